@@ -1,0 +1,122 @@
+package wordpress
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// ErrPassword means that WordPress does not take the credential as an application password.
+var ErrPassword = errors.New("WordPress does not accept this application password")
+
+// ErrNotMember means that the password is good on the multisite network, but its user is not one of this site's.
+var ErrNotMember = errors.New("the WordPress user is not a member of this site")
+
+// User is the signed-in user.
+type User struct {
+	ID           int          `json:"id"`
+	Login        string       `json:"username"`
+	Name         string       `json:"name"`
+	Registered   string       `json:"registered_date"`
+	Roles        []string     `json:"roles"`
+	Capabilities Capabilities `json:"capabilities"`
+}
+
+// Capabilities holds those that a user has.
+type Capabilities map[string]bool
+
+// UnmarshalJSON reads PHP's idea of a set: [] when it is empty, and any truthy value for a member.
+func (c *Capabilities) UnmarshalJSON(data []byte) error {
+	var values map[string]jsontext.Value
+	if jsontext.Value(data).Kind() == '{' {
+		if err := json.Unmarshal(data, &values); err != nil {
+			return err
+		}
+	}
+	*c = make(Capabilities, len(values))
+	for name, value := range values {
+		switch string(value) {
+		case "false", "null", "0", `""`, `"0"`:
+		default:
+			(*c)[name] = true
+		}
+	}
+	return nil
+}
+
+// Can reports whether the user has the capability.
+func (u *User) Can(capability string) bool { return u.Capabilities[capability] }
+
+// Password is an application password.
+type Password struct {
+	UUID    string `json:"uuid"`
+	AppID   string `json:"app_id"`
+	Name    string `json:"name"`
+	Created string `json:"created"`
+	Secret  string `json:"password"` // only when it was just made
+}
+
+const passwordsRoute = "/wp/v2/users/me/application-passwords"
+
+// Me returns the user whom the client signs in as, or ErrPassword.
+func (c Client) Me(ctx context.Context) (*User, error) {
+	user, err := Get[User](ctx, c, "/wp/v2/users/me", url.Values{
+		"context": {"edit"}, "_fields": {"id,username,name,registered_date,roles,capabilities"},
+	})
+	if err != nil {
+		return nil, signInError(err)
+	}
+	if user.ID == 0 || user.Login == "" {
+		return nil, faultf(NotJSON, "WordPress did not say who the user is. A plugin may be changing the users/me route.")
+	}
+	return &user, nil
+}
+
+// Introspect proves that the client signs in with an application password, and describes it.
+// Most routes take a wrong password for an anonymous visitor, and with some plugins an account's password passes them.
+func (c Client) Introspect(ctx context.Context) (Password, error) {
+	password, err := Get[Password](ctx, c, passwordsRoute+"/introspect", url.Values{"_fields": {"uuid,app_id,name,created"}})
+	if err == nil && password.UUID == "" {
+		err = faultf(NotJSON, "WordPress did not describe the application password. A plugin may be changing its REST API.")
+	}
+	return password, signInError(err)
+}
+
+func signInError(err error) error {
+	refusal, ok := errors.AsType[*Error](err)
+	switch {
+	case !ok:
+		return err
+	case refusal.Code == "application_passwords_disabled":
+		return errPasswordsOff()
+	case refusal.Code == "rest_user_invalid_id":
+		return ErrNotMember
+	case refusal.Status == http.StatusUnauthorized,
+		Refused(err, "rest_no_authenticated_app_password", "application_passwords_disabled_for_user", "incorrect_password", "invalid_username", "invalid_email"):
+		return ErrPassword
+	}
+	fault := faultf(Crashed, "WordPress refused to check the credential (%s, HTTP %d). A security plugin may be blocking its users routes.", refusal.Code, refusal.Status)
+	fault.Err = err
+	return fault
+}
+
+// CreatePassword makes an application password for the client's user. appID may be empty.
+func (c Client) CreatePassword(ctx context.Context, name, appID string) (Password, error) {
+	return Send[Password](ctx, c, http.MethodPost, passwordsRoute, nil, struct {
+		Name  string `json:"name"`
+		AppID string `json:"app_id,omitempty"`
+	}{name, appID})
+}
+
+// DeletePassword deletes one of the user's application passwords, which may be the client's own.
+func (c Client) DeletePassword(ctx context.Context, uuid string) error {
+	_, err := c.Do(ctx, Request{Method: http.MethodDelete, Route: passwordsRoute + "/" + url.PathEscape(uuid)})
+	if err == nil || Refused(err, "rest_application_password_not_found") {
+		return nil
+	}
+	return signInError(err)
+}

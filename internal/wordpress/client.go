@@ -1,0 +1,229 @@
+// Package wordpress is a client of WordPress's REST API.
+package wordpress
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+)
+
+// MaxResponse is the most that is read of one answer from WordPress.
+const MaxResponse = 64 << 20
+
+// Client makes requests to one site, as one user. It is a value: copy it to change a field.
+type Client struct {
+	Home      *url.URL // the site's public URL, with no trailing slash
+	Transport http.RoundTripper
+	Timeout   time.Duration
+	Slots     *Slots
+
+	Authorization string      // empty for an anonymous visitor
+	Header        http.Header // sent with every request: the trace context
+	Watcher       Watcher     // may be nil
+}
+
+// Watcher follows a client's requests.
+type Watcher interface {
+	// Changing is called before each request that may change something. An error stops the request.
+	Changing(ctx context.Context) error
+	// Changed is called after each such request, unless it is certain that it changed nothing.
+	Changed()
+	// SignedOut is called when WordPress no longer takes the client's password.
+	SignedOut()
+}
+
+// Request is one REST request. It is built afresh, so nothing of a client's request reaches WordPress.
+type Request struct {
+	Method string // default GET
+	Route  string // such as /wp/v2/posts/7. Parts that come from a client must be checked first.
+	Query  url.Values
+	Header http.Header // Content-Type defaults to JSON when there is a body
+	Body   []byte
+
+	// Safe marks a request that changes nothing although its method is not GET or OPTIONS.
+	Safe bool
+	// Raw returns any answer as it came, for routes that do not answer in WordPress's own JSON.
+	Raw bool
+}
+
+// Basic is the Authorization value for an application password.
+func Basic(user, password string) string {
+	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
+}
+
+// As returns a copy of the client that signs in with the Authorization value.
+func (c Client) As(authorization string) Client {
+	c.Authorization = authorization
+	return c
+}
+
+// Get reads a route into a T.
+func Get[T any](ctx context.Context, c Client, route string, query url.Values) (T, error) {
+	return Fetch[T](ctx, c, Request{Route: route, Query: query})
+}
+
+// Send sends body as JSON, and reads the answer into a T.
+func Send[T, B any](ctx context.Context, c Client, method, route string, query url.Values, body B) (value T, err error) {
+	encoded, err := json.Marshal(body, json.Deterministic(true))
+	if err != nil {
+		return value, fmt.Errorf("encoding a request for WordPress: %w", err)
+	}
+	return Fetch[T](ctx, c, Request{Method: method, Route: route, Query: query, Body: encoded})
+}
+
+// Fetch makes a request, and reads the answer into a T.
+func Fetch[T any](ctx context.Context, c Client, req Request) (value T, err error) {
+	resp, err := c.Do(ctx, req)
+	if err != nil {
+		return value, err
+	}
+	return Decode[T](resp)
+}
+
+// Do makes a request, once. WordPress's refusal is an *Error, and a failure to get its answer a *Fault.
+func (c Client) Do(ctx context.Context, req Request) (*Response, error) {
+	req.Method = cmp.Or(req.Method, http.MethodGet)
+	change := !req.Safe && req.Method != http.MethodGet && req.Method != http.MethodOptions
+	if change && c.Watcher != nil {
+		if err := c.Watcher.Changing(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.Slots.Acquire(ctx); err != nil {
+		return nil, err
+	}
+	if change {
+		// PHP carries on when its client leaves, so wait for the outcome.
+		ctx = context.WithoutCancel(ctx)
+	}
+	resp, err := c.exchange(ctx, req)
+	if err == nil {
+		resp.change = change
+		if !req.Raw {
+			err = resp.check()
+		}
+	}
+	if fault, ok := errors.AsType[*Fault](err); ok {
+		fault.Unknown = change
+	}
+	c.report(change, err)
+	if err != nil {
+		return nil, err
+	}
+	return resp, nil
+}
+
+func (c Client) report(change bool, err error) {
+	if c.Watcher == nil {
+		return
+	}
+	refusal, refused := errors.AsType[*Error](err)
+	switch {
+	case refused && refusal.Status == http.StatusUnauthorized:
+		c.Watcher.SignedOut()
+	case change && (!refused || refusal.Status >= http.StatusInternalServerError):
+		c.Watcher.Changed()
+	}
+}
+
+// exchange waits for the answer until the timeout. FastCGI ignores deadlines once it is connected, so the
+// request runs on another goroutine, which keeps the slot for as long as PHP really works.
+func (c Client) exchange(ctx context.Context, req Request) (*Response, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	type answer struct {
+		resp *Response
+		err  error
+	}
+	done := make(chan answer, 1)
+	out := c.build(ctx, req)
+	background(func() {
+		resp, err := roundTrip(c.Transport, out)
+		c.Slots.Release()
+		done <- answer{resp, err}
+	})
+	select {
+	case a := <-done:
+		if ctx.Err() == nil {
+			return a.resp, a.err
+		}
+	case <-ctx.Done():
+	}
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return nil, ctx.Err()
+	}
+	return nil, faultf(Slow, "WordPress did not answer within %s (timeout). Try again later, or ask the operator to raise `timeout`.", c.Timeout)
+}
+
+// build addresses the route through ?rest_route=, the one form that works with every permalink setting and layout.
+func (c Client) build(ctx context.Context, req Request) *http.Request {
+	target := *c.Home
+	target.Path += "/"
+	target.RawQuery = "rest_route=" + strings.ReplaceAll(url.QueryEscape(req.Route), "%2F", "/")
+	if len(req.Query) > 0 {
+		target.RawQuery += "&" + req.Query.Encode()
+	}
+	header := http.Header{"Accept": {"application/json"}, "User-Agent": {"caddy-wpmcp"}}
+	if c.Authorization != "" {
+		header["Authorization"] = []string{c.Authorization}
+	}
+	out := http.Request{
+		Method: http.MethodGet, URL: &target, Host: target.Host, Header: header, Body: http.NoBody,
+		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
+	}
+	if req.Method != http.MethodGet {
+		out.Method = http.MethodPost
+		if req.Method != http.MethodPost {
+			// Web servers answer DELETE and PUT on a folder with their own 405.
+			header.Set("X-HTTP-Method-Override", req.Method)
+		}
+		header.Set("Content-Length", strconv.Itoa(len(req.Body)))
+		if len(req.Body) > 0 {
+			header.Set("Content-Type", "application/json")
+			out.Body, out.ContentLength = io.NopCloser(bytes.NewReader(req.Body)), int64(len(req.Body))
+		}
+	}
+	maps.Copy(header, c.Header)
+	maps.Copy(header, req.Header)
+	return out.WithContext(ctx)
+}
+
+// Buffered is the body of an answer that a transport already holds in memory. It spares a copy.
+type Buffered struct{ *bytes.Buffer }
+
+// Close does nothing.
+func (Buffered) Close() error { return nil }
+
+// ErrTooLarge is how a transport refuses an answer over MaxResponse.
+var ErrTooLarge = errors.New("the answer is too large")
+
+func roundTrip(transport http.RoundTripper, req *http.Request) (*Response, error) {
+	resp, err := transport.RoundTrip(req)
+	if err != nil {
+		return nil, transportFault(err)
+	}
+	defer resp.Body.Close()
+	body, ok := resp.Body.(Buffered)
+	if !ok {
+		body = Buffered{bytes.NewBuffer(make([]byte, 0, min(max(resp.ContentLength, 0), MaxResponse)+bytes.MinRead))}
+		if _, err := body.ReadFrom(io.LimitReader(resp.Body, MaxResponse+1)); err != nil {
+			return nil, transportFault(err)
+		}
+	}
+	if body.Len() > MaxResponse {
+		return nil, transportFault(ErrTooLarge)
+	}
+	return &Response{Status: resp.StatusCode, Header: resp.Header, Body: body.Bytes()}, nil
+}

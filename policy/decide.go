@@ -1,0 +1,131 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Access is all that bears on what one caller may do, in one request.
+type Access struct {
+	Allowed     Tiers    // by the site
+	SiteTools   Switch   // the operator's `tools`
+	SwitchedOff []string // tools that the site's owner switched off
+
+	Granted         Tiers    // to the credential
+	CredentialTools Patterns // none: all tools
+
+	Address Address
+	Trusted bool
+
+	Capabilities Capabilities // of the WordPress user
+}
+
+// Capabilities are a WordPress user's capabilities.
+type Capabilities map[string]bool
+
+// Any reports whether the user has one of the capabilities. Everybody has one of none.
+func (c Capabilities) Any(names ...string) bool {
+	return len(names) == 0 || slices.ContainsFunc(names, func(name string) bool { return c[name] })
+}
+
+// Need is what a call asks for. A tool is listed when a call with nothing Added would pass.
+type Need struct {
+	Tool         string
+	Base         Tiers    // the tool's own
+	Added        Tiers    // by the arguments or the target
+	Capabilities []string // any one of them
+}
+
+// Reason is the stable code of a refusal.
+type Reason string
+
+// The reasons for which Decide refuses, in the order in which it looks.
+const (
+	NotOffered        Reason = "tool_not_offered" // answered as if the tool did not exist
+	ToolNotGranted    Reason = "tool_not_granted"
+	TierNotAllowed    Reason = "tier_not_allowed"
+	TierNotGranted    Reason = "tier_not_granted"
+	UntrustedAddress  Reason = "untrusted_address"
+	MissingCapability Reason = "missing_capability"
+)
+
+// Held is the set of tiers that the caller can use.
+func (a *Access) Held() Tiers {
+	if a.Trusted {
+		return a.Allowed & a.Granted
+	}
+	return a.Allowed & a.Granted & Read
+}
+
+// Decide is the one decision behind tool lists, calls, jobs and explanations. It returns "" to allow.
+func (a *Access) Decide(n Need) Reason {
+	if !a.Allowed.Has(n.Base) || !a.SiteTools.On(n.Tool) || slices.Contains(a.SwitchedOff, n.Tool) {
+		return NotOffered
+	}
+	if len(a.CredentialTools) > 0 && !a.CredentialTools.Match(n.Tool) {
+		return ToolNotGranted
+	}
+	if reason := a.Lacks(n.Base | n.Added); reason != "" {
+		return reason
+	}
+	if !a.Capabilities.Any(n.Capabilities...) {
+		return MissingCapability
+	}
+	return ""
+}
+
+// Lacks says why the caller does not hold the tiers, or "" if it does.
+func (a *Access) Lacks(tiers Tiers) Reason {
+	switch {
+	case !a.Allowed.Has(tiers):
+		return TierNotAllowed
+	case !a.Granted.Has(tiers):
+		return TierNotGranted
+	case !a.Held().Has(tiers):
+		return UntrustedAddress
+	}
+	return ""
+}
+
+// Explain puts a refusal into words, with its remedy.
+func (a *Access) Explain(reason Reason, n Need) string {
+	tiers := n.Base | n.Added
+	switch reason {
+	case NotOffered:
+		return a.whyNotOffered(n)
+	case ToolNotGranted:
+		return fmt.Sprintf("This credential is limited to the tools %s. Use one that covers this tool.", strings.Join(a.CredentialTools, ", "))
+	case TierNotAllowed:
+		return fmt.Sprintf("This site does not allow %s. Its operator can add that to `allow`.", spell(tiers&^a.Allowed))
+	case TierNotGranted:
+		return fmt.Sprintf("This credential was not granted %s. Connect again and grant it, or ask for a token that has it.", spell(tiers&^a.Granted))
+	case UntrustedAddress:
+		if a.Address.Doubt != "" {
+			return fmt.Sprintf("Using %s needs a trusted address, and %s.", spell(tiers&^Read), a.Address.Doubt)
+		}
+		return fmt.Sprintf("Using %s needs a trusted address, and %s is not one. Call from a trusted address, or ask the operator to add this one to `trusted_ips`.",
+			spell(tiers&^Read), a.Address)
+	case MissingCapability:
+		return fmt.Sprintf("The WordPress user lacks the capability %s. Connect as a user whose role has it.", strings.Join(n.Capabilities, " or "))
+	}
+	return ""
+}
+
+func (a *Access) whyNotOffered(n Need) string {
+	switch {
+	case !a.Allowed.Has(n.Base):
+		return a.Explain(TierNotAllowed, Need{Base: n.Base})
+	case !a.SiteTools.On(n.Tool):
+		return "The operator's `tools` option leaves this tool out."
+	}
+	return "The site's owner switched this tool off in the console."
+}
+
+func spell(tiers Tiers) string {
+	names := tiers.Names()
+	if len(names) == 1 {
+		return "the " + names[0] + " tier"
+	}
+	return "the " + strings.Join(names, " and ") + " tiers"
+}
