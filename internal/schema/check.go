@@ -159,7 +159,7 @@ func (s *Schema) members(v jsontext.Value) ([]member, *fault) {
 func (s *Schema) convertMember(m member) (jsontext.Value, *fault) {
 	p, declared := s.Property(m.name)
 	switch {
-	case !declared && s.rest != nil:
+	case !declared && s.rest != nil && !s.resembles(m.name):
 		return s.rest.convert(m.value)
 	case !declared && m.value.Kind() == 'n':
 		return nil, nil
@@ -171,6 +171,12 @@ func (s *Schema) convertMember(m member) (jsontext.Value, *fault) {
 		return nil, nil
 	}
 	return p.Schema.convert(m.value)
+}
+
+// resembles reports whether name is a declared one in another letter case. Some
+// JSON decoders would take it for that one, after policy had looked at the other.
+func (s *Schema) resembles(name string) bool {
+	return slices.ContainsFunc(s.Properties, func(p Property) bool { return strings.EqualFold(p.Name, name) })
 }
 
 func (s *Schema) declared() string {

@@ -39,6 +39,8 @@ type Schema struct {
 	minItems, maxItems   int
 	date                 bool
 
+	note, format, pattern string // from a plugin, for the description
+
 	rest     *Schema          // checks an object's undeclared members; nil refuses them
 	others   []*Schema        // further types that are accepted, though clients are told of one
 	choices  []jsontext.Value // an enum that clients would refuse
