@@ -1,0 +1,102 @@
+package mcp
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+)
+
+// A sender has senderGrace, and a second more for each senderRate bytes that have arrived.
+const (
+	senderGrace = 10 * time.Second
+	senderRate  = 64 << 10
+)
+
+// ReadBody reads a POST's JSON body, up to limit bytes.
+func ReadBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, *Error) {
+	if kind := r.Header.Get("Content-Type"); kind != "application/json" {
+		if media, _, _ := mime.ParseMediaType(kind); media != "application/json" {
+			return nil, Refusal(http.StatusUnsupportedMediaType, "bad_content_type", fmt.Sprintf("Content-Type is %.60q. Send application/json.", kind))
+		}
+	}
+	return ReadBytes(w, r, limit)
+}
+
+// ReadBytes reads a body of up to limit bytes from a sender that may not dawdle.
+func ReadBytes(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, *Error) {
+	if r.ContentLength > limit {
+		return nil, tooLarge(w, limit)
+	}
+	paced := &pacedReader{body: r.Body, w: w, deadline: time.Now().Add(senderGrace)}
+	paced.mu.Lock()
+	paced.timer = time.AfterFunc(senderGrace, paced.look)
+	paced.mu.Unlock()
+	// The declared length is only a claim, so little is set aside on its word.
+	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), 1<<20)+bytes.MinRead))
+	_, err := body.ReadFrom(io.LimitReader(paced, limit+1))
+	switch late := paced.stop(); {
+	case late:
+		w.Header().Set("Connection", "close")
+		return nil, Refusal(http.StatusRequestTimeout, "slow_sender",
+			fmt.Sprintf("The body came too slowly. Send it within %s, and a second more for each %d KB.", senderGrace, senderRate>>10))
+	case err != nil:
+		return nil, Refusal(http.StatusBadRequest, "bad_request", "The body could not be read: it was cut short, or is over the server's own size limit.")
+	case int64(body.Len()) > limit:
+		return nil, tooLarge(w, limit)
+	}
+	return body.Bytes(), nil
+}
+
+func tooLarge(w http.ResponseWriter, limit int64) *Error {
+	w.Header().Set("Connection", "close")
+	return Refusal(http.StatusRequestEntityTooLarge, "too_large", fmt.Sprintf("The request is larger than the limit of %d bytes for this caller. Send less.", limit))
+}
+
+// pacedReader ends a read that is late. A plain deadline will not do: Caddy moves it at every read.
+type pacedReader struct {
+	body io.Reader
+	w    http.ResponseWriter
+
+	mu            sync.Mutex
+	timer         *time.Timer
+	deadline      time.Time
+	late, stopped bool
+}
+
+func (p *pacedReader) Read(buffer []byte) (int, error) {
+	n, err := p.body.Read(buffer)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.late {
+		return n, os.ErrDeadlineExceeded
+	}
+	p.deadline = p.deadline.Add(time.Duration(n) * time.Second / senderRate)
+	return n, err
+}
+
+func (p *pacedReader) look() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.stopped {
+		return
+	}
+	left := time.Until(p.deadline)
+	if left <= 0 {
+		p.late = true
+		_ = http.NewResponseController(p.w).SetReadDeadline(time.Now()) // Without deadlines, the next byte ends the read.
+	}
+	p.timer.Reset(max(left, 100*time.Millisecond))
+}
+
+func (p *pacedReader) stop() (late bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.stopped = true
+	p.timer.Stop()
+	return p.late
+}

@@ -1,0 +1,105 @@
+package tokens
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
+)
+
+// maxBasic is far above a name or email address of 100 bytes with a password of 29.
+const maxBasic = 512
+
+// appPassword is the one door whose credential only WordPress can check, so every guess holds a place first.
+func (k *Keeper) appPassword(ctx context.Context, knock *Knock, credential string) (*Caller, error) {
+	if !knock.Doors.AppPassword {
+		return nil, closedDoor(DoorAppPassword)
+	}
+	decoded, err := base64.StdEncoding.DecodeString(credential)
+	user, password, _ := strings.Cut(string(decoded), ":")
+	user, password = strings.TrimSpace(user), strings.TrimSpace(password)
+	if err != nil || user == "" || password == "" || len(decoded) > maxBasic || strings.Contains(user, "<") {
+		// WordPress strips tags from a name, which would give one user endless names to count under.
+		return nil, k.wrongGuess(ctx, knock, unauthorized(DoorAppPassword, "bad_password", `After "Basic" comes the base64 of user:application-password.`))
+	}
+	lockouts := knock.lockouts(user)
+	if wait, err := k.Limiter.Locked(ctx, k.Site, lockouts); err != nil {
+		return nil, err
+	} else if wait > 0 {
+		return nil, lockedOut(DoorAppPassword, wait)
+	}
+	digest := sha256.Sum256(decoded)
+	key := string(digest[:])
+	e := k.Cache.find(key)
+	if e == nil {
+		e = k.Cache.add(key)
+	}
+	v := e.current(func() verdict {
+		known := e.verdict.Load()
+		return k.guess(context.WithoutCancel(ctx), user, password, lockouts, known != nil && known.err == nil)
+	})
+	if v.err != nil {
+		k.Cache.remove(key)
+		return nil, v.err
+	}
+	return &Caller{
+		Door: DoorAppPassword, ID: "app:" + v.password.UUID, Client: v.password.Name,
+		Tiers: policy.All, User: v.user, Authorization: v.authorization, entry: e,
+	}, nil
+}
+
+// guess asks WordPress about a password. Only its refusal counts as a failure: a fault does not.
+func (k *Keeper) guess(ctx context.Context, user, password string, lockouts []ratelimit.Counter, wasGood bool) verdict {
+	waiting, cancel := context.WithTimeout(ctx, k.WordPress.Timeout)
+	defer cancel()
+	attempt, wait, err := k.Limiter.Begin(waiting, k.Site, lockouts)
+	switch {
+	case waiting.Err() != nil && err != nil:
+		return verdict{err: &wordpress.Fault{Cause: wordpress.Busy, Message: "WordPress is still checking other sign-ins from this address. Try again in a moment."}}
+	case err != nil:
+		return verdict{err: err}
+	case wait > 0:
+		return verdict{err: lockedOut(DoorAppPassword, wait)}
+	}
+	defer attempt.Release(ctx)
+	if !wasGood {
+		if err := k.Cache.guesses.Acquire(ctx); err != nil {
+			return verdict{err: err}
+		}
+		defer k.Cache.guesses.Release()
+	}
+	self := k.WordPress.As(wordpress.Basic(user, password))
+	v := verdict{authorization: self.Authorization}
+	if v.password, err = self.Introspect(ctx); err == nil {
+		v.user, err = self.Me(ctx)
+	}
+	switch v.err = k.diagnose(ctx, err); {
+	case errors.Is(v.err, wordpress.ErrNotMember):
+		v.err = &Denial{Status: http.StatusForbidden, Door: DoorAppPassword, User: user, Reason: "not_a_member", Message: "This WordPress user is not a member of this site."}
+	case errors.Is(v.err, wordpress.ErrPassword):
+		v.err = wrongPassword(ctx, attempt, user)
+	}
+	return v
+}
+
+// secretShape matches a token or an application password that was typed in place of the user name.
+var secretShape = regexp.MustCompile(`^(wpmcp_.*|([[:alnum:]]{4} ?){6})$`)
+
+func wrongPassword(ctx context.Context, attempt ratelimit.Attempt, user string) (err error) {
+	denial := unauthorized(DoorAppPassword, "bad_password", "WordPress does not accept this user name and application password. An account's own password never works. "+
+		"If they are right, a server in front of PHP may be dropping the Authorization header.")
+	if !secretShape.MatchString(user) {
+		denial.User = user
+	}
+	if denial.Began, err = attempt.Fail(ctx); err != nil {
+		return err
+	}
+	return denial
+}

@@ -1,0 +1,130 @@
+package tokens
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+)
+
+const (
+	// recheckEvery is how long WordPress's word on a credential stands.
+	recheckEvery = time.Minute
+	// faultStands lets the requests that queued behind a failed check share its result.
+	faultStands = time.Second
+	// guessesAtOnce keeps passwords that may be wrong from filling the site's slots.
+	guessesAtOnce = 2
+)
+
+// Cache is what one node remembers of one site's credentials.
+type Cache struct {
+	guesses *wordpress.Slots
+
+	mu      sync.RWMutex
+	entries map[string]*entry // by connection id, or by the digest of a user name and application password
+
+	indexMu   sync.Mutex
+	indexRead time.Time
+	indexErr  error
+}
+
+// NewCache makes an empty cache.
+func NewCache() *Cache {
+	return &Cache{guesses: wordpress.NewSlots(guessesAtOnce), entries: map[string]*entry{}}
+}
+
+type entry struct {
+	stored   atomic.Pointer[stored]
+	verdict  atomic.Pointer[verdict]
+	checking sync.Mutex
+}
+
+// stored is a connection as it was under one epoch of its site.
+type stored struct {
+	Connection
+	epoch string
+	until time.Time
+}
+
+// verdict is WordPress's word on a credential.
+type verdict struct {
+	user          *wordpress.User
+	password      wordpress.Password // of the app_password door
+	authorization string
+	err           error
+	until         time.Time
+}
+
+func (c *Cache) find(key string) *entry {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.entries[key]
+}
+
+func (c *Cache) add(key string) *entry {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.entries[key] == nil {
+		c.entries[key] = new(entry)
+	}
+	return c.entries[key]
+}
+
+func (c *Cache) remove(key string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.entries, key)
+}
+
+// Sweep forgets the credentials that are no longer in use.
+func (c *Cache) Sweep(now time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for key, e := range c.entries {
+		if v := e.verdict.Load(); (v == nil || now.Sub(v.until) > recheckEvery) && e.checking.TryLock() {
+			delete(c.entries, key)
+			e.checking.Unlock()
+		}
+	}
+}
+
+// current returns the entry's verdict. When that is too old, one request asks again and the others wait for it.
+func (e *entry) current(ask func() verdict) *verdict {
+	if v := e.verdict.Load(); v != nil && time.Now().Before(v.until) {
+		return v
+	}
+	e.checking.Lock()
+	defer e.checking.Unlock()
+	began := time.Now()
+	if v := e.verdict.Load(); v != nil && began.Before(v.until) {
+		return v
+	}
+	v := ask()
+	_, denied := errors.AsType[*Denial](v.err)
+	switch {
+	case v.err == nil, errors.Is(v.err, wordpress.ErrPassword):
+		v.until = began.Add(recheckEvery)
+	case !denied:
+		v.until = time.Now().Add(faultStands)
+	}
+	e.verdict.Store(&v)
+	return &v
+}
+
+// passwordsOff returns a fault if the site takes no application passwords at all. It asks once a minute while they
+// are on, so that a wrong password costs PHP one request.
+func (c *Cache) passwordsOff(ctx context.Context, anonymous wordpress.Client) error {
+	c.indexMu.Lock()
+	defer c.indexMu.Unlock()
+	if age := time.Since(c.indexRead); age > recheckEvery || c.indexErr != nil && age > faultStands {
+		// A site may hide its index from visitors. The refusal of the password then stands.
+		c.indexRead, c.indexErr = time.Now(), nil
+		if index, err := anonymous.Index(ctx); err == nil {
+			_, c.indexErr = index.AuthorizeURL()
+		}
+	}
+	return c.indexErr
+}

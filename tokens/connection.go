@@ -1,0 +1,203 @@
+// Package tokens keeps a site's connections, and lets callers in through the four doors.
+package tokens
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
+)
+
+// The doors. A person's sign-in to the console is kept as a connection too, which no door of the endpoint opens.
+const (
+	DoorToken       = "token"
+	DoorOAuth       = "oauth"
+	DoorJWT         = "jwt"
+	DoorAppPassword = "app_password"
+	DoorConsole     = "console"
+)
+
+// Connection joins a client to one WordPress user, through an application password that only the gateway knows.
+type Connection struct {
+	ID       string `json:"id"`
+	Door     string `json:"door"`
+	Name     string `json:"name"`               // the token's name, or what the client calls itself
+	ClientID string `json:"client_id,omitzero"` // of an OAuth client
+	Subject  string `json:"subject,omitzero"`   // of a linked JWT
+
+	User    string `json:"user"` // the login name
+	UserID  int    `json:"user_id"`
+	Account string `json:"account"` // names the user alike on every site of a network
+
+	Tiers     policy.Tiers    `json:"tiers"`
+	Tools     policy.Patterns `json:"tools,omitempty"`     // none: all
+	IPs       policy.Ranges   `json:"ips,omitempty"`       // none: anywhere
+	RateLimit int             `json:"rate_limit,omitzero"` // calls a minute, within the site's own limits
+
+	Created   time.Time `json:"created"`
+	Expires   time.Time `json:"expires,omitzero"`   // zero: never
+	LastUsed  time.Time `json:"last_used,omitzero"` // to the minute
+	Suspended time.Time `json:"suspended,omitzero"` // since when WordPress refuses the password
+	Revoked   time.Time `json:"revoked,omitzero"`
+
+	Digest       []byte `json:"digest,omitzero"`   // SHA-256 of the client's secret
+	Password     []byte `json:"password,omitzero"` // sealed; gone once it is deleted in WordPress
+	PasswordUUID string `json:"password_uuid"`
+
+	Grant Grant `json:"grant,omitzero"` // of an OAuth connection
+}
+
+// The states of a connection.
+const (
+	Active    = "active"
+	Suspended = "suspended"
+	Expired   = "expired"
+	Revoked   = "revoked"
+)
+
+// State says whether the connection works.
+func (c *Connection) State(now time.Time) string {
+	switch {
+	case !c.Revoked.IsZero():
+		return Revoked
+	case !c.Expires.IsZero() && !now.Before(c.Expires):
+		return Expired
+	case !c.Suspended.IsZero():
+		return Suspended
+	}
+	return Active
+}
+
+// Ended reports whether the connection will never work again.
+func (c *Connection) Ended(now time.Time) bool {
+	state := c.State(now)
+	return state == Revoked || state == Expired
+}
+
+// remembered is how long an ended connection is kept, so that its client is told why and is not taken for a guesser.
+const remembered = 30 * 24 * time.Hour
+
+func (c *Connection) ttl() time.Duration {
+	if c.Password == nil {
+		return remembered
+	}
+	return 0
+}
+
+// Keeper works on one site's connections.
+type Keeper struct {
+	Site      string
+	Store     store.Store
+	Keys      *keyring.Ring
+	Limiter   ratelimit.Limiter
+	WordPress wordpress.Client // anonymous
+	Cache     *Cache
+	// Announce makes every node drop what it has cached of the site's connections.
+	Announce func(ctx context.Context) error
+}
+
+const connectionKind = "connection"
+
+// ErrNoConnection means that the site has no such connection.
+var ErrNoConnection = errors.New("there is no such connection")
+
+func (k *Keeper) key(id string) store.Key {
+	return store.Key{Site: k.Site, Kind: connectionKind, ID: id}
+}
+
+// Get returns a connection, which may have ended.
+func (k *Keeper) Get(ctx context.Context, id string) (Connection, error) {
+	c, err := store.Load[Connection](ctx, k.Store, k.key(id))
+	if errors.Is(err, store.ErrNotFound) {
+		err = ErrNoConnection
+	}
+	return c, err
+}
+
+// List returns the connections that are not revoked, oldest first.
+func (k *Keeper) List(ctx context.Context) ([]Connection, error) {
+	all, err := store.List[Connection](ctx, k.Store, k.Site, connectionKind)
+	all = slices.DeleteFunc(all, func(c Connection) bool { return !c.Revoked.IsZero() })
+	slices.SortFunc(all, func(a, b Connection) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
+	return all, err
+}
+
+// Update changes a connection, and the change holds on every node from the next request. change may run more than once.
+func (k *Keeper) Update(ctx context.Context, id string, change func(*Connection) error) (Connection, error) {
+	c, err := k.Amend(ctx, id, change)
+	if err != nil {
+		return c, err
+	}
+	return c, k.Announce(ctx)
+}
+
+// Amend is Update for a change that other nodes may learn of up to a minute late.
+func (k *Keeper) Amend(ctx context.Context, id string, change func(*Connection) error) (Connection, error) {
+	return store.Update(ctx, k.Store, k.key(id), func(c *Connection, found bool) (time.Duration, error) {
+		if !found {
+			return 0, ErrNoConnection
+		}
+		err := change(c)
+		return c.ttl(), err
+	})
+}
+
+// A token is the prefix, its connection's id, and a secret.
+const (
+	tokenPrefix = "wpmcp_"
+	idBytes     = 8
+	secretBytes = 24
+	tokenLength = len(tokenPrefix) + 2*idBytes + 2*secretBytes
+)
+
+func randomHex(bytes int) string {
+	random := make([]byte, bytes)
+	_, _ = rand.Read(random) // It never fails.
+	return hex.EncodeToString(random)
+}
+
+// NewID makes a connection's id.
+func NewID() string { return randomHex(idBytes) }
+
+// NewToken gives the connection a new token, in place of any other, and returns it.
+func (c *Connection) NewToken() string {
+	token := tokenPrefix + c.ID + randomHex(secretBytes)
+	digest := sha256.Sum256([]byte(token))
+	c.Digest = digest[:]
+	return token
+}
+
+// idOf returns the id of the connection that a token claims to be of.
+func idOf(token string) (id string, ok bool) {
+	if len(token) != tokenLength || !strings.HasPrefix(token, tokenPrefix) {
+		return "", false
+	}
+	return token[len(tokenPrefix):][:2*idBytes], true
+}
+
+// Rotate replaces a connection's token. The old one stops at once, and all else stays.
+func (k *Keeper) Rotate(ctx context.Context, id string) (c Connection, token string, err error) {
+	c, err = k.Update(ctx, id, func(c *Connection) error {
+		if c.Door != DoorToken {
+			return fmt.Errorf("connection %s came through the %s door and has no token to rotate; revoke it instead", id, c.Door)
+		}
+		if now := time.Now(); c.Ended(now) {
+			return fmt.Errorf("connection %s is %s; create a new token instead", id, c.State(now))
+		}
+		token = c.NewToken()
+		return nil
+	})
+	return c, token, err
+}

@@ -1,0 +1,204 @@
+package tokens
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
+)
+
+// Doors are the ways in that a site has open, and the lockouts that guard them.
+type Doors struct {
+	Token, OAuth, AppPassword bool
+	JWT                       *JWTDoor // nil: closed
+
+	IPLockout   ratelimit.Limit // zero: off
+	UserLockout ratelimit.Limit // per user name and address
+}
+
+// Knock is a request for a way in.
+type Knock struct {
+	Doors         *Doors
+	Authorization string // the header's value
+	Address       policy.Address
+	Endpoint      string // the endpoint's URL
+	// Epoch names the state of the site's connections that the request may rely on. See Keeper.Announce.
+	Epoch string
+}
+
+// Caller is whoever a credential proved to be.
+type Caller struct {
+	Door       string
+	ID         string      // the connection's id, or "app:" and the application password's uuid
+	Client     string      // the name of the connection or of the application password
+	Connection *Connection // shared, so read only; nil for the app_password door
+	Tiers      policy.Tiers
+	User       *wordpress.User
+	// Authorization signs in to WordPress. It is never what a client sent, but for the app_password door.
+	Authorization string
+
+	entry *entry
+}
+
+// Doubt makes the next request ask WordPress about the credential again.
+func (c *Caller) Doubt() {
+	if c.entry != nil {
+		c.entry.verdict.Store(nil)
+	}
+}
+
+// Denial is a credential's refusal.
+type Denial struct {
+	Status  int    // 401, 403 or 429
+	Reason  string // a stable code
+	Message string
+	Wait    time.Duration       // with 429
+	Began   []ratelimit.Counter // lockouts that this failure began
+
+	Door, User, Connection string // as far as they are known
+}
+
+func (d *Denial) Error() string { return d.Message }
+
+// Reasons of denials that are not failed sign-ins, and so are summed.
+const (
+	ReasonAbsent    = "no_credential"
+	ReasonLockedOut = "locked_out"
+)
+
+func unauthorized(door, reason, message string) *Denial {
+	return &Denial{Status: http.StatusUnauthorized, Door: door, Reason: reason, Message: message}
+}
+
+func closedDoor(door string) *Denial {
+	return unauthorized(door, "door_closed", "This site does not accept the "+door+" door. Use another kind of credential, or ask the operator to add it to `auth`.")
+}
+
+// Unchecked means that a connection's credential is good, but WordPress could not be asked about its user.
+type Unchecked struct {
+	Connection *Connection
+	Err        error
+}
+
+func (u *Unchecked) Error() string { return u.Err.Error() }
+func (u *Unchecked) Unwrap() error { return u.Err }
+
+// Authenticate finds the caller. A refusal is a *Denial; any other error is a fault of the store or of WordPress.
+func (k *Keeper) Authenticate(ctx context.Context, knock *Knock) (*Caller, error) {
+	scheme, credential, _ := strings.Cut(strings.TrimSpace(knock.Authorization), " ")
+	credential = strings.TrimSpace(credential)
+	switch {
+	case scheme == "":
+		return nil, unauthorized("", ReasonAbsent, "This endpoint needs a credential in the Authorization header.")
+	case strings.EqualFold(scheme, "Basic"):
+		return k.appPassword(ctx, knock, credential)
+	case !strings.EqualFold(scheme, "Bearer"):
+		return nil, unauthorized("", "bad_scheme", `The Authorization header must be "Bearer", a space and the token, or "Basic" with an application password.`)
+	case unexpanded(credential):
+		return nil, unauthorized(DoorToken, "unset_variable",
+			"The Authorization header holds no token: it is empty, or the name of an environment variable that was sent as text. Set the variable where the client starts.")
+	case strings.Count(credential, ".") == 2:
+		return k.jwt(ctx, knock, credential)
+	}
+	return k.token(ctx, knock, credential)
+}
+
+func unexpanded(token string) bool {
+	return token == "" || token == "undefined" || token == "null" || strings.ContainsAny(token[:1], "$%{<")
+}
+
+func (k *Keeper) token(ctx context.Context, knock *Knock, token string) (*Caller, error) {
+	id, ok := idOf(token)
+	if ok && !knock.Doors.Token {
+		return nil, closedDoor(DoorToken)
+	}
+	err := ErrNoConnection
+	var caller *Caller
+	if ok {
+		digest := sha256.Sum256([]byte(token))
+		caller, err = k.Enter(ctx, knock.Epoch, id, func(c *Connection) bool {
+			return c.Door == DoorToken && subtle.ConstantTimeCompare(c.Digest, digest[:]) == 1
+		})
+	}
+	if errors.Is(err, ErrNoConnection) {
+		return nil, k.wrongGuess(ctx, knock, unauthorized(DoorToken, "bad_token", "The token is not valid for this site. Check that it was copied whole, or ask for a new one."))
+	}
+	return caller, err
+}
+
+// Enter makes a caller of a connection. fits says whether the client's credential is this connection's; if it
+// is not, the error is ErrNoConnection.
+func (k *Keeper) Enter(ctx context.Context, epoch, id string, fits func(*Connection) bool) (*Caller, error) {
+	e, c, err := k.connection(ctx, epoch, id, fits)
+	if err != nil {
+		return nil, err
+	}
+	v := e.current(func() verdict { return k.recheck(context.WithoutCancel(ctx), c) })
+	switch {
+	case errors.Is(v.err, wordpress.ErrPassword):
+		return nil, c.denial("suspended", "WordPress refuses this connection's application password, so the connection is suspended. "+
+			"If the password was revoked or its user deleted, connect again; otherwise it resumes when WordPress is mended.")
+	case v.err != nil:
+		return nil, &Unchecked{Connection: c, Err: v.err}
+	}
+	return &Caller{Door: c.Door, ID: c.ID, Client: c.Name, Connection: c, Tiers: c.Tiers, User: v.user, Authorization: v.authorization, entry: e}, nil
+}
+
+// connection returns a live connection. Only a yes comes from the cache: every no is the store's.
+func (k *Keeper) connection(ctx context.Context, epoch, id string, fits func(*Connection) bool) (*entry, *Connection, error) {
+	now := time.Now()
+	if e := k.Cache.find(id); e != nil {
+		if s := e.stored.Load(); s != nil && s.epoch == epoch && now.Before(s.until) && !s.Ended(now) && fits(&s.Connection) {
+			return e, &s.Connection, nil
+		}
+	}
+	c, err := k.Get(ctx, id)
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case !fits(&c):
+		return nil, nil, ErrNoConnection
+	case c.State(now) == Revoked:
+		return nil, nil, c.denial(Revoked, "This connection was revoked. Connect again, or ask for a new token.")
+	case c.State(now) == Expired:
+		return nil, nil, c.denial(Expired, "This connection expired on "+c.Expires.UTC().Format(time.DateTime)+" UTC. Connect again, or ask for a new token.")
+	}
+	e, s := k.Cache.add(c.ID), &stored{Connection: c, epoch: epoch, until: now.Add(recheckEvery)}
+	e.stored.Store(s)
+	return e, &s.Connection, nil
+}
+
+func (c *Connection) denial(reason, message string) *Denial {
+	denial := unauthorized(c.Door, reason, message)
+	denial.User, denial.Connection = c.User, c.ID
+	return denial
+}
+
+// recheck asks WordPress about the connection's user, and notes the use and any suspension.
+func (k *Keeper) recheck(ctx context.Context, c *Connection) verdict {
+	self, err := k.signIn(ctx, c)
+	if err != nil {
+		return verdict{err: err}
+	}
+	user, err := self.Me(ctx)
+	if err = k.diagnose(ctx, err); err != nil && !errors.Is(err, wordpress.ErrPassword) {
+		return verdict{err: err}
+	}
+	// These two are for people to read. No decision rests on them, so a failure here refuses nobody.
+	_, _ = k.Amend(ctx, c.ID, func(c *Connection) error {
+		if now := time.Now().UTC().Truncate(time.Second); err == nil {
+			c.LastUsed, c.Suspended = now, time.Time{}
+		} else if c.Suspended.IsZero() {
+			c.Suspended = now
+		}
+		return nil
+	})
+	return verdict{user: user, authorization: self.Authorization, err: err}
+}

@@ -1,0 +1,132 @@
+package tokens
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+)
+
+// Revoke ends connections on every node, with no help from WordPress. Tidy then deletes their passwords.
+func (k *Keeper) Revoke(ctx context.Context, ids ...string) ([]Connection, error) {
+	var ended []Connection
+	var err error
+	for _, id := range ids {
+		var c Connection
+		c, err = k.Amend(ctx, id, func(c *Connection) error {
+			if c.Revoked.IsZero() {
+				c.Revoked = time.Now().UTC()
+			}
+			return nil
+		})
+		if err != nil {
+			break
+		}
+		ended = append(ended, c)
+		if err = k.watch(ctx, &c); err != nil {
+			break
+		}
+	}
+	if len(ended) > 0 {
+		err = errors.Join(err, k.Announce(ctx))
+	}
+	return ended, err
+}
+
+// End revokes a connection and deletes its password. If WordPress fails, the deletion is tried again later.
+func (k *Keeper) End(ctx context.Context, id string) error {
+	ctx = context.WithoutCancel(ctx)
+	if _, err := k.Revoke(ctx, id); err != nil {
+		return err
+	}
+	_ = k.Tidy(ctx, id) // The connection is on the list of those that are due.
+	return nil
+}
+
+// Due is a connection whose password is soon to be deleted. The few of all sites are in one list, which is cheap
+// to look through often; a connection that ends by age is found by Lapsed.
+type Due struct {
+	Site string    `json:"site"`
+	ID   string    `json:"id"`
+	At   time.Time `json:"at"`
+}
+
+const (
+	dueKind = "due"
+	// SweepEvery is how often Lapsed must be called for every site.
+	SweepEvery = time.Hour
+	retryAfter = 30 * time.Second
+)
+
+func dueKey(site, id string) store.Key { return store.Key{Kind: dueKind, ID: site + " " + id} }
+
+// watch puts a connection on the list if it has ended, or will before the next sweep.
+func (k *Keeper) watch(ctx context.Context, c *Connection) error {
+	now := time.Now()
+	switch {
+	case c.Ended(now):
+		return Postpone(ctx, k.Store, Due{Site: k.Site, ID: c.ID}, retryAfter)
+	case c.Ended(now.Add(SweepEvery)):
+		return Postpone(ctx, k.Store, Due{Site: k.Site, ID: c.ID}, c.Expires.Sub(now))
+	}
+	return nil
+}
+
+// Postpone makes a connection due after a wait. An entry that nothing settles lapses, and leaves the rest to the sweep.
+func Postpone(ctx context.Context, s store.Store, due Due, wait time.Duration) error {
+	due.At = time.Now().Add(wait)
+	return store.Save(ctx, s, dueKey(due.Site, due.ID), due, wait+SweepEvery)
+}
+
+// AllDue lists the connections of every site that are waiting for Tidy.
+func AllDue(ctx context.Context, s store.Store) ([]Due, error) {
+	return store.List[Due](ctx, s, "", dueKind)
+}
+
+// Lapsed puts on the list every connection of the site that has ended, or soon will, and still has its password.
+func Lapsed(ctx context.Context, s store.Store, site string) error {
+	k := &Keeper{Site: site, Store: s}
+	all, err := store.List[Connection](ctx, s, site, connectionKind)
+	for i := range all {
+		if err == nil && all[i].Password != nil {
+			err = k.watch(ctx, &all[i])
+		}
+	}
+	return err
+}
+
+// Tidy deletes the password of a connection that has ended. It leaves any other alone.
+func (k *Keeper) Tidy(ctx context.Context, id string) error {
+	c, err := k.Get(ctx, id)
+	if err == nil && c.Ended(time.Now()) && c.Password != nil {
+		err = k.discardPassword(ctx, &c)
+	}
+	if err != nil && !errors.Is(err, ErrNoConnection) {
+		return err
+	}
+	return k.Store.Delete(ctx, dueKey(k.Site, id))
+}
+
+func (k *Keeper) discardPassword(ctx context.Context, c *Connection) error {
+	self, err := k.signIn(ctx, c)
+	if err != nil {
+		return err
+	}
+	unlock, err := k.lockAccount(ctx, c)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	// A password that WordPress refuses is gone already, or cannot delete itself.
+	err = k.diagnose(ctx, deletePassword(ctx, self, c.PasswordUUID))
+	if err != nil && !errors.Is(err, wordpress.ErrPassword) && !errors.Is(err, wordpress.ErrNotMember) {
+		return err
+	}
+	_, err = k.Amend(ctx, c.ID, func(c *Connection) error {
+		c.Password = nil
+		return nil
+	})
+	return err
+}

@@ -1,0 +1,140 @@
+package tokens
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+)
+
+// Proof is one of a user's application passwords, with which a connection's own is minted.
+type Proof struct {
+	Login, Password string
+	// AppID marks a password that came through a browser. It must have been made for this id, and it is deleted
+	// whether or not a connection comes of it.
+	AppID string
+	// Capabilities are those of which the user needs one.
+	Capabilities []string
+}
+
+// ErrCapability means that the user lacks the capability that the site asks of all who connect.
+var ErrCapability = errors.New("the WordPress user lacks the capability to connect")
+
+// Mint makes the connection's application password, and stores the connection. c has all but its user and password.
+func (k *Keeper) Mint(ctx context.Context, proof Proof, c Connection) (_ Connection, err error) {
+	ctx = context.WithoutCancel(ctx) // Stopping halfway would leave a password behind.
+	proven := k.WordPress.As(wordpress.Basic(proof.Login, proof.Password))
+	given, err := proven.Introspect(ctx)
+	if err != nil {
+		return c, k.diagnose(ctx, err)
+	}
+	if proof.AppID != "" && !strings.EqualFold(given.AppID, proof.AppID) {
+		return c, fmt.Errorf("%w: it was made for another sign-in", wordpress.ErrPassword)
+	}
+	user, err := proven.Me(ctx)
+	if err == nil {
+		c.User, c.UserID, c.Account = user.Login, user.ID, fmt.Sprint(user.ID, " ", user.Login, " ", user.Registered)
+		var unlock func()
+		if unlock, err = k.lockAccount(ctx, &c); err == nil {
+			defer unlock()
+		}
+	}
+	if proof.AppID != "" {
+		// Deferred, so that it follows the minting and precedes the unlock.
+		defer func() {
+			if spendErr := deletePassword(ctx, proven, given.UUID); spendErr != nil && err == nil {
+				// A live password in a browser's history must not come with a working connection.
+				_, _ = k.Revoke(ctx, c.ID) // Tidy finishes it.
+				err = spendErr
+			}
+		}()
+	}
+	if err != nil {
+		return c, err
+	}
+	if !policy.Capabilities(user.Capabilities).Any(proof.Capabilities...) {
+		return c, fmt.Errorf("%w: %s needs %s", ErrCapability, user.Login, strings.Join(proof.Capabilities, " or "))
+	}
+	return c, k.mint(ctx, proven, &c)
+}
+
+// lockAccount serialises changes to a user's passwords, which WordPress rewrites as one row and so loses when
+// they overlap. The lock belongs to no site, because a network's sites share their users.
+func (k *Keeper) lockAccount(ctx context.Context, c *Connection) (unlock func(), err error) {
+	waiting, cancel := context.WithTimeout(ctx, 2*k.WordPress.Timeout)
+	defer cancel()
+	return k.Store.Lock(waiting, store.Key{Kind: "account", ID: c.Account})
+}
+
+// passwordTries allows for writes to the row that the lock cannot cover, such as a person's own.
+const passwordTries = 3
+
+func (k *Keeper) mint(ctx context.Context, proven wordpress.Client, c *Connection) error {
+	for range passwordTries {
+		// WordPress 6.1 refuses a repeated name.
+		made, err := proven.CreatePassword(ctx, fmt.Sprintf("MCP: %.60s (%s, %s)", wordpress.PlainText(c.Name), c.ID, randomHex(2)), "")
+		if err != nil {
+			return err
+		}
+		_, err = k.WordPress.As(wordpress.Basic(c.User, made.Secret)).Introspect(ctx)
+		if errors.Is(err, wordpress.ErrPassword) {
+			continue
+		}
+		if err == nil {
+			err = k.keep(ctx, c, made)
+		}
+		if err != nil {
+			_ = proven.DeletePassword(ctx, made.UUID) // If this fails too, nobody knows the password.
+		}
+		return err
+	}
+	return errors.New("WordPress lost each application password that it made; try again when nothing else is changing this user's passwords")
+}
+
+func (k *Keeper) keep(ctx context.Context, c *Connection, made wordpress.Password) (err error) {
+	c.Created, c.PasswordUUID = time.Now().UTC(), made.UUID
+	if c.Password, err = k.Keys.Seal(ctx, k.purpose(c), []byte(made.Secret)); err != nil {
+		return err
+	}
+	if err := k.watch(ctx, c); err != nil {
+		return err
+	}
+	return store.Save(ctx, k.Store, k.key(c.ID), c, 0)
+}
+
+func (k *Keeper) purpose(c *Connection) string { return "password " + k.Site + " " + c.ID }
+
+// signIn returns a client that signs in with the connection's password.
+func (k *Keeper) signIn(ctx context.Context, c *Connection) (wordpress.Client, error) {
+	password, err := k.Keys.Open(ctx, k.purpose(c), c.Password)
+	return k.WordPress.As(wordpress.Basic(c.User, string(password))), err
+}
+
+// deletePassword has a password delete itself, and makes sure that an overlapping write did not bring it back.
+func deletePassword(ctx context.Context, self wordpress.Client, uuid string) error {
+	for range passwordTries {
+		if err := self.DeletePassword(ctx, uuid); err != nil {
+			return err
+		}
+		if _, err := self.Introspect(ctx); errors.Is(err, wordpress.ErrPassword) {
+			return nil
+		}
+	}
+	return errors.New("the application password still works after it was deleted")
+}
+
+// diagnose tells a password that WordPress refused from one that it never looked at.
+func (k *Keeper) diagnose(ctx context.Context, err error) error {
+	if !errors.Is(err, wordpress.ErrPassword) {
+		return err
+	}
+	if off := k.Cache.passwordsOff(ctx, k.WordPress); off != nil {
+		return off
+	}
+	return err
+}
