@@ -1,0 +1,176 @@
+package tools
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+)
+
+const (
+	changeLife = 30 * 24 * time.Hour
+	// changeBudget caps a site's copies. Each counts for changeOverhead more than its size, which
+	// caps their number too.
+	changeBudget   = 256 << 20
+	changeOverhead = 8 << 10
+
+	// Entries are kept apart from copies, so that listing and pruning read no copy.
+	changeEntryKind = "change"
+	changeCopyKind  = "change_copy"
+)
+
+// changeEntry lists a stored change. Only its label holds content, and that is sealed.
+type changeEntry struct {
+	ID       string    `json:"id"`
+	Time     time.Time `json:"time"`
+	User     int       `json:"user"`
+	Tool     string    `json:"tool"`
+	Target   string    `json:"target"`
+	Label    []byte    `json:"label"` // the summary
+	Private  bool      `json:"private,omitzero"`
+	Final    bool      `json:"final,omitzero"`
+	UndoneBy string    `json:"undone_by,omitzero"`
+	Cost     int64     `json:"cost"`
+}
+
+func newChangeEntry(c *Call) *changeEntry {
+	return &changeEntry{ID: "chg_" + strings.ToLower(rand.Text()[:16]), Time: time.Now().UTC(), User: c.User.ID, Tool: c.Tool.Name}
+}
+
+func (e *changeEntry) visibleTo(user *wordpress.User) bool {
+	return e.User == user.ID || user.Can("manage_options")
+}
+
+func (e *changeEntry) life() time.Duration {
+	return max(time.Until(e.Time.Add(changeLife)), time.Second)
+}
+
+// changePurpose ties a sealed value to its site, its change and its user, so that an edit of the
+// store cannot hand one user's copy to another.
+func (s *Site) changePurpose(part string, e *changeEntry) string {
+	return fmt.Sprintf("change %s %s %s %d", part, s.URL, e.ID, e.User)
+}
+
+// saveChange stores the change under the entry, in place of any earlier form, and sets its Version.
+func (s *Site) saveChange(ctx context.Context, entry *changeEntry, change *Change) error {
+	change.Version = digestFields(change.After)
+	kept := *change
+	kept.Before, kept.After = changedFields(change.Before, change.After)
+	plain, err := json.Marshal(kept, replyOptions)
+	if err != nil {
+		return fmt.Errorf("encoding a change: %w", err)
+	}
+	sealed, err := s.Keys.Seal(ctx, s.changePurpose("copy", entry), plain)
+	if err != nil {
+		return err
+	}
+	if entry.Label, err = s.Keys.Seal(ctx, s.changePurpose("label", entry), []byte(change.Summary)); err != nil {
+		return err
+	}
+	cost := int64(len(sealed)) + changeOverhead
+	if err := s.makeRoomForChange(ctx, cost-entry.Cost); err != nil {
+		return err
+	}
+	entry.Target, entry.Private, entry.Final, entry.Cost = change.target(), change.Private, change.Final != "", cost
+	// Side by side, the two writes share one wait for the disk or the network.
+	var writes errgroup.Group
+	writes.Go(func() error { return s.Store.Put(ctx, s.Key(changeCopyKind, entry.ID), sealed, entry.life()) })
+	writes.Go(func() error { return s.saveChangeEntry(ctx, entry) })
+	return writes.Wait()
+}
+
+func (s *Site) saveChangeEntry(ctx context.Context, entry *changeEntry) error {
+	return store.Save(ctx, s.Store, s.Key(changeEntryKind, entry.ID), entry, entry.life())
+}
+
+func (s *Site) dropChange(ctx context.Context, id string) error {
+	return errors.Join(s.Store.Delete(ctx, s.Key(changeCopyKind, id)), s.Store.Delete(ctx, s.Key(changeEntryKind, id)))
+}
+
+// loadChange answers alike for a change that is not there and one that is somebody else's.
+func (s *Site) loadChange(ctx context.Context, viewer *wordpress.User, id string) (*changeEntry, *Change, error) {
+	id = strings.ToLower(strings.TrimSpace(id))
+	entry, err := store.Load[*changeEntry](ctx, s.Store, s.Key(changeEntryKind, id))
+	var sealed []byte
+	if err == nil {
+		sealed, err = s.Store.Get(ctx, s.Key(changeCopyKind, id))
+	}
+	if errors.Is(err, store.ErrNotFound) || err == nil && !entry.visibleTo(viewer) {
+		return nil, nil, Fail("change_not_found", "There is no change %.40q that you may see. Changes are kept for 30 days; list_changes shows them.", id)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	plain, err := s.Keys.Open(ctx, s.changePurpose("copy", entry), sealed)
+	if err != nil {
+		return nil, nil, err
+	}
+	change := new(Change)
+	return entry, change, json.Unmarshal(plain, change, replyOptions)
+}
+
+// changeEntries lists the site's changes, newest first.
+func (s *Site) changeEntries(ctx context.Context) ([]*changeEntry, error) {
+	entries, err := store.List[*changeEntry](ctx, s.Store, s.URL, changeEntryKind)
+	slices.SortFunc(entries, func(a, b *changeEntry) int { return b.Time.Compare(a.Time) })
+	return entries, err
+}
+
+// makeRoomForChange keeps the site within its budget. Each node counts what it adds, and reads the
+// true sum once a minute, so a change costs no scan.
+func (s *Site) makeRoomForChange(ctx context.Context, cost int64) error {
+	used, err := Remember(s.Memo, "change bytes", time.Minute, func() (*atomic.Int64, error) {
+		used := new(atomic.Int64)
+		sum, err := s.pruneChanges(ctx, changeBudget)
+		used.Store(sum)
+		return used, err
+	})
+	if err != nil || used.Add(cost) <= changeBudget {
+		return err
+	}
+	// Going a little further spares the next changes a scan each.
+	sum, err := s.pruneChanges(ctx, changeBudget-changeBudget/100-cost)
+	if err == nil {
+		used.Store(sum + cost)
+	}
+	return err
+}
+
+// pruneChanges drops copies until at most budget bytes are left, and returns how many are. The
+// oldest of whoever holds the most goes first, so one busy agent cannot push out everybody's.
+func (s *Site) pruneChanges(ctx context.Context, budget int64) (int64, error) {
+	entries, err := s.changeEntries(ctx)
+	if err != nil {
+		return 0, err
+	}
+	// An entry's depth is what its user's newer entries cost. The deepest go.
+	var sum int64
+	held, depth := map[int]int64{}, make(map[*changeEntry]int64, len(entries))
+	for _, entry := range entries {
+		depth[entry] = held[entry.User]
+		held[entry.User] += entry.Cost
+		sum += entry.Cost
+	}
+	slices.SortStableFunc(entries, func(a, b *changeEntry) int { return cmp.Compare(depth[a], depth[b]) })
+	for _, entry := range slices.Backward(entries) {
+		if sum <= budget {
+			break
+		}
+		if err := s.dropChange(ctx, entry.ID); err != nil {
+			return 0, err
+		}
+		sum -= entry.Cost
+	}
+	return sum, nil
+}
