@@ -1,0 +1,350 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// Lease is how long a lock or a held place outlives its node.
+const Lease = 6 * time.Second
+
+// Redis is the store that nodes share. A site's keys start with the prefix and the hash tag {@site}:
+//
+//	:value:kind:id  a value
+//	:ids:kind       a sorted set of the kind's ids by expiry, which expires with the last of them
+//	:log:name       a sorted set of a log's entries by number; each member starts with its number
+//	:lock:kind:id   a lock
+type Redis struct {
+	derived
+	client        redis.UniversalClient
+	name, prefix  string
+	formatChecked atomic.Bool
+
+	closed     context.Context
+	markClosed context.CancelFunc
+
+	mu     sync.Mutex
+	queues map[string]chan *parcel
+}
+
+// NewRedis checks options, and does no I/O.
+func NewRedis(options RedisOptions) (*Redis, error) {
+	client, name, err := options.client()
+	if err != nil {
+		return nil, err
+	}
+	r := &Redis{client: client, name: name, prefix: cmp.Or(options.Prefix, "wpmcp:"), queues: map[string]chan *parcel{}}
+	r.derived = derived{r}
+	r.closed, r.markClosed = context.WithCancel(context.Background())
+	return r, nil
+}
+
+var (
+	escapeSite = strings.NewReplacer("%", "%25", "}", "%7D")
+	escapeKind = strings.NewReplacer("%", "%25", ":", "%3A")
+	unescape   = strings.NewReplacer("%25", "%", "%7D", "}", "%3A", ":")
+	escapeGlob = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
+)
+
+// SiteKey names a Redis key in the site's Cluster slot. The @ keeps the hash tag from being empty.
+func (r *Redis) SiteKey(site, class, name string) string {
+	return r.prefix + "{@" + escapeSite.Replace(site) + "}:" + class + ":" + name
+}
+
+// ValueKey names the Redis string that holds key's value, for scripts that read it.
+func (r *Redis) ValueKey(key Key) string {
+	return r.SiteKey(key.Site, "value", escapeKind.Replace(key.Kind)+":"+key.ID)
+}
+
+// Expected encodes value for a script, which can then tell an absent value ("") from an empty one ("=").
+func Expected(value []byte) string {
+	if value == nil {
+		return ""
+	}
+	return "=" + string(value)
+}
+
+// GetMany implements Store.
+func (r *Redis) GetMany(ctx context.Context, keys []Key) []Result {
+	commands := make([]*command, len(keys))
+	for i, key := range keys {
+		commands[i] = newCommand("get", r.ValueKey(key))
+	}
+	results := make([]Result, len(keys))
+	for i, err := range r.doAll(ctx, commands) {
+		switch {
+		case err != nil:
+			results[i].Err = err
+		case commands[i].Val() == nil:
+			results[i].Err = ErrNotFound
+		default:
+			results[i].Value = []byte(commands[i].text())
+		}
+	}
+	return results
+}
+
+// applyScript starts each path with a write that needs memory: a full Redis refuses a script only there.
+var applyScript = NewScript(`
+local id, expected, next, ttl, adds = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4]), tonumber(ARGV[5])
+if expected ~= '*' then
+	local held = redis.call('GET', KEYS[1])
+	if (held and '=' .. held or '') ~= expected then return 0 end
+end
+local time = now()
+if ttl < 0 then
+	redis.call('DEL', KEYS[1])
+	redis.call('ZREM', KEYS[2], id)
+elseif ttl == 0 then
+	redis.call('SET', KEYS[1], next)
+	redis.call('ZADD', KEYS[2], 'inf', id)
+else
+	redis.call('SET', KEYS[1], next, 'PXAT', time + ttl)
+	redis.call('ZADD', KEYS[2], time + ttl, id)
+end
+redis.call('ZREMRANGEBYSCORE', KEYS[2], 0, time - 1)
+local last = redis.call('ZRANGE', KEYS[2], -1, -1, 'WITHSCORES')[2]
+if last == 'inf' then
+	redis.call('PERSIST', KEYS[2])
+elseif last then
+	redis.call('PEXPIREAT', KEYS[2], tonumber(last))
+end
+for i = 1, #KEYS - 2 do
+	local log, seq = KEYS[2 + i], ARGV[4 + 2 * i]
+	if i <= adds then
+		redis.call('ZREMRANGEBYSCORE', log, seq, seq)
+		redis.call('ZADD', log, seq, ARGV[5 + 2 * i])
+	else
+		redis.call('ZREMRANGEBYSCORE', log, 0, seq)
+	end
+end
+return 1`)
+
+func (r *Redis) applyCommand(c *Change) *command {
+	expected, ttl := "*", Milliseconds(c.TTL)
+	if !c.Force {
+		expected = Expected(c.Old)
+	}
+	if c.deletes() {
+		ttl = -1
+	}
+	keys := []string{r.ValueKey(c.Key), r.SiteKey(c.Key.Site, "ids", c.Key.Kind)}
+	// The values are copied, since a worker may still send them after the caller has timed out.
+	args := []any{c.Key.ID, expected, string(c.Next), ttl, len(c.Add)}
+	for _, entry := range c.Add {
+		member := binary.BigEndian.AppendUint64(make([]byte, 0, numberBytes+len(entry.Value)), entry.Seq)
+		keys, args = append(keys, r.SiteKey(c.Key.Site, "log", entry.Log)), append(args, entry.Seq, append(member, entry.Value...))
+	}
+	for _, trim := range c.Trim {
+		keys, args = append(keys, r.SiteKey(c.Key.Site, "log", trim.Log)), append(args, trim.Through, "")
+	}
+	return applyScript.command(keys, args...)
+}
+
+// Apply implements Store.
+func (r *Redis) Apply(ctx context.Context, changes []Change) []error {
+	errs := make([]error, len(changes))
+	var commands []*command
+	var places []int
+	for i := range changes {
+		if errs[i] = changes[i].check(); errs[i] == nil {
+			commands, places = append(commands, r.applyCommand(&changes[i])), append(places, i)
+		}
+	}
+	for i, err := range r.doAll(ctx, commands) {
+		if err == nil && commands[i].Val() == int64(0) {
+			err = ErrConflict
+		}
+		errs[places[i]] = err
+	}
+	return errs
+}
+
+// Read implements Store.
+func (r *Redis) Read(ctx context.Context, site, log string, span Span) ([]Entry, error) {
+	name, start, end := "zrangebyscore", span.From, span.To
+	if span.Reverse {
+		name, start, end = "zrevrangebyscore", span.To, span.From
+	}
+	reply, err := r.do(ctx, newCommand(name, r.SiteKey(site, "log", log), start, end, "limit", 0, span.Limit))
+	if err != nil {
+		return nil, err
+	}
+	var entries []Entry
+	for _, member := range texts(reply.Val()) {
+		data := []byte(member)
+		if len(data) < numberBytes {
+			return nil, unavailable(r.name, errors.New("the log "+log+" holds an entry that caddy-wpmcp did not write"))
+		}
+		entries = append(entries, Entry{log, binary.BigEndian.Uint64(data), data[numberBytes:]})
+	}
+	return entries, nil
+}
+
+func texts(reply any) []string {
+	values, _ := reply.([]any)
+	texts := make([]string, len(values))
+	for i, value := range values {
+		texts[i], _ = value.(string)
+	}
+	return texts
+}
+
+// Members lists a sorted set in order of name, a part at a time so that Redis is never held up.
+func (r *Redis) Members(ctx context.Context, key string) ([]string, error) {
+	var members []string
+	for cursor := "0"; ; {
+		reply, err := r.do(ctx, newCommand("zscan", key, cursor, "count", 1000))
+		if err != nil {
+			return nil, err
+		}
+		parts, _ := reply.Slice()
+		for pair := range slices.Chunk(texts(parts[1]), 2) {
+			members = append(members, pair[0])
+		}
+		if cursor, _ = parts[0].(string); cursor == "0" {
+			slices.Sort(members)
+			return slices.Compact(members), nil
+		}
+	}
+}
+
+var pageScript = NewScript(`
+local page, room = {}, tonumber(ARGV[1])
+for i, key in ipairs(KEYS) do
+	local value = redis.call('GET', key) or ''
+	page[2 * i - 1], page[2 * i] = value, redis.call('PTTL', key)
+	room = room - #value
+	if room <= 0 then break end
+end
+return page`)
+
+func (r *Redis) items(ctx context.Context, site, kind string, each func(item) error) error {
+	const pageItems, noExpiry = 256, -1
+	ids, err := r.Members(ctx, r.SiteKey(site, "ids", kind))
+	for err == nil && len(ids) > 0 {
+		keys := make([]string, min(len(ids), pageItems))
+		for i := range keys {
+			keys[i] = r.ValueKey(Key{site, kind, ids[i]})
+		}
+		reply, err := r.Run(ctx, pageScript, keys, pageBytes)
+		if err != nil {
+			return err
+		}
+		page, _ := reply.Slice()
+		for pair := range slices.Chunk(page, 2) {
+			value, _ := pair[0].(string)
+			if ttl, _ := pair[1].(int64); ttl > 0 || ttl == noExpiry {
+				if err := each(item{ids[0], []byte(value), time.Duration(max(ttl, 0)) * time.Millisecond}); err != nil {
+					return err
+				}
+			}
+			ids = ids[1:]
+		}
+	}
+	return err
+}
+
+// groups walks the keyspace. A register of sites would be quicker, but could not expire with their
+// values, nor be written atomically with them in a Cluster.
+func (r *Redis) groups(ctx context.Context, logs bool) ([]group, error) {
+	if _, err := r.Get(ctx, Key{}); errors.Is(err, ErrUnavailable) {
+		return nil, err
+	}
+	class := "ids:"
+	if logs {
+		class = "log:"
+	}
+	var mu sync.Mutex
+	var groups []group
+	err := r.eachMaster(ctx, func(ctx context.Context, master *redis.Client) error {
+		keys := master.Scan(ctx, 0, escapeGlob.Replace(r.prefix)+"{@*}:"+class+"*", 2000).Iterator()
+		for keys.Next(ctx) {
+			site, rest, _ := strings.Cut(strings.TrimPrefix(keys.Val(), r.prefix+"{@"), "}:")
+			if name, ok := strings.CutPrefix(rest, class); ok {
+				mu.Lock()
+				groups = append(groups, group{unescape.Replace(site), name})
+				mu.Unlock()
+			}
+		}
+		return keys.Err()
+	})
+	if err != nil {
+		return nil, unavailable(r.name, err)
+	}
+	slices.SortFunc(groups, func(a, b group) int { return cmp.Or(cmp.Compare(a.site, b.site), cmp.Compare(a.name, b.name)) })
+	return slices.Compact(groups), nil
+}
+
+func (r *Redis) eachMaster(ctx context.Context, visit func(context.Context, *redis.Client) error) error {
+	if single, ok := r.client.(*redis.Client); ok {
+		return visit(ctx, single)
+	}
+	cluster, _ := r.client.(*redis.ClusterClient)
+	return cluster.ForEachMaster(ctx, visit)
+}
+
+// leaseScript sets the time left on a lock that the caller holds. 0 frees it.
+var leaseScript = NewScript(`
+if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('PEXPIRE', KEYS[1], ARGV[2]) end
+return 1`)
+
+// Lock implements Store.
+func (r *Redis) Lock(ctx context.Context, key Key) (func(), error) {
+	name, holder := r.SiteKey(key.Site, "lock", escapeKind.Replace(key.Kind)+":"+key.ID), rand.Text()
+	// A try is not abandoned half way, or it could take a lock that nobody frees.
+	detached := context.WithoutCancel(ctx)
+	for attempt := 0; ; attempt++ {
+		reply, err := r.do(detached, newCommand("set", name, holder, "nx", "px", Lease.Milliseconds()))
+		if err != nil {
+			return nil, err
+		}
+		if reply.Val() != nil {
+			break
+		}
+		if err := Backoff(ctx, attempt); err != nil {
+			return nil, err
+		}
+	}
+	// When Redis cannot be reached, the lease runs out.
+	extend := func(by time.Duration) { _, _ = r.Run(detached, leaseScript, []string{name}, holder, by.Milliseconds()) }
+	stop := r.Renew(func() { extend(Lease) })
+	return sync.OnceFunc(func() { stop(); extend(0) }), nil
+}
+
+// Renew calls renew well within each Lease, until stop is called or the store is closed.
+func (r *Redis) Renew(renew func()) (stop func()) {
+	held, stop := context.WithCancel(r.closed)
+	go func() {
+		ticker := time.NewTicker(Lease / 4)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ticker.C:
+				renew()
+			case <-held.Done():
+				return
+			}
+		}
+	}()
+	return stop
+}
+
+// Close implements Store.
+func (r *Redis) Close() error {
+	if r.closed.Err() != nil {
+		return nil
+	}
+	r.markClosed()
+	return r.client.Close()
+}

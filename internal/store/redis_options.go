@@ -1,0 +1,122 @@
+package store
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/maintnotifications"
+)
+
+// RedisOptions says how to reach Redis.
+type RedisOptions struct {
+	// URL is redis://, rediss:// or unix://. With Sentinels or Cluster it gives only the scheme,
+	// the credentials and the database, and may be empty.
+	URL string
+	// Username and Password override those in URL.
+	Username, Password string
+	// Prefix starts every key. Default: "wpmcp:".
+	Prefix string
+	// Master is the name under which Sentinels know the server.
+	Master, SentinelPassword string
+	// Sentinels and Cluster are host:port addresses. At most one of them may be set.
+	Sentinels, Cluster []string
+	// RootCAs holds the PEM certificates to trust in place of the system's.
+	RootCAs []byte
+}
+
+func (o RedisOptions) check() error {
+	switch {
+	case strings.ContainsAny(o.Prefix, "{}"):
+		return fmt.Errorf("the Redis prefix %q has a brace, which Redis Cluster reads as a hash tag; leave it out", o.Prefix)
+	case len(o.Sentinels) > 0 && len(o.Cluster) > 0:
+		return errors.New("both Redis Sentinel and Redis Cluster are named; keep one")
+	case (o.Master == "") != (len(o.Sentinels) == 0):
+		return errors.New("using Redis Sentinel takes both the master's name and the sentinels' addresses")
+	case o.URL == "" && len(o.Sentinels)+len(o.Cluster) == 0:
+		return errors.New("the Redis URL is empty; give one such as redis://localhost:6379")
+	}
+	for _, addresses := range [][]string{o.Sentinels, o.Cluster} {
+		for _, address := range addresses {
+			if _, _, err := net.SplitHostPort(address); err != nil {
+				return fmt.Errorf("the Redis address %q is not host:port", address)
+			}
+		}
+	}
+	return nil
+}
+
+func (o RedisOptions) parseURL() (*redis.Options, error) {
+	parsed, err := redis.ParseURL(cmp.Or(strings.TrimSpace(o.URL), "redis://"))
+	if _, malformed := errors.AsType[*url.Error](err); malformed {
+		// The error would quote the URL, and with it the password.
+		return nil, errors.New("the Redis URL is malformed; write redis://[user:password@]host:port[/database], and percent-encode the password")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the Redis URL must look like redis://host:port or rediss://host:port: %w", err)
+	}
+	if len(o.Cluster) > 0 && parsed.DB != 0 {
+		return nil, fmt.Errorf("the Redis URL names database %d, but Redis Cluster has only database 0; use a prefix instead", parsed.DB)
+	}
+	if len(o.RootCAs) > 0 {
+		if parsed.TLSConfig == nil {
+			return nil, errors.New("certificates to trust are given, but the Redis URL does not start with rediss://")
+		}
+		parsed.TLSConfig.RootCAs = x509.NewCertPool()
+		if !parsed.TLSConfig.RootCAs.AppendCertsFromPEM(o.RootCAs) {
+			return nil, errors.New("the certificates to trust for Redis hold no PEM certificate")
+		}
+	}
+	return parsed, nil
+}
+
+// client returns a client that never sends a command twice, and a name for it that holds no password.
+func (o RedisOptions) client() (redis.UniversalClient, string, error) {
+	if err := o.check(); err != nil {
+		return nil, "", err
+	}
+	parsed, err := o.parseURL()
+	if err != nil {
+		return nil, "", err
+	}
+	options := &redis.UniversalOptions{
+		Addrs: []string{parsed.Addr}, DB: parsed.DB, TLSConfig: parsed.TLSConfig,
+		Username: cmp.Or(o.Username, parsed.Username), Password: cmp.Or(o.Password, parsed.Password),
+		MasterName: o.Master, SentinelPassword: o.SentinelPassword,
+		MaxRetries: -1, DialerRetries: 1,
+		DialTimeout: redisTimeout, ReadTimeout: redisTimeout, ContextTimeoutEnabled: true,
+		// RESP2 spares a check for pushed messages before each reply.
+		Protocol: 2, DisableIdentity: true,
+		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
+	}
+	switch {
+	case len(o.Cluster) > 0:
+		options.Addrs, options.TLSConfig = o.Cluster, forAnyHost(options.TLSConfig)
+		cluster := options.Cluster()
+		// A frozen master sends no redirect, so only a reload finds its successor.
+		cluster.ClusterStateReloadInterval = 2 * time.Second
+		return redis.NewClusterClient(cluster), "Redis Cluster at " + strings.Join(o.Cluster, ", "), nil
+	case len(o.Sentinels) > 0:
+		options.Addrs, options.TLSConfig = o.Sentinels, forAnyHost(options.TLSConfig)
+		return redis.NewFailoverClient(options.Failover()), fmt.Sprintf("Redis master %q of the sentinels at %s", o.Master, strings.Join(o.Sentinels, ", ")), nil
+	default:
+		simple := options.Simple()
+		simple.Network = parsed.Network
+		return redis.NewClient(simple), "Redis at " + parsed.Addr, nil
+	}
+}
+
+// forAnyHost makes each server's certificate be checked against that server's own address.
+func forAnyHost(config *tls.Config) *tls.Config {
+	if config != nil {
+		config.ServerName = ""
+	}
+	return config
+}
