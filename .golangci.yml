@@ -1,0 +1,146 @@
+version: "2"
+
+run:
+  timeout: 20m
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/caddywpmcp/caddy-wpmcp]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+linters:
+  default: standard
+  enable:
+    - asciicheck
+    - bidichk
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errname
+    - errorlint
+    - gocheckcompilerdirectives
+    - gocognit
+    - gocritic
+    - godox
+    - gosec
+    - intrange
+    - misspell
+    - modernize
+    - nilnesserr
+    - nolintlint
+    - reassign
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - wastedassign
+    - forbidigo
+
+  settings:
+    errcheck:
+      exclude-functions:
+        - (io.Closer).Close
+        - (io.ReadCloser).Close
+        - (net.Conn).Close
+        - (net.Listener).Close
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^testing\.(T|B|F|TB|common)\.Skip(f|Now)?$
+          msg: a test that lacks something fails
+    gocognit:
+      min-complexity: 25
+    gosec:
+      excludes:
+        - G104 # errcheck's job
+        - G115 # flags every integer conversion
+        - G304 # the operator names the files
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    revive:
+      enable-default-rules: true
+      rules:
+        - name: file-length-limit
+          arguments: [{max: 450, skip-comments: true, skip-blank-lines: true}]
+        - name: argument-limit
+          arguments: [7]
+        - name: early-return
+        - name: use-any
+
+    # Imports run one way. Each layer's rule names the layers above it.
+    depguard:
+      rules:
+        caddy:
+          files: ["$all", "!**/caddymcp/*.go", "!**/caddymcp/**/*.go", "!**/cmd/**/*.go"]
+          deny:
+            - {pkg: github.com/caddyserver/, desc: only caddymcp and cmd know Caddy}
+            - {pkg: encoding/json, desc: use github.com/go-json-experiment/json}
+        test-libraries:
+          files: ["$all", "!$test", "!**/integration/**/*.go"]
+          deny:
+            - {pkg: github.com/modelcontextprotocol/go-sdk, desc: for tests only}
+            - {pkg: github.com/chromedp/, desc: for tests only}
+            - {pkg: github.com/caddywpmcp/caddy-wpmcp/integration, desc: for tests only}
+            - {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/redistest, desc: for tests only}
+        console:
+          files: ["**/internal/console/**"]
+          deny:
+            - &caddymcp {pkg: github.com/caddywpmcp/caddy-wpmcp/caddymcp, desc: a layer above}
+        admin:
+          files: ["**/internal/admin/**"]
+          deny:
+            - *caddymcp
+            - &console {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/console, desc: a layer above}
+        oauth:
+          files: ["**/internal/oauth/**"]
+          deny:
+            - *caddymcp
+            - *console
+            - &admin {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/admin, desc: a layer above}
+        gateway:
+          files: ["**/internal/gateway/**"]
+          deny:
+            - *caddymcp
+            - *console
+            - *admin
+            - &oauth {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/oauth, desc: a layer above}
+        services:
+          files:
+            - "**/tokens/**"
+            - "**/internal/{tools,audit,signin,jobs,approvals}/**"
+          deny:
+            - *caddymcp
+            - *console
+            - *admin
+            - *oauth
+            - &gateway {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/gateway, desc: a layer above}
+        foundations:
+          files:
+            - "**/{policy,ratelimit}/**"
+            - "**/internal/{mcp,wordpress,blocks,fetch,store,schema,keyring}/**"
+          deny:
+            - *caddymcp
+            - *console
+            - *admin
+            - *oauth
+            - *gateway
+            - {pkg: github.com/caddywpmcp/caddy-wpmcp/tokens, desc: a layer above}
+            - {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/tools, desc: a layer above}
+            - {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/audit, desc: a layer above}
+            - {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/signin, desc: a layer above}
+            - {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/jobs, desc: a layer above}
+            - {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/approvals, desc: a layer above}
+
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      # Tests hold made-up secrets, seeded randomness and commands with variable arguments by design.
+      - path: _test\.go$|^integration/|^internal/redistest/
+        linters: [gosec]

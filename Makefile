@@ -1,0 +1,33 @@
+# Flags for the demo or the benchmark, as in: make bench ARGS='-rows get_post'
+ARGS ?=
+FUZZTIME ?= 1m
+
+.PHONY: build test lint unit integration demo bench fuzz
+.NOTPARALLEL:
+
+# integration/rig builds with the same flags, so that neither links the binary again after the other.
+build:
+	go build -buildvcs=false -ldflags='-s -w' -o bin/caddy ./cmd/caddy
+
+test: deps-test lint unit integration
+
+lint:
+	go vet ./...
+	scripts/golangci-lint.sh run
+
+unit: deps-test
+	go test -race $$(go list ./... | grep -v '/integration$$')
+
+integration: deps-test build
+	go test -count=1 -timeout=40m ./integration
+
+fuzz:
+	scripts/fuzz.sh $(FUZZTIME)
+
+# Not `go run`, which would return to the prompt on Ctrl-C before the program has cleaned up.
+demo bench: %: deps-% build
+	go build -o bin/$@ ./integration/$@
+	@exec bin/$@ $(ARGS)
+
+deps-%:
+	@scripts/install-deps.sh $*
