@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"encoding/base64"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"strconv"
@@ -140,9 +141,7 @@ func (c Client) resolve(target string) string {
 // RoundTrip sends a request with the client's headers, from its address.
 func (c Client) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())
-	for name, values := range c.header {
-		r.Header[name] = values
-	}
+	maps.Copy(r.Header, c.header)
 	if host := r.Header.Get("Host"); host != "" {
 		r.Host = host
 	}

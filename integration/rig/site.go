@@ -3,6 +3,7 @@ package rig
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net"
 	"os"
 	"path/filepath"
@@ -181,9 +182,7 @@ func (s *Site) defineConstants(socket string) {
 	if s.https {
 		defaults["WP_ENVIRONMENT_TYPE"] = "production"
 	}
-	for name, value := range s.constants {
-		defaults[name] = value
-	}
+	maps.Copy(defaults, s.constants)
 	s.constants = Args{}
 	s.Define(defaults)
 }
@@ -191,9 +190,7 @@ func (s *Site) defineConstants(socket string) {
 // Define adds or changes constants in wp-config.php.
 func (s *Site) Define(constants Args) {
 	s.t.Helper()
-	for name, value := range constants {
-		s.constants[name] = value
-	}
+	maps.Copy(s.constants, constants)
 	s.replaceFile(filepath.Join(s.dir, "site.json"), Encode(s.t, Args{"record": !s.benchmark, "constants": s.constants}))
 }
 
