@@ -1,0 +1,170 @@
+package tools
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
+)
+
+// postEdit is the way of every change to an existing post.
+type postEdit struct {
+	typeName string
+	id       int
+	fields   []string // all that the edit may write
+	exact    bool     // see postWrite
+}
+
+func editOfArgs(c *Call, fields ...string) postEdit {
+	return postEdit{typeName: c.Args.String("type"), id: c.Args.Int("id"), fields: fields}
+}
+
+// lockPost keeps two edits from both building on the same text.
+func lockPost(ctx context.Context, c *Call, id int) (unlock func(), err error) {
+	return c.Lock(ctx, "post "+strconv.Itoa(id))
+}
+
+// run reads the post under its lock, lets plan say what to send, and writes it or proposes it.
+func (e postEdit) run(ctx context.Context, c *Call, plan func(*postWrite) error) (Result, error) {
+	unlock, err := lockPost(ctx, c, e.id)
+	if err != nil {
+		return Result{}, err
+	}
+	defer unlock()
+	w := &postWrite{scope: postScope(e.fields), exact: e.exact}
+	read := w.scope
+	if mayPropose(c) && !e.exact {
+		read = append(slices.Clip(read), proposalReads...)
+	}
+	if w.post, err = readPost(ctx, c, e.typeName, e.id, read...); err != nil {
+		return Result{}, err
+	}
+	var pending *proposal
+	if proposes(c, w.post) && !e.exact {
+		if pending, err = loadProposal(ctx, c, w.post); err != nil {
+			return Result{}, err
+		}
+		pending.overlay(w.post)
+	}
+	w.before = w.post.state(w.scope)
+	if err := checkVersion(ctx, c, w.post); err != nil {
+		return Result{}, err
+	}
+	if err := plan(w); err != nil {
+		return Result{}, err
+	}
+	if err := w.dropUnchanged(); err != nil {
+		return Result{}, err
+	}
+	switch {
+	case len(w.sent)+len(w.terms) == 0:
+		return Reply(postUnchanged{ID: w.post.ID, Status: w.post.Status, Version: w.post.version().String(), Unchanged: true})
+	case w.post.Status == statusTrash && !w.sent.Has("status"):
+		return Result{}, Fail("in_trash", "Post %d is in the trash. Bring it back with restore_post first.", e.id)
+	case pending != nil && w.onlyTexts():
+		return pending.propose(ctx, c, w)
+	}
+	if err := w.check(ctx, c); err != nil {
+		return Result{}, err
+	}
+	return w.apply(ctx, c)
+}
+
+type postUnchanged struct {
+	ID        int    `json:"id"`
+	Status    string `json:"status"`
+	Version   string `json:"version"`
+	Unchanged bool   `json:"unchanged"`
+}
+
+// dropUnchanged leaves out what the post already has, so that it needs no tier and WordPress does not filter it again.
+func (w *postWrite) dropUnchanged() error {
+	for name, value := range w.sent {
+		switch {
+		case !w.before.Has(name):
+			return BadArgument(name, "the type %s has no such field.", w.post.kind.Name)
+		case name == "meta":
+			meta, held := w.sent.Object(name), w.before.Object(name)
+			maps.DeleteFunc(meta, func(key string, value jsontext.Value) bool { return sameValue(value, held[key]) })
+			if w.sent[name] = meta.JSON(); len(meta) == 0 {
+				delete(w.sent, name)
+			}
+		case sameValue(value, w.before[name]):
+			delete(w.sent, name)
+		}
+	}
+	w.terms = slices.DeleteFunc(w.terms, func(t *termChoice) bool { return t.missing == nil && sameIDs(t.value(), w.before[t.taxonomy.Field]) })
+	return nil
+}
+
+func (w *postWrite) onlyTexts() bool {
+	texts := w.post.texts()
+	return len(w.terms) == 0 && !slices.ContainsFunc(slices.Collect(maps.Keys(w.sent)), func(name string) bool { return texts[name] == nil })
+}
+
+// checkVersion refuses a call that names another version than the post's, and says what changed.
+func checkVersion(ctx context.Context, c *Call, p *post) error {
+	given, current := strings.ToLower(strings.TrimSpace(c.Args.String(versionArg.Name))), p.version()
+	if given == "" || given == current.String() {
+		return nil
+	}
+	old := postVersion(strings.Split(given, "-"))
+	if len(old) != len(current) {
+		return Refuse("stale_version", "version: %q is not a version of this post, so it may have changed. Read it with get_post, and pass the version that it gives.", given)
+	}
+	var changed []string
+	for i, name := range versionParts {
+		if old[i] != current[i] {
+			changed = append(changed, name)
+		}
+	}
+	stale := Refuse("stale_version", "The version is stale: the post's %s changed since you read it (last saved %s). Nothing was saved. "+
+		"Read it again with get_post, and make your edit on that.", strings.Join(changed, " and "), p.Modified)
+	stale.Fields = map[string]string{}
+	if old[0] != current[0] {
+		stale.Fields["diff"] = contentDiff(ctx, c, p, old[0])
+	}
+	if old[1] != current[1] {
+		stale.Fields["title"] = blocks.Clip(p.Title.String(), 300)
+	}
+	return stale
+}
+
+// contentDiff shows how the content came to differ from the one with the digest. If no recent
+// revision has that one, it compares with what the call sent, which shows what would be lost.
+func contentDiff(ctx context.Context, c *Call, p *post, digest string) string {
+	label, old := "the content that you sent", c.Args.String("content")
+	if revision := findRevision(ctx, c, p, digest); revision != nil {
+		label, old = "the content that you read", revision.Content.String()
+	} else if c.Tool.Name != "update_post" || !c.Args.Has("content") {
+		return "WordPress keeps no revision of the content that you read."
+	}
+	diff, err := udiff.ToUnified(label, "the content now", old, udiff.Lines(old, p.Content.String()), 1)
+	if err != nil {
+		return fmt.Sprintf("The two cannot be compared: %v.", err)
+	}
+	return blocks.Clip(diff, 8<<10)
+}
+
+var _ = undoWith("post", undoPost)
+
+func undoPost(ctx context.Context, c *Call, change *Change) (Result, error) {
+	id, _ := strconv.Atoi(change.Thing)
+	scope := postScope(slices.Collect(maps.Keys(change.After)))
+	edit := postEdit{typeName: change.Type, id: id, fields: scope, exact: true}
+	return edit.run(ctx, c, func(w *postWrite) error {
+		w.sent = maps.Clone(change.Before)
+		if change.Before == nil || change.Before.String("status") == statusTrash {
+			w.sent = Fields{"status": schema.Quote(statusTrash)}
+		}
+		return change.untouched(w.post.state(scope))
+	})
+}

@@ -1,0 +1,199 @@
+package tools
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+)
+
+var _ = declare(Tool{
+	Name: "get_post", Title: "Get a post", Tier: policy.Read, Hints: Reads,
+	Description: "Read a post, page or other type: its stored block markup, and the version that update_post needs. " +
+		"A long body comes in numbered parts. Private and password-protected posts need the pii tier.",
+	Args: []schema.Property{
+		schema.ID("id", "The post's id."),
+		schema.IDs("ids", "In place of id: several posts of one type at once.").MaxItems(100),
+		typeArg,
+		schema.Enum("format", "blocks (default) can be saved back; markdown is short, for reading only; outline gives the positions for edit_block.",
+			formatBlocks, formatMarkdown, formatOutline),
+		schema.Integer("part", "Which part of a long body. Default 1.").Range(1, 100_000),
+		schema.String("position", `Only the block at this position in the outline, such as "3.1".`).MaxLength(400),
+		schema.Boolean("details", "Also give the excerpt, link, author, terms, featured image and meta."),
+		schema.ID("revision", "Read this revision, from list_revisions."),
+		schema.Boolean("proposal", "Whether to show your proposed edits in place of the live text. Default: true if your edits become proposals."),
+	},
+	Run: getPost,
+})
+
+// postDetails are the fields that `details` adds, beside the terms.
+var postDetails = []string{"excerpt", "link", "author", "featured_media", "parent", "menu_order", "comment_status", "sticky", "template", "meta"}
+
+func getPost(ctx context.Context, c *Call) (Result, error) {
+	if c.Args.Has("id") == (len(c.Args.Ints("ids")) > 0) {
+		return Result{}, BadArgument("id", "pass either id, or ids for several posts.")
+	}
+	details, err := postDetailFields(ctx, c)
+	if err != nil {
+		return Result{}, err
+	}
+	if !c.Args.Has("id") {
+		return getPosts(ctx, c, details)
+	}
+	id := c.Args.Int("id")
+	p, err := findPost(ctx, c, c.Args.String("type"), id, func(kind PostType) (*post, error) {
+		return readOrView(ctx, c, kind.Route+"/"+strconv.Itoa(id), details)
+	})
+	if err != nil {
+		return Result{}, err
+	}
+	view, err := viewPost(ctx, c, p, details)
+	if err != nil {
+		return Result{}, err
+	}
+	return Reply(view)
+}
+
+func postDetailFields(ctx context.Context, c *Call) ([]string, error) {
+	if !c.Args.Bool("details") {
+		return nil, nil
+	}
+	taxonomies, err := listTaxonomies(ctx, c)
+	fields := slices.Clone(postDetails)
+	for _, taxonomy := range taxonomies {
+		fields = append(fields, taxonomy.Field)
+	}
+	return fields, err
+}
+
+// renderedFieldsQuery asks for what a user who may not edit a post gets of it.
+func renderedFieldsQuery(more []string) url.Values {
+	return url.Values{"_fields": {strings.Join(append([]string{"id,status,slug,date,modified,title,content"}, more...), ",")}}
+}
+
+// readOrView reads a post's stored text, or else its rendered text if the user may not edit it.
+func readOrView(ctx context.Context, c *Call, route string, more []string) (*post, error) {
+	p, err := wordpress.Get[*post](ctx, c.WP, route, postFieldsQuery(more))
+	if !mayNotEdit(err) {
+		return p, err
+	}
+	if p, err = wordpress.Get[*post](ctx, c.WP, route, renderedFieldsQuery(more)); p != nil {
+		p.rendered = true
+	}
+	return p, err
+}
+
+// mayNotEdit tells a lack of rights from a password that has stopped working, which has the same code and status 401.
+func mayNotEdit(err error) bool {
+	refusal, ok := errors.AsType[*wordpress.Error](err)
+	return ok && refusal.Code == "rest_forbidden_context" && refusal.Status == http.StatusForbidden
+}
+
+type postViews struct {
+	List[postView] `json:",embed"`
+	Missing        []int `json:"missing,omitempty"`
+	Withheld       []int `json:"withheld,omitempty"`
+}
+
+func getPosts(ctx context.Context, c *Call, details []string) (Result, error) {
+	for _, name := range []string{"part", "position", "revision"} {
+		if c.Args.Has(name) {
+			return Result{}, BadArgument(name, "this works on one post, so pass id in place of ids.")
+		}
+	}
+	kind, err := postTypeNamed(ctx, c, c.Args.String("type"))
+	if err != nil {
+		return Result{}, err
+	}
+	found, err := readPosts(ctx, c, kind, c.Args.Ints("ids"), details)
+	if err != nil {
+		return Result{}, err
+	}
+	out := postViews{List: List[postView]{Page: 1}}
+	for _, id := range c.Args.Ints("ids") {
+		p := found[id]
+		if p == nil {
+			out.Missing = append(out.Missing, id)
+			out.Note = fmt.Sprintf("A missing id does not exist, is not of the type %s, or is not for this user to read. ", kind.Name)
+			continue
+		}
+		if shown, err := mayShow(c, p); err != nil {
+			return Result{}, err
+		} else if !shown {
+			out.Withheld = append(out.Withheld, id)
+			continue
+		}
+		view, err := viewPost(ctx, c, p, details)
+		if err != nil {
+			return Result{}, err
+		}
+		out.Items = append(out.Items, view)
+	}
+	if out.Withheld != nil {
+		out.Note += withheldNote
+	}
+	out.Total, out.Note = len(out.Items), strings.TrimSpace(out.Note)
+	return Reply(out)
+}
+
+const withheldNote = "Private and password-protected posts are withheld: they need the pii tier."
+
+// mayShow says whether a list may hold the post, and adds the tier that this takes.
+func mayShow(c *Call, p *post) (bool, error) {
+	if !p.private() {
+		return true, nil
+	}
+	if !c.Holds(policy.PII) {
+		return false, nil
+	}
+	return true, c.Need(policy.PII, withheldNote)
+}
+
+// readPosts makes one request, and a second only for posts that exist and that the user may not edit.
+func readPosts(ctx context.Context, c *Call, kind PostType, ids []int, more []string) (map[int]*post, error) {
+	found := map[int]*post{}
+	read := func(query url.Values, status string, rendered bool) (total int, err error) {
+		var wanted []int
+		for _, id := range ids {
+			if found[id] == nil {
+				wanted = append(wanted, id)
+			}
+		}
+		query.Set("include", joinPostIDs(wanted))
+		query.Set("per_page", strconv.Itoa(len(wanted)))
+		query.Set("status", status)
+		resp, err := c.WP.Do(ctx, wordpress.Request{Route: kind.Route, Query: query})
+		if err != nil {
+			return 0, err
+		}
+		posts, err := wordpress.Decode[[]post](resp)
+		for i := range posts {
+			p := &posts[i]
+			p.kind, p.rendered, found[p.ID] = kind, rendered, p
+		}
+		return resp.Total(), err
+	}
+	total, err := read(postFieldsQuery(more), "any,trash", false)
+	// WordPress refuses these statuses before the context, to a user who may edit none of the type.
+	barred := mayNotEdit(err) || wordpress.Refused(err, "rest_invalid_param")
+	if barred || err == nil && total != len(found) && slices.ContainsFunc(ids, func(id int) bool { return found[id] == nil }) {
+		_, err = read(renderedFieldsQuery(more), statusPublish, true)
+	}
+	return found, err
+}
+
+func joinPostIDs(ids []int) string {
+	texts := make([]string, len(ids))
+	for i, id := range ids {
+		texts[i] = strconv.Itoa(id)
+	}
+	return strings.Join(texts, ",")
+}

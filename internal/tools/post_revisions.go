@@ -1,0 +1,95 @@
+package tools
+
+import (
+	"context"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+)
+
+var _ = declare(Tool{
+	Name: "list_revisions", Title: "List revisions", Tier: policy.Read, Capabilities: editsPosts, Hints: Reads,
+	Description: "List the revisions and autosaves that WordPress keeps of a post, newest first. get_post with revision reads one.",
+	Args:        paged(postIDArg, typeArg),
+	Run:         listRevisions,
+})
+
+var _ = declare(Tool{
+	Name: "restore_revision", Title: "Restore a revision", Tier: policy.Write, Capabilities: editsPosts, Hints: Hints{Destructive: true, Idempotent: true},
+	Description: "Give a post the title, content and excerpt of one of its revisions." + proposalHint,
+	Args:        []schema.Property{postIDArg, typeArg, schema.ID("revision", "From list_revisions.").Require(), versionArg.Require()},
+	Run:         restoreRevision,
+})
+
+// revisionFields are not dotted, because WordPress 6.1 answers dotted fields of revisions with nothing.
+const revisionFields = "id,author,modified,title,content,excerpt"
+
+// listRevisions gives no text, and so need not read the post to learn whether it is private.
+func listRevisions(ctx context.Context, c *Call) (Result, error) {
+	type revision struct {
+		ID       int    `json:"id"`
+		Author   int    `json:"author"`
+		Modified string `json:"modified"`
+		Slug     string `json:"slug,omitzero"`
+		Autosave bool   `json:"autosave,omitzero"`
+	}
+	id := c.Args.Int("id")
+	c.Target = "post:" + strconv.Itoa(id)
+	var list List[revision]
+	_, err := underType(ctx, c, c.Args.String("type"), id, func(kind PostType) (err error) {
+		list, err = fetchList[revision](ctx, c, kind.Route+"/"+strconv.Itoa(id)+"/revisions", url.Values{"_fields": {"id,author,modified,slug"}})
+		return err
+	})
+	if wordpress.Refused(err, "rest_no_route") {
+		return Result{}, Fail("no_revisions", "WordPress keeps no revisions of this type. list_changes shows the edits made through this gateway.")
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	return Reply(mapList(list, func(r revision) revision {
+		r.Autosave, r.Slug = strings.Contains(r.Slug, "-autosave"), ""
+		return r
+	}))
+}
+
+func readRevision(ctx context.Context, c *Call, p *post, id int) (*post, error) {
+	revision, err := wordpress.Get[post](ctx, c.WP, p.route()+"/revisions/"+strconv.Itoa(id),
+		url.Values{"context": {"edit"}, "_fields": {revisionFields + ",parent"}})
+	// WordPress 6.1 gives any post's revision under any post that the user may edit.
+	foreign := err == nil && Fields(revision.Others).Int("parent") != p.ID
+	if foreign || wordpress.Refused(err, "rest_post_invalid_id", "rest_revision_parent_id_mismatch") {
+		return nil, BadArgument("revision", "post %d has no revision %d. list_revisions shows those that it has.", p.ID, id)
+	}
+	return &revision, err
+}
+
+// findRevision looks among the latest revisions for the content with a version's digest.
+func findRevision(ctx context.Context, c *Call, p *post, digest string) *post {
+	// It only adds to a refusal, so a failure is the same as no match.
+	revisions, _ := wordpress.Get[[]post](ctx, c.WP, p.route()+"/revisions", url.Values{"context": {"edit"}, "per_page": {"5"}, "_fields": {"id,content"}})
+	for _, revision := range revisions {
+		if revision.version()[0] == digest {
+			return &revision
+		}
+	}
+	return nil
+}
+
+func restoreRevision(ctx context.Context, c *Call) (Result, error) {
+	if c.Args.String(versionArg.Name) == "" {
+		return Result{}, errNoVersion
+	}
+	return editOfArgs(c, proposalFields...).run(ctx, c, func(w *postWrite) error {
+		revision, err := readRevision(ctx, c, w.post, c.Args.Int("revision"))
+		if err != nil {
+			return err
+		}
+		w.sent = revision.state(slices.DeleteFunc(slices.Clone(proposalFields), func(name string) bool { return !w.before.Has(name) }))
+		return nil
+	})
+}

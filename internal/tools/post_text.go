@@ -1,0 +1,109 @@
+package tools
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+)
+
+const proposalHint = " Without the publish tier, an edit of a live post becomes a proposal."
+
+var _ = declare(Tool{
+	Name: "replace_text", Title: "Replace text in a post", Tier: policy.Write, Capabilities: editsPosts, Hints: Hints{Destructive: true},
+	Description: "Replace an exact piece of a post's stored markup, and keep every other byte. It must occur once, unless all is true." + proposalHint,
+	Args: []schema.Property{
+		postIDArg, typeArg,
+		schema.String("old_text", "Exactly as get_post gives it in block markup.").Require(),
+		schema.String("new_text", "What takes its place; empty to delete it.").Require(),
+		schema.Boolean("all", "Replace every occurrence."),
+		schema.Enum("field", "Default content.", "content", "title", "excerpt"),
+		versionArg,
+	},
+	Run: replaceText,
+})
+
+var _ = declare(Tool{
+	Name: "edit_block", Title: "Edit a block", Tier: policy.Write, Capabilities: editsPosts, Hints: Hints{Destructive: true},
+	Description: "Replace, insert or remove one block, and keep every other byte. get_post with format outline gives the positions." + proposalHint,
+	Args: []schema.Property{
+		postIDArg, typeArg,
+		schema.Enum("action", "append adds at the end of the post, and takes no position.",
+			string(blocks.Replace), string(blocks.InsertBefore), string(blocks.InsertAfter), string(blocks.Append), string(blocks.Remove)).Require(),
+		schema.String("position", `From 1: "3" is the third block, and "3.1" its first child.`).MaxLength(400),
+		schema.String("expect", "Some text of the block now at that position, or its name. The edit is refused if it does not match. Needed unless you pass version."),
+		schema.String("content", "The new block or blocks, as block markup."),
+		versionArg,
+	},
+	Run: editBlock,
+})
+
+func replaceText(ctx context.Context, c *Call) (Result, error) {
+	field := cmp.Or(c.Args.String("field"), "content")
+	old, replacement := c.Args.String("old_text"), c.Args.String("new_text")
+	if old == "" {
+		return Result{}, BadArgument("old_text", "it is empty. To add a block, use edit_block.")
+	}
+	return editOfArgs(c, field).run(ctx, c, func(w *postWrite) error {
+		text := w.before.String(field)
+		old, replacement := matchLineEnds(text, old, replacement)
+		switch count := strings.Count(text, old); {
+		case count == 0:
+			return Fail("no_match", "old_text: the %s does not hold %q. Copy it from get_post's block markup, where tags and entities such as &amp; count too.",
+				field, blocks.Clip(old, 100))
+		case count > 1 && !c.Args.Bool("all"):
+			return Fail("many_matches", "old_text: it occurs %d times in the %s. Add some of the text around it, or pass all: true.", count, field)
+		case len(text)+count*(len(replacement)-len(old)) > maxPostBytes:
+			return BadArgument("new_text", "the %s would pass its limit of %d bytes.", field, maxPostBytes)
+		}
+		w.sent = Fields{field: schema.Quote(strings.ReplaceAll(text, old, replacement))}
+		return nil
+	})
+}
+
+// matchLineEnds gives old and its replacement the line ends of text, if old does not occur as it
+// is. The classic editor stores CRLF, which a model does not see.
+func matchLineEnds(text, old, replacement string) (string, string) {
+	if strings.Contains(text, old) {
+		return old, replacement
+	}
+	convert := strings.NewReplacer("\r\n", "\n")
+	if strings.Contains(text, "\r\n") {
+		convert = strings.NewReplacer("\r\n", "\r\n", "\n", "\r\n")
+	}
+	return convert.Replace(old), convert.Replace(replacement)
+}
+
+func editBlock(ctx context.Context, c *Call) (Result, error) {
+	edit := blocks.Edit{
+		Action: blocks.Action(c.Args.String("action")), Position: c.Args.String("position"),
+		Expect: strings.TrimSpace(c.Args.String("expect")), Markup: c.Args.String("content"),
+	}
+	switch placed := edit.Action != blocks.Append; {
+	case placed != (edit.Position != ""):
+		return Result{}, BadArgument("position", "append takes none, and every other action needs one. get_post with format outline lists them.")
+	case placed && edit.Expect == "" && c.Args.String("version") == "":
+		return Result{}, BadArgument("expect", "pass some text of the block, or the post's version, so that no other block is hit if the post has changed.")
+	}
+	return editOfArgs(c, "content").run(ctx, c, func(w *postWrite) error {
+		doc, err := blocks.Parse(w.before.String("content"))
+		if err != nil {
+			return Fail("broken_markup", "This post cannot be edited by block: %v. Use replace_text.", err)
+		}
+		text, err := doc.Apply(edit)
+		switch {
+		case errors.Is(err, blocks.ErrUnexpected):
+			return Refuse("unexpected_block", "expect: %v. Nothing was saved. Read the outline again.", err)
+		case err != nil && doc.Problems != nil:
+			return Fail("broken_markup", "The post's %v. Mend it with replace_text first.", err)
+		case err != nil:
+			return Fail(ReasonBadArguments, "Nothing was saved: %v.", err)
+		}
+		w.sent = Fields{"content": schema.Quote(text)}
+		return nil
+	})
+}

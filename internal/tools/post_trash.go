@@ -1,0 +1,85 @@
+package tools
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+)
+
+var deletesPosts = []string{"delete_posts", "delete_pages"}
+
+var _ = declare(Tool{
+	Name: "trash_post", Title: "Trash a post", Tier: policy.Write, Capabilities: deletesPosts, Hints: Hints{Destructive: true, Idempotent: true},
+	Description: "Move a post to the trash, from which restore_post brings it back. A live or scheduled post needs the publish tier.",
+	Args:        []schema.Property{postIDArg, typeArg},
+	Run: func(ctx context.Context, c *Call) (Result, error) {
+		return editOfArgs(c, "status").run(ctx, c, func(w *postWrite) error {
+			w.sent = Fields{"status": schema.Quote(statusTrash)}
+			return nil
+		})
+	},
+})
+
+var _ = declare(Tool{
+	Name: "restore_post", Title: "Restore a post", Tier: policy.Write, Capabilities: editsPosts, Hints: Hints{Idempotent: true},
+	Description: "Bring a post back from the trash, as a draft.",
+	Args:        []schema.Property{postIDArg, typeArg},
+	Run: func(ctx context.Context, c *Call) (Result, error) {
+		return editOfArgs(c, "status").run(ctx, c, func(w *postWrite) error {
+			if w.post.Status != statusTrash {
+				return Fail("not_in_trash", "Post %d is not in the trash: its status is %s.", w.post.ID, w.post.Status)
+			}
+			// WordPress gives a slug back by itself, but leaves "__trashed" on a post that had none.
+			w.sent = Fields{"status": schema.Quote(statusDraft), "slug": schema.Quote(w.post.address())}
+			return nil
+		})
+	},
+})
+
+var _ = declare(Tool{
+	Name: "delete_post", Title: "Delete a post for ever", Tier: policy.Dangerous, Capabilities: deletesPosts,
+	Hints: Hints{Destructive: true, Idempotent: true}, Confirm: true,
+	Description: "Delete a post with its revisions and comments. This cannot be undone, so prefer trash_post. A live or scheduled post also needs the publish tier.",
+	Args:        []schema.Property{postIDArg, typeArg},
+	Run:         deletePost,
+})
+
+func deletePost(ctx context.Context, c *Call) (Result, error) {
+	unlock, err := lockPost(ctx, c, c.Args.Int("id"))
+	if err != nil {
+		return Result{}, err
+	}
+	defer unlock()
+	scope := postScope([]string{"excerpt", "date"})
+	p, err := readPost(ctx, c, c.Args.String("type"), c.Args.Int("id"), scope...)
+	if err != nil {
+		return Result{}, err
+	}
+	why := "This would delete a post that is live or scheduled."
+	if !isLive(p.Status) {
+		why, err = draftShows(ctx, c, p, true, false)
+	}
+	if err == nil && why != "" {
+		err = c.Need(policy.Publish, why)
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	changed, err := c.apply(ctx, &Change{
+		Kind: "post", Type: p.kind.Name, Thing: strconv.Itoa(p.ID), Summary: "Delete " + p.label() + " for ever",
+		Before: p.state(scope), Private: p.private() || !p.kind.Public,
+		Final: "WordPress cannot bring a deleted post back. list_changes still shows its text.",
+	}, func() (Fields, error) {
+		_, err := c.WP.Do(ctx, wordpress.Request{Method: http.MethodDelete, Route: p.route(), Query: url.Values{"force": {"true"}, "_fields": {"id"}}})
+		return nil, err
+	})
+	if err != nil {
+		return Result{}, err
+	}
+	return Reply(postChanged{Changed: changed, Type: p.kind.Name})
+}

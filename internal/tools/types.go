@@ -1,0 +1,209 @@
+package tools
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+)
+
+// PostType is a kind of post that the content tools work on.
+type PostType struct {
+	Name         string   `json:"name"`
+	Label        string   `json:"label"`
+	Hierarchical bool     `json:"hierarchical,omitzero"`
+	Public       bool     `json:"public"` // if not, it needs pii
+	Taxonomies   []string `json:"taxonomies,omitempty"`
+	Route        string   `json:"-"`
+}
+
+// Taxonomy is a kind of term.
+type Taxonomy struct {
+	Name         string   `json:"name"`
+	Label        string   `json:"label"`
+	Hierarchical bool     `json:"hierarchical,omitzero"`
+	Public       bool     `json:"public"`
+	Types        []string `json:"types,omitempty"`
+	Route        string   `json:"-"`
+	Field        string   `json:"-"` // holds a post's terms, and filters a list of posts
+}
+
+// Every site has these, so the commonest calls need no discovery.
+var (
+	typePost = PostType{Name: "post", Public: true, Route: "/wp/v2/posts"}
+	typePage = PostType{Name: "page", Public: true, Hierarchical: true, Route: "/wp/v2/pages"}
+)
+
+var (
+	// sharedTypes are parts of public pages, with no address of their own.
+	sharedTypes = []string{"wp_block", "wp_navigation"}
+	// otherTypes go live in ways of their own, and have their own tools or none.
+	otherTypes = []string{
+		"attachment", "nav_menu_item", "wp_template", "wp_template_part", "wp_global_styles", "wp_font_family", "wp_font_face",
+	}
+)
+
+var typeArg = schema.String("type", "post (default), page, or another post type from site_info.").MaxLength(100)
+
+type siteShape struct {
+	types      []PostType
+	taxonomies []Taxonomy
+}
+
+const (
+	shapeLife = time.Minute
+	// shapeRetry is how soon an unknown name asks again, since a plugin may just have added it.
+	shapeRetry = time.Second
+)
+
+func rememberShape(ctx context.Context, c *Call, maxAge time.Duration) (siteShape, error) {
+	return Remember(c.Site.Memo, "types", maxAge, func() (siteShape, error) { return discoverShape(ctx, c.WP) })
+}
+
+func listPostTypes(ctx context.Context, c *Call) ([]PostType, error) {
+	shape, err := rememberShape(ctx, c, shapeLife)
+	return shape.types, err
+}
+
+func listTaxonomies(ctx context.Context, c *Call) ([]Taxonomy, error) {
+	shape, err := rememberShape(ctx, c, shapeLife)
+	return shape.taxonomies, err
+}
+
+// registered is a post type or a taxonomy as WordPress describes it.
+type registered struct {
+	Label        string         `json:"name"`
+	Hierarchical bool           `json:"hierarchical"`
+	Base         string         `json:"rest_base"`
+	Namespace    jsontext.Value `json:"rest_namespace"` // false for some taxonomies
+	Taxonomies   []string       `json:"taxonomies"`
+	Types        []string       `json:"types"`
+}
+
+func (r registered) route() string {
+	var namespace string
+	_ = json.Unmarshal(r.Namespace, &namespace) // Anything but a string means the default.
+	return "/" + cmp.Or(strings.Trim(namespace, "/"), "wp/v2") + "/" + r.Base
+}
+
+// discoverShape uses only what every user sees alike, since all of them share the result.
+func discoverShape(ctx context.Context, wp wordpress.Client) (shape siteShape, err error) {
+	types, err := wordpress.Get[map[string]registered](ctx, wp, "/wp/v2/types", nil)
+	if err != nil {
+		return shape, err
+	}
+	taxonomies, err := wordpress.Get[map[string]registered](ctx, wp, "/wp/v2/taxonomies", nil)
+	if err != nil {
+		return shape, err
+	}
+	public, err := discoverPublic(ctx, wp)
+	if err != nil {
+		return shape, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(types)) {
+		_, ambiguous := taxonomies[name]
+		if r := types[name]; !slices.Contains(otherTypes, name) {
+			shape.types = append(shape.types, PostType{
+				Name: name, Label: wordpress.PlainText(r.Label), Hierarchical: r.Hierarchical, Taxonomies: r.Taxonomies, Route: r.route(),
+				Public: slices.Contains(public, name) && !ambiguous || slices.Contains(sharedTypes, name) || name == typePost.Name || name == typePage.Name,
+			})
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(taxonomies)) {
+		if r := taxonomies[name]; name != "nav_menu" {
+			shape.taxonomies = append(shape.taxonomies, Taxonomy{
+				Name: name, Label: wordpress.PlainText(r.Label), Hierarchical: r.Hierarchical, Public: slices.Contains(public, name),
+				Types: r.Types, Route: r.route(), Field: r.Base,
+			})
+		}
+	}
+	return shape, nil
+}
+
+// discoverPublic names the public post types and taxonomies. The types route says so only to
+// those who may edit a type, but search offers exactly these to everybody.
+func discoverPublic(ctx context.Context, wp wordpress.Client) ([]string, error) {
+	type options struct {
+		Endpoints []struct {
+			Args struct {
+				Subtype struct {
+					Items struct {
+						Enum []string `json:"enum"`
+					} `json:"items"`
+				} `json:"subtype"`
+			} `json:"args"`
+		} `json:"endpoints"`
+	}
+	resp, err := wp.Do(ctx, wordpress.Request{Method: http.MethodOptions, Route: "/wp/v2/search"})
+	if err != nil {
+		return nil, err
+	}
+	// Where a plugin has removed the route, nothing counts as public.
+	if found, err := wordpress.Decode[options](resp); err == nil && len(found.Endpoints) > 0 {
+		return found.Endpoints[0].Args.Subtype.Items.Enum, nil
+	}
+	return nil, nil
+}
+
+// findRegistered finds a type or a taxonomy by its name, or else by another of its spellings.
+func findRegistered[T any](ctx context.Context, c *Call, arg, name string, list func(siteShape) []T, spellings func(T) []string) (T, error) {
+	var none T
+	var known []string
+	for _, maxAge := range []time.Duration{shapeLife, shapeRetry} {
+		shape, err := rememberShape(ctx, c, maxAge)
+		if err != nil {
+			return none, err
+		}
+		var others []T
+		known = nil
+		for _, item := range list(shape) {
+			names := spellings(item)
+			switch at := slices.IndexFunc(names, func(s string) bool { return strings.EqualFold(s, strings.TrimSpace(name)) }); {
+			case at == 0:
+				return item, nil
+			case at > 0:
+				others = append(others, item)
+			}
+			known = append(known, names[0])
+		}
+		if len(others) == 1 {
+			return others[0], nil
+		}
+	}
+	return none, BadArgument(arg, "%.100q is not one that this tool works on here. Use one of: %s.", name, strings.Join(known, ", "))
+}
+
+func findTaxonomy(ctx context.Context, c *Call, name string) (Taxonomy, error) {
+	return findRegistered(ctx, c, "taxonomy", name, func(s siteShape) []Taxonomy { return s.taxonomies },
+		func(t Taxonomy) []string {
+			return []string{t.Name, t.Field, t.Label, strings.TrimPrefix(t.Name, "post_")}
+		})
+}
+
+// postTypeNamed finds a post type, and needs pii for one that is not public. No name means post.
+func postTypeNamed(ctx context.Context, c *Call, name string) (PostType, error) {
+	switch strings.ToLower(strings.TrimSpace(name)) {
+	case "", "post", "posts":
+		return typePost, nil
+	case "page", "pages":
+		return typePage, nil
+	}
+	found, err := findRegistered(ctx, c, typeArg.Name, name, func(s siteShape) []PostType { return s.types },
+		func(t PostType) []string {
+			return []string{t.Name, t.Route[strings.LastIndexByte(t.Route, '/')+1:], t.Label}
+		})
+	if err == nil && !found.Public {
+		err = c.Need(policy.PII, "The post type "+found.Name+" is not public, and may hold personal data.")
+	}
+	return found, err
+}
