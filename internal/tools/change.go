@@ -26,6 +26,8 @@ type Change struct {
 	Sent   Fields `json:"-"`               // the fields that are sent; nil for a deletion
 	After  Fields `json:"after,omitzero"`  // set by apply; nil when the thing is gone
 
+	Scope []string `json:"scope,omitzero"` // the fields that the state holds, where they vary
+
 	Private  bool   `json:"private,omitzero"`  // only a caller with pii may see the copy
 	Personal bool   `json:"personal,omitzero"` // every field is masked, as in a user or a comment
 	Final    string `json:"final,omitzero"`    // why it cannot be undone, if it cannot
