@@ -124,9 +124,13 @@ func excerptDifference(a, b string, limit int) (string, string) {
 func maskFields(state Fields, exposure policy.Exposure, personal bool) Fields {
 	shown, suspect := Fields{}, Fields{}
 	for name, value := range state {
-		if personal || name == "password" || value.Kind() == '{' {
+		switch {
+		case personal && (name == "name" || name == "author_name"):
+			// Until a user picks another, the display name is the login name.
+			shown[name] = schema.Quote(exposure.Login(state.String(name)))
+		case personal || name == "password" || value.Kind() == '{':
 			suspect[name] = value
-		} else {
+		default:
 			shown[name] = value
 		}
 	}

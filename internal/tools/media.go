@@ -1,0 +1,78 @@
+package tools
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+)
+
+// WordPress cannot say which pages show a file, and each has a page of its own, so every change
+// after the upload counts as one that visitors see.
+var mediaResource = declareResource(resource{
+	kind: "media", route: "/wp/v2/media",
+	state: []string{"title", "alt_text", "caption", "description", "post"}, returned: []string{"source_url", "mime_type"},
+	create: policy.Write, update: policy.Publish, remove: policy.Publish,
+	check: checkMedia,
+})
+
+var (
+	mediaIDArg = schema.ID("id", "The media item's id.").Require()
+	mediaTexts = []schema.Property{
+		schema.String("title", "Its title in the library."),
+		schema.String("alt_text", "What an image shows, for people who cannot see it."),
+		schema.String("caption", "Shown under it."),
+		schema.String("description", "Shown on its own page."),
+	}
+)
+
+var _ = declare(Tool{
+	Name: "list_media", Title: "List media", Tier: policy.Read, Hints: Reads,
+	Description: "List the media library, newest first, with each file's URL, size and alt text.",
+	Args: paged(searchArg, onlyIDs,
+		schema.Enum("media_type", "Only this kind of file.", "image", "video", "audio", "text", "application"),
+		schema.Integer("post", "Only files attached to this post; 0 for unattached ones."),
+	),
+	Run: listing{
+		route:   "/wp/v2/media",
+		filters: map[string]string{"search": "search", "ids": "include", "media_type": "media_type", "post": "parent"},
+		fields:  []string{"id", "date", "title", "alt_text", "caption", "mime_type", "source_url", "post", "media_details"},
+		shape: func(_ *Call, item Fields) {
+			// The other details are long, and hold a photo's EXIF data.
+			maps.Copy(item, pickFields(item.Object("media_details"), []string{"width", "height", "filesize"}))
+			delete(item, "media_details")
+		},
+	}.run,
+})
+
+var _ = declare(Tool{
+	Name: "update_media", Title: "Update media", Tier: policy.Publish, Capabilities: []string{"upload_files"},
+	Hints:       Hints{Destructive: true, Idempotent: true},
+	Description: "Change a media item's texts, or the post it is attached to. Image blocks keep their own copy of alt text and caption.",
+	Args: slices.Concat([]schema.Property{mediaIDArg}, mediaTexts,
+		[]schema.Property{schema.Integer("post", "Attach it to this post; 0 detaches it.")}),
+	Run: mediaResource.save,
+})
+
+var _ = declare(Tool{
+	Name: "delete_media", Title: "Delete media", Tier: policy.Dangerous | policy.Publish, Capabilities: []string{"upload_files"},
+	Hints: Hints{Destructive: true, Idempotent: true}, Confirm: true,
+	Description: "Delete a media item and its files for good. Pages that show it will have a broken link. This cannot be undone.",
+	Args:        []schema.Property{mediaIDArg},
+	Run:         mediaResource.delete,
+})
+
+func checkMedia(ctx context.Context, c *Call, e *resourceEdit) error {
+	// WordPress gives null for "no post", and takes only 0.
+	if parent := e.Sent["post"]; parent.Kind() == 'n' || string(parent) == "0" {
+		e.Sent["post"], e.body["post"] = jsontext.Value("null"), jsontext.Value("0")
+	}
+	if e.creating() {
+		return prepareUpload(ctx, c, e)
+	}
+	return nil
+}

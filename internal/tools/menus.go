@@ -1,0 +1,162 @@
+package tools
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+)
+
+// A theme with no menu in a location shows the first menu that it finds, so even a new one is live.
+var menuResource = declareResource(resource{
+	kind: "menu", route: "/wp/v2/menus",
+	state:  []string{"name", "description", "locations", "auto_add"},
+	create: policy.Publish, update: policy.Publish, remove: policy.Publish,
+	check: checkMenu,
+})
+
+var menuItemResource = declareResource(resource{
+	kind: "menu_item", route: "/wp/v2/menu-items",
+	state:    []string{"menus", "title", "url", "type", "object", "object_id", "parent", "menu_order", "status"},
+	returned: []string{"url", "menu_order"},
+	create:   policy.Publish, update: policy.Publish, remove: policy.Publish,
+	check: checkMenuItem,
+})
+
+var designers = []string{"edit_theme_options"}
+
+var _ = declare(Tool{
+	Name: "list_menus", Title: "List menus", Tier: policy.Read, Capabilities: []string{"edit_theme_options", "edit_posts"}, Hints: Reads,
+	Description: "List classic menus, one menu's items in order, or the theme's menu locations. " +
+		"A block theme's menus are posts instead: use list_posts and edit_block with type wp_navigation.",
+	Args: paged(schema.ID("menu", "List this menu's items."), schema.Boolean("locations", "List the places where the theme shows a menu.")),
+	Run:  listMenus,
+})
+
+var _ = declare(Tool{
+	Name: "save_menu", Title: "Save a menu", Tier: policy.Publish, Capabilities: designers, Hints: Hints{Destructive: true},
+	Description: "Create a classic menu, or with id change or delete one. Add its links with save_menu_item.",
+	Args: []schema.Property{
+		schema.ID("id", "The menu to change. Leave out to create one."),
+		schema.String("name", "The menu's name."),
+		schema.Strings("locations", "All the theme locations that show it, from list_menus.").MaxItems(50),
+		schema.Boolean("auto_add", "Add new top-level pages to it."),
+		deleteArg, ConfirmArg,
+	},
+	Run: menuResource.save,
+})
+
+var _ = declare(Tool{
+	Name: "save_menu_item", Title: "Save a menu item", Tier: policy.Publish, Capabilities: designers, Hints: Hints{Destructive: true},
+	Description: "Add a link to the end of a classic menu, or with id change, move, hide or delete one. It leads to a url, or to the post or term in object_id.",
+	Args: []schema.Property{
+		schema.ID("id", "The item to change. Leave out to add one."),
+		schema.ID("menu", "The menu that holds it. Required for a new item."),
+		schema.String("title", "The link's text. Default: the title of what it leads to."),
+		schema.String("url", "Where a custom link leads."),
+		schema.ID("object_id", "The post, page or term that it leads to."),
+		schema.Enum("type", "What object_id names. Default: post_type, which covers pages.", "post_type", "taxonomy", "custom"),
+		schema.Integer("parent", "The item that it sits under, or 0."),
+		schema.ID("menu_order", "Its position, from 1. Other items keep their numbers."),
+		schema.Enum("status", "draft hides it from visitors, and can be undone.", "publish", "draft"),
+		deleteArg, ConfirmArg,
+	},
+	Run: func(ctx context.Context, c *Call) (Result, error) {
+		args := maps.Clone(c.Args)
+		renameField(args, "menu", "menus")
+		return menuItemResource.saveFields(ctx, c, pickFields(args, menuItemResource.state))
+	},
+})
+
+func listMenus(ctx context.Context, c *Call) (Result, error) {
+	switch {
+	case c.Args.Bool("locations"):
+		locations, err := menuLocations(ctx, c)
+		if err != nil {
+			return Result{}, err
+		}
+		return Reply(pageOf(c, locations))
+	case c.Args.Has("menu"):
+		items := listing{
+			route: menuItemResource.route, filters: map[string]string{"menu": "menus"},
+			fields: []string{"id", "title", "url", "type", "object", "object_id", "parent", "menu_order", "status"},
+		}
+		if c.User.Can("edit_theme_options") {
+			items.query = url.Values{"status": {"publish,draft"}, "context": {"edit"}}
+		}
+		return items.run(ctx, c)
+	}
+	return listing{route: menuResource.route, fields: []string{"id", "name", "locations", "auto_add"}}.run(ctx, c)
+}
+
+type menuLocation struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
+	Menu        int    `json:"menu"`
+}
+
+func menuLocations(ctx context.Context, c *Call) ([]menuLocation, error) {
+	resp, err := c.WP.Do(ctx, wordpress.Request{Route: "/wp/v2/menu-locations"})
+	// PHP writes an empty map as [].
+	if err != nil || jsontext.Value(resp.Body).Kind() == '[' {
+		return nil, err
+	}
+	byName, err := wordpress.Decode[map[string]menuLocation](resp)
+	return slices.SortedFunc(maps.Values(byName), func(a, b menuLocation) int { return cmp.Compare(a.Name, b.Name) }), err
+}
+
+func checkMenu(ctx context.Context, c *Call, e *resourceEdit) error {
+	if !e.creating() && !e.deleting() {
+		// An update that leaves the description out empties it.
+		e.body = mergeFields(pickFields(e.Before, []string{"description"}), e.body)
+	}
+	gained := slices.DeleteFunc(e.Sent.Strings("locations"), func(name string) bool { return slices.Contains(e.Before.Strings("locations"), name) })
+	if len(gained) == 0 {
+		return nil
+	}
+	locations, err := menuLocations(ctx, c)
+	for _, location := range locations {
+		if location.Menu != 0 && slices.Contains(gained, location.Name) {
+			e.Final = fmt.Sprintf("It took the location %s from menu %d; give it back with save_menu.", location.Name, location.Menu)
+		}
+	}
+	return err
+}
+
+func checkMenuItem(ctx context.Context, c *Call, e *resourceEdit) error {
+	if e.undoing == nil && e.Sent.Has("object_id") {
+		// An empty object makes WordPress look it up anew; the old one would stay otherwise.
+		e.body["object"] = schema.Quote("")
+		if !e.Sent.Has("type") && e.Before.String("type") != "taxonomy" {
+			e.body["type"] = schema.Quote("post_type")
+		}
+	} else if e.undoing == nil && e.alters("url") && !e.Sent.Has("type") {
+		e.body["type"], e.body["object"] = schema.Quote("custom"), schema.Quote("custom")
+	}
+	if !e.creating() {
+		return nil
+	}
+	if !e.Sent.Has("menus") {
+		return BadArgument("menu", "a new item needs the id of its menu, from list_menus")
+	}
+	if e.Sent.Has("menu_order") {
+		return nil
+	}
+	// WordPress would put it at position 1, beside the first item.
+	last, err := wordpress.Get[[]Fields](ctx, c.WP, e.request.Route, url.Values{
+		"menus": {e.Sent.String("menus")}, "status": {"publish,draft"}, "order": {"desc"}, "per_page": {"1"}, "_fields": {"menu_order"},
+	})
+	if len(last) > 0 {
+		e.body["menu_order"] = jsontext.Value(strconv.Itoa(last[0].Int("menu_order") + 1))
+	}
+	return err
+}

@@ -1,0 +1,261 @@
+package tools
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+)
+
+// A resource is a kind of thing that WordPress's REST API creates, changes and deletes in the usual
+// way. Its tools and the undoing of their changes take the same path, so they need the same tiers.
+type resource struct {
+	kind   string
+	route  string                                                         // of the collection, or:
+	locate func(ctx context.Context, c *Call, typ string) (string, error) // the route, by a type or taxonomy
+
+	idField   string   // default "id"
+	state     []string // the fields that a change may set, and an undo restores
+	extra     []string // read along, for check
+	returned  []string // given back after a change
+	personal  bool     // see Change.Personal
+	versioned bool     // a change's result has the new version
+
+	// What each action needs. Deletion is permanent, so it needs dangerous besides.
+	create, update, remove policy.Tiers
+	// check may add tiers, refuse, or adjust the request, before anything is changed.
+	check func(ctx context.Context, c *Call, e *resourceEdit) error
+	// retract, if set, is the update that undoes a creation, in place of deletion.
+	retract Fields
+}
+
+// resourceEdit is one change of a resource on its way to WordPress.
+type resourceEdit struct {
+	Change
+	undoing *Change
+	current Fields // all that was read of the thing; nil for a new one
+
+	request wordpress.Request
+	body    Fields // becomes the request's body, unless load is set
+	// load completes the request once the change is committed.
+	load func(*wordpress.Request) error
+}
+
+func (e *resourceEdit) creating() bool { return e.Before == nil }
+func (e *resourceEdit) deleting() bool { return e.Sent == nil }
+
+// alters reports whether the edit gives one of the fields another value.
+func (e *resourceEdit) alters(fields ...string) bool {
+	return slices.ContainsFunc(fields, func(name string) bool { return e.Sent.Has(name) && !sameValue(e.Sent[name], e.Before[name]) })
+}
+
+// deleteArg is for a tool that saves a thing and can also delete it.
+var deleteArg = schema.Boolean("delete", "Delete it for good. Needs the dangerous tier and confirm.")
+
+func declareResource(r resource) *resource {
+	undoWith(r.kind, r.undo)
+	return &r
+}
+
+// save is the Run of a tool whose arguments are named as the resource's fields.
+func (r *resource) save(ctx context.Context, c *Call) (Result, error) {
+	return r.saveFields(ctx, c, pickFields(c.Args, r.state))
+}
+
+// saveFields creates a thing, or updates the one that id names.
+func (r *resource) saveFields(ctx context.Context, c *Call, sent Fields) (Result, error) {
+	switch deleting := c.Args.Bool(deleteArg.Name); {
+	case deleting && (!c.Args.Has("id") || len(sent) > 0):
+		return Result{}, BadArgument(deleteArg.Name, "give it with id, and with no field to change")
+	case deleting:
+		return r.delete(ctx, c)
+	case len(sent) == 0:
+		return Result{}, errNothingToSave()
+	}
+	return r.change(ctx, c, &resourceEdit{Change: Change{Type: c.Args.String("taxonomy"), Thing: c.Args.String("id"), Sent: sent}})
+}
+
+// delete is the Run of a tool that deletes the thing that id names.
+func (r *resource) delete(ctx context.Context, c *Call) (Result, error) {
+	return r.change(ctx, c, &resourceEdit{Change: Change{Type: c.Args.String("taxonomy"), Thing: c.Args.String("id")}})
+}
+
+func (r *resource) undo(ctx context.Context, c *Call, change *Change) (Result, error) {
+	e := &resourceEdit{Change: Change{Type: change.Type, Thing: change.Thing, Sent: change.Before}, undoing: change}
+	if change.Before == nil {
+		e.Sent = r.retract
+	}
+	return r.change(ctx, c, e)
+}
+
+// singleThing is the id of a resource that has one thing, at the route itself.
+const singleThing = "site"
+
+// change carries out an edit that names its Type, Thing and Sent: one read, and one write.
+func (r *resource) change(ctx context.Context, c *Call, e *resourceEdit) (Result, error) {
+	e.Kind, e.Personal, e.body = r.kind, r.personal, mergeFields(nil, e.Sent)
+	if err := r.needTiers(c, e); err != nil {
+		return Result{}, err
+	}
+	if err := r.address(ctx, c, e); err != nil {
+		return Result{}, err
+	}
+	if e.Thing != "" {
+		unlock, err := c.Lock(ctx, e.target())
+		if err != nil {
+			return Result{}, err
+		}
+		defer unlock()
+		if err := r.read(ctx, c, e); err != nil {
+			return Result{}, err
+		}
+	}
+	if err := r.judge(ctx, c, e); err != nil {
+		return Result{}, err
+	}
+	var stored Fields
+	changed, err := c.apply(ctx, &e.Change, func() (state Fields, err error) {
+		if stored, err = r.send(ctx, c, e); err != nil || e.deleting() {
+			return nil, err
+		}
+		e.Thing = cmp.Or(e.Thing, stored.String(cmp.Or(r.idField, "id")))
+		return pickFields(stored, r.state), nil
+	})
+	if err != nil {
+		return Result{}, err
+	}
+	returned := pickFields(stored, r.returned)
+	if r.versioned && !e.deleting() {
+		returned["version"] = schema.Quote(e.Version)
+	}
+	return Reply(struct {
+		Changed
+		Deleted bool   `json:"deleted,omitzero"`
+		Stored  Fields `json:",embed"`
+	}{changed, e.deleting(), returned})
+}
+
+func (r *resource) needTiers(c *Call, e *resourceEdit) error {
+	c.Target = e.target()
+	tiers, verb := r.update, "change"
+	switch {
+	case e.deleting():
+		tiers, verb = r.remove|policy.Dangerous, "permanently delete"
+		e.Final = "WordPress cannot bring back what was deleted for good; list_changes shows what it held."
+	case e.Thing == "":
+		tiers, verb = r.create, "create"
+	}
+	thing := "a " + r.kind
+	if e.Thing != "" {
+		thing = r.kind + " " + e.Thing
+	}
+	thing = strings.ReplaceAll(thing, "_", " ")
+	e.Summary = cmp.Or(e.Summary, strings.ToUpper(verb[:1])+verb[1:]+" "+thing)
+	if err := c.Need(tiers, fmt.Sprintf("This would %s %s.", verb, thing)); err != nil || !tiers.Has(policy.Dangerous) {
+		return err
+	}
+	return c.Confirm()
+}
+
+func (r *resource) address(ctx context.Context, c *Call, e *resourceEdit) (err error) {
+	e.request = wordpress.Request{Method: http.MethodPost, Route: r.route, Query: r.query()}
+	if r.locate != nil {
+		e.request.Route, err = r.locate(ctx, c, e.Type)
+	}
+	if e.Thing != "" && e.Thing != singleThing {
+		e.request.Route += "/" + e.Thing
+	}
+	if e.deleting() {
+		e.request.Method, e.request.Query = http.MethodDelete, url.Values{"force": {"true"}, "_fields": {"deleted"}}
+	}
+	return err
+}
+
+func (r *resource) query() url.Values {
+	return url.Values{"context": {"edit"}, "_fields": {strings.Join(slices.Concat([]string{cmp.Or(r.idField, "id")}, r.state, r.extra, r.returned), ",")}}
+}
+
+func (r *resource) read(ctx context.Context, c *Call, e *resourceEdit) error {
+	current, err := wordpress.Get[Fields](ctx, c.WP, e.request.Route, r.query())
+	if err != nil {
+		return err
+	}
+	e.current = flattenFields(current)
+	e.Before = pickFields(e.current, r.state)
+	if e.undoing != nil {
+		return e.undoing.untouched(e.Before)
+	}
+	return nil
+}
+
+func (r *resource) judge(ctx context.Context, c *Call, e *resourceEdit) error {
+	if r.check != nil {
+		if err := r.check(ctx, c, e); err != nil {
+			return err
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(e.Sent)) {
+		if err := needInert(c, blocks.NewActiveJSON(name, e.Before[name], e.Sent[name])); err != nil {
+			return err
+		}
+	}
+	if state := mergeFields(e.Sent, e.Before); !r.personal {
+		if name := cmp.Or(state.String("name"), state.String("title")); name != "" {
+			e.Summary += fmt.Sprintf(" (%s)", blocks.Clip(name, 80))
+		}
+	}
+	return nil
+}
+
+func (r *resource) send(ctx context.Context, c *Call, e *resourceEdit) (Fields, error) {
+	if e.load != nil {
+		if err := e.load(&e.request); err != nil {
+			return nil, err
+		}
+	} else if len(e.body) > 0 {
+		e.request.Body = e.body.JSON()
+	}
+	if e.deleting() {
+		_, err := c.WP.Do(ctx, e.request)
+		return nil, err
+	}
+	stored, err := wordpress.Fetch[Fields](ctx, c.WP, e.request)
+	return flattenFields(stored), err
+}
+
+// pickFields keeps the named fields.
+func pickFields(from Fields, names []string) Fields {
+	picked := make(Fields, len(names))
+	for _, name := range names {
+		if from.Has(name) {
+			picked[name] = from[name]
+		}
+	}
+	return picked
+}
+
+// flattenFields puts the stored text in place of each {raw, rendered} object, or else the rendered
+// text without its markup.
+func flattenFields(item Fields) Fields {
+	for name := range item {
+		if forms := item.Object(name); forms.Has("raw") {
+			item[name] = forms["raw"]
+		} else if forms.Has("rendered") {
+			item[name] = schema.Quote(wordpress.PlainText(forms.String("rendered")))
+		}
+	}
+	return item
+}
+
+func errNothingToSave() error {
+	return Fail(ReasonBadArguments, "There is nothing to save: give at least one field to change.")
+}

@@ -1,0 +1,75 @@
+package tools
+
+import (
+	"context"
+	"slices"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+)
+
+var termResource = declareResource(resource{
+	kind: "term", locate: termRoute,
+	state: []string{"name", "slug", "description", "parent"}, returned: []string{"name", "slug", "link"},
+	create: policy.Write, update: policy.Publish, remove: policy.Publish,
+})
+
+var (
+	taxonomyArg = schema.String("taxonomy", "category, post_tag, or another from site_info.").Default(`"category"`)
+	termIDArg   = schema.ID("id", "The term's id.").Require()
+	termNameArg = schema.String("name", "The term's name.").MaxLength(200)
+	termArgs    = []schema.Property{
+		taxonomyArg,
+		schema.String("slug", "Its name in URLs.").MaxLength(200),
+		schema.String("description", "Shown on its archive page by many themes."),
+		schema.Integer("parent", "The parent term's id, or 0 for none. Hierarchical taxonomies only."),
+	}
+)
+
+var _ = declare(Tool{
+	Name: "list_terms", Title: "List terms", Tier: policy.Read, Hints: Reads,
+	Description: "List categories, tags or the terms of another taxonomy, by name, each with its count of published posts.",
+	Args:        paged(taxonomyArg, searchArg, onlyIDs, schema.Integer("parent", "Only children of this term; 0 for the top level.")),
+	Run: func(ctx context.Context, c *Call) (Result, error) {
+		route, err := termRoute(ctx, c, c.Args.String(taxonomyArg.Name))
+		if err != nil {
+			return Result{}, err
+		}
+		return listing{
+			route: route, filters: map[string]string{"search": "search", "ids": "include", "parent": "parent"},
+			fields: []string{"id", "name", "slug", "description", "parent", "count"},
+		}.run(ctx, c)
+	},
+})
+
+var _ = declare(Tool{
+	Name: "create_term", Title: "Create a term", Tier: policy.Write, Capabilities: []string{"edit_posts", "manage_categories"},
+	Description: "Create a category, a tag or a term of another taxonomy. To put terms on a post, name them in create_post or update_post.",
+	Args:        slices.Concat([]schema.Property{termNameArg.Require()}, termArgs),
+	Run:         termResource.save,
+})
+
+var _ = declare(Tool{
+	Name: "update_term", Title: "Update a term", Tier: policy.Publish, Capabilities: []string{"manage_categories"},
+	Hints:       Hints{Destructive: true, Idempotent: true},
+	Description: "Change the given fields of a term. Visitors see it at once, and a new slug changes the term's URL.",
+	Args:        slices.Concat([]schema.Property{termIDArg, termNameArg}, termArgs),
+	Run:         termResource.save,
+})
+
+var _ = declare(Tool{
+	Name: "delete_term", Title: "Delete a term", Tier: policy.Dangerous | policy.Publish, Capabilities: []string{"manage_categories"},
+	Hints: Hints{Destructive: true, Idempotent: true}, Confirm: true,
+	Description: "Delete a term for good, and take it off every post. The posts stay. This cannot be undone.",
+	Args:        []schema.Property{termIDArg, taxonomyArg},
+	Run:         termResource.delete,
+})
+
+func termRoute(ctx context.Context, c *Call, name string) (string, error) {
+	taxonomy, err := findTaxonomy(ctx, c, name)
+	// Plugins keep such things as authors' email addresses in terms that visitors never see.
+	if err == nil && !taxonomy.Public && taxonomy.Name != "wp_pattern_category" {
+		err = c.Need(policy.PII, "The taxonomy "+taxonomy.Name+" is not public, and may hold personal data.")
+	}
+	return taxonomy.Route, err
+}
