@@ -19,7 +19,7 @@ unit: deps-test
 	go test -race $$(go list ./... | grep -v '/integration$$')
 
 integration: deps-test build
-	go test -count=1 -timeout=40m ./integration
+	go test -C integration -count=1 -timeout=40m
 
 fuzz:
 	scripts/fuzz.sh $(FUZZTIME)

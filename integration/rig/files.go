@@ -110,6 +110,9 @@ func Cached(t T, name string, fill func(dir string)) string {
 	return dir
 }
 
+// announce tells the person at the terminal what is about to fill a folder of the cache. A test's own log would come too late.
+func announce(what, dir string) { fmt.Fprintf(os.Stderr, "%s into %s\n", what, filepath.Dir(dir)) }
+
 // FreePort reserves a port until the test ends. It lies below the range from which the kernel
 // picks, so nothing takes it while a server is starting or restarting.
 func FreePort(t T) int {

@@ -29,7 +29,7 @@ var versionLine = regexp.MustCompile(`(?m)^\$wp_version = '((\d+)\.(\d+)[^']*)'`
 func (v Version) tree(t T) (dir, release string) {
 	t.Helper()
 	dir = Cached(t, "wordpress-"+string(v), func(dir string) {
-		t.Logf("Downloading the %s supported WordPress into %s", v, filepath.Dir(dir))
+		announce("Downloading the "+string(v)+" supported WordPress", dir)
 		Run(t, exec.Command("sh", "-c", embedded("fetch-wordpress.sh"), "fetch-wordpress.sh", string(v), dir)).OK()
 	})
 	found := versionLine.FindStringSubmatch(readFile(filepath.Join(dir, "wp-includes", "version.php")))
