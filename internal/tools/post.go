@@ -6,9 +6,9 @@ import (
 	"encoding/hex"
 	"fmt"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -120,7 +120,15 @@ func (p *post) state(names []string) Fields {
 
 // undated reports a draft that will take the date of its publication. Until then its date follows
 // each save, which is also how the block editor tells.
-func (p *post) undated() bool { return !isLive(p.Status) && p.Date == p.Modified }
+func (p *post) undated() bool {
+	return (p.Status == statusDraft || p.Status == statusPending) && p.Date == p.Modified && !p.ahead("date_gmt")
+}
+
+// ahead reports whether a field in UTC lies in the future. A new post counts as modified at its date, whenever that is.
+func (p *post) ahead(field string) bool {
+	const clockSkew = time.Minute
+	return Fields(p.Others).String(field) > time.Now().UTC().Add(clockSkew).Format(schema.LocalTime)
+}
 
 // postVersion has one digest for each of versionParts, so that a stale one shows what changed.
 type postVersion []string
@@ -143,7 +151,11 @@ func shortDigest(data []byte, length int) string {
 func postFieldsQuery(more []string) url.Values {
 	fields := storedPostFields
 	for _, name := range more {
-		if !slices.Contains([]string{"title", "content", "status", "slug", "date"}, name) {
+		switch name {
+		case "title", "content", "status", "slug":
+		case "date":
+			fields += ",date_gmt"
+		default:
 			fields += "," + name
 		}
 	}

@@ -158,13 +158,12 @@ var _ = undoWith("post", undoPost)
 
 func undoPost(ctx context.Context, c *Call, change *Change) (Result, error) {
 	id, _ := strconv.Atoi(change.Thing)
-	scope := postScope(slices.Collect(maps.Keys(change.After)))
-	edit := postEdit{typeName: change.Type, id: id, fields: scope, exact: true}
+	edit := postEdit{typeName: change.Type, id: id, fields: change.Scope, exact: true}
 	return edit.run(ctx, c, func(w *postWrite) error {
 		w.sent = maps.Clone(change.Before)
 		if change.Before == nil || change.Before.String("status") == statusTrash {
 			w.sent = Fields{"status": schema.Quote(statusTrash)}
 		}
-		return change.untouched(w.post.state(scope))
+		return change.untouched(w.post.state(change.Scope))
 	})
 }

@@ -21,8 +21,8 @@ import (
 var (
 	// proposalFields are those that an autosave holds.
 	proposalFields = []string{"title", "content", "excerpt"}
-	// proposalReads go into the autosave too, or restoring it would empty them.
-	proposalReads = []string{"excerpt", "meta.footnotes"}
+	// proposalReads are what an autosave must hold too, or restoring it would empty them, and what tells its age.
+	proposalReads = []string{"excerpt", "meta.footnotes", "modified_gmt"}
 )
 
 // proposal is one user's edits to a live post, which wait for a person.
@@ -165,7 +165,8 @@ func (pr *proposal) autosaveIsFree(ctx context.Context, c *Call, p *post) (bool,
 	return !slices.ContainsFunc(autosaves, func(autosave post) bool {
 		texts := autosave.state(slices.Collect(maps.Keys(pr.live)))
 		// The block editor itself throws away an autosave that is older than the post.
-		spent := autosave.Modified < p.Modified || digestFields(texts) == digestFields(pr.live)
+		older := Fields(autosave.Others).String("modified_gmt") < Fields(p.Others).String("modified_gmt") && !p.ahead("modified_gmt")
+		spent := older || digestFields(texts) == digestFields(pr.live)
 		return Fields(autosave.Others).Int("author") == c.User.ID && digestFields(texts) != pr.Autosave && !spent
 	}), err
 }

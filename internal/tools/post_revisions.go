@@ -27,7 +27,7 @@ var _ = declare(Tool{
 })
 
 // revisionFields are not dotted, because WordPress 6.1 answers dotted fields of revisions with nothing.
-const revisionFields = "id,author,modified,title,content,excerpt"
+const revisionFields = "id,author,modified,modified_gmt,title,content,excerpt"
 
 // listRevisions gives no text, and so need not read the post to learn whether it is private.
 func listRevisions(ctx context.Context, c *Call) (Result, error) {

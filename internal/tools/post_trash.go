@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"strconv"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -36,6 +38,9 @@ var _ = declare(Tool{
 			}
 			// WordPress gives a slug back by itself, but leaves "__trashed" on a post that had none.
 			w.sent = Fields{"status": schema.Quote(statusDraft), "slug": schema.Quote(w.post.address())}
+			if w.post.Date == w.post.Modified && w.post.address() == "" {
+				w.sent["date"] = jsontext.Value("null") // The trash gave a date to a draft that had none.
+			}
 			return nil
 		})
 	},

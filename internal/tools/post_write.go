@@ -196,6 +196,7 @@ func (w *postWrite) apply(ctx context.Context, c *Call) (Result, error) {
 	} else {
 		change.Thing = strconv.Itoa(w.post.ID)
 	}
+	change.Scope = w.scope
 	var stored *post
 	changed, err := c.apply(ctx, change, func() (_ Fields, err error) {
 		if stored, err = w.send(ctx, c); err != nil {
@@ -208,7 +209,10 @@ func (w *postWrite) apply(ctx context.Context, c *Call) (Result, error) {
 		return Result{}, err
 	}
 	result := postChanged{Changed: changed, Type: w.post.kind.Name, Status: stored.Status, Version: stored.version().String(), Link: stored.Link}
-	result.Differences = append(result.Differences, w.unasked(stored)...)
+	result.Differences = slices.DeleteFunc(append(result.Differences, w.unasked(stored)...), func(d Difference) bool {
+		// A new draft with a date looks like one that has none.
+		return d.Field == "date" && d.Sent == stored.Date || d.Field == "date_gmt" && d.Sent == Fields(stored.Others).String(d.Field)
+	})
 	if (stored.Status == statusTrash) != (w.post.Status == statusTrash) && w.post.address() != "" {
 		result.Note = "If the post had comments: WordPress hides them with it in the trash, and only its own Restore in wp-admin shows them again."
 	}
