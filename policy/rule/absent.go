@@ -17,8 +17,7 @@ const separator = "→"
 // lack its arguments. In plain CEL a missing key is an error, and so is null > 5,
 // and an error refuses the call. Here args.a.b becomes one variable that is null
 // when absent, and a test of a null argument is false. It returns those variables.
-func tolerateAbsence(tree *ast.AST) []string {
-	r := &rewriter{make: ast.NewExprFactory(), lastID: ast.MaxID(tree)}
+func (r *rewriter) tolerateAbsence(tree *ast.AST) []string {
 	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(r.rewrite))
 	r.condition(tree.Expr())
 	slices.Sort(r.variables)
@@ -106,9 +105,7 @@ func (r *rewriter) condition(e ast.Expr) {
 func (r *rewriter) falseIfAbsent(e ast.Expr, operands ...ast.Expr) {
 	for _, operand := range operands {
 		if name := subject(operand); name != "" {
-			test := r.make.NewUnspecifiedExpr(r.id())
-			test.SetKindCase(e)
-			e.SetKindCase(r.make.NewCall(r.id(), operators.LogicalAnd, r.given(name), test))
+			r.precede(e, r.given(name))
 		}
 	}
 }

@@ -27,15 +27,24 @@ type Facts struct {
 type Input struct {
 	facts     Facts
 	converted map[string]ref.Val
+	size      int // of the arguments, in bytes
+	budget    int // what the running program has left
 }
 
 // NewInput returns the input for one call.
 func NewInput(facts Facts) *Input {
-	return &Input{facts, make(map[string]ref.Val, 8)}
+	in := &Input{facts: facts, converted: make(map[string]ref.Val, 8)}
+	for _, value := range facts.Args {
+		in.size += len(value)
+	}
+	return in
 }
 
 // ResolveName implements CEL's Activation.
 func (in *Input) ResolveName(name string) (any, bool) {
+	if in.budget -= in.cost(name); name == turn || in.budget < 0 {
+		return types.Bool(in.budget >= 0), true
+	}
 	value := in.value(name)
 	return value, value != nil
 }
@@ -80,7 +89,7 @@ func (in *Input) convert(name string) ref.Val {
 	return in.argument(name)
 }
 
-// argument returns the value of a variable that [tolerateAbsence] made.
+// argument returns the value of a variable that [rewriter.tolerateAbsence] made.
 func (in *Input) argument(name string) ref.Val {
 	cut := strings.LastIndex(name, separator)
 	if cut < 0 {

@@ -6,13 +6,10 @@ import (
 	"sync"
 
 	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/ext"
 )
-
-// maxCost is in CEL's units: about one for each step, and for each ten
-// characters that are searched.
-const maxCost = 1_000_000
 
 var environment = sync.OnceValues(func() (*cel.Env, error) {
 	return cel.NewEnv(
@@ -57,8 +54,13 @@ func compile(expression string) (cel.Program, error) {
 	if issues.Err() != nil {
 		return nil, issues.Err()
 	}
-	var variables []cel.EnvOption
-	for _, name := range tolerateAbsence(parsed.NativeRep()) {
+	tree := parsed.NativeRep()
+	r := &rewriter{make: ast.NewExprFactory(), lastID: ast.MaxID(tree)}
+	if err := r.meter(tree); err != nil {
+		return nil, err
+	}
+	variables := []cel.EnvOption{cel.Variable(turn, cel.BoolType)}
+	for _, name := range r.tolerateAbsence(tree) {
 		variables = append(variables, cel.Variable(name, cel.DynType))
 	}
 	if env, err = env.Extend(variables...); err != nil {
@@ -71,7 +73,7 @@ func compile(expression string) (cel.Program, error) {
 	if kind := checked.OutputType().Kind(); kind != types.BoolKind && kind != types.DynKind {
 		return nil, fmt.Errorf("its type is %s, but a rule must be true or false", checked.OutputType())
 	}
-	return env.Program(checked, cel.CostLimit(maxCost), cel.EvalOptions(cel.OptOptimize))
+	return env.Program(checked, cel.EvalOptions(cel.OptOptimize))
 }
 
 // String returns the expression.
@@ -80,7 +82,11 @@ func (p *Program) String() string { return p.expression }
 // Matches reports whether the expression is true of a call. A caller that gets
 // an error must treat the call as denied.
 func (p *Program) Matches(in *Input) (bool, error) {
+	in.budget = baseBudget + freeReads*in.cost("args")
 	value, _, err := p.program.Eval(in)
+	if in.budget < 0 {
+		return false, errCost
+	}
 	if err != nil {
 		return false, err
 	}

@@ -74,6 +74,7 @@ func TestErrorsWhileRunning(t *testing.T) {
 	facts.Args = map[string]jsontext.Value{"title": []byte(`"a"`), "list": []byte("[" + strings.Repeat("1,", 999) + "1]"),
 		"text": []byte(`"` + strings.Repeat("a", 100_000) + `"`)}
 	for expression, want := range map[string]string{
+		`args.list.map(a, a) == [] || [1, 2].all(a, args.list.all(b, args.list.all(c, true)))`: "cost limit",
 		`args.title > 5`:      "no such overload",
 		`int(args.title) > 5`: "conversion",
 		`args.title.a == 1`:   "args.title is not an object",
@@ -87,14 +88,24 @@ func TestErrorsWhileRunning(t *testing.T) {
 	}
 }
 
+func TestLargeArgumentsAreWithinTheBudget(t *testing.T) {
+	in := NewInput(Facts{Args: map[string]jsontext.Value{
+		"data": []byte(`"` + strings.Repeat("a", 20<<20) + `"`), "ids": []byte("[" + strings.Repeat("1,", 50_000) + "2]"),
+	}})
+	if matches, err := mustCompile(t, `args.data.contains("b") || args.ids.exists(id, id == 2)`).Matches(in); !matches || err != nil {
+		t.Errorf("got %v, %v", matches, err)
+	}
+}
+
 func TestErrorsAtLoad(t *testing.T) {
 	for expression, want := range map[string]string{
-		`tool ==`:           "Syntax error",
-		`role == "editor"`:  "a rule can read tool, args",
-		`tool == 5`:         "no matching overload",
-		`roles == "editor"`: "no matching overload",
-		`tool`:              "must be true or false",
-		`tool.matches("(")`: "invalid matches argument",
+		`tool ==`:              "Syntax error",
+		`role == "editor"`:     "a rule can read tool, args",
+		`tool.matches(args.a)`: "only as a quoted text",
+		`tool == 5`:            "no matching overload",
+		`roles == "editor"`:    "no matching overload",
+		`tool`:                 "must be true or false",
+		`tool.matches("(")`:    "invalid matches argument",
 	} {
 		if _, err := Compile(expression); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", expression, err, want)

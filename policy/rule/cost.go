@@ -1,0 +1,63 @@
+package rule
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/overloads"
+)
+
+// A rule is charged one for each turn of a loop, and one for each bytesPerCost
+// of an argument, each time it reads it. CEL's own meter is not used, since its
+// time grows with the square of a list's length: 2 s for 30,000 items.
+const (
+	baseBudget   = 200_000
+	bytesPerCost = 64
+	freeReads    = 16 // of all the arguments, however large
+)
+
+// turn is a variable that each loop reads once a turn. It is false when the budget is spent.
+const turn = "@turn"
+
+var errCost = errors.New("it passed its cost limit")
+
+// meter makes every loop read [turn], and refuses the calls whose time is the
+// product of two sizes that a caller could choose.
+func (r *rewriter) meter(tree *ast.AST) (err error) {
+	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+		if e.Kind() == ast.ComprehensionKind {
+			r.precede(e.AsComprehension().LoopCondition(), r.make.NewIdent(r.id(), turn))
+		}
+		call := e.AsCall()
+		if name := call.FunctionName(); name == overloads.Matches || name == "replace" {
+			for i, operand := range call.Args() {
+				if operand.Kind() != ast.LiteralKind && (i > 0 || call.IsMemberFunction()) {
+					err = fmt.Errorf("%s takes its pattern only as a quoted text", name)
+				}
+			}
+		}
+	}))
+	return err
+}
+
+// precede turns e into first && e.
+func (r *rewriter) precede(e, first ast.Expr) {
+	second := r.make.NewUnspecifiedExpr(r.id())
+	second.SetKindCase(e)
+	e.SetKindCase(r.make.NewCall(r.id(), operators.LogicalAnd, first, second))
+}
+
+func (in *Input) cost(name string) int {
+	if name == turn {
+		return 1
+	}
+	if name == "args" {
+		return in.size / bytesPerCost
+	}
+	_, path, _ := strings.Cut(name, separator)
+	argument, _, _ := strings.Cut(path, separator)
+	return len(in.facts.Args[argument]) / bytesPerCost
+}
