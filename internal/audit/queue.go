@@ -1,0 +1,186 @@
+package audit
+
+import (
+	"slices"
+	"sync"
+)
+
+const (
+	// maxQueuedBytes bounds what waits while the store is down. Past it, records reach only the log.
+	maxQueuedBytes = 16 << 20
+	// hurryBytes is the backlog that is stored without waiting for the next flush.
+	hurryBytes = 2 << 20
+	// queuedOverhead is about the size of a queued, which counts towards both.
+	queuedOverhead = 64
+	// parcelRecords bounds one atomic write, and so the time for which it holds up Redis.
+	parcelRecords = 2048
+)
+
+// queue holds encoded records until they are stored.
+type queue struct {
+	wake chan struct{}
+
+	mu     sync.Mutex
+	bySite map[string][]*parcel
+	urgent map[string]struct{}
+	// bytes also counts the parcels that the writer has taken.
+	bytes  int
+	closed bool
+}
+
+// parcel holds records of one site that are stored together or not at all.
+type parcel struct {
+	data    []byte
+	records []queued
+	bytes   int
+	// barriers wait for this parcel and all before it.
+	barriers []chan<- receipt
+	// taken is set once the writer has had the parcel. From then on nothing is added.
+	taken bool
+	// doubts are writes of this parcel that failed, and may have been applied all the same.
+	doubts []doubt
+}
+
+type queued struct {
+	start, end int
+	lane       int
+	closes     Intent
+	// done is set for an intent.
+	done chan<- receipt
+}
+
+type receipt struct {
+	intent Intent
+	err    error
+}
+
+// add reports false if it had no room. Intents and their outcomes always have room: callers wait
+// for the former, which bounds both.
+func (q *queue) add(r *Record, as role, item queued) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.closed || q.bytes >= maxQueuedBytes && item.done == nil && item.closes == (Intent{}) {
+		return false
+	}
+	p := q.open(r.Site)
+	item.start = len(p.data)
+	p.data = appendRecord(slices.Grow(p.data, 192), r, as)
+	item.end = len(p.data)
+	p.records = append(p.records, item)
+	size := item.end - item.start + queuedOverhead
+	p.bytes += size
+	q.bytes += size
+	if item.done != nil {
+		q.hurry(r.Site)
+	} else if q.bytes >= hurryBytes && q.bytes-size < hurryBytes {
+		signal(q.wake)
+	}
+	return true
+}
+
+// barrier answers once all that site has queued is stored.
+func (q *queue) barrier(site string) <-chan receipt {
+	done := make(chan receipt, 1)
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.closed {
+		done <- receipt{err: errClosed}
+		return done
+	}
+	p := q.open(site)
+	p.barriers = append(p.barriers, done)
+	q.hurry(site)
+	return done
+}
+
+func (q *queue) open(site string) *parcel {
+	parcels := q.bySite[site]
+	if last := len(parcels) - 1; last >= 0 && !parcels[last].taken && len(parcels[last].records) < parcelRecords {
+		return parcels[last]
+	}
+	p := &parcel{}
+	q.set(site, append(parcels, p))
+	return p
+}
+
+func (q *queue) set(site string, parcels []*parcel) {
+	if q.bySite == nil {
+		q.bySite = map[string][]*parcel{}
+	}
+	q.bySite[site] = parcels
+}
+
+func (q *queue) hurry(site string) {
+	if q.urgent == nil {
+		q.urgent = map[string]struct{}{}
+	}
+	q.urgent[site] = struct{}{}
+	signal(q.wake)
+}
+
+// take removes the parcels of the sites that someone waits for, or those of all sites.
+func (q *queue) take(all bool) map[string][]*parcel {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	taken := map[string][]*parcel{}
+	if all || len(q.urgent) == 0 && q.bytes >= hurryBytes {
+		taken, q.bySite = q.bySite, nil
+	}
+	for site := range q.urgent {
+		if parcels := q.bySite[site]; parcels != nil {
+			taken[site] = parcels
+			delete(q.bySite, site)
+		}
+	}
+	q.urgent = nil
+	return taken
+}
+
+// stored tells those who wait that the parcel's records are numbered from first.
+func (q *queue) stored(p *parcel, first Intent) {
+	for _, item := range p.records {
+		if item.done != nil {
+			item.done <- receipt{intent: first}
+		}
+		first.seq++
+	}
+	for _, done := range p.barriers {
+		done <- receipt{}
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.bytes -= p.bytes
+}
+
+// putBack keeps parcels for another try. All who wait for the site get err now, also those who came
+// during the failed write, and their intents go, since those changes will not be made.
+func (q *queue) putBack(site string, parcels []*parcel, err error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	parcels = slices.DeleteFunc(append(parcels, q.bySite[site]...), func(p *parcel) bool {
+		for _, done := range p.barriers {
+			done <- receipt{err: err}
+		}
+		p.barriers = nil
+		p.records = slices.DeleteFunc(p.records, func(item queued) bool {
+			if item.done != nil {
+				item.done <- receipt{err: err}
+			}
+			return item.done != nil
+		})
+		if len(p.records) > 0 {
+			return false
+		}
+		q.bytes -= p.bytes
+		return true
+	})
+	if q.set(site, parcels); len(parcels) == 0 {
+		delete(q.bySite, site)
+	}
+}
+
+func (q *queue) close() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.closed = true
+}

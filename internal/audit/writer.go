@@ -1,0 +1,214 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
+)
+
+const (
+	// sitesPerWrite keeps one round trip well within the store's timeout.
+	sitesPerWrite = 2500
+	// maxConflicts is how often other nodes may come first before a write counts as failed.
+	maxConflicts = 40
+)
+
+// doubt names the last batch of a write whose answer was lost.
+type doubt struct {
+	log string
+	seq uint64
+	mac string
+}
+
+// shipment is one site's parcels on their way to the store, the first one first.
+type shipment struct {
+	site      string
+	parcels   []*parcel
+	conflicts int
+	head      *head
+	err       error
+}
+
+func (t *Trail) writeLoop() {
+	flush, sum := time.NewTicker(flushEvery), time.NewTicker(sumEvery)
+	defer flush.Stop()
+	defer sum.Stop()
+	for {
+		select {
+		case <-t.queue.wake:
+			t.flush(false)
+		case <-flush.C:
+			t.flush(true)
+		case <-sum.C:
+			t.writeSums()
+		case <-t.running.Done():
+			t.writeSums()
+			t.queue.close()
+			t.flush(true)
+			return
+		}
+	}
+}
+
+func (t *Trail) writeSums() {
+	for _, r := range t.sums.take(func(string) bool { return true }) {
+		t.write(r)
+	}
+}
+
+func (t *Trail) flush(all bool) {
+	taken := t.queue.take(all)
+	// In order, neighbours in the store are written together.
+	for sites := range slices.Chunk(slices.Sorted(maps.Keys(taken)), sitesPerWrite) {
+		shipments := make([]*shipment, len(sites))
+		for i, site := range sites {
+			shipments[i] = &shipment{site: site, parcels: taken[site]}
+		}
+		for len(shipments) > 0 {
+			if shipments = slices.DeleteFunc(shipments, t.finished); len(shipments) > 0 {
+				t.ship(shipments)
+			}
+		}
+	}
+}
+
+// finished reports whether s needs no further round, and puts back what has failed.
+func (t *Trail) finished(s *shipment) bool {
+	if s.err != nil {
+		if !t.failing {
+			t.config.Load().log.Error("records are not reaching the store", zap.Error(s.err))
+		}
+		t.failing = true
+		t.queue.putBack(s.site, s.parcels, s.err)
+		return true
+	}
+	for len(s.parcels) > 0 && len(s.parcels[0].records) == 0 {
+		t.delivered(s, Intent{})
+	}
+	return len(s.parcels) == 0
+}
+
+func (t *Trail) delivered(s *shipment, first Intent) {
+	t.queue.stored(s.parcels[0], first)
+	s.parcels, s.conflicts = s.parcels[1:], 0
+}
+
+// ship tries once to store the first parcel of each shipment, in two round trips for all.
+func (t *Trail) ship(shipments []*shipment) {
+	ctx := context.Background()
+	if conflicts := shipments[0].conflicts; conflicts > 1 {
+		_ = store.Backoff(ctx, conflicts/2) // ctx never ends.
+	}
+	t.writing.Lock()
+	defer t.writing.Unlock()
+	sent, changes := t.prepare(ctx, shipments)
+	if len(changes) == 0 {
+		return
+	}
+	for i, err := range t.store.Apply(ctx, changes) {
+		s := sent[i]
+		switch p := s.parcels[0]; {
+		case err == nil:
+			t.failing = false
+			t.chores.note(s.head, t.config.Load())
+			t.delivered(s, Intent{s.head.chain, s.head.last - uint64(len(p.records)) + 1})
+		case !errors.Is(err, store.ErrConflict):
+			last := changes[i].Add[len(changes[i].Add)-1]
+			s.err = err
+			if d := (doubt{last.Log, last.Seq, macOf(last.Value)}); !slices.Contains(p.doubts, d) {
+				p.doubts = append(p.doubts[max(len(p.doubts)-maxDoubts+1, 0):], d)
+			}
+		case s.conflicts == maxConflicts:
+			s.err = errSlow
+		default:
+			s.conflicts++
+		}
+	}
+}
+
+// maxDoubts bounds the look-ups for a store that answers reads and keeps refusing writes.
+const maxDoubts = 4
+
+func (t *Trail) prepare(ctx context.Context, shipments []*shipment) (sent []*shipment, changes []store.Change) {
+	keys := make([]store.Key, len(shipments))
+	signer, err := newSigner(ctx, t.keys)
+	for i, s := range shipments {
+		keys[i], s.err = liveKey(s.site), err
+	}
+	if err != nil {
+		return nil, nil
+	}
+	for i, found := range t.store.GetMany(ctx, keys) {
+		s, applied := shipments[i], false
+		if s.head, s.err = signer.resume(ctx, s.site, found); s.err == nil {
+			applied, s.err = t.applied(ctx, s)
+		}
+		if applied {
+			t.delivered(s, Intent{})
+		} else if s.err == nil {
+			s.parcels[0].taken = true
+			entries := s.head.extend(signer, s.parcels[0])
+			next := signer.sign(place{site: s.site}, s.head.encode())
+			sent, changes = append(sent, s), append(changes, store.Change{Key: keys[i], Old: found.Value, Next: next, Add: entries})
+		}
+	}
+	return sent, changes
+}
+
+// applied looks for a write of the parcel whose answer was lost. One that arrives later still
+// changes the head, so that the next write conflicts and the look is repeated.
+func (t *Trail) applied(ctx context.Context, s *shipment) (bool, error) {
+	for _, d := range s.parcels[0].doubts {
+		entries, err := t.store.Read(ctx, s.site, d.log, store.Span{From: d.seq, To: d.seq, Limit: 1})
+		if err != nil || len(entries) == 1 && macOf(entries[0].Value) == d.mac {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// extend numbers the parcel's records, and returns them as batches chained to the lanes.
+func (h *head) extend(s *signer, p *parcel) (entries []store.Entry) {
+	for span := range slices.Chunk(p.records, batchSpan) {
+		for lane := range laneCount {
+			if entry := h.batch(s, lane, p.data, span); entry.Value != nil {
+				entries = append(entries, entry)
+			}
+		}
+		for _, item := range span {
+			if h.last++; item.done != nil {
+				h.open = append(h.open, h.last)
+			} else if item.closes.chain == h.chain {
+				h.open = slices.DeleteFunc(h.open, func(seq uint64) bool { return seq == item.closes.seq })
+			}
+		}
+	}
+	return entries
+}
+
+func (h *head) batch(s *signer, lane int, data []byte, span []queued) (entry store.Entry) {
+	end := &h.lanes[lane].last
+	seq := h.last
+	for _, item := range span {
+		if seq++; item.lane != lane {
+			continue
+		}
+		if entry.Value == nil {
+			room := span[len(span)-1].end - item.start + len(span) + 2*signatureBytes
+			entry = store.Entry{Log: h.log(lane), Seq: seq, Value: appendNumber(make([]byte, 0, room), end.batch)}
+		}
+		entry.Value = append(appendNumber(entry.Value, seq-entry.Seq), data[item.start:item.end]...)
+		end.records++
+	}
+	if entry.Value != nil {
+		entry.Value = s.sign(place{h.site, entry.Log, entry.Seq, end.mac}, entry.Value)
+		end.batch, end.mac = entry.Seq, macOf(entry.Value)
+	}
+	return entry
+}

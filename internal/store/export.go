@@ -1,0 +1,137 @@
+package store
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// The audit trail is stored as chains. Export and Import know this much about them, so that a chain
+// from another store can stand beside the one that a site is writing.
+const (
+	// HeadKind is the kind of the values that describe a site's chains. Each starts with the chain's
+	// id and then the number of its last record, both 8 bytes and big-endian. The names of a chain's
+	// logs start with its id in hex.
+	HeadKind = "trail"
+	// LiveHead is the id of the head of the chain being written. Any other head has its chain's id in hex.
+	LiveHead = "live"
+)
+
+// PruneLock is held by whoever prunes a site's trail, and by whoever must see it whole.
+func PruneLock(site string) Key { return Key{site, HeadKind, "prune"} }
+
+func chainOf(head []byte) string { return hex.EncodeToString(head[:min(len(head), numberBytes)]) }
+
+const exportMagic = "caddy-wpmcp"
+
+// line is one line of an export, which is JSON Lines in gzip: a header, then values and entries.
+// gzip's checksum and length show whether the file is whole. Names are bytes, as they need not be UTF-8.
+type line struct {
+	Export string `json:"export,omitzero"`
+	Format int    `json:"format,omitzero"`
+
+	Site []byte `json:"site,omitempty"`
+	Kind []byte `json:"kind,omitempty"`
+	ID   []byte `json:"id,omitempty"`
+	// Expires is a point in time, so that a backup does not lengthen anything's life.
+	Expires time.Time `json:"expires,omitzero"`
+	Log     string    `json:"log,omitzero"`
+	Seq     uint64    `json:"seq,omitzero"`
+	Value   []byte    `json:"value,omitempty"`
+}
+
+// Export writes everything in s to w, while s stays in use. Sealed values stay sealed, and the secret
+// is not in the store. Quotas, lockouts and locks are left out.
+func Export(ctx context.Context, s Store, w io.Writer) error {
+	kinds, err := s.groups(ctx, false)
+	if err != nil {
+		return err
+	}
+	buffered := bufio.NewWriterSize(w, 64<<10)
+	packed, _ := gzip.NewWriterLevel(buffered, gzip.BestSpeed) // It fails only for an unknown level.
+	e := exporter{s, jsontext.NewEncoder(packed)}
+	if err := e.write(&line{Export: exportMagic, Format: Format}); err != nil {
+		return err
+	}
+	for _, g := range kinds {
+		if g.name == HeadKind {
+			err = e.trail(ctx, g.site)
+		} else {
+			err = s.items(ctx, g.site, g.name, func(it item) error { return e.value(g, it) })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return errors.Join(packed.Close(), buffered.Flush())
+}
+
+type exporter struct {
+	store   Store
+	encoder *jsontext.Encoder
+}
+
+func (e exporter) write(l *line) error {
+	if err := json.MarshalEncode(e.encoder, l); err != nil {
+		return fmt.Errorf("writing the export: %w", err)
+	}
+	return nil
+}
+
+func (e exporter) value(g group, it item) error {
+	l := line{Site: []byte(g.site), Kind: []byte(g.name), ID: []byte(it.id), Value: it.value}
+	if it.ttl > 0 {
+		l.Expires = time.Now().Add(it.ttl).UTC()
+	}
+	return e.write(&l)
+}
+
+// trail reads the heads first, so that the logs hold all that they name. It writes them last, so that
+// an import that is cut short leaves no head without its records.
+func (e exporter) trail(ctx context.Context, site string) error {
+	unlock, err := e.store.Lock(ctx, PruneLock(site))
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	var heads []item
+	err = e.store.items(ctx, site, HeadKind, func(it item) error {
+		heads = append(heads, item{id: chainOf(it.value), value: it.value})
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	logs, err := e.store.Logs(ctx, site)
+	if err != nil {
+		return err
+	}
+	for _, log := range logs {
+		err := Walk(ctx, e.store, site, log, Span{To: MaxSeq, Limit: 256}, func(entry Entry) (bool, error) {
+			return true, e.write(&line{Site: []byte(site), Log: log, Seq: entry.Seq, Value: entry.Value})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for _, head := range heads {
+		if err := e.value(group{site, HeadKind}, head); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// further reports whether head a has more records than head b of the same chain.
+func further(a, b []byte) bool {
+	return bytes.Compare(a[:min(len(a), 2*numberBytes)], b[:min(len(b), 2*numberBytes)]) > 0
+}
