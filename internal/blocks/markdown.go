@@ -1,6 +1,7 @@
 package blocks
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -17,7 +18,7 @@ var (
 	markdownConverter = sync.OnceValue(func() *converter.Converter {
 		return converter.NewConverter(converter.WithPlugins(
 			base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(), strikethrough.NewStrikethroughPlugin(),
-			table.NewTablePlugin(table.WithNewlineBehavior(table.NewlineBehaviorPreserve)),
+			table.NewTablePlugin(table.WithNewlineBehavior(table.NewlineBehaviorPreserve), table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal)),
 		))
 	})
 	blankLine = regexp.MustCompile(`\r?\n[ \t]*\r?\n`)
@@ -40,6 +41,9 @@ func Markdown(text string) (string, error) {
 		text = blankLine.ReplaceAllLiteralString(text, "<p>")
 	}
 	page.WriteString(text[at:])
+	if tangled(page.String()) {
+		return "", errors.New("the HTML has tables too wide, or too many open tags or brackets, to be made into Markdown")
+	}
 	markdown, err := markdownConverter().ConvertString(page.String())
 	if err != nil {
 		return "", fmt.Errorf("the HTML cannot be made into Markdown: %w", err)
