@@ -35,6 +35,9 @@ func (f *fault) under(name string) *fault {
 // declares. It fills in defaults and drops nulls. An error names the field.
 func (s *Schema) Check(arguments jsontext.Value) (Args, error) {
 	arguments = bytes.TrimSpace(arguments)
+	if arguments.Kind() == '"' && !arguments.IsValid() { // an object is validated as it is split
+		return nil, faultf("must be valid JSON")
+	}
 	if len(arguments) == 0 || s.absent(arguments) {
 		arguments = jsontext.Value("{}")
 	}
@@ -118,7 +121,7 @@ func (s *Schema) absent(v jsontext.Value) bool {
 	if v.Kind() == 'n' {
 		return true
 	}
-	if v.Kind() != '"' || len(v) > 16 || s.takesFreeText() || !v.IsValid() {
+	if v.Kind() != '"' || len(v) > 16 || s.takesFreeText() {
 		return false
 	}
 	word := strings.TrimSpace(text(v))

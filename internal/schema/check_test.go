@@ -80,6 +80,7 @@ func TestCheckRefuses(t *testing.T) {
 	for given, want := range map[string]string{
 		`5`:                               `the arguments must be a JSON object, not 5`,
 		`{"id": 1, "id": 2}`:              `must be valid JSON`,
+		`"`:                               `must be valid JSON`,
 		`{"id": `:                         `must be valid JSON`,
 		`{"ID": 1}`:                       `argument "ID" is not known; the known ones are id, title,`,
 		`{"id": 0}`:                       `argument "id" must be at least 1, not 0`,
