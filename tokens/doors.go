@@ -1,6 +1,7 @@
 package tokens
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
@@ -129,6 +130,28 @@ func (k *Keeper) token(ctx context.Context, knock *Knock, token string) (*Caller
 	}
 	if errors.Is(err, ErrNoConnection) {
 		return nil, k.wrongGuess(ctx, knock, unauthorized(DoorToken, "bad_token", "The token is not valid for this site. Check that it was copied whole, or ask for a new one."))
+	}
+	return caller, err
+}
+
+// Resume checks again a caller whose request is over, for work that runs later. Its access token may have lapsed since.
+func (k *Keeper) Resume(ctx context.Context, knock *Knock, was *Caller) (*Caller, error) {
+	if was.Connection == nil {
+		knock.Authorization = was.Authorization
+		return k.Authenticate(ctx, knock)
+	}
+	open := map[string]bool{DoorToken: knock.Doors.Token, DoorOAuth: knock.Doors.OAuth, DoorJWT: knock.Doors.JWT != nil, DoorConsole: true}
+	if !open[was.Door] {
+		return nil, closedDoor(was.Door)
+	}
+	caller, err := k.Enter(ctx, knock.Epoch, was.ID, func(c *Connection) bool {
+		return c.Door != DoorToken || bytes.Equal(c.Digest, was.Connection.Digest)
+	})
+	if errors.Is(err, ErrNoConnection) {
+		return nil, was.Connection.denial(Revoked, "The credential was rotated or removed.")
+	}
+	if err == nil {
+		caller.Tiers &= was.Tiers
 	}
 	return caller, err
 }

@@ -17,18 +17,22 @@ const (
 	senderRate  = 64 << 10
 )
 
-// ReadBody reads a POST's JSON body, up to limit bytes.
-func ReadBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, *Error) {
+// ReadBody reads a POST's JSON body, up to limit bytes. It reads past small bytes only if mayGrow agrees.
+func ReadBody(w http.ResponseWriter, r *http.Request, limit, small int64, mayGrow func() bool) ([]byte, *Error) {
 	if kind := r.Header.Get("Content-Type"); kind != "application/json" {
 		if media, _, _ := mime.ParseMediaType(kind); media != "application/json" {
 			return nil, Refusal(http.StatusUnsupportedMediaType, "bad_content_type", fmt.Sprintf("Content-Type is %.60q. Send application/json.", kind))
 		}
 	}
-	return ReadBytes(w, r, limit)
+	return read(w, r, limit, small, mayGrow)
 }
 
 // ReadBytes reads a body of up to limit bytes from a sender that may not dawdle.
 func ReadBytes(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, *Error) {
+	return read(w, r, limit, limit, nil)
+}
+
+func read(w http.ResponseWriter, r *http.Request, limit, small int64, mayGrow func() bool) ([]byte, *Error) {
 	if r.ContentLength > limit {
 		return nil, tooLarge(w, limit)
 	}
@@ -36,10 +40,20 @@ func ReadBytes(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, *Er
 	paced.mu.Lock()
 	paced.timer = time.AfterFunc(senderGrace, paced.look)
 	paced.mu.Unlock()
-	// The declared length is only a claim, so little is set aside on its word.
-	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), 1<<20)+bytes.MinRead))
-	_, err := body.ReadFrom(io.LimitReader(paced, limit+1))
+	small = min(small, limit)
+	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), small)+bytes.MinRead))
+	n, err := body.ReadFrom(io.LimitReader(paced, small+1))
+	busy := false
+	if err == nil && n > small && small < limit {
+		if busy = !mayGrow(); !busy {
+			body.Grow(int(max(r.ContentLength-n, 0)) + bytes.MinRead)
+			_, err = body.ReadFrom(io.LimitReader(paced, limit-small))
+		}
+	}
 	switch late := paced.stop(); {
+	case busy:
+		w.Header().Set("Connection", "close")
+		return nil, Refusal(http.StatusServiceUnavailable, "busy", "The gateway is busy with other large requests for this site. Try again in a moment.")
 	case late:
 		w.Header().Set("Connection", "close")
 		return nil, Refusal(http.StatusRequestTimeout, "slow_sender",

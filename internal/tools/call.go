@@ -36,7 +36,7 @@ type Gate interface {
 	// Committed reports whether Commit has passed.
 	Committed() bool
 	// Overview describes the gateway to the caller.
-	Overview() Overview
+	Overview(ctx context.Context) Overview
 	// Jobs runs the caller's calls in the background.
 	Jobs() Jobs
 }

@@ -2,16 +2,23 @@ package tools
 
 import (
 	"cmp"
+	"iter"
+	"maps"
 	"slices"
 	"sync"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
 // Catalogue is a fixed set of tools, in a stable order. Sites that offer the same tools share one.
 type Catalogue struct {
-	tools  []*Tool
-	byName map[string]*Tool
+	tools        []*Tool
+	declarations []jsontext.Value // of the tools, as tools/list gives them
+	byName       map[string]*Tool
 }
 
 // Builtin is the catalogue of the tools that need no plugin.
@@ -24,14 +31,25 @@ var Builtin = sync.OnceValue(func() *Catalogue {
 
 // With returns a catalogue that also holds more. A name that is taken keeps its first tool.
 func (c *Catalogue) With(more []*Tool) *Catalogue {
-	next := &Catalogue{byName: make(map[string]*Tool, len(c.tools)+len(more))}
-	for _, tool := range slices.Concat(c.tools, more) {
-		if next.byName[tool.Name] == nil {
+	next := &Catalogue{tools: slices.Clip(c.tools), declarations: slices.Clip(c.declarations), byName: map[string]*Tool{}}
+	maps.Copy(next.byName, c.byName)
+	for _, tool := range more {
+		if declaration, err := tool.declaration(); err == nil && next.byName[tool.Name] == nil {
 			next.byName[tool.Name] = tool
-			next.tools = append(next.tools, tool)
+			next.tools, next.declarations = append(next.tools, tool), append(next.declarations, declaration)
 		}
 	}
 	return next
+}
+
+func (t *Tool) declaration() (jsontext.Value, error) {
+	return json.Marshal(struct {
+		Name        string         `json:"name"`
+		Title       string         `json:"title,omitzero"`
+		Description string         `json:"description"`
+		Input       *schema.Schema `json:"inputSchema"`
+		Hints       Hints          `json:"annotations"`
+	}{t.Name, t.Title, t.Description, t.Input, t.Hints}, replyOptions)
 }
 
 // All lists the tools. The slice is shared.
@@ -40,7 +58,13 @@ func (c *Catalogue) All() []*Tool { return c.tools }
 // Find returns the tool with the name, or nil.
 func (c *Catalogue) Find(name string) *Tool { return c.byName[name] }
 
-// Offered lists the tools that the access may call.
-func (c *Catalogue) Offered(access *policy.Access) []*Tool {
-	return slices.DeleteFunc(slices.Clone(c.tools), func(tool *Tool) bool { return access.Decide(tool.Need()) != "" })
+// Declarations yields those of the tools that the access may call.
+func (c *Catalogue) Declarations(access *policy.Access) iter.Seq[jsontext.Value] {
+	return func(yield func(jsontext.Value) bool) {
+		for i, tool := range c.tools {
+			if access.Decide(tool.Need()) == "" && !yield(c.declarations[i]) {
+				return
+			}
+		}
+	}
 }

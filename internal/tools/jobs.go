@@ -2,8 +2,12 @@ package tools
 
 import (
 	"context"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
 // Jobs runs one caller's calls in the background.
@@ -12,3 +16,43 @@ type Jobs interface {
 	Status(ctx context.Context, id string) (Result, error)
 	Cancel(ctx context.Context, id string) (Result, error)
 }
+
+var jobIDArg = schema.String("id", "The job's id, from job_start.").MaxLength(64).Require()
+
+var _ = declare(Tool{
+	Name: "job_start", Title: "Start a background job",
+	Description: "Run another tool in the background, when it may take longer than you can wait. " +
+		"It needs all that a direct call needs. Returns an id for job_status.",
+	Tier: policy.Read, Hints: Hints{Destructive: true},
+	Args: []schema.Property{
+		schema.String("tool", "The tool's name.").MaxLength(128).Require(),
+		schema.Map("arguments", "The tool's arguments."),
+	},
+	Run: func(ctx context.Context, c *Call) (Result, error) {
+		name := strings.TrimSpace(c.Args.String("tool"))
+		if name == c.Tool.Name {
+			return Result{}, BadArgument("tool", "a job cannot start another job.")
+		}
+		return c.Gate.Jobs().Start(ctx, name, c.Args["arguments"])
+	},
+})
+
+var _ = declare(Tool{
+	Name: "job_status", Title: "Check a background job",
+	Description: "Get a job's status (queued, running, completed, failed or cancelled) and, once it has ended, the tool's result.",
+	Tier:        policy.Read, Hints: Reads,
+	Args: []schema.Property{jobIDArg},
+	Run: func(ctx context.Context, c *Call) (Result, error) {
+		return c.Gate.Jobs().Status(ctx, strings.TrimSpace(c.Args.String("id")))
+	},
+})
+
+var _ = declare(Tool{
+	Name: "job_cancel", Title: "Cancel a background job",
+	Description: "Stop a job. A change that has already been sent to WordPress runs to its end, and job_status then has its result.",
+	Tier:        policy.Read, Hints: Hints{Idempotent: true},
+	Args: []schema.Property{jobIDArg},
+	Run: func(ctx context.Context, c *Call) (Result, error) {
+		return c.Gate.Jobs().Cancel(ctx, strings.TrimSpace(c.Args.String("id")))
+	},
+})

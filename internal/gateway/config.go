@@ -1,0 +1,50 @@
+package gateway
+
+import (
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fetch"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+	"github.com/caddywpmcp/caddy-wpmcp/tokens"
+)
+
+// Config is a site's settings, with every default and placeholder filled in. Sites may share one, so it never changes.
+type Config struct {
+	Path    string   // of the endpoint, under the site's URL
+	Origins []string // of browser clients, beside the site's own; "any" allows all
+	Server  mcp.Server
+
+	Doors        tokens.Doors
+	Capabilities []string // the user needs one of them to connect
+
+	Allow policy.Tiers
+	Tools policy.Switch
+	// Trusts reports whether the address is a trusted one for the connection, which is nil for a caller without one.
+	Trusts  func(policy.Address, *tokens.Connection) bool
+	Privacy policy.Privacy
+
+	Quotas      []Quota
+	MaxBody     int64
+	Concurrency int
+	Timeout     time.Duration
+	JobTimeout  time.Duration
+	Fetcher     *fetch.Fetcher
+
+	Plugins  PluginConfig
+	Approval ApprovalConfig
+
+	Log      *zap.Logger
+	Observer Observer
+}
+
+// Observer passes what happens on to metrics and events.
+type Observer interface {
+	// Recorded is called for every record, also for those that are only summed. It must be quick.
+	Recorded(record *audit.Record)
+	// Emit announces a rare event, such as a lockout.
+	Emit(event string, data map[string]string)
+}

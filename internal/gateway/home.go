@@ -1,0 +1,196 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/singleflight"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
+	"github.com/caddywpmcp/caddy-wpmcp/tokens"
+)
+
+// Claim is where a request says that its site is. A client chose the host, so WordPress must confirm it.
+type Claim struct {
+	Scheme, Host string
+	Folder       string // from `url`; the site must then be in exactly this one
+	// Named means that the operator wrote this very host and port as the site block's address.
+	Named bool
+	// Fresh asks WordPress even if it has answered before.
+	Fresh bool
+}
+
+const (
+	homeKind     = "home"
+	reconfirmAge = time.Hour
+	aliasStands  = time.Minute
+	faultStands  = time.Second
+	// A flood of made-up hosts has few slots of its own, and each address a small budget of misses.
+	confirmsAtOnce = 4
+	maxRefusedHost = 4096
+)
+
+var hostMisses = ratelimit.Limit{Count: 20, Window: time.Minute}
+
+// home is WordPress's answer about a host.
+type home struct {
+	URL     string    `json:"url"`
+	Checked time.Time `json:"checked"`
+
+	err   error
+	until time.Time // of err
+}
+
+// homes holds the answers. Only a host that WordPress confirmed is stored, or held without bound.
+type homes struct {
+	confirmed sync.Map // by host and folder, to home
+	refused   *lru.Cache[string, home]
+	asking    singleflight.Group
+	slots     *wordpress.Slots
+}
+
+func newHomes() *homes {
+	refused, _ := lru.New[string, home](maxRefusedHost) // It fails only for a size below 1.
+	return &homes{refused: refused, slots: wordpress.NewSlots(confirmsAtOnce)}
+}
+
+// bareHost drops a default port, so that the two schemes of a host are one site.
+func bareHost(host string) string {
+	return strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(host), ":443"), ":80")
+}
+
+// OpenClaimed opens the site that WordPress calls its home, if that is the claimed one.
+func (s *Site) OpenClaimed(ctx context.Context, claim Claim) error {
+	key := bareHost(claim.Host) + claim.Folder
+	if value, ok := s.homes.confirmed.Load(key); ok && !claim.Fresh {
+		if known, _ := value.(home); time.Since(known.Checked) < reconfirmAge {
+			return s.Open(known.URL)
+		}
+	}
+	if refused, ok := s.homes.refused.Get(key); ok && !claim.Fresh && time.Now().Before(refused.until) {
+		return refused.err
+	}
+	value, err, _ := s.homes.asking.Do(key, func() (any, error) { return s.confirm(context.WithoutCancel(ctx), key, claim) })
+	if err != nil {
+		return err
+	}
+	siteURL, _ := value.(string)
+	return s.Open(siteURL)
+}
+
+// confirm takes the answer from the store or from WordPress. An old answer stands while WordPress is down.
+func (s *Site) confirm(ctx context.Context, key string, claim Claim) (string, error) {
+	stored := store.Key{Kind: homeKind, ID: key}
+	known, err := store.Load[home](ctx, s.Store, stored)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return "", err
+	}
+	if claim.Fresh || time.Since(known.Checked) >= reconfirmAge {
+		siteURL, err := s.askWithinBudget(ctx, claim, known.URL != "")
+		refusal, refused := errors.AsType[*mcp.Error](err)
+		switch {
+		case err == nil:
+			known = home{URL: siteURL, Checked: time.Now()}
+			if err := store.Save(ctx, s.Store, stored, known, 0); err != nil {
+				return "", err
+			}
+		case refused && refusal.Status == http.StatusNotFound:
+			s.homes.confirmed.Delete(key)
+			s.homes.refused.Add(key, home{err: err, until: time.Now().Add(aliasStands)})
+			if known.URL != "" {
+				_ = s.Store.Delete(ctx, stored) // If it stays, it is found wrong again.
+			}
+			return "", err
+		case known.URL != "":
+			known.Checked = time.Now()
+		default:
+			if !refused {
+				s.homes.refused.Add(key, home{err: err, until: time.Now().Add(faultStands)})
+			}
+			return "", err
+		}
+	}
+	s.homes.confirmed.Store(key, known)
+	s.homes.refused.Remove(key)
+	return known.URL, nil
+}
+
+func (s *Site) askWithinBudget(ctx context.Context, claim Claim, known bool) (string, error) {
+	if known || claim.Named || claim.Fresh {
+		return s.askHome(ctx, claim, wordpress.NewSlots(1))
+	}
+	budget := []ratelimit.Counter{{Name: "ip " + s.Address.Bucket(), Limit: hostMisses}}
+	wait, err := s.Limiter.Locked(ctx, "", budget)
+	if err != nil {
+		return "", err
+	}
+	if wait > 0 {
+		refusal := mcp.Refusal(http.StatusTooManyRequests, tokens.ReasonLockedOut, "This address has asked for too many hosts that are not sites here. Try again in a minute.")
+		refusal.Data.RetryAfter = tokens.Seconds(wait)
+		return "", refusal
+	}
+	siteURL, err := s.askHome(ctx, claim, s.homes.slots)
+	if err != nil {
+		_, _, _ = s.Limiter.Fail(ctx, "", budget) // The request is refused either way.
+	}
+	return siteURL, err
+}
+
+func (s *Site) askHome(ctx context.Context, claim Claim, slots *wordpress.Slots) (string, error) {
+	homeAt := func(host string) (*url.URL, error) {
+		client := s.WordPress
+		client.Slots, client.Home = slots, &url.URL{Scheme: claim.Scheme, Host: host, Path: claim.Folder}
+		index, err := client.Index(ctx)
+		if err != nil {
+			return nil, err
+		}
+		canonical, err := CanonicalURL(index.Home)
+		if err != nil {
+			return nil, &wordpress.Fault{Cause: wordpress.NotJSON, Message: "The REST index names no home address.", Err: err}
+		}
+		return url.Parse(canonical)
+	}
+	found, err := homeAt(claim.Host)
+	if fault, ok := errors.AsType[*wordpress.Fault](err); ok && fault.Cause == wordpress.Redirected {
+		// A network redirects a host that it does not know.
+		return "", notThisHost("%s is not the address of a site here. %s", claim.Host, fault.Message)
+	} else if err != nil {
+		return "", fmt.Errorf("The gateway could not confirm the site's address. %w If WordPress is in a subdirectory or hides its REST index, the operator must set `url`.", err) //nolint:staticcheck // Words for a client.
+	}
+	if bareHost(found.Host) != bareHost(claim.Host) || claim.Folder != "" && found.Path != claim.Folder {
+		return "", notThisHost("%s is not this site's address. Its endpoint is %s://%s%s.", claim.Host, found.Scheme, found.Host, EndpointPath(found.Path, s.Config.Path))
+	}
+	if !claim.Named {
+		// Some wp-config.php files build the home from the Host header, and would confirm anything.
+		madeUp := net.JoinHostPort(found.Hostname(), "1")
+		if mirror, err := homeAt(madeUp); err == nil && mirror.Host == madeUp {
+			return "", notThisHost("WordPress takes any host for its home, so it cannot confirm %s. The operator must set `url`, or name the host in the site block.", claim.Host)
+		}
+	}
+	return found.String(), nil
+}
+
+func notThisHost(format string, args ...any) *mcp.Error {
+	return mcp.Refusal(http.StatusNotFound, "wrong_host", fmt.Sprintf(format, args...))
+}
+
+// KnownSites lists the sites whose address WordPress has confirmed.
+func (n *Node) KnownSites(ctx context.Context) ([]string, error) {
+	known, err := store.List[home](ctx, n.Store, "", homeKind)
+	urls := make([]string, len(known))
+	for i, h := range known {
+		urls[i] = h.URL
+	}
+	return urls, err
+}

@@ -1,0 +1,122 @@
+// Package gateway is the pipeline through which every request to the endpoint passes, once:
+//
+//	site → origin → paused? → authenticate → parse → quota       (home.go, pipeline.go)
+//	     → find tool → check arguments → decide → approval?
+//	     → record intent → WordPress → record outcome → reply    (call.go)
+package gateway
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
+	"github.com/caddywpmcp/caddy-wpmcp/tokens"
+)
+
+// ServeHTTP answers a request to the site's endpoint.
+func (s *Site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	defer s.releaseBody()
+	if err := s.serve(w, r); err != nil {
+		s.Refuse(w, r, err)
+	}
+}
+
+func (s *Site) serve(w http.ResponseWriter, r *http.Request) error {
+	if preflight, err := s.checkOrigin(w, r); preflight || err != nil {
+		return err
+	}
+	ctx, authorization := r.Context(), r.Header.Get("Authorization")
+	s.authenticate = func(ctx context.Context, knock *tokens.Knock) (*tokens.Caller, error) {
+		knock.Authorization = authorization
+		return s.Connections.Authenticate(ctx, knock)
+	}
+	if err := s.enter(ctx); err != nil {
+		return s.answerUnchecked(w, r, err)
+	}
+	requests, batch, err := s.read(w, r)
+	if err != nil {
+		// A revocation on another node comes before a complaint about the request.
+		if refused := s.admit(ctx, false); refused != nil {
+			return refused
+		}
+		return err
+	}
+	reply := mcp.NewReply(batch)
+	for i := range requests {
+		if err := s.answer(r, &requests[i], reply); err != nil {
+			reply.Error(requests[i].ID, s.refusal(w, &requests[i], err))
+		}
+	}
+	reply.Send(w, r.Header.Get("Accept"))
+	return nil
+}
+
+// enter checks that the site is not paused, and finds the caller.
+func (s *Site) enter(ctx context.Context) (err error) {
+	if s.seen, err = s.state.switches(ctx, s); err != nil {
+		return err
+	}
+	if err := s.seen.refuse(PauseAll); err != nil {
+		return err
+	}
+	s.Caller, err = s.authenticate(ctx, &tokens.Knock{Doors: &s.Config.Doors, Address: s.Address, Endpoint: s.Endpoint(), Epoch: s.seen.Epoch})
+	if err != nil {
+		return err
+	}
+	return s.checkCaller(s.Caller)
+}
+
+// admit confirms that what enter relied on still holds on every node and, for a call, charges the quotas.
+// With Redis that is one round trip.
+func (s *Site) admit(ctx context.Context, call bool) error {
+	for range maxStale {
+		verdict, err := s.Limiter.Admit(ctx, s.URL, s.seen.witness, s.quotas(call))
+		switch {
+		case err != nil:
+			return err
+		case verdict.Wait > 0:
+			return overQuota(verdict)
+		case !verdict.Stale:
+			return nil
+		}
+		if _, err := s.state.reload(ctx, s); err != nil {
+			return err
+		}
+		if err := s.enter(ctx); err != nil {
+			return err
+		}
+	}
+	return errUnsettled
+}
+
+// answer judges one message, alone.
+func (s *Site) answer(r *http.Request, request *mcp.Request, reply *mcp.Reply) error {
+	ctx := r.Context()
+	call := request.Err == nil && request.ID != nil && request.Method == "tools/call"
+	if err := s.admit(ctx, call); err != nil {
+		return err
+	}
+	var err *mcp.Error
+	switch {
+	case request.Err != nil:
+		err = request.Err
+	case request.ID == nil:
+		// A notification. None matters to a server without sessions.
+	case call:
+		s.WordPress.Header = traceContext(request, r.Header)
+		result, err := s.Call(ctx, request.Name, request.Arguments)
+		if err != nil {
+			return err
+		}
+		reply.ToolResult(request, result.JSON, result.Content, result.IsError)
+	case request.Method == "tools/list":
+		access := s.Access(s.Caller)
+		err = reply.Tools(request, s.Catalogue(ctx).Declarations(&access))
+	default:
+		err = reply.Answer(request, &s.Config.Server)
+	}
+	if err != nil {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,98 @@
+package gateway
+
+import (
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+)
+
+// checkOrigin refuses pages that the operator has not named, and answers CORS for the others.
+// It compares with the site's own origin and never with Host, which DNS rebinding would match.
+func (s *Site) checkOrigin(w http.ResponseWriter, r *http.Request) (preflight bool, err error) {
+	sent := r.Header["Origin"]
+	if sent == nil {
+		return false, nil
+	}
+	header := w.Header()
+	header.Add("Vary", "Origin")
+	origin, _ := CanonicalURL(sent[0])
+	if len(sent) > 1 || origin != s.Origin() && !slices.Contains(s.Config.Origins, origin) && !slices.Contains(s.Config.Origins, "any") {
+		return false, mcp.Refusal(http.StatusForbidden, "bad_origin", fmt.Sprintf("Pages from %.100q may not use this endpoint. The operator can add it to `origins`.", sent[0]))
+	}
+	header.Set("Access-Control-Allow-Origin", sent[0])
+	if r.Method != http.MethodOptions || r.Header.Get("Access-Control-Request-Method") == "" {
+		header.Set("Access-Control-Expose-Headers", "WWW-Authenticate, Retry-After")
+		return false, nil
+	}
+	header.Set("Access-Control-Allow-Methods", "POST, GET, DELETE")
+	header.Set("Access-Control-Allow-Headers",
+		"Authorization, Content-Type, Accept, MCP-Protocol-Version, Mcp-Method, Mcp-Name, Mcp-Session-Id, Last-Event-ID, traceparent, tracestate, baggage")
+	header.Set("Access-Control-Max-Age", "7200")
+	w.WriteHeader(http.StatusNoContent)
+	return true, nil
+}
+
+const (
+	// smallBody is all that a caller needs who can store nothing.
+	smallBody = 1 << 20
+	// largeBodiesAtOnce bounds the memory that one site's uploads take.
+	largeBodiesAtOnce = 4
+)
+
+func (s *Site) bodyLimit() int64 {
+	if access := s.Access(s.Caller); access.Held()&(policy.Write|policy.Publish|policy.Dangerous) == 0 {
+		return min(smallBody, s.Config.MaxBody)
+	}
+	return s.Config.MaxBody
+}
+
+// read reads and parses the request's body, once. releaseBody follows when the request is over.
+func (s *Site) read(w http.ResponseWriter, r *http.Request) (requests []mcp.Request, batch bool, err error) {
+	if r.Method != http.MethodPost {
+		w.Header().Set("Allow", http.MethodPost)
+		return nil, false, mcp.Refusal(http.StatusMethodNotAllowed, "bad_method", "This endpoint takes POST alone. It has no stream and no session.")
+	}
+	body, refusal := mcp.ReadBody(w, r, s.bodyLimit(), smallBody, func() bool {
+		s.largeBody = s.state.largeBodies.Acquire(r.Context()) == nil
+		return s.largeBody
+	})
+	if refusal == nil {
+		requests, batch, refusal = mcp.Parse(r.Header, body)
+	}
+	if refusal != nil {
+		return nil, false, refusal
+	}
+	return requests, batch, nil
+}
+
+func (s *Site) releaseBody() {
+	if s.largeBody {
+		s.state.largeBodies.Release()
+	}
+}
+
+var traceparent = regexp.MustCompile(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
+
+// traceContext is the W3C trace context for WordPress. The message's own wins over the request's headers.
+func traceContext(request *mcp.Request, header http.Header) http.Header {
+	const maxTracestate = 512
+	parent, state := request.Traceparent, request.Tracestate
+	if !traceparent.MatchString(parent) {
+		parent, state = header.Get("Traceparent"), strings.Join(header["Tracestate"], ",")
+	}
+	if !traceparent.MatchString(parent) {
+		return nil
+	}
+	trace := http.Header{"Traceparent": {parent}}
+	if state != "" && len(state) <= maxTracestate && httpguts.ValidHeaderFieldValue(state) {
+		trace["Tracestate"] = []string{state}
+	}
+	return trace
+}
