@@ -13,6 +13,8 @@ type Address struct {
 	IP netip.Addr
 	// Doubt says why IP may not be the client's own. Such an address earns no trust from a range.
 	Doubt string
+	// Peer is the other end of the socket, as host:port. It is the proxy, if there is one.
+	Peer string
 }
 
 func (a Address) String() string {

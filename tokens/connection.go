@@ -8,7 +8,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -185,19 +184,4 @@ func idOf(token string) (id string, ok bool) {
 		return "", false
 	}
 	return token[len(tokenPrefix):][:2*idBytes], true
-}
-
-// Rotate replaces a connection's token. The old one stops at once, and all else stays.
-func (k *Keeper) Rotate(ctx context.Context, id string) (c Connection, token string, err error) {
-	c, err = k.Update(ctx, id, func(c *Connection) error {
-		if c.Door != DoorToken {
-			return fmt.Errorf("connection %s came through the %s door and has no token to rotate; revoke it instead", id, c.Door)
-		}
-		if now := time.Now(); c.Ended(now) {
-			return fmt.Errorf("connection %s is %s; create a new token instead", id, c.State(now))
-		}
-		token = c.NewToken()
-		return nil
-	})
-	return c, token, err
 }

@@ -14,7 +14,7 @@ import (
 
 // Proof is one of a user's application passwords, with which a connection's own is minted.
 type Proof struct {
-	Login, Password string
+	Authorization string // as wordpress.Basic gives it
 	// AppID marks a password that came through a browser. It must have been made for this id, and it is deleted
 	// whether or not a connection comes of it.
 	AppID string
@@ -28,7 +28,7 @@ var ErrCapability = errors.New("the WordPress user lacks the capability to conne
 // Mint makes the connection's application password, and stores the connection. c has all but its user and password.
 func (k *Keeper) Mint(ctx context.Context, proof Proof, c Connection) (_ Connection, err error) {
 	ctx = context.WithoutCancel(ctx) // Stopping halfway would leave a password behind.
-	proven := k.WordPress.As(wordpress.Basic(proof.Login, proof.Password))
+	proven := k.WordPress.As(proof.Authorization)
 	given, err := proven.Introspect(ctx)
 	if err != nil {
 		return c, k.diagnose(ctx, err)

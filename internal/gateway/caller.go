@@ -58,6 +58,9 @@ func (s *Site) Access(caller *tokens.Caller) policy.Access {
 
 // Resume lets in, under all the checks of a request, a caller that was found earlier or in another way. Call may follow.
 func (s *Site) Resume(ctx context.Context, was *tokens.Caller) error {
+	if s.Config.Disabled {
+		return ErrNoSite
+	}
 	s.authenticate = func(ctx context.Context, knock *tokens.Knock) (*tokens.Caller, error) {
 		return s.Connections.Resume(ctx, knock, was)
 	}

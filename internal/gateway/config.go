@@ -14,6 +14,8 @@ import (
 
 // Config is a site's settings, with every default and placeholder filled in. Sites may share one, so it never changes.
 type Config struct {
+	Disabled bool // only commands reach the site
+
 	Path    string   // of the endpoint, under the site's URL
 	Origins []string // of browser clients, beside the site's own; "any" allows all
 	Server  mcp.Server

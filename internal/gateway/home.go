@@ -25,8 +25,8 @@ import (
 type Claim struct {
 	Scheme, Host string
 	Folder       string // from `url`; the site must then be in exactly this one
-	// Named means that the operator wrote this very host and port as the site block's address.
-	Named bool
+	// Named reports whether the operator wrote this very host and port as the site block's address.
+	Named func() bool
 	// Fresh asks WordPress even if it has answered before.
 	Fresh bool
 }
@@ -72,21 +72,27 @@ func bareHost(host string) string {
 
 // OpenClaimed opens the site that WordPress calls its home, if that is the claimed one.
 func (s *Site) OpenClaimed(ctx context.Context, claim Claim) error {
+	siteURL, err := s.homeOf(ctx, claim)
+	if err == nil {
+		err = s.Open(siteURL)
+	}
+	s.folder = claim.Folder
+	return err
+}
+
+func (s *Site) homeOf(ctx context.Context, claim Claim) (string, error) {
 	key := bareHost(claim.Host) + claim.Folder
 	if value, ok := s.homes.confirmed.Load(key); ok && !claim.Fresh {
 		if known, _ := value.(home); time.Since(known.Checked) < reconfirmAge {
-			return s.Open(known.URL)
+			return known.URL, nil
 		}
 	}
 	if refused, ok := s.homes.refused.Get(key); ok && !claim.Fresh && time.Now().Before(refused.until) {
-		return refused.err
+		return "", refused.err
 	}
 	value, err, _ := s.homes.asking.Do(key, func() (any, error) { return s.confirm(context.WithoutCancel(ctx), key, claim) })
-	if err != nil {
-		return err
-	}
 	siteURL, _ := value.(string)
-	return s.Open(siteURL)
+	return siteURL, err
 }
 
 // confirm takes the answer from the store or from WordPress. An old answer stands while WordPress is down.
@@ -98,14 +104,14 @@ func (s *Site) confirm(ctx context.Context, key string, claim Claim) (string, er
 	}
 	if claim.Fresh || time.Since(known.Checked) >= reconfirmAge {
 		siteURL, err := s.askWithinBudget(ctx, claim, known.URL != "")
-		refusal, refused := errors.AsType[*mcp.Error](err)
+		_, refused := errors.AsType[*mcp.Error](err)
 		switch {
 		case err == nil:
 			known = home{URL: siteURL, Checked: time.Now()}
 			if err := store.Save(ctx, s.Store, stored, known, 0); err != nil {
 				return "", err
 			}
-		case refused && refusal.Status == http.StatusNotFound:
+		case IsAlias(err):
 			s.homes.confirmed.Delete(key)
 			s.homes.refused.Add(key, home{err: err, until: time.Now().Add(aliasStands)})
 			if known.URL != "" {
@@ -127,7 +133,7 @@ func (s *Site) confirm(ctx context.Context, key string, claim Claim) (string, er
 }
 
 func (s *Site) askWithinBudget(ctx context.Context, claim Claim, known bool) (string, error) {
-	if known || claim.Named || claim.Fresh {
+	if known || claim.Named() || claim.Fresh {
 		return s.askHome(ctx, claim, wordpress.NewSlots(1))
 	}
 	budget := []ratelimit.Counter{{Name: "ip " + s.Address.Bucket(), Limit: hostMisses}}
@@ -169,9 +175,9 @@ func (s *Site) askHome(ctx context.Context, claim Claim, slots *wordpress.Slots)
 		return "", fmt.Errorf("The gateway could not confirm the site's address. %w If WordPress is in a subdirectory or hides its REST index, the operator must set `url`.", err) //nolint:staticcheck // Words for a client.
 	}
 	if bareHost(found.Host) != bareHost(claim.Host) || claim.Folder != "" && found.Path != claim.Folder {
-		return "", notThisHost("%s is not this site's address. Its endpoint is %s://%s%s.", claim.Host, found.Scheme, found.Host, EndpointPath(found.Path, s.Config.Path))
+		return "", notThisHost("%s is not this site's address. Its endpoint is %s://%s%s.", claim.Host, found.Scheme, found.Host, EndpointPath(claim.Folder, s.Config.Path))
 	}
-	if !claim.Named {
+	if !claim.Named() {
 		// Some wp-config.php files build the home from the Host header, and would confirm anything.
 		madeUp := net.JoinHostPort(found.Hostname(), "1")
 		if mirror, err := homeAt(madeUp); err == nil && mirror.Host == madeUp {
@@ -193,4 +199,10 @@ func (n *Node) KnownSites(ctx context.Context) ([]string, error) {
 		urls[i] = h.URL
 	}
 	return urls, err
+}
+
+// IsAlias reports whether the error says that a host is not a site's address.
+func IsAlias(err error) bool {
+	refusal, ok := errors.AsType[*mcp.Error](err)
+	return ok && refusal.Status == http.StatusNotFound
 }

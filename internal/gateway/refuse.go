@@ -62,6 +62,9 @@ func (s *Site) requestError(err error) *mcp.Error {
 	return unavailable(failure.Reason, failure.Message)
 }
 
+// ErrMisconfigured refuses a site whose placeholders gave a value that cannot be used.
+var ErrMisconfigured = unavailable("misconfigured", "The gateway's settings for this site are wrong. Its log names the setting.")
+
 func unavailable(reason, message string) *mcp.Error {
 	err := mcp.Refusal(http.StatusServiceUnavailable, reason, message)
 	err.Data.RetryAfter = 5

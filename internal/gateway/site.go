@@ -34,6 +34,7 @@ type Site struct {
 	Address   policy.Address
 	Caller    *tokens.Caller // nil until a credential has passed
 
+	folder       string // that the endpoint is under
 	state        *siteState
 	seen         *snapshot // the switches that Caller was let in under
 	largeBody    bool      // the request holds one of the site's places for one
@@ -83,6 +84,7 @@ func (s *Site) Open(siteURL string) error {
 	s.URL = siteURL
 	s.state, _ = value.(*siteState)
 	s.state.used.Store(true)
+	s.folder = s.state.home.Path
 	if slots := s.state.slots.Load(); slots == nil || slots.Size() != s.Config.Concurrency {
 		s.state.slots.CompareAndSwap(slots, wordpress.NewSlots(s.Config.Concurrency))
 	}
@@ -119,7 +121,7 @@ func EndpointPath(folder, endpoint string) string {
 func (s *Site) Origin() string { return s.state.origin }
 
 // EndpointPath is the path of the site's endpoint.
-func (s *Site) EndpointPath() string { return EndpointPath(s.state.home.Path, s.Config.Path) }
+func (s *Site) EndpointPath() string { return EndpointPath(s.folder, s.Config.Path) }
 
 // Endpoint is the URL that clients are given.
 func (s *Site) Endpoint() string { return s.state.origin + s.EndpointPath() }

@@ -58,6 +58,11 @@ func (c *Catalogue) All() []*Tool { return c.tools }
 // Find returns the tool with the name, or nil.
 func (c *Catalogue) Find(name string) *Tool { return c.byName[name] }
 
+// Matches reports whether the patterns match any tool.
+func (c *Catalogue) Matches(patterns policy.Patterns) bool {
+	return slices.ContainsFunc(c.tools, func(tool *Tool) bool { return patterns.Match(tool.Name) })
+}
+
 // Declarations yields those of the tools that the access may call.
 func (c *Catalogue) Declarations(access *policy.Access) iter.Seq[jsontext.Value] {
 	return func(yield func(jsontext.Value) bool) {

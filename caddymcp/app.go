@@ -1,0 +1,150 @@
+// Package caddymcp is all that knows Caddy: the app, the handler, their Caddyfile syntax, the way back into the
+// site block, the client's address, the admin API and the commands.
+package caddymcp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"go.uber.org/zap"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+)
+
+const moduleName = "wordpress_mcp"
+
+func init() { caddy.RegisterModule(new(App)) }
+
+// App holds what all sites share: the store, the secret and the audit trail.
+type App struct {
+	// File is the path of the embedded store. Default: wordpress_mcp/store.db under Caddy's data directory.
+	File string `json:"file,omitempty"`
+	// Redis, in place of File, shares all state between nodes.
+	Redis *Redis `json:"redis,omitempty"`
+	// Secrets seal and sign: first the current one, then any old ones. Give them as {env.*} or {file.*}, which
+	// keeps them out of the configuration. Default: a random one, in a file beside the embedded store.
+	Secrets []string `json:"secrets,omitempty"`
+	// AuditRetention is how long records are kept. Default: 30 days.
+	AuditRetention caddy.Duration `json:"audit_retention,omitempty"`
+	// AuditMaxRecords bounds a site's records other than those of changes, which leave only by age.
+	AuditMaxRecords int `json:"audit_max_records,omitempty"`
+
+	log      *zap.Logger
+	observer gateway.Observer
+	secrets  []string
+	shared   *sharedNode
+	handlers []*Handler
+	blocks   func() []block
+
+	ready   func() error
+	stop    context.CancelFunc
+}
+
+// CaddyModule returns the module's information.
+func (*App) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{ID: moduleName, New: func() caddy.Module { return new(App) }}
+}
+
+// Provision opens nothing, so that `caddy validate` works beside a live server.
+func (a *App) Provision(ctx caddy.Context) (err error) {
+	a.log = ctx.Logger()
+	if err := a.check(); err != nil {
+		return err
+	}
+	for _, secret := range a.Secrets {
+		expanded, err := expandSecret("secret", secret)
+		if err != nil {
+			return err
+		}
+		if err := checkSecret(expanded); err != nil {
+			return err
+		}
+		a.secrets = append(a.secrets, expanded)
+	}
+	if a.observer, err = newObserver(ctx); err != nil {
+		return err
+	}
+	if a.shared, err = a.shareNode(); err != nil {
+		return err
+	}
+	a.blocks = sync.OnceValue(func() []block { return findBlocks(a.handlers) })
+	// Apps start in any order, so the first request may come before Start.
+	a.ready = sync.OnceValue(func() (err error) {
+		if len(a.secrets) == 0 {
+			secret, err := ownSecret(a.shared.path + ".secret")
+			if err != nil {
+				return fmt.Errorf("making the secret: %w; give `store file` a path that Caddy can write", err)
+			}
+			a.secrets = []string{secret}
+		}
+		a.shared.join(a)
+		return nil
+	})
+	return nil
+}
+
+func (a *App) check() error {
+	switch {
+	case a.Redis != nil && a.File != "":
+		return errors.New("there are two stores: keep either `store file` or `store redis`")
+	case a.Redis != nil && len(a.Secrets) == 0:
+		return errors.New("`store redis` needs a `secret` that all nodes share: add `secret {env.WPMCP_SECRET}`, made with `openssl rand -base64 32`")
+	case a.AuditRetention < 0 || a.AuditMaxRecords < 0:
+		return errors.New("audit_retention and audit_max_records must be above zero")
+	}
+	return nil
+}
+
+// configure makes this the configuration that the node goes by.
+func (a *App) configure() {
+	const defaultRetention = 30 * 24 * time.Hour
+	node := a.shared.node
+	node.Keys.SetSecrets(a.secrets[0], a.secrets[1:]...)
+	node.Trail.Configure(a.log.Named("audit"), cmp.Or(time.Duration(a.AuditRetention), defaultRetention), a.AuditMaxRecords)
+	node.SetLocator(a.locate)
+}
+
+// Start asks nothing of WordPress. A store that is down fails the endpoint's requests, and not the rest of Caddy.
+func (a *App) Start() error {
+	if err := a.ready(); err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	a.stop = stop
+	a.shared.node.Retain()
+	go func() {
+		defer a.shared.node.Release()
+		a.tend(ctx)
+	}()
+	return nil
+}
+
+// Stop ends the background work.
+func (a *App) Stop() error {
+	a.stop()
+	return nil
+}
+
+// Cleanup lets go of the node. Requests and jobs that still run keep it open, unless the process is ending.
+func (a *App) Cleanup() error {
+	if a.shared == nil {
+		return nil
+	}
+	a.shared.leave(a)
+	a.shared.node.Release()
+	if caddy.Exiting() {
+		a.shared.node.Close()
+	}
+	return nil
+}
+
+var (
+	_ caddy.App          = (*App)(nil)
+	_ caddy.Provisioner  = (*App)(nil)
+	_ caddy.CleanerUpper = (*App)(nil)
+)

@@ -1,0 +1,162 @@
+package caddymcp
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/caddyconfig"
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+)
+
+func init() {
+	httpcaddyfile.RegisterHandlerDirective(moduleName, func(helper httpcaddyfile.Helper) (caddyhttp.MiddlewareHandler, error) {
+		h := new(Handler)
+		return h, h.UnmarshalCaddyfile(helper.Dispenser)
+	})
+	// After map and root, which feed it. Before rewrite, try_files and handle, which would take its requests to PHP.
+	httpcaddyfile.RegisterDirectiveOrder(moduleName, httpcaddyfile.Before, "redir")
+}
+
+// UnmarshalCaddyfile reads the directive. docs/caddyfile.md describes each option.
+//
+//	wordpress_mcp {
+//		<option> <word>…
+//	}
+func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
+	d.Next()
+	blame := d.Token()
+	if d.NextArg() {
+		return d.Errf("%s takes no %q; its options go in a block, such as `path /mcp`", moduleName, d.Val())
+	}
+	all := h.options()
+	for _, more := range []options{h.oauthOptions(), h.pluginOptions(), h.consoleOptions()} {
+		maps.Copy(all, more)
+	}
+	// Options that do not go together are blamed on the line since which they have not.
+	clash := false
+	err := all.readBlock(d, func() error {
+		err := h.compile()
+		if was := clash; err == nil {
+			if clash = h.checkTogether() != nil; clash && !was {
+				blame = d.Token()
+			}
+		}
+		return err
+	})
+	if err != nil || !clash {
+		return err
+	}
+	return fmt.Errorf("%w, at %s:%d", h.checkTogether(), blame.File, blame.Line)
+}
+
+func (h *Handler) options() options {
+	return options{
+		"path":        one("<path>", &h.Path),
+		"url":         one("<public URL>", &h.URL),
+		"upstream":    {syntax: "<URL>", least: 1, most: 1, read: h.readUpstream},
+		"enabled":     one("true|false|<placeholder>", &h.Enabled),
+		"origins":     list("<origin>… | any", &h.Origins),
+		"auth":        list("token|oauth|app_password|jwt…", &h.Auth),
+		"capability":  list("<capability>…", &h.Capabilities),
+		"lockout":     {syntax: "ip|user (<failures> <window> | off)", least: 2, most: 3, repeats: true, read: h.readLockout},
+		"allow":       list("pii|write|publish|dangerous…", &h.Allow),
+		"trusted_ips": {syntax: "<range>… | any | <ip source>", least: 1, most: many, repeats: true, read: h.readTrustedIPs},
+		"tools":       {syntax: "only|except <pattern>…", least: 2, most: many, repeats: true, read: h.readTools},
+		"privacy":     one("mask|strict|off", &h.Privacy),
+		"rate_limit":  {syntax: "[credential|user|site] <calls> <window> | off", least: 1, most: 3, repeats: true, read: h.readRateLimit},
+		"concurrency": one("<requests>", &h.Concurrency),
+		"timeout":     one("<duration>", &h.Timeout),
+		"job_timeout": one("<duration>", &h.JobTimeout),
+		"max_body":    one("<size>", &h.MaxBody),
+		"fetch_allow": list("<range>…", &h.FetchAllow),
+		"instructions": {syntax: "<text>", least: 1, most: many, repeats: true, read: func(_ *caddyfile.Dispenser, words []string) error {
+			h.Instructions = strings.TrimSpace(h.Instructions + "\n" + strings.Join(words, " "))
+			return nil
+		}},
+		"prompt": {syntax: "<name> <file>", least: 2, most: 2, repeats: true, read: h.readPrompt},
+	}
+}
+
+func (h *Handler) readUpstream(d *caddyfile.Dispenser, words []string) error {
+	h.Upstream = &Upstream{URL: words[0]}
+	return options{"host": one("<name> | site", &h.Upstream.Host), "ca_file": one("<file>", &h.Upstream.CAFile)}.readBlock(d, nil)
+}
+
+// readLimit reads a count and a window, or "off".
+func readLimit(d *caddyfile.Dispenser, name string, words []string) (Limit, error) {
+	switch {
+	case len(words) == 2:
+		return Limit{Count: Setting(words[0]), Window: Setting(words[1])}, nil
+	case len(words) == 1 && strings.EqualFold(words[0], "off"):
+		return Limit{Count: "off"}, nil
+	}
+	return Limit{}, d.Errf("%s needs a count and a window, as in `%s 100 5m`, or `off`", name, name)
+}
+
+func (h *Handler) readLockout(d *caddyfile.Dispenser, words []string) error {
+	into := map[string]**Limit{"ip": &h.IPLockout, "user": &h.UserLockout}[strings.ToLower(words[0])]
+	if into == nil {
+		return d.Errf("unknown lockout %q: write `lockout ip 100 5m` or `lockout user 5 10m`", words[0])
+	}
+	if *into != nil {
+		return d.Errf("lockout %s is given twice; keep one", words[0])
+	}
+	limit, err := readLimit(d, "lockout "+words[0], words[1:])
+	*into = &limit
+	return err
+}
+
+func (h *Handler) readRateLimit(d *caddyfile.Dispenser, words []string) (err error) {
+	var limit RateLimit
+	if len(words) == 3 || len(words) == 2 && slices.Contains([]string{"credential", "user", "site"}, strings.ToLower(words[0])) {
+		limit.Per, words = words[0], words[1:]
+	}
+	limit.Limit, err = readLimit(d, "rate_limit", words)
+	h.RateLimits = append(h.RateLimits, limit)
+	return err
+}
+
+// readTrustedIPs takes ranges, or the name and options of one of Caddy's http.ip_sources modules.
+func (h *Handler) readTrustedIPs(d *caddyfile.Dispenser, words []string) error {
+	id := "http.ip_sources." + words[0]
+	if _, err := caddy.GetModule(id); err != nil {
+		appendWords(&h.TrustedIPs, words)
+		return nil //nolint:nilerr // It is no module, so it is a range.
+	}
+	for range words[1:] {
+		d.Prev()
+	}
+	source, err := caddyfile.UnmarshalModule(d, id)
+	if err == nil {
+		h.TrustedSourcesRaw = append(h.TrustedSourcesRaw, caddyconfig.JSONModuleObject(source, "source", words[0], nil))
+	}
+	return err
+}
+
+func (h *Handler) readTools(d *caddyfile.Dispenser, words []string) error {
+	into := map[string]*[]string{"only": &h.ToolsOnly, "except": &h.ToolsExcept}[strings.ToLower(words[0])]
+	if into == nil {
+		return d.Errf("write `tools only %[1]s` or `tools except %[1]s`", strings.Join(words, " "))
+	}
+	appendWords(into, words[1:])
+	return nil
+}
+
+func (h *Handler) readPrompt(d *caddyfile.Dispenser, words []string) error {
+	prompt := Prompt{Name: words[0], File: words[1]}
+	h.Prompts = append(h.Prompts, prompt)
+	if globalPlaceholder.MatchString(prompt.File) {
+		return nil
+	}
+	if _, err := prompt.load(); err != nil {
+		return d.WrapErr(err)
+	}
+	return nil
+}
+
+var _ caddyfile.Unmarshaler = (*Handler)(nil)

@@ -1,0 +1,108 @@
+package caddymcp
+
+import (
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/caddyconfig"
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
+)
+
+func init() {
+	httpcaddyfile.RegisterGlobalOption(moduleName, func(d *caddyfile.Dispenser, earlier any) (any, error) {
+		app := new(App)
+		if err := app.UnmarshalCaddyfile(d); err != nil {
+			return nil, err
+		}
+		if earlier != nil {
+			return nil, d.Errf("the global option %s is given twice; join the two blocks", moduleName)
+		}
+		return httpcaddyfile.App{Name: moduleName, Value: caddyconfig.JSON(app, nil)}, nil
+	})
+}
+
+// UnmarshalCaddyfile reads the global option.
+//
+//	wordpress_mcp {
+//		store file <path>
+//		store redis [<url>] {
+//			username <name>
+//			password <password>
+//			prefix <text>
+//			sentinel <master> <host:port>…
+//			sentinel_password <password>
+//			cluster <host:port>…
+//			ca_file <file>
+//		}
+//		secret <current> [<old>…]
+//		audit_retention <duration>
+//		audit_max_records <count>
+//	}
+func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
+	d.Next()
+	if d.NextArg() {
+		return d.Errf("%s takes no %q; its options go in a block", moduleName, d.Val())
+	}
+	var retention, maxRecords Setting
+	secret := list("<current> [<old>…]", &a.Secrets)
+	secret.repeats = false
+	err := options{
+		"store":             {syntax: "file <path> | redis <url>", least: 1, most: 2, read: a.readStore},
+		"secret":            secret,
+		"audit_retention":   one("<duration>", &retention),
+		"audit_max_records": one("<count>", &maxRecords),
+	}.readBlock(d, func() error {
+		v := &values{fill: func(s Setting) string { return string(s) }}
+		a.AuditRetention = caddy.Duration(v.duration("audit_retention", retention, 0))
+		a.AuditMaxRecords = v.count("audit_max_records", maxRecords, 0)
+		for _, secret := range a.Secrets {
+			if v.err == nil && !globalPlaceholder.MatchString(secret) {
+				v.err = checkSecret(secret)
+			}
+		}
+		return v.err
+	})
+	if err != nil {
+		return err
+	}
+	if err := a.check(); err != nil {
+		return d.WrapErr(err)
+	}
+	return nil
+}
+
+func (a *App) readStore(d *caddyfile.Dispenser, words []string) error {
+	switch kind := strings.ToLower(words[0]); {
+	case kind == "file" && len(words) == 2:
+		a.File = words[1]
+		return nil
+	case kind != "redis":
+		return d.Err("write `store file <path>` or `store redis <url>`")
+	}
+	r := &Redis{URL: strings.Join(words[1:], "")}
+	a.Redis = r
+	if r.URL != "" && !globalPlaceholder.MatchString(r.URL) {
+		checked, err := store.NewRedis(store.RedisOptions{URL: r.URL})
+		if err != nil {
+			return d.Errf("store redis: %v", err)
+		}
+		_ = checked.Close() // It has opened nothing.
+	}
+	return options{
+		"username": one("<name>", &r.Username),
+		"password": one("<password>", &r.Password),
+		"prefix":   one("<text>", &r.Prefix),
+		"sentinel": {syntax: "<master name> <host:port>…", least: 2, most: many, read: func(_ *caddyfile.Dispenser, words []string) error {
+			r.Master, r.Sentinels = words[0], words[1:]
+			return nil
+		}},
+		"sentinel_password": one("<password>", &r.SentinelPassword),
+		"cluster":           list("<host:port>…", &r.Cluster),
+		"ca_file":           one("<file>", &r.CAFile),
+	}.readBlock(d, nil)
+}
+
+var _ caddyfile.Unmarshaler = (*App)(nil)

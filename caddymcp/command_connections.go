@@ -1,0 +1,156 @@
+package caddymcp
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"golang.org/x/term"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+)
+
+var _ = operation[admin.NewConnection, admin.Token]{
+	name:  "token create",
+	short: "Makes a token for one WordPress user",
+	long: "Makes a token for one WordPress user.\n\nIt reads one of that user's application passwords from standard input, " +
+		"uses it once to mint the connection's own, and does not keep it.",
+	flags: func(flags *pflag.FlagSet, request *admin.NewConnection) {
+		flags.StringVar(&request.Name, "name", "", "what the token is for (required)")
+		connectionFlags(flags, request, "90d")
+	},
+	prepare: func(cmd *cobra.Command, request *admin.NewConnection, _ []string) error {
+		if strings.TrimSpace(request.Name) == "" {
+			return errors.New("give --name, such as the client that will use the token")
+		}
+		return prepareConnection(cmd, request)
+	},
+	run: admin.CreateToken, print: printToken,
+}.register()
+
+// connectionFlags are those of every command that makes a connection.
+func connectionFlags(flags *pflag.FlagSet, request *admin.NewConnection, expires string) {
+	flags.StringVar(&request.User, "user", "", "the WordPress user's login name (required)")
+	flags.StringSliceVar(&request.Tiers, "tiers", []string{"read"}, "any of read, pii, write, publish and dangerous")
+	flags.StringSliceVar(&request.Tools, "tools", nil, "tool patterns, such as list_*,get_post (default all)")
+	flags.StringSliceVar(&request.IPs, "ips", nil, "the only address ranges from which it works (default anywhere)")
+	flags.IntVar(&request.RateLimit, "rate-limit", 0, "calls a minute, within the site's own limits")
+	flags.String("expires", expires, "a duration, a date such as 2030-06-30, or never")
+}
+
+func prepareConnection(cmd *cobra.Command, request *admin.NewConnection) (err error) {
+	if strings.TrimSpace(request.User) == "" {
+		return errors.New("give --user, the login name of the WordPress user whom the agent acts as")
+	}
+	expires, _ := cmd.Flags().GetString("expires")
+	if request.ExpiresIn, err = parseExpiry(expires); err != nil {
+		return err
+	}
+	request.Password, err = readPassword(request.User)
+	return err
+}
+
+func parseExpiry(text string) (seconds int64, err error) {
+	spelled := strings.ToLower(strings.TrimSpace(text))
+	if spelled == "never" {
+		return admin.Never, nil
+	}
+	life, err := caddy.ParseDuration(spelled)
+	if day, dayErr := time.Parse(time.DateOnly, spelled); dayErr == nil {
+		life, err = time.Until(day.AddDate(0, 0, 1)), nil
+	}
+	if err != nil || life < time.Second {
+		return 0, fmt.Errorf("--expires %q is not in the future: write it like 90d, 12h, 2030-06-30 or never", text)
+	}
+	return int64(life / time.Second), nil
+}
+
+// readPassword reads one line of standard input, unseen on a terminal.
+func readPassword(user string) (string, error) {
+	const maxLine = 1024
+	var line []byte
+	var err error
+	if fd := int(os.Stdin.Fd()); term.IsTerminal(fd) {
+		fmt.Fprintf(os.Stderr, "An application password of %s (WordPress: Users, Profile, Application Passwords): ", user)
+		line, err = term.ReadPassword(fd)
+		fmt.Fprintln(os.Stderr)
+	} else if line, err = bufio.NewReader(io.LimitReader(os.Stdin, maxLine)).ReadBytes('\n'); errors.Is(err, io.EOF) {
+		err = nil
+	}
+	// WordPress reads only the letters and digits, which also drops a byte order mark.
+	password := strings.Map(func(r rune) rune {
+		if r <= ' ' || r > '~' {
+			return -1
+		}
+		return r
+	}, string(line))
+	if err == nil && password == "" {
+		err = errors.New("standard input held no application password; make one in WordPress under Users, Profile, Application Passwords")
+	}
+	return password, err
+}
+
+func printToken(w io.Writer, token admin.Token) {
+	printRow(w, "Token", token.Token)
+	printRow(w, "Endpoint", token.Endpoint)
+	printRow(w, "ID", token.ID)
+	printRow(w, "User", token.User)
+	printRow(w, "Tiers", token.Tiers.String())
+	printRow(w, "Expires", when(token.Expires, "never"))
+	fmt.Fprintln(w, "\nThe token is shown this once. `caddy wpmcp connect CLIENT` prints a client's configuration.")
+	printWarnings(token.Warnings)
+}
+
+var _ = operation[admin.Rotation, admin.Token]{
+	name: "token rotate", args: "ID", positional: cobra.ExactArgs(1),
+	short: "Replaces a token; the old one stops at once, and its tiers and expiry stay",
+	prepare: func(_ *cobra.Command, request *admin.Rotation, args []string) error {
+		request.ID = args[0]
+		return nil
+	},
+	siteOf: func(ctx context.Context, node *gateway.Node, request admin.Rotation) (string, error) {
+		return admin.SiteOf(ctx, node, request.ID)
+	},
+	run: admin.RotateToken, print: printToken,
+}.register()
+
+var _ = operation[admin.Filter, []admin.Connection]{
+	name: "connection list", short: "Lists a site's connections",
+	flags: func(flags *pflag.FlagSet, filter *admin.Filter) {
+		flags.StringVar(&filter.User, "user", "", "only those of this login name")
+	},
+	run: admin.ListConnections,
+	print: func(w io.Writer, connections []admin.Connection) {
+		printRow(w, "ID", "NAME", "USER", "DOOR", "TIERS", "STATE", "LAST USED", "EXPIRES")
+		for _, c := range connections {
+			printRow(w, c.ID, c.Name, c.User, c.Door, strings.Join(c.Tiers.Names(), ","), c.State, when(c.LastUsed, "never"), when(c.Expires, "never"))
+		}
+	},
+}.register()
+
+var _ = operation[admin.Revocation, admin.Revoked]{
+	name: "connection revoke", args: "(ID | --user LOGIN | --all)", positional: cobra.MaximumNArgs(1),
+	short: "Ends connections, and deletes their application passwords",
+	flags: func(flags *pflag.FlagSet, request *admin.Revocation) {
+		flags.StringVar(&request.User, "user", "", "all connections of this login name")
+		flags.BoolVar(&request.All, "all", false, "all connections of the site")
+	},
+	prepare: func(_ *cobra.Command, request *admin.Revocation, args []string) error {
+		request.ID = strings.Join(args, "")
+		return nil
+	},
+	run: admin.Revoke,
+	print: func(w io.Writer, revoked admin.Revoked) {
+		fmt.Fprintf(w, "Connections revoked: %d\n", len(revoked.IDs))
+		printWarnings(revoked.Warnings)
+	},
+}.register()

@@ -1,0 +1,39 @@
+package caddymcp
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/pflag"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+)
+
+var _ = operation[admin.Pausing, admin.Pauses]{
+	name: "pause", short: "Stops a site's endpoint and its jobs, on all nodes",
+	flags: func(flags *pflag.FlagSet, request *admin.Pausing) {
+		flags.BoolVar(&request.Writes, "writes", false, "stop only changes")
+	},
+	run: admin.Pause, print: printPauses,
+}.register()
+
+var _ = operation[struct{}, admin.Pauses]{name: "resume", short: "Lifts the operator's pause", run: admin.Resume, print: printPauses}.register()
+
+func printPauses(w io.Writer, pauses admin.Pauses) {
+	states := map[gateway.Pause]string{gateway.Running: "running", gateway.PauseWrites: "read-only", gateway.PauseAll: "paused"}
+	fmt.Fprintf(w, "%s is %s.\n", pauses.Site, states[pauses.Operator])
+	if pauses.Owner != gateway.Running {
+		fmt.Fprintf(w, "But its owner has set it to %s in the console, and that holds too.\n", states[pauses.Owner])
+	}
+}
+
+var _ = operation[admin.Unlocking, admin.Unlocked]{
+	name: "unlock", short: "Lifts a site's lockouts, on all nodes",
+	flags: func(flags *pflag.FlagSet, request *admin.Unlocking) {
+		flags.StringVar(&request.User, "user", "", "only those of this user name")
+		flags.StringVar(&request.IP, "ip", "", "only those of this address")
+	},
+	run:   admin.Unlock,
+	print: func(w io.Writer, unlocked admin.Unlocked) { fmt.Fprintf(w, "Lockouts lifted: %d\n", unlocked.Lifted) },
+}.register()

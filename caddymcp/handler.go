@@ -1,0 +1,96 @@
+package caddymcp
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"go.uber.org/zap"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+)
+
+// page answers one of the gateway's paths.
+type page func(*gateway.Site, http.ResponseWriter, *http.Request)
+
+// ServeHTTP answers the gateway's own paths, and passes every other request on.
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	if sub, ok := r.Context().Value(subrequestKey{}).(*subrequest); ok {
+		return sub.pass(h, w, r, next)
+	}
+	if path := r.URL.Path; strings.Contains(path, h.base.Path) || strings.Contains(path, "/.well-known/") {
+		place, err := h.place(replacerOf(r))
+		if serve := h.route(&place, path); serve != nil && !place.off {
+			if err != nil {
+				h.app.log.Error("a placeholder gave a value that cannot be used", zap.String("host", r.Host), zap.Error(err))
+			}
+			return h.serve(w, r, &place, err, serve)
+		}
+	}
+	if handled, err := h.lockdown(w, r); handled || err != nil {
+		return err
+	}
+	return next.ServeHTTP(w, r)
+}
+
+func replacerOf(r *http.Request) *caddy.Replacer {
+	replacer, _ := r.Context().Value(caddy.ReplacerCtxKey).(*caddy.Replacer)
+	return replacer
+}
+
+// route finds the page at a path, or nil. A site in a subdirectory also answers at the bare endpoint path.
+func (h *Handler) route(place *place, path string) page {
+	endpoint := gateway.EndpointPath(place.folder, h.base.Path)
+	if trimmed := strings.TrimSuffix(path, "/"); trimmed == endpoint || trimmed == h.base.Path {
+		return (*gateway.Site).ServeHTTP
+	}
+	if serve := h.routeOAuth(place.folder, endpoint, path); serve != nil {
+		return serve
+	}
+	return h.routeConsole(endpoint, path)
+}
+
+// serve opens the request's site for a page. misconfigured is place's error.
+func (h *Handler) serve(w http.ResponseWriter, r *http.Request, place *place, misconfigured error, serve page) error {
+	node := h.app.shared.node
+	if err := h.app.ready(); err != nil {
+		return caddyhttp.Error(http.StatusServiceUnavailable, err)
+	}
+	if !node.Retain() {
+		return caddyhttp.Error(http.StatusServiceUnavailable, errors.New("the configuration that took this request has been unloaded"))
+	}
+	defer node.Release()
+
+	site := h.newSite(place, r.Host, clientAddress(r), r)
+	err := error(gateway.ErrMisconfigured)
+	if misconfigured == nil {
+		err = h.open(r.Context(), site, place, gateway.Claim{Scheme: schemeOf(r), Host: r.Host})
+	}
+	if err != nil {
+		site.Refuse(w, r, err)
+		return nil
+	}
+	serve(site, w, r)
+	if site.Caller != nil {
+		replacerOf(r).Set("http.auth.user.id", site.Caller.User.Login)
+	}
+	return nil
+}
+
+// open settles which site it is. The operator's word is enough; a host that the client chose needs WordPress's.
+func (h *Handler) open(ctx context.Context, site *gateway.Site, place *place, claim gateway.Claim) error {
+	if place.url != "" && !h.urlFromRequest {
+		return site.Open(place.url)
+	}
+	if public, err := url.Parse(place.url); err == nil && place.url != "" {
+		claim.Scheme, claim.Host, claim.Folder = public.Scheme, public.Host, public.Path
+	}
+	claim.Named = func() bool { return h.app.names(h, claim.Host) }
+	return site.OpenClaimed(ctx, claim)
+}
+
+var _ caddyhttp.MiddlewareHandler = (*Handler)(nil)

@@ -1,0 +1,177 @@
+package caddymcp
+
+import (
+	"cmp"
+	stdjson "encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+)
+
+func init() { caddy.RegisterModule(new(Handler)) }
+
+// Handler gives a WordPress site an MCP endpoint. A Setting may hold placeholders, which are filled in for each
+// request, so that one handler serves many sites.
+type Handler struct {
+	// Path is the endpoint's, under the site's URL. Default: /mcp.
+	Path string `json:"path,omitempty"`
+	// URL is the site's public one. Default: the request's host, once WordPress has confirmed that as its home.
+	URL Setting `json:"url,omitempty"`
+	// Upstream is where WordPress is. Default: this same site block, in process.
+	Upstream *Upstream `json:"upstream,omitempty"`
+	// Enabled false, or a placeholder that is empty, means that the endpoint does not exist. Default: true.
+	Enabled Setting `json:"enabled,omitempty"`
+	// Origins are those of browser clients, or "any". Default: only the site's own.
+	Origins []string `json:"origins,omitempty"`
+
+	// Auth lists the open doors. Default: token, oauth and app_password.
+	Auth []string `json:"auth,omitempty"`
+	// Capabilities are those of which a user needs one to connect. Default: edit_posts.
+	Capabilities []string `json:"capabilities,omitempty"`
+	// IPLockout counts wrong credentials from an address. Default: 100 in 5m.
+	IPLockout *Limit `json:"ip_lockout,omitempty"`
+	// UserLockout counts wrong passwords for a user name from an address. Default: 5 in 10m.
+	UserLockout *Limit `json:"user_lockout,omitempty"`
+
+	// Allow lists the tiers beside read that the site offers. Default: none.
+	Allow []Setting `json:"allow,omitempty"`
+	// TrustedIPs are the ranges from which those tiers work, or "any". Default: none.
+	TrustedIPs []Setting `json:"trusted_ips,omitempty"`
+	// TrustedSourcesRaw add ranges to TrustedIPs.
+	TrustedSourcesRaw []stdjson.RawMessage `json:"trusted_ip_sources,omitempty" caddy:"namespace=http.ip_sources inline_key=source"`
+	// ToolsOnly and ToolsExcept pick tools by pattern. Default: all.
+	ToolsOnly   []string `json:"tools_only,omitempty"`
+	ToolsExcept []string `json:"tools_except,omitempty"`
+	// Privacy is mask, strict or off. Default: mask.
+	Privacy string `json:"privacy,omitempty"`
+
+	// RateLimits are quotas of tool calls. Default: 120 in 1m for each credential.
+	RateLimits []RateLimit `json:"rate_limits,omitempty"`
+	// Concurrency caps a site's requests in PHP at once. Default: 8.
+	Concurrency Setting `json:"concurrency,omitempty"`
+	// Timeout is how long WordPress has for a request. Default: 30s.
+	Timeout Setting `json:"timeout,omitempty"`
+	// JobTimeout is the same for a job. Default: 10m.
+	JobTimeout Setting `json:"job_timeout,omitempty"`
+	// MaxBody caps a request. Default: 72MiB, which holds an upload of 50 MiB. A caller who cannot write has 1MiB.
+	MaxBody Setting `json:"max_body,omitempty"`
+	// FetchAllow lists private ranges from which URLs that a client names may be fetched. Default: none.
+	FetchAllow []string `json:"fetch_allow,omitempty"`
+
+	// Instructions are handed to the agent when it connects, after the gateway's own.
+	Instructions string `json:"instructions,omitempty"`
+	// Prompts are the operator's guidelines.
+	Prompts []Prompt `json:"prompts,omitempty"`
+
+	OAuthOptions
+	PluginOptions
+	ConsoleOptions
+
+	app            *App
+	server         *caddyhttp.Server
+	upstream       *upstream
+	sources        []caddyhttp.IPRangeSource
+	base           gateway.Config // what is the same for all the handler's sites
+	fixed          place          // when no Setting has a placeholder of the request's
+	varying        []Setting      // those that have one and bear on a gateway.Config
+	urlFromRequest bool
+	configs        *lru.Cache[string, *gateway.Config] // by the values of varying
+}
+
+// Limit is a count in a rolling window. A Count of "off" lifts it.
+type Limit struct {
+	Count  Setting `json:"count,omitempty"`
+	Window Setting `json:"window,omitempty"`
+}
+
+// RateLimit is a quota.
+type RateLimit struct {
+	// Per is credential, user or site. Default: credential.
+	Per string `json:"per,omitempty"`
+	Limit
+}
+
+// Prompt offers a text file as an MCP prompt. The file is read when the configuration loads.
+type Prompt struct {
+	Name string `json:"name"`
+	File string `json:"file"`
+}
+
+// Setting is a value as text, which may hold placeholders. In JSON it may also be a number or a boolean.
+type Setting string
+
+// UnmarshalJSON reads a string, a number or a boolean.
+func (s *Setting) UnmarshalJSON(data []byte) error {
+	switch jsontext.Value(data).Kind() {
+	case '0', 't', 'f':
+		*s = Setting(data)
+		return nil
+	default:
+		return json.Unmarshal(data, (*string)(s))
+	}
+}
+
+func (s Setting) varies() bool { return strings.Contains(string(s), "{") }
+
+// CaddyModule returns the module's information.
+func (*Handler) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{ID: "http.handlers." + moduleName, New: func() caddy.Module { return new(Handler) }}
+}
+
+// Provision checks the options, and reads the files that they name. It asks nothing of WordPress or of the store.
+func (h *Handler) Provision(ctx caddy.Context) error {
+	app, err := ctx.App(moduleName)
+	if err != nil {
+		return err
+	}
+	h.app, _ = app.(*App)
+	h.server, _ = ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
+	if h.server == nil {
+		return errors.New("the handler must be in a route of the http app")
+	}
+	if err := cmp.Or(h.compile(), h.checkTogether()); err != nil {
+		return err
+	}
+	h.base.Log, h.base.Observer = h.app.log, h.app.observer
+	steps := []func(caddy.Context) error{
+		h.provisionSources, h.provisionUpstream, h.provisionPrompts, h.provisionOAuth, h.provisionPlugins, h.provisionConsole, h.provisionPlaces,
+	}
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	h.app.handlers = append(h.app.handlers, h)
+	return nil
+}
+
+func (h *Handler) provisionSources(ctx caddy.Context) error {
+	if len(h.TrustedSourcesRaw) == 0 {
+		return nil
+	}
+	loaded, err := ctx.LoadModule(h, "TrustedSourcesRaw")
+	if err != nil {
+		return fmt.Errorf("trusted_ips: %w", err)
+	}
+	modules, _ := loaded.([]any)
+	for _, module := range modules {
+		source, _ := module.(caddyhttp.IPRangeSource)
+		h.sources = append(h.sources, source)
+	}
+	return nil
+}
+
+// sourceRequest is what a source of ranges is asked with. Trust is decided for jobs too, which have no request.
+var sourceRequest = caddyhttp.PrepareRequest(&http.Request{URL: new(url.URL), Header: http.Header{}}, caddy.NewReplacer(), nil, nil)
+
+var _ caddy.Provisioner = (*Handler)(nil)

@@ -1,0 +1,115 @@
+package caddymcp
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+)
+
+// Upstream is a WordPress that the site block does not serve.
+type Upstream struct {
+	// URL is http:// or https://. Without a path of its own it takes that of the site's URL.
+	URL string `json:"url"`
+	// Host is the Host header; "site" means the site's public one. Default: the URL's if that is a name, and the
+	// site's if it is an address.
+	Host string `json:"host,omitempty"`
+	// CAFile holds the PEM certificates that sign the upstream's. Default: the system's.
+	CAFile string `json:"ca_file,omitempty"`
+}
+
+func (u *Upstream) check() error {
+	if u == nil || globalPlaceholder.MatchString(u.URL) {
+		return nil
+	}
+	_, err := parseUpstream(u.URL)
+	return err
+}
+
+func parseUpstream(text string) (*url.URL, error) {
+	canonical, err := gateway.CanonicalURL(text)
+	if err != nil {
+		return nil, fmt.Errorf("upstream %q is not a URL: write it like http://127.0.0.1:8080", text)
+	}
+	return url.Parse(canonical)
+}
+
+type upstream struct {
+	url       *url.URL
+	host      string // empty: the site's
+	transport *http.Transport
+}
+
+func (h *Handler) provisionUpstream(caddy.Context) error {
+	if h.Upstream == nil {
+		return nil
+	}
+	text, err := expandSecret("upstream", h.Upstream.URL)
+	if err != nil {
+		return err
+	}
+	target, err := parseUpstream(text)
+	if err != nil {
+		return err
+	}
+	h.upstream = &upstream{url: target, host: h.Upstream.Host, transport: &http.Transport{
+		DialContext:         (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
+		TLSClientConfig:     &tls.Config{MinVersion: tls.VersionTLS12},
+		MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute, DisableCompression: true, ReadBufferSize: 16 << 10,
+	}}
+	if h.Upstream.Host == "site" {
+		h.upstream.host = ""
+	} else if net.ParseIP(target.Hostname()) == nil {
+		h.upstream.host = cmp.Or(h.Upstream.Host, target.Host)
+	}
+	if h.Upstream.CAFile == "" {
+		return nil
+	}
+	certificates, err := os.ReadFile(filepath.Clean(h.Upstream.CAFile))
+	roots := x509.NewCertPool()
+	if err != nil || !roots.AppendCertsFromPEM(certificates) {
+		return fmt.Errorf("upstream: ca_file %s cannot be read, or holds no PEM certificate", h.Upstream.CAFile)
+	}
+	h.upstream.transport.TLSClientConfig.RootCAs = roots
+	return nil
+}
+
+// Cleanup closes the connections to the upstream.
+func (h *Handler) Cleanup() error {
+	if h.upstream != nil {
+		h.upstream.transport.CloseIdleConnections()
+	}
+	return nil
+}
+
+type upstreamTrip struct {
+	*upstream
+	address *policy.Address
+}
+
+// RoundTrip sends a request that is addressed to the public URL to the upstream.
+func (t *upstreamTrip) RoundTrip(req *http.Request) (*http.Response, error) {
+	out := req.WithContext(req.Context())
+	out.URL = &url.URL{Scheme: t.url.Scheme, Host: t.url.Host, Path: req.URL.Path, RawQuery: req.URL.RawQuery}
+	if t.url.Path != "" {
+		out.URL.Path = t.url.Path + "/"
+	}
+	out.Host = cmp.Or(t.host, req.Host)
+	out.Header.Set("X-Forwarded-Proto", req.URL.Scheme)
+	out.Header.Set("X-Forwarded-Host", req.Host)
+	if t.address.IP.IsValid() {
+		out.Header.Set("X-Forwarded-For", t.address.String())
+	}
+	return t.transport.RoundTrip(out)
+}

@@ -1,0 +1,146 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+	"github.com/caddywpmcp/caddy-wpmcp/tokens"
+)
+
+// Connection is a connection as people see it. It holds no secret.
+type Connection struct {
+	ID        string          `json:"id"`
+	Site      string          `json:"site"`
+	Name      string          `json:"name"`
+	User      string          `json:"user"`
+	UserID    int             `json:"user_id"`
+	Door      string          `json:"door"`
+	ClientID  string          `json:"client_id,omitzero"`
+	Subject   string          `json:"subject,omitzero"`
+	State     string          `json:"state"`
+	Tiers     policy.Tiers    `json:"tiers"`
+	Tools     policy.Patterns `json:"tools,omitempty"`
+	IPs       policy.Ranges   `json:"ips,omitempty"`
+	RateLimit int             `json:"rate_limit,omitzero"`
+	Created   time.Time       `json:"created"`
+	Expires   time.Time       `json:"expires,omitzero"`
+	LastUsed  time.Time       `json:"last_used,omitzero"`
+}
+
+func view(s *gateway.Site, c *tokens.Connection) Connection {
+	return Connection{
+		ID: c.ID, Site: s.URL, Name: c.Name, User: c.User, UserID: c.UserID, Door: c.Door, ClientID: c.ClientID, Subject: c.Subject,
+		State: c.State(time.Now()), Tiers: c.Tiers, Tools: c.Tools, IPs: c.IPs, RateLimit: c.RateLimit,
+		Created: c.Created.Truncate(time.Second), Expires: c.Expires.Truncate(time.Second), LastUsed: c.LastUsed,
+	}
+}
+
+// Filter narrows a list of connections.
+type Filter struct {
+	User string `json:"user"` // a login name, in any letter case
+}
+
+// ListConnections lists the connections that are not revoked, oldest first. Sign-ins to the console are not among them.
+func ListConnections(ctx context.Context, s *gateway.Site, filter Filter) ([]Connection, error) {
+	all, err := visible(ctx, s, filter.User)
+	views := []Connection{}
+	for i := range all {
+		if all[i].Door != tokens.DoorConsole {
+			views = append(views, view(s, &all[i]))
+		}
+	}
+	return views, err
+}
+
+func visible(ctx context.Context, s *gateway.Site, user string) ([]tokens.Connection, error) {
+	all, err := s.Connections.List(ctx)
+	user = strings.TrimSpace(user)
+	return slices.DeleteFunc(all, func(c tokens.Connection) bool {
+		return !Sees(s, c.UserID) || user != "" && !strings.EqualFold(c.User, user)
+	}), err
+}
+
+func normalID(id string) string { return strings.ToLower(strings.TrimSpace(id)) }
+
+// find returns a connection that whoever is asking may see.
+func find(ctx context.Context, s *gateway.Site, id string) (tokens.Connection, error) {
+	c, err := s.Connections.Get(ctx, normalID(id))
+	if errors.Is(err, tokens.ErrNoConnection) || err == nil && !Sees(s, c.UserID) {
+		// The id is cut, in case a whole token was given for it.
+		return tokens.Connection{}, mistake("%s has no connection %.22q; `caddy wpmcp connection list` shows the ids", s.URL, id)
+	}
+	return c, err
+}
+
+// Revocation picks connections, in exactly one of three ways.
+type Revocation struct {
+	ID   string `json:"id"`
+	User string `json:"user"`
+	All  bool   `json:"all"`
+}
+
+// Revoked is what a revocation did.
+type Revoked struct {
+	IDs      []string `json:"revoked"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// tidyFor is how long a revocation goes on deleting passwords before it leaves the rest to the background.
+const tidyFor = 20 * time.Second
+
+// Revoke ends connections on every node from the next request, and deletes their application passwords.
+func Revoke(ctx context.Context, s *gateway.Site, request Revocation) (Revoked, error) {
+	ids, target, err := request.pick(ctx, s)
+	if err != nil {
+		return Revoked{}, err
+	}
+	result := Revoked{IDs: ids}
+	err = act(ctx, s, "connection_revoke", target, func(ctx context.Context, record *audit.Record) error {
+		record.Detail = fmt.Sprint(len(ids), " revoked")
+		if _, err := s.Connections.Revoke(ctx, ids...); err != nil {
+			return err
+		}
+		began := time.Now()
+		for i, id := range ids {
+			err := s.Connections.Tidy(ctx, id)
+			if err == nil && i+1 < len(ids) && time.Since(began) > tidyFor {
+				err = errors.New("there are too many to wait for")
+			}
+			if err != nil {
+				result.Warnings = []string{fmt.Sprintf("Access has ended, but not every application password is deleted in WordPress yet. The gateway keeps trying. Cause: %v", err)}
+				break
+			}
+		}
+		return nil
+	})
+	return result, err
+}
+
+func (r Revocation) pick(ctx context.Context, s *gateway.Site) (ids []string, target string, err error) {
+	byID, byUser := r.ID != "", strings.TrimSpace(r.User) != ""
+	if ways := slices.DeleteFunc([]bool{byID, byUser, r.All}, func(way bool) bool { return !way }); len(ways) != 1 {
+		return nil, "", mistake("say what to revoke in one way: an id, --user LOGIN or --all")
+	}
+	if byID {
+		c, err := find(ctx, s, r.ID)
+		return []string{c.ID}, "connection:" + c.ID, err
+	}
+	all, err := visible(ctx, s, r.User)
+	for i := range all {
+		ids = append(ids, all[i].ID)
+	}
+	if !byUser || err != nil {
+		return ids, "site", err
+	}
+	if len(all) == 0 {
+		return nil, "", mistake("%s has no connection of the login name %q; `caddy wpmcp connection list` shows the users", s.URL, r.User)
+	}
+	return ids, fmt.Sprint("user:", all[0].UserID), nil
+}

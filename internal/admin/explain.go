@@ -1,0 +1,100 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/netip"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+	"github.com/caddywpmcp/caddy-wpmcp/tokens"
+)
+
+// Question is a call that might be made: by a connection, or by a made-up caller with every capability.
+type Question struct {
+	Tool      string `json:"tool"`
+	Arguments string `json:"arguments"` // a JSON object, as text
+	IP        string `json:"ip"`        // default: an address that is not trusted
+
+	Connection string `json:"connection"`
+
+	Tiers  []string `json:"tiers"` // default: all
+	User   string   `json:"user"`
+	Roles  []string `json:"roles"`
+	Door   string   `json:"door"`
+	Client string   `json:"client"`
+}
+
+// Explanation says whether the call would pass, and which check decides.
+type Explanation struct {
+	Allowed bool         `json:"allowed"`
+	Reason  string       `json:"reason,omitzero"`
+	Message string       `json:"message"`
+	Needs   policy.Tiers `json:"needs"`
+	Holds   policy.Tiers `json:"holds"`
+	Trusted bool         `json:"trusted_address"`
+	Notes   []string     `json:"notes,omitempty"`
+}
+
+// Explain takes a call through the gate without making it.
+func Explain(ctx context.Context, s *gateway.Site, q Question) (Explanation, error) {
+	var arguments jsontext.Value
+	if text := strings.TrimSpace(q.Arguments); text != "" {
+		if arguments = jsontext.Value(text); !arguments.IsValid() {
+			return Explanation{}, mistake(`the arguments are not valid JSON: write them like '{"id": 7}'`)
+		}
+	}
+	s.Address = policy.Address{}
+	if text := strings.TrimSpace(q.IP); text != "" {
+		ip, err := netip.ParseAddr(text)
+		if err != nil {
+			return Explanation{}, mistake("%q is not an address: write it like 203.0.113.7", q.IP)
+		}
+		s.Address.IP = ip.Unmap()
+	}
+	err := q.enter(ctx, s)
+	if denial, ok := errors.AsType[*tokens.Denial](err); ok {
+		return Explanation{Reason: denial.Reason, Message: denial.Message}, nil
+	} else if refusal, ok := errors.AsType[*mcp.Error](err); ok {
+		return Explanation{Reason: refusal.Data.Reason, Message: refusal.Message}, nil
+	} else if err != nil {
+		return Explanation{}, err
+	}
+	rehearsal, access := s.Rehearse(ctx, strings.TrimSpace(q.Tool), arguments), s.Access(s.Caller)
+	return Explanation{
+		Allowed: rehearsal.Passes, Reason: rehearsal.Reason, Message: cmp.Or(rehearsal.Message, "Every check of the gateway passes."),
+		Needs: rehearsal.Tiers, Holds: access.Held(), Trusted: access.Trusted, Notes: rehearsal.Notes,
+	}, nil
+}
+
+// enter makes the question's caller the site's.
+func (q *Question) enter(ctx context.Context, s *gateway.Site) error {
+	if q.Connection != "" {
+		c, err := find(ctx, s, q.Connection)
+		if err != nil {
+			return err
+		}
+		return s.Resume(ctx, &tokens.Caller{Door: c.Door, ID: c.ID, Connection: &c, Tiers: c.Tiers})
+	}
+	tiers, err := policy.ParseTiers(q.Tiers...)
+	if err != nil {
+		return mistake("%v", err)
+	}
+	if _, err := s.Switches(ctx); err != nil {
+		return err
+	}
+	user := &wordpress.User{Login: q.User, Roles: policy.Words(q.Roles...), Capabilities: wordpress.Capabilities{}}
+	for _, tool := range s.Catalogue(ctx).All() {
+		for _, capability := range tool.Capabilities {
+			user.Capabilities[capability] = true
+		}
+	}
+	s.Caller = &tokens.Caller{Door: cmp.Or(q.Door, tokens.DoorToken), Client: q.Client, Tiers: cmp.Or(tiers, policy.All), User: user}
+	return nil
+}

@@ -1,0 +1,109 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+	"github.com/caddywpmcp/caddy-wpmcp/tokens"
+)
+
+// Pausing says how much to stop.
+type Pausing struct {
+	Writes bool `json:"writes"` // stop changes alone
+}
+
+// Pauses are a site's two pauses. The stronger one holds.
+type Pauses struct {
+	Site     string        `json:"site"`
+	Operator gateway.Pause `json:"operator"`
+	Owner    gateway.Pause `json:"owner"`
+}
+
+// Pause stops the site's endpoint or its changes, and its jobs with them, on every node.
+func Pause(ctx context.Context, s *gateway.Site, request Pausing) (Pauses, error) {
+	if request.Writes {
+		return setPause(ctx, s, "pause_writes", gateway.PauseWrites)
+	}
+	return setPause(ctx, s, "pause", gateway.PauseAll)
+}
+
+// Resume lifts the pause of whoever is asking: the operator's or the owner's, and never the other's.
+func Resume(ctx context.Context, s *gateway.Site, _ struct{}) (Pauses, error) {
+	return setPause(ctx, s, "resume", gateway.Running)
+}
+
+func setPause(ctx context.Context, s *gateway.Site, action string, pause gateway.Pause) (Pauses, error) {
+	switches, err := flip(ctx, s, action, "site", func(switches *gateway.Switches) {
+		if IsOperator(s) {
+			switches.Operator = pause
+		} else {
+			switches.Owner = pause
+		}
+	})
+	return Pauses{Site: s.URL, Operator: switches.Operator, Owner: switches.Owner}, err
+}
+
+// SwitchTool is the owner's switch for one tool. Switching it on offers no more than the Caddyfile does.
+func SwitchTool(ctx context.Context, s *gateway.Site, name string, on bool) error {
+	action := "tool_on"
+	if !on {
+		if action = "tool_off"; s.Catalogue(ctx).Find(name) == nil {
+			return mistake("there is no tool %.100q", name)
+		}
+	}
+	_, err := flip(ctx, s, action, "tool:"+name, func(switches *gateway.Switches) {
+		switches.ToolsOff = slices.DeleteFunc(switches.ToolsOff, func(off string) bool { return off == name })
+		if !on {
+			switches.ToolsOff = append(switches.ToolsOff, name)
+		}
+	})
+	return err
+}
+
+func flip(ctx context.Context, s *gateway.Site, action, target string, change func(*gateway.Switches)) (switches gateway.Switches, err error) {
+	err = act(ctx, s, action, target, func(ctx context.Context, _ *audit.Record) (err error) {
+		if !Manages(s) {
+			return mistake("only a user with manage_options can change this")
+		}
+		switches, err = s.Switch(ctx, change)
+		return err
+	})
+	return switches, err
+}
+
+// Unlocking narrows which lockouts are lifted. Empty means all of the site's.
+type Unlocking struct {
+	User string `json:"user"`
+	IP   string `json:"ip"`
+}
+
+// Unlocked is what Unlock did.
+type Unlocked struct {
+	Lifted int `json:"lifted"`
+}
+
+// Unlock lifts lockouts, and forgets the failures that count toward them.
+func Unlock(ctx context.Context, s *gateway.Site, request Unlocking) (result Unlocked, err error) {
+	wantUser, wantAddress := tokens.FoldUser(request.User), ""
+	if strings.TrimSpace(request.IP) != "" {
+		ranges, err := policy.ParseRanges(request.IP)
+		if err != nil || len(ranges) != 1 || ranges[0].Bits() < min(64, ranges[0].Addr().BitLen()) {
+			return result, mistake("%q is not one address: write it like 203.0.113.7 or 2001:db8::1", request.IP)
+		}
+		wantAddress = policy.Address{IP: ranges[0].Addr()}.Bucket()
+	}
+	err = act(ctx, s, "unlock", "site", func(ctx context.Context, record *audit.Record) (err error) {
+		result.Lifted, err = s.Limiter.Unlock(ctx, s.URL, func(name string) bool {
+			user, address := tokens.Lockout(name)
+			return (wantUser == "" || user == wantUser) && (wantAddress == "" || address == wantAddress)
+		})
+		record.Detail = fmt.Sprint(result.Lifted, " lifted")
+		return err
+	})
+	return result, err
+}

@@ -1,0 +1,181 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+	"github.com/caddywpmcp/caddy-wpmcp/tokens"
+)
+
+// DefaultLife is how long a token lasts unless told otherwise.
+const DefaultLife = 90 * 24 * time.Hour
+
+// Never is the ExpiresIn of a connection that does not expire.
+const Never = -1
+
+// NewConnection asks for a connection. In the console it is always the signed-in person's own.
+type NewConnection struct {
+	User     string `json:"user"`     // login name or email address
+	Password string `json:"password"` // one of the user's application passwords, which is used once and not kept
+	Name     string `json:"name"`
+
+	Tiers     []string `json:"tiers"` // default: read
+	Tools     []string `json:"tools"`
+	IPs       []string `json:"ips"`
+	RateLimit int      `json:"rate_limit"` // calls a minute
+	ExpiresIn int64    `json:"expires_in"` // seconds; 0 is DefaultLife
+}
+
+// Token is a connection with its token, which is shown this once.
+type Token struct {
+	Connection
+	Token    string   `json:"token"`
+	Endpoint string   `json:"endpoint"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+const (
+	maxName   = 100
+	maxListed = 200 // tool patterns, and address ranges
+	maxLife   = 100 * 365 * 24 * 60 * 60
+)
+
+func (n *NewConnection) connection(door string) (c tokens.Connection, err error) {
+	c = tokens.Connection{ID: tokens.NewID(), Door: door, Name: strings.Join(strings.Fields(n.Name), " "), RateLimit: n.RateLimit}
+	var tiersErr, toolsErr, rangesErr error
+	c.Tiers, tiersErr = policy.ParseTiers(n.Tiers...)
+	c.Tools, toolsErr = policy.ParsePatterns(n.Tools...)
+	c.IPs, rangesErr = policy.ParseRanges(n.IPs...)
+	c.Tiers = cmp.Or(c.Tiers, policy.Read)
+	switch err := cmp.Or(tiersErr, toolsErr, rangesErr); {
+	case err != nil:
+		return c, mistake("%v", err)
+	case c.Name == "" || utf8.RuneCountInString(c.Name) > maxName || strings.ContainsFunc(c.Name, unicode.IsControl):
+		return c, mistake("the connection needs a name of 1 to %d printable characters, such as the client that will use it", maxName)
+	case len(c.Tools) > maxListed || len(c.IPs) > maxListed:
+		return c, mistake("a connection has at most %d tool patterns and %d address ranges", maxListed, maxListed)
+	case n.RateLimit < 0:
+		return c, mistake("the rate limit is %d: give a number of calls a minute, or leave it out", n.RateLimit)
+	case n.ExpiresIn < Never || n.ExpiresIn > maxLife:
+		return c, mistake("the expiry must be in the next hundred years, or never")
+	case n.ExpiresIn != Never:
+		c.Expires = time.Now().UTC().Add(cmp.Or(time.Duration(n.ExpiresIn)*time.Second, DefaultLife))
+	}
+	return c, nil
+}
+
+// mint makes the connection, on the record.
+func (n *NewConnection) mint(ctx context.Context, s *gateway.Site, action string, c *tokens.Connection) error {
+	user, password := strings.TrimSpace(n.User), strings.TrimSpace(n.Password)
+	proof := tokens.Proof{Authorization: wordpress.Basic(user, password), Capabilities: s.Config.Capabilities}
+	switch {
+	case !IsOperator(s) && !s.Config.Allow.Has(c.Tiers):
+		return mistake("this site does not allow %s", c.Tiers&^s.Config.Allow)
+	case !IsOperator(s):
+		proof.Authorization = s.Caller.Authorization
+	case user == "" || password == "":
+		return mistake("a user and one of that user's application passwords are needed; make one in WordPress under Users, Profile, Application Passwords")
+	}
+	return act(ctx, s, action, "connection:"+c.ID, func(ctx context.Context, record *audit.Record) (err error) {
+		*c, err = s.Connections.Mint(ctx, proof, *c)
+		switch {
+		case errors.Is(err, wordpress.ErrPassword):
+			return mistake("WordPress does not accept this application password for %q. An account's own password never works: make an application password "+
+				"under Users, Profile. If it is right, a server in front of PHP may be dropping the Authorization header; `caddy wpmcp doctor` checks that", user)
+		case errors.Is(err, tokens.ErrCapability), errors.Is(err, wordpress.ErrNotMember):
+			return mistake("%v; choose another user", err)
+		case err != nil:
+			return err
+		}
+		record.User, record.Connection, record.Client, record.Tiers = c.User, c.ID, c.Name, c.Tiers.Names()
+		s.EmitConnected(c)
+		return nil
+	})
+}
+
+// CreateToken makes a connection for the token door.
+func CreateToken(ctx context.Context, s *gateway.Site, request NewConnection) (Token, error) {
+	c, err := request.connection(tokens.DoorToken)
+	if err != nil {
+		return Token{}, err
+	}
+	if !s.Config.Doors.Token {
+		return Token{}, mistake("%s does not accept tokens: add token to its `auth` option", s.URL)
+	}
+	token := c.NewToken()
+	if err := request.mint(ctx, s, "token_create", &c); err != nil {
+		return Token{}, err
+	}
+	return Token{Connection: view(s, &c), Token: token, Endpoint: s.Endpoint(), Warnings: warnings(ctx, s, &c)}, nil
+}
+
+// warnings names what a connection was granted and will not get.
+func warnings(ctx context.Context, s *gateway.Site, c *tokens.Connection) (warnings []string) {
+	if missing := c.Tiers &^ s.Config.Allow; missing != 0 {
+		warnings = append(warnings, fmt.Sprintf("The site does not allow %s, so the connection cannot use that until `allow` names it.", missing))
+	}
+	if !c.Tiers.Has(policy.Read) {
+		warnings = append(warnings, "No tier implies another, so without read this connection cannot list or get posts.")
+	}
+	catalogue := s.Catalogue(ctx)
+	for _, pattern := range c.Tools {
+		if !catalogue.Matches(policy.Patterns{pattern}) {
+			warnings = append(warnings, fmt.Sprintf("No tool matches %q at present.", pattern))
+		}
+	}
+	return warnings
+}
+
+// Rotation names a token.
+type Rotation struct {
+	ID string `json:"id"`
+}
+
+// RotateToken replaces a connection's token. In the console only its own user may, since the new token acts as that user.
+func RotateToken(ctx context.Context, s *gateway.Site, request Rotation) (Token, error) {
+	c, err := find(ctx, s, request.ID)
+	switch {
+	case err != nil:
+		return Token{}, err
+	case !IsOperator(s) && c.UserID != s.Caller.User.ID:
+		return Token{}, mistake("only %s can rotate this token; you can disconnect it", c.User)
+	case c.Door != tokens.DoorToken:
+		return Token{}, mistake("connection %s came through the %s door and has no token to rotate; revoke it instead", c.ID, c.Door)
+	case c.Ended(time.Now()):
+		return Token{}, mistake("connection %s is %s; create a new token instead", c.ID, c.State(time.Now()))
+	}
+	var token string
+	err = act(ctx, s, "token_rotate", "connection:"+c.ID, func(ctx context.Context, _ *audit.Record) (err error) {
+		c, err = s.Connections.Update(ctx, c.ID, func(c *tokens.Connection) error {
+			token = c.NewToken()
+			return nil
+		})
+		return err
+	})
+	if err != nil {
+		return Token{}, err
+	}
+	return Token{Connection: view(s, &c), Token: token, Endpoint: s.Endpoint()}, nil
+}
+
+// SiteOf finds the site that holds a connection. It returns "" if none does.
+func SiteOf(ctx context.Context, n *gateway.Node, id string) (string, error) {
+	sites, err := n.Store.Sites(ctx)
+	for _, site := range sites {
+		keeper := tokens.Keeper{Site: site, Store: n.Store}
+		if _, err := keeper.Get(ctx, normalID(id)); !errors.Is(err, tokens.ErrNoConnection) {
+			return site, err
+		}
+	}
+	return "", err
+}
