@@ -41,8 +41,8 @@ type App struct {
 	handlers []*Handler
 	blocks   func() []block
 
-	ready   func() error
-	stop    context.CancelFunc
+	ready func() error
+	stop  context.CancelFunc
 }
 
 // CaddyModule returns the module's information.

@@ -76,4 +76,3 @@ func (o options) readBlock(d *caddyfile.Dispenser, check func() error) error {
 	}
 	return nil
 }
-

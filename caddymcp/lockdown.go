@@ -6,4 +6,6 @@ import "net/http"
 type Lockdown struct{}
 
 // lockdown refuses a request for a side door. It sees every request that is not the gateway's own.
-func (h *Handler) lockdown(http.ResponseWriter, *http.Request) (handled bool, err error) { return false, nil }
+func (h *Handler) lockdown(http.ResponseWriter, *http.Request) (handled bool, err error) {
+	return false, nil
+}

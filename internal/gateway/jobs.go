@@ -152,4 +152,3 @@ func (g jobGate) report(ctx context.Context, job jobs.Job, err error) (tools.Res
 		Content    jsontext.Value `json:"content,omitzero"`
 	}{job.ID, job.Tool, job.State, job.Created, job.Finished, job.Cancel && !job.Done(), job.Error, kept.Result.JSON, kept.Result.Content})
 }
-
