@@ -155,7 +155,8 @@ func discoverPublic(ctx context.Context, wp wordpress.Client) ([]string, error) 
 	return nil, nil
 }
 
-// findRegistered finds a type or a taxonomy by its name, or else by another of its spellings.
+// findRegistered finds a type or a taxonomy by the first kind of spelling that fits. A label comes
+// last, since every taxonomy without one of its own is labelled Tags or Categories.
 func findRegistered[T any](ctx context.Context, c *Call, arg, name string, list func(siteShape) []T, spellings func(T) []string) (T, error) {
 	var none T
 	var known []string
@@ -164,20 +165,17 @@ func findRegistered[T any](ctx context.Context, c *Call, arg, name string, list 
 		if err != nil {
 			return none, err
 		}
-		var others []T
+		byRank := map[int][]T{}
 		known = nil
 		for _, item := range list(shape) {
 			names := spellings(item)
-			switch at := slices.IndexFunc(names, func(s string) bool { return strings.EqualFold(s, strings.TrimSpace(name)) }); {
-			case at == 0:
-				return item, nil
-			case at > 0:
-				others = append(others, item)
+			if rank := slices.IndexFunc(names, func(s string) bool { return strings.EqualFold(s, strings.TrimSpace(name)) }); rank >= 0 {
+				byRank[rank] = append(byRank[rank], item)
 			}
 			known = append(known, names[0])
 		}
-		if len(others) == 1 {
-			return others[0], nil
+		if ranks := slices.Sorted(maps.Keys(byRank)); len(ranks) > 0 && len(byRank[ranks[0]]) == 1 {
+			return byRank[ranks[0]][0], nil
 		}
 	}
 	return none, BadArgument(arg, "%.100q is not one that this tool works on here. Use one of: %s.", name, strings.Join(known, ", "))
@@ -186,7 +184,7 @@ func findRegistered[T any](ctx context.Context, c *Call, arg, name string, list 
 func findTaxonomy(ctx context.Context, c *Call, name string) (Taxonomy, error) {
 	return findRegistered(ctx, c, "taxonomy", name, func(s siteShape) []Taxonomy { return s.taxonomies },
 		func(t Taxonomy) []string {
-			return []string{t.Name, t.Field, t.Label, strings.TrimPrefix(t.Name, "post_")}
+			return []string{t.Name, t.Field, strings.TrimPrefix(t.Name, "post_"), t.Label}
 		})
 }
 
