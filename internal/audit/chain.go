@@ -65,8 +65,8 @@ func liveKey(site string) store.Key {
 // newHead makes an id that sorts by time.
 func newHead(site string) *head {
 	var random [8]byte
-	_, _ = rand.Read(random[:3])                                                                                   // It never fails.
-	return &head{site: site, chain: uint64(time.Now().UnixMilli())<<20 ^ binary.LittleEndian.Uint64(random[:])>>4} //nolint:gosec // The time is positive.
+	_, _ = rand.Read(random[:3]) // It never fails.
+	return &head{site: site, chain: uint64(time.Now().UnixMilli())<<20 ^ binary.LittleEndian.Uint64(random[:])>>4}
 }
 
 func chainName(chain uint64) string { return fmt.Sprintf("%016x", chain) }

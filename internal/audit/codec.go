@@ -44,7 +44,7 @@ func appendRecord(data []byte, r *Record, as role) []byte {
 }
 
 func (r *reader) record(into *stored) {
-	into.role = role(r.number()) //nolint:gosec // An unknown role is never shown.
+	into.role = role(r.number())
 	into.Time = time.Unix(0, r.signed()).UTC()
 	into.Duration, into.Count = time.Duration(r.signed()), int(r.signed())
 	for _, text := range into.texts() {
@@ -83,6 +83,6 @@ func (r *reader) number() uint64 {
 	return n
 }
 
-func (r *reader) signed() int64 { return int64(r.number()) } //nolint:gosec // It undoes appendNumber's conversion.
+func (r *reader) signed() int64 { return int64(r.number()) }
 
 func (r *reader) text() string { return r.take(r.number()) }

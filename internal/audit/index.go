@@ -34,7 +34,7 @@ type fingerprint struct {
 func fingerprintOf(salt uint64, f *Filter) fingerprint {
 	return fingerprint{
 		high: hash16(salt, strings.ToLower(f.User))<<48 | hash16(salt, f.Connection)<<32 | hash16(salt, f.Tool)<<16 | hash16(salt, f.IP),
-		low:  uint32(hash16(salt, f.RequestID)<<16 | hash16(0, f.Outcome)>>8<<8 | hash16(0, f.Event)>>8), //nolint:gosec // It has 32 bits.
+		low:  uint32(hash16(salt, f.RequestID)<<16 | hash16(0, f.Outcome)>>8<<8 | hash16(0, f.Event)>>8),
 	}
 }
 
@@ -48,7 +48,7 @@ func (f *Filter) mask() fingerprint {
 	}
 	return fingerprint{
 		high: bits(f.User, 0xffff<<48) | bits(f.Connection, 0xffff<<32) | bits(f.Tool, 0xffff<<16) | bits(f.IP, 0xffff),
-		low:  uint32(bits(f.RequestID, 0xffff<<16) | bits(f.Outcome, 0xff<<8) | bits(f.Event, 0xff)), //nolint:gosec // It has 32 bits.
+		low:  uint32(bits(f.RequestID, 0xffff<<16) | bits(f.Outcome, 0xff<<8) | bits(f.Event, 0xff)),
 	}
 }
 

@@ -75,7 +75,7 @@ func New(s store.Store, keys *keyring.Ring) *Trail {
 // Configure sets the logger, how long records are kept (0: 30 days), and how many records of each
 // site are kept besides changes and unauthenticated refusals (0: a million).
 func (t *Trail) Configure(log *zap.Logger, retention time.Duration, maxRecords int) {
-	t.config.Store(&config{log, cmp.Or(max(retention, 0), defaultRetention), uint64(cmp.Or(max(maxRecords, 0), defaultMaxRecords))}) //nolint:gosec // It is not negative.
+	t.config.Store(&config{log, cmp.Or(max(retention, 0), defaultRetention), uint64(cmp.Or(max(maxRecords, 0), defaultMaxRecords))})
 }
 
 // Write logs r now, and stores it within a second. It never waits for the store. A flood of

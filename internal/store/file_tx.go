@@ -51,10 +51,10 @@ func entryKey(site, log string, seq uint64) []byte {
 	return binary.BigEndian.AppendUint64(groupKey(site, log), seq)
 }
 
-func expiryOf(stored []byte) int64 { return int64(binary.BigEndian.Uint64(stored)) } //nolint:gosec // It was stored from an int64.
+func expiryOf(stored []byte) int64 { return int64(binary.BigEndian.Uint64(stored)) }
 
 func withExpiry(expiry int64, rest []byte) []byte {
-	return append(binary.BigEndian.AppendUint64(make([]byte, 0, numberBytes+len(rest)), uint64(expiry)), rest...) //nolint:gosec // It is never negative.
+	return append(binary.BigEndian.AppendUint64(make([]byte, 0, numberBytes+len(rest)), uint64(expiry)), rest...)
 }
 
 // live returns the value in stored, or nil if there is none or it has expired.
