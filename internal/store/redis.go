@@ -52,8 +52,6 @@ func NewRedis(options RedisOptions) (*Redis, error) {
 var (
 	escapeSite = strings.NewReplacer("%", "%25", "}", "%7D")
 	escapeKind = strings.NewReplacer("%", "%25", ":", "%3A")
-	unescape   = strings.NewReplacer("%25", "%", "%7D", "}", "%3A", ":")
-	escapeGlob = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
 )
 
 // SiteKey names a Redis key in the site's Cluster slot. The @ keeps the hash tag from being empty.
@@ -253,45 +251,6 @@ func (r *Redis) items(ctx context.Context, site, kind string, each func(item) er
 		}
 	}
 	return err
-}
-
-// groups walks the keyspace. A register of sites would be quicker, but could not expire with their
-// values, nor be written atomically with them in a Cluster.
-func (r *Redis) groups(ctx context.Context, logs bool) ([]group, error) {
-	if _, err := r.Get(ctx, Key{}); errors.Is(err, ErrUnavailable) {
-		return nil, err
-	}
-	class := "ids:"
-	if logs {
-		class = "log:"
-	}
-	var mu sync.Mutex
-	var groups []group
-	err := r.eachMaster(ctx, func(ctx context.Context, master *redis.Client) error {
-		keys := master.Scan(ctx, 0, escapeGlob.Replace(r.prefix)+"{@*}:"+class+"*", 2000).Iterator()
-		for keys.Next(ctx) {
-			site, rest, _ := strings.Cut(strings.TrimPrefix(keys.Val(), r.prefix+"{@"), "}:")
-			if name, ok := strings.CutPrefix(rest, class); ok {
-				mu.Lock()
-				groups = append(groups, group{unescape.Replace(site), name})
-				mu.Unlock()
-			}
-		}
-		return keys.Err()
-	})
-	if err != nil {
-		return nil, unavailable(r.name, err)
-	}
-	slices.SortFunc(groups, func(a, b group) int { return cmp.Or(cmp.Compare(a.site, b.site), cmp.Compare(a.name, b.name)) })
-	return slices.Compact(groups), nil
-}
-
-func (r *Redis) eachMaster(ctx context.Context, visit func(context.Context, *redis.Client) error) error {
-	if single, ok := r.client.(*redis.Client); ok {
-		return visit(ctx, single)
-	}
-	cluster, _ := r.client.(*redis.ClusterClient)
-	return cluster.ForEachMaster(ctx, visit)
 }
 
 // leaseScript sets the time left on a lock that the caller holds. 0 frees it.

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/url"
 	"strings"
 	"time"
 
@@ -55,12 +54,9 @@ func (o RedisOptions) check() error {
 
 func (o RedisOptions) parseURL() (*redis.Options, error) {
 	parsed, err := redis.ParseURL(cmp.Or(strings.TrimSpace(o.URL), "redis://"))
-	if _, malformed := errors.AsType[*url.Error](err); malformed {
-		// The error would quote the URL, and with it the password.
-		return nil, errors.New("the Redis URL is malformed; write redis://[user:password@]host:port[/database], and percent-encode the password")
-	}
 	if err != nil {
-		return nil, fmt.Errorf("the Redis URL must look like redis://host:port or rediss://host:port: %w", err)
+		// The cause would quote parts of the URL, and they may be parts of its password.
+		return nil, errors.New("the Redis URL must look like redis://[user:password@]host:port[/database], or start with rediss:// for TLS; percent-encode the password")
 	}
 	if len(o.Cluster) > 0 && parsed.DB != 0 {
 		return nil, fmt.Errorf("the Redis URL names database %d, but Redis Cluster has only database 0; use a prefix instead", parsed.DB)

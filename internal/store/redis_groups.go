@@ -1,0 +1,80 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+var (
+	unescapeSite = strings.NewReplacer("%25", "%", "%7D", "}")
+	escapeGlob   = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
+)
+
+// groups walks the keyspace. A register of sites would be quicker, but could not expire with their
+// values, nor be written atomically with them in a Cluster.
+func (r *Redis) groups(ctx context.Context, logs bool) ([]group, error) {
+	class := "ids:"
+	if logs {
+		class = "log:"
+	}
+	keys, err := r.keys(ctx, escapeGlob.Replace(r.prefix)+"{@*}:"+class+"*")
+	if err != nil {
+		return nil, unavailable(r.name, err)
+	}
+	var groups []group
+	for _, key := range keys {
+		site, rest, _ := strings.Cut(strings.TrimPrefix(key, r.prefix+"{@"), "}:")
+		if name, ok := strings.CutPrefix(rest, class); ok {
+			groups = append(groups, group{unescapeSite.Replace(site), name})
+		}
+	}
+	slices.SortFunc(groups, func(a, b group) int { return cmp.Or(cmp.Compare(a.site, b.site), cmp.Compare(a.name, b.name)) })
+	return slices.Compact(groups), nil
+}
+
+// keys takes as long as the keyspace needs, but fails once Redis has been silent for the timeout.
+func (r *Redis) keys(ctx context.Context, pattern string) (keys []string, err error) {
+	deadline := time.Now().Add(redisTimeout)
+	masters, err := r.masters(ctx, deadline)
+	if err != nil {
+		return nil, err
+	}
+	for _, master := range masters {
+		for cursor, done := uint64(0), false; !done; done = cursor == 0 {
+			var part []string
+			step, cancel := context.WithDeadline(ctx, deadline)
+			part, cursor, err = master.Scan(step, cursor, pattern, 2000).Result()
+			if cancel(); err != nil {
+				return nil, err
+			}
+			keys, deadline = append(keys, part...), time.Now().Add(redisTimeout)
+		}
+	}
+	return keys, nil
+}
+
+func (r *Redis) masters(ctx context.Context, deadline time.Time) (masters []*redis.Client, err error) {
+	ctx, cancel := context.WithDeadlineCause(ctx, deadline, errTimeout)
+	defer cancel()
+	if err := r.checkFormat(ctx); err != nil {
+		return nil, err
+	}
+	if single, ok := r.client.(*redis.Client); ok {
+		return []*redis.Client{single}, nil
+	}
+	var mu sync.Mutex
+	cluster, _ := r.client.(*redis.ClusterClient)
+	err = cluster.ForEachMaster(ctx, func(_ context.Context, master *redis.Client) error {
+		mu.Lock()
+		defer mu.Unlock()
+		masters = append(masters, master)
+		return nil
+	})
+	return masters, err
+}
