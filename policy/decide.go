@@ -127,5 +127,5 @@ func spell(tiers Tiers) string {
 	if len(names) == 1 {
 		return "the " + names[0] + " tier"
 	}
-	return "the " + strings.Join(names, " and ") + " tiers"
+	return "the " + strings.Join(names[:len(names)-1], ", ") + " and " + names[len(names)-1] + " tiers"
 }

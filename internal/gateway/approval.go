@@ -10,6 +10,5 @@ func (ApprovalConfig) Describe() []string { return nil }
 
 // approve lets the call pass if it needs no approval, or has one, which it then spends.
 func (r *run) approve(context.Context) error {
-	r.approved = true
 	return nil
 }

@@ -21,9 +21,9 @@ type run struct {
 	name   string // as the client gave it
 	began  time.Time
 
-	inspected policy.Tiers // the tiers with which guards and rules have seen the call
-	notes     []string     // for the record's detail
-	approved  bool
+	inspected policy.Tiers  // the tiers with which guards and rules have seen the call
+	notes     []string      // for the record's detail
+	approved  policy.Tiers  // those for which a person has approved the call
 	retry     *retry        // set when the call has an idempotency key
 	intent    *audit.Intent // set once the record is stored
 	changed   bool          // WordPress may have changed

@@ -74,9 +74,7 @@ var _ = declare(Tool{
 		info.Site.Name, info.Site.Description = wordpress.PlainText(index.Name), wordpress.PlainText(index.Description)
 		info.Site.URL, info.Site.Timezone = c.Site.URL, timezoneOf(index)
 		info.User.ID, info.User.Roles = c.User.ID, c.User.Roles
-		if !strings.EqualFold(c.User.Name, c.User.Login) {
-			info.User.Name = policy.Hidden.Addresses(c.User.Name)
-		}
+		info.User.Name = policy.Hidden.Addresses(c.User.Name)
 		if info.PostTypes, err = listPostTypes(ctx, c); err != nil {
 			return Result{}, err
 		}
