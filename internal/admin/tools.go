@@ -1,0 +1,86 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+	"github.com/caddywpmcp/caddy-wpmcp/tokens"
+)
+
+// ToolState says whether a site offers a tool.
+type ToolState string
+
+// The states of a tool.
+const (
+	ToolOffered     ToolState = "offered"
+	ToolNotOffered  ToolState = "not_offered"  // by the Caddyfile, which the console cannot overrule
+	ToolSwitchedOff ToolState = "switched_off" // by the site's owner
+)
+
+// builtIn is the Source of a tool that needs no plugin.
+const builtIn = "built-in"
+
+// manyTools is the longest list that every known client takes.
+const manyTools = 100
+
+// Tool is a tool as a site has it.
+type Tool struct {
+	ID           string       `json:"id"` // its name
+	Title        string       `json:"title,omitzero"`
+	Description  string       `json:"description"`
+	Tiers        policy.Tiers `json:"tiers"`        // its own; arguments and the target can add more
+	Capabilities []string     `json:"capabilities"` // the user needs any one
+	ReadOnly     bool         `json:"read_only"`
+	Source       string       `json:"source"`
+	State        ToolState    `json:"state"`
+	Why          string       `json:"why"`
+}
+
+// ListTools lists every tool that the site knows, offered or not, in the order that clients get.
+func ListTools(ctx context.Context, s *gateway.Site, _ struct{}) ([]Tool, error) {
+	if _, err := s.Switches(ctx); err != nil {
+		return nil, err
+	}
+	access := s.Access(&tokens.Caller{User: &wordpress.User{}})
+	catalogue := s.Catalogue(ctx).All()
+	list := make([]Tool, len(catalogue))
+	for i, tool := range catalogue {
+		list[i] = Tool{
+			ID: tool.Name, Title: tool.Title, Description: tool.Description, Tiers: tool.Tier,
+			Capabilities: tool.Capabilities, ReadOnly: tool.Hints.ReadOnly, Source: cmp.Or(tool.Source, builtIn),
+		}
+		list[i].State, list[i].Why = toolState(access, tool)
+	}
+	return list, nil
+}
+
+// toolState asks policy twice: whether the tool is offered, and whether it would be without the owner's switches.
+func toolState(access policy.Access, tool *tools.Tool) (ToolState, string) {
+	need := tool.Need()
+	if access.Decide(need) != policy.NotOffered {
+		if tool.Tier == policy.Read {
+			return ToolOffered, "To credentials with read."
+		}
+		return ToolOffered, fmt.Sprintf("To credentials with %s, from a trusted address.", tool.Tier)
+	}
+	why := access.Explain(policy.NotOffered, need)
+	if access.SwitchedOff = nil; access.Decide(need) == policy.NotOffered {
+		return ToolNotOffered, why
+	}
+	return ToolSwitchedOff, why
+}
+
+// ToolWarnings names what is amiss with a site's list of tools.
+func ToolWarnings(list []Tool) (warnings []string) {
+	offered := len(slices.DeleteFunc(slices.Clone(list), func(tool Tool) bool { return tool.State != ToolOffered }))
+	if offered > manyTools {
+		warnings = append(warnings, fmt.Sprintf("The site offers %d tools, and some clients refuse more than %d. Narrow them with `tools`, or a token's with --tools.", offered, manyTools))
+	}
+	return warnings
+}
