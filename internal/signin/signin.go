@@ -1,0 +1,166 @@
+// Package signin sends a browser through WordPress's authorize-application.php and back, so that the site's own
+// login and second factor apply. Nothing is stored until WordPress has vouched for the person.
+package signin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+	"github.com/caddywpmcp/caddy-wpmcp/tokens"
+)
+
+const (
+	// CallbackSuffix ends the path of every Flow's Callback. Such requests carry a password, and are kept out of Caddy's logs.
+	CallbackSuffix = "/signed-in"
+	// AuthorizePath is WordPress's page, under its address.
+	AuthorizePath = "/wp-admin/authorize-application.php"
+)
+
+// Flow is one kind of sign-in to one site. A T is carried through it, sealed in the URL, so keep that small.
+type Flow[T any] struct {
+	Connections  *tokens.Keeper
+	Callback     string   // the absolute URL that calls Finish
+	Capabilities []string // the user needs one of them
+}
+
+type state[T any] struct {
+	Browser    string `json:"b"`
+	AppID      string `json:"a"`
+	Connection string `json:"c"` // the id that the connection will have, so that the state works once
+	Expires    int64  `json:"e"`
+	Carried    T      `json:"t"`
+}
+
+func (f Flow[T]) purpose() string { return "sign-in " + f.Connections.Site + " " + f.Callback }
+
+// Start redirects the browser to WordPress, which asks whether to authorize the named application.
+// After an error nothing has been sent.
+func (f Flow[T]) Start(w http.ResponseWriter, r *http.Request, application string, carried T) error {
+	target, err := f.authorizeURL(r.Context())
+	if err != nil {
+		return err
+	}
+	s := state[T]{
+		Browser: Mark(w, r, f.Callback), AppID: uuid.NewString(), Connection: tokens.NewID(),
+		Expires: time.Now().Add(Lifetime).Unix(), Carried: carried,
+	}
+	sealed, err := keyring.SealText(r.Context(), f.Connections.Keys, f.purpose(), s)
+	if err != nil {
+		return err
+	}
+	query := target.Query()
+	// WordPress 6.1 refuses a name that the user already has.
+	query.Set("app_name", fmt.Sprintf("%.60s (MCP %.4s)", application, s.Connection))
+	query.Set("app_id", s.AppID)
+	query.Set("success_url", f.Callback+"?state="+sealed)
+	target.RawQuery = query.Encode()
+	page.Redirect(w, target.String())
+	return nil
+}
+
+// authorizeURL asks WordPress, whose admin pages may be in another folder or on another host than the site.
+func (f Flow[T]) authorizeURL(ctx context.Context) (*url.URL, error) {
+	index, err := f.Connections.WordPress.Index(ctx)
+	if _, hidden := errors.AsType[*wordpress.Error](err); hidden {
+		return url.Parse(f.Connections.Site + AuthorizePath)
+	} else if err != nil {
+		return nil, err
+	}
+	address, err := index.AuthorizeURL()
+	if err != nil {
+		return nil, err
+	}
+	return url.Parse(address)
+}
+
+// Finish takes the browser's return, and makes the connection that describe gives, whose ID it sets. The password
+// that came in the URL is deleted, also when the sign-in is refused. page.Explain puts any error in words; with
+// ErrDeclined, the T is valid too. The caller answers, and after success must redirect, to get the URL out of sight.
+func (f Flow[T]) Finish(w http.ResponseWriter, r *http.Request, describe func(T) (tokens.Connection, error)) (carried T, c tokens.Connection, err error) {
+	w.Header().Set("Referrer-Policy", "no-referrer")
+	ctx, query := context.WithoutCancel(r.Context()), r.URL.Query()
+	s, err := keyring.OpenText[state[T]](ctx, f.Connections.Keys, f.purpose(), query.Get("state"))
+	if errors.Is(err, keyring.ErrInvalid) {
+		return carried, c, errDamaged
+	} else if err != nil {
+		return carried, c, err
+	}
+	refusal := s.check(r, f.Callback)
+	switch {
+	case query.Get("password") != "":
+	case refusal != nil:
+		return carried, c, refusal
+	case query.Get("error") == "disabled":
+		return carried, c, errDisabled
+	default:
+		return s.Carried, c, ErrDeclined
+	}
+	if refusal == nil {
+		c, refusal = describe(s.Carried)
+	}
+	c.ID = s.Connection
+	proof := tokens.Proof{Authorization: wordpress.Basic(query.Get("user_login"), query.Get("password")), AppID: s.AppID, Capabilities: f.Capabilities}
+	c, err = f.connect(ctx, proof, c, refusal)
+	return s.Carried, c, explain(err, c.User, f.Capabilities)
+}
+
+func (s *state[T]) check(r *http.Request, callback string) error {
+	switch {
+	case time.Now().Unix() > s.Expires:
+		return ErrLate
+	case !Marked(r, callback, s.Browser):
+		return ErrOtherBrowser
+	}
+	return nil
+}
+
+// connect mints the connection or, given a refusal, only deletes the password.
+func (f Flow[T]) connect(ctx context.Context, proof tokens.Proof, c tokens.Connection, refusal error) (tokens.Connection, error) {
+	k := f.Connections
+	given, err := k.Examine(ctx, proof)
+	if err != nil {
+		if refusal != nil {
+			return c, refusal
+		}
+		return c, err
+	}
+	if refusal == nil {
+		var unlock func()
+		if unlock, refusal = f.claim(ctx, c.ID); refusal == nil {
+			defer unlock()
+			return k.Mint(ctx, proof, c)
+		}
+	}
+	if err := k.Discard(ctx, proof, given); err != nil && !errors.Is(err, wordpress.ErrPassword) {
+		return c, leftBehind(refusal, given.Name)
+	}
+	return c, refusal
+}
+
+// claim makes sure that no connection has come of the sign-in, and that none does until unlock.
+func (f Flow[T]) claim(ctx context.Context, id string) (unlock func(), err error) {
+	k := f.Connections
+	waiting, cancel := context.WithTimeout(ctx, 2*k.WordPress.Timeout)
+	defer cancel()
+	if unlock, err = k.Store.Lock(waiting, store.Key{Site: k.Site, Kind: "sign-in", ID: id}); err != nil {
+		return nil, err
+	}
+	if _, err = k.Get(ctx, id); errors.Is(err, tokens.ErrNoConnection) {
+		return unlock, nil
+	}
+	unlock()
+	if err == nil {
+		err = errUsed
+	}
+	return nil, err
+}
