@@ -75,6 +75,23 @@ func TestMaskJSON(t *testing.T) {
 	}
 }
 
+func FuzzMaskHidesAnAddressWhateverSurroundsIt(f *testing.F) {
+	for _, seed := range []string{"", `"password":"\\`, "api_key=", `{"a":["`, "$P$", "::1.2.3.", "\xff@"} {
+		f.Add(seed, seed)
+	}
+	f.Fuzz(func(t *testing.T, before, after string) {
+		const email, ip = "jane@example.com", "203.0.113.7"
+		if strings.Contains(before+after, "jane") || strings.Contains(before+after, "203") {
+			return
+		}
+		value, _ := jsontext.AppendQuote(nil, before+" "+email+" "+ip+" "+after) // It repairs invalid UTF-8.
+		masked, err := Hidden.JSON(value)
+		if err != nil || !masked.IsValid() || strings.Contains(string(masked), email) || strings.Contains(string(masked), ip) {
+			t.Errorf("%s became %s, %v", value, masked, err)
+		}
+	})
+}
+
 func BenchmarkMaskJSON(b *testing.B) {
 	row := `{"id":1,"title":"An ordinary title","email":"jane@example.com","note":"Seen from 203.0.113.7 on Monday."}`
 	value := jsontext.Value("[" + strings.Repeat(row+",", 9999) + row + "]")

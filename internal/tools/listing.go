@@ -3,7 +3,9 @@ package tools
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
 // A listing maps a list tool to one request for a collection.
@@ -46,6 +49,18 @@ func (l listing) reply(ctx context.Context, c *Call, note string) (Result, error
 	}
 	list.Note = strings.TrimSpace(note + " " + list.Note)
 	return Reply(list)
+}
+
+// replyAsVisitor is for callers without pii. To an editor, WordPress also lists the comments and
+// files of private posts, with nothing that tells them from the rest.
+func (l listing) replyAsVisitor(ctx context.Context, c *Call, note string) (Result, error) {
+	visitor := *c
+	visitor.WP.Authorization, visitor.WP.Watcher = "", nil
+	result, err := l.reply(ctx, &visitor, note)
+	if refusal, ok := errors.AsType[*wordpress.Error](err); ok && refusal.Status == http.StatusUnauthorized {
+		err = cmp.Or(c.Need(policy.PII, "WordPress does not show these to visitors."), err)
+	}
+	return result, err
 }
 
 func (l listing) fetch(ctx context.Context, c *Call) (List[Fields], error) {

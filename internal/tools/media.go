@@ -37,16 +37,7 @@ var _ = declare(Tool{
 		schema.Enum("media_type", "Only this kind of file.", "image", "video", "audio", "text", "application"),
 		schema.Integer("post", "Only files attached to this post; 0 for unattached ones."),
 	),
-	Run: listing{
-		route:   "/wp/v2/media",
-		filters: map[string]string{"search": "search", "ids": "include", "media_type": "media_type", "post": "parent"},
-		fields:  []string{"id", "date", "title", "alt_text", "caption", "mime_type", "source_url", "post", "media_details"},
-		shape: func(_ *Call, item Fields) {
-			// The other details are long, and hold a photo's EXIF data.
-			maps.Copy(item, pickFields(item.Object("media_details"), []string{"width", "height", "filesize"}))
-			delete(item, "media_details")
-		},
-	}.run,
+	Run: listMedia,
 })
 
 var _ = declare(Tool{
@@ -66,6 +57,26 @@ var _ = declare(Tool{
 	Run:         mediaResource.delete,
 })
 
+func listMedia(ctx context.Context, c *Call) (Result, error) {
+	media := listing{
+		route:   mediaResource.route,
+		filters: map[string]string{"search": "search", "ids": "include", "media_type": "media_type", "post": "parent"},
+		fields:  []string{"id", "date", "title", "alt_text", "caption", "mime_type", "source_url", "post", "media_details"},
+		shape: func(_ *Call, item Fields) {
+			// The other details are long, and hold a photo's EXIF data.
+			maps.Copy(item, pickFields(item.Object("media_details"), []string{"width", "height", "filesize"}))
+			delete(item, "media_details")
+		},
+	}
+	if _, err := c.usePII(); err != nil {
+		return Result{}, err
+	}
+	if unattached := c.Args.Has("post") && c.Args.Int("post") == 0; unattached || c.exposure() != policy.Hidden {
+		return media.run(ctx, c)
+	}
+	return media.replyAsVisitor(ctx, c, "Without the pii tier, files attached to unpublished or private posts are counted but not listed.")
+}
+
 func checkMedia(ctx context.Context, c *Call, e *resourceEdit) error {
 	// WordPress gives null for "no post", and takes only 0.
 	if parent := e.Sent["post"]; parent.Kind() == 'n' || string(parent) == "0" {
@@ -74,5 +85,7 @@ func checkMedia(ctx context.Context, c *Call, e *resourceEdit) error {
 	if e.creating() {
 		return prepareUpload(ctx, c, e)
 	}
+	// The post may be private, and finding out would cost a request.
+	e.Private = e.Before.Int("post") != 0
 	return nil
 }

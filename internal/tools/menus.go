@@ -38,7 +38,7 @@ var _ = declare(Tool{
 	Name: "list_menus", Title: "List menus", Tier: policy.Read, Capabilities: []string{"edit_theme_options", "edit_posts"}, Hints: Reads,
 	Description: "List classic menus, one menu's items in order, or the theme's menu locations. " +
 		"A block theme's menus are posts instead: use list_posts and edit_block with type wp_navigation.",
-	Args: paged(schema.ID("menu", "List this menu's items."), schema.Boolean("locations", "List the places where the theme shows a menu.")),
+	Args: paged(schema.ID("menu", "List this menu's items."), schema.Boolean("locations", "List the places where the theme shows a menu. For administrators.")),
 	Run:  listMenus,
 })
 

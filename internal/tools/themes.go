@@ -51,7 +51,7 @@ type activeTheme struct {
 	Links      struct {
 		Styles []struct {
 			Href string `json:"href"`
-		} `json:"https://api.w.org/user-global-styles"`
+		} `json:"wp:user-global-styles"`
 	} `json:"_links"`
 }
 
