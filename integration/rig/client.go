@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 )
 
 const loopback = "127.0.0.1"
@@ -131,6 +133,9 @@ func (c Client) Basic(login, password string) Client {
 	return c.Header("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(login+":"+password)))
 }
 
+// Authorization is the header with which the client signs in.
+func (c Client) Authorization() string { return c.header.Get("Authorization") }
+
 func (c Client) resolve(target string) string {
 	if strings.HasPrefix(target, "/") {
 		return c.site + target
@@ -205,4 +210,39 @@ func (n *Node) transport(from string) *http.Transport {
 		}
 	}
 	return n.transports[from]
+}
+
+// AtOnce sends all the requests at the same moment, and returns the responses in their order.
+// With several clients, they take turns.
+func AtOnce(requests []*http.Request, clients ...Client) []Response {
+	t := clients[0].t
+	t.Helper()
+	responses := make([]Response, len(requests))
+	var group errgroup.Group
+	for i, request := range requests {
+		group.Go(func() (err error) {
+			responses[i], err = clients[i%len(clients)].Try(request)
+			return err
+		})
+	}
+	check(t, group.Wait())
+	return responses
+}
+
+// Times builds a request n times, for [AtOnce].
+func Times(n int, build func(i int) *http.Request) []*http.Request {
+	requests := make([]*http.Request, n)
+	for i := range requests {
+		requests[i] = build(i)
+	}
+	return requests
+}
+
+// Statuses counts responses by their status.
+func Statuses(responses []Response) map[int]int {
+	counts := map[int]int{}
+	for _, response := range responses {
+		counts[response.Status]++
+	}
+	return counts
 }
