@@ -3,7 +3,6 @@
 package caddymcp
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,6 +52,13 @@ func (*App) CaddyModule() caddy.ModuleInfo {
 // Provision opens nothing, so that `caddy validate` works beside a live server.
 func (a *App) Provision(ctx caddy.Context) (err error) {
 	a.log = ctx.Logger()
+	if a.observer, err = newObserver(ctx); err != nil {
+		return err
+	}
+	return a.provisionStore()
+}
+
+func (a *App) provisionStore() (err error) {
 	if err := a.check(); err != nil {
 		return err
 	}
@@ -65,9 +71,6 @@ func (a *App) Provision(ctx caddy.Context) (err error) {
 			return err
 		}
 		a.secrets = append(a.secrets, expanded)
-	}
-	if a.observer, err = newObserver(ctx); err != nil {
-		return err
 	}
 	if a.shared, err = a.shareNode(); err != nil {
 		return err
@@ -102,10 +105,9 @@ func (a *App) check() error {
 
 // configure makes this the configuration that the node goes by.
 func (a *App) configure() {
-	const defaultRetention = 30 * 24 * time.Hour
 	node := a.shared.node
 	node.Keys.SetSecrets(a.secrets[0], a.secrets[1:]...)
-	node.Trail.Configure(a.log.Named("audit"), cmp.Or(time.Duration(a.AuditRetention), defaultRetention), a.AuditMaxRecords)
+	node.Trail.Configure(a.log.Named("audit"), time.Duration(a.AuditRetention), a.AuditMaxRecords)
 	node.SetLocator(a.locate)
 }
 

@@ -82,7 +82,9 @@ type operation[Request, Response any] struct {
 	prepare func(cmd *cobra.Command, request *Request, args []string) error
 	// siteOf names the site when --site does not. It may return "".
 	siteOf func(context.Context, *gateway.Node, Request) (string, error)
-	run    func(context.Context, *gateway.Site, Request) (Response, error)
+	// find opens the site. Default: App.site.
+	find func(*App, context.Context, string) (*gateway.Site, error)
+	run  func(context.Context, *gateway.Site, Request) (Response, error)
 	// print writes for a person. Tabs line up.
 	print func(io.Writer, Response)
 	// failure, if it returns an error, makes the command exit non-zero after printing.
@@ -129,7 +131,10 @@ func (op operation[Request, Response]) serve(app *App, w http.ResponseWriter, r 
 			return err
 		}
 	}
-	site, err := app.site(r.Context(), siteURL)
+	if op.find == nil {
+		op.find = (*App).site
+	}
+	site, err := op.find(app, r.Context(), siteURL)
 	if err != nil {
 		return err
 	}

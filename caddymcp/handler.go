@@ -22,6 +22,10 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 	if sub, ok := r.Context().Value(subrequestKey{}).(*subrequest); ok {
 		return sub.pass(h, w, r, next)
 	}
+	return h.discreetly(w, r, next, h.dispatch)
+}
+
+func (h *Handler) dispatch(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
 	if path := r.URL.Path; strings.Contains(path, h.base.Path) || strings.Contains(path, "/.well-known/") {
 		place, err := h.place(replacerOf(r))
 		if serve := h.route(&place, path); serve != nil && !place.off {
@@ -71,7 +75,7 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request, place *place, mi
 		err = h.open(r.Context(), site, place, gateway.Claim{Scheme: schemeOf(r), Host: r.Host})
 	}
 	if err != nil {
-		site.Refuse(w, r, err)
+		refuse(site, w, r, err)
 		return nil
 	}
 	serve(site, w, r)

@@ -10,6 +10,7 @@ import (
 	"net/http"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
+	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
@@ -70,7 +71,10 @@ func (s *Site) enter(ctx context.Context) (err error) {
 // With Redis that is one round trip.
 func (s *Site) admit(ctx context.Context, call bool) error {
 	for range maxStale {
-		verdict, err := s.Limiter.Admit(ctx, s.URL, s.seen.witness, s.quotas(call))
+		verdict, err := ratelimit.Verdict{Stale: true}, error(nil)
+		if s.seen == s.state.snapshot.Load() {
+			verdict, err = s.Limiter.Admit(ctx, s.URL, s.seen.witness, s.quotas(call))
+		}
 		switch {
 		case err != nil:
 			return err
