@@ -104,7 +104,7 @@ func TestCataloguePrivacy(t *testing.T) {
 		sweep := func(client rig.Client) (all string) {
 			for _, tool := range client.Tools() {
 				if strings.HasPrefix(tool, "list_") || strings.HasPrefix(tool, "get_") {
-					all += string(client.TryCall(tool, nil).Body)
+					all += client.TryCall(tool, nil).Body
 				}
 			}
 			for tool, args := range map[string]rig.Args{
@@ -112,7 +112,7 @@ func TestCataloguePrivacy(t *testing.T) {
 				"reply_to_comment": {"id": comment, "content": "Refused by a plugin"}, "list_comments": {"post": private},
 				"create_user": {"username": "other", "email": "q.second@example.org", "confirm": true},
 			} {
-				all += string(client.TryCall(tool, args).Body)
+				all += client.TryCall(tool, args).Body
 			}
 			rig.Lacks(t, all, append(personal, secrets...)...)
 			return all

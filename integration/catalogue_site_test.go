@@ -67,7 +67,7 @@ func catalogueTemplates(t *testing.T, s catalogueSite) {
 	var saved rig.JSON
 	s.within(t, 2, func() { saved = s.admin.Call("save_template", edit) })
 	read().Want(rig.Args{"content": markup, "source": "custom", "version": saved.Str("version")})
-	rig.Contains(t, string(s.Get("/").Body), "New footer")
+	rig.Contains(t, s.Get("/").Body, "New footer")
 	s.admin.CallError("save_template", edit, "changed since")
 	s.admin.CallError("save_template", rig.Args{"type": part, "id": id, "version": saved.Str("version"), "content": "<!-- wp:group -->"}, "content")
 	reset := s.admin.Call("save_template", rig.Args{"type": part, "id": id, "reset": true}).Want(rig.Args{"source": "theme"})

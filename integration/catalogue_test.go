@@ -116,7 +116,7 @@ func catalogueTerms(t *testing.T, s catalogueSite) {
 	s.editor.CallError("undo_change", catalogueUndo(deleted), "cannot be undone")
 }
 
-func catalogueChanges(t *testing.T, s catalogueSite) {
+func catalogueChanges(_ *testing.T, s catalogueSite) {
 	id := s.editor.Call("create_term", rig.Args{"name": "One", "taxonomy": "tags"}).Int("id")
 	rename := func(name string) rig.JSON {
 		return s.editor.Call("update_term", rig.Args{"id": id, "taxonomy": "post_tag", "name": name})

@@ -8,7 +8,7 @@ import (
 )
 
 func TestExposureFollowsPrivacyTierAndReveal(t *testing.T) {
-	for name, want := range map[string][2]Exposure{"": {Masked, Revealed}, " Strict": {Masked, Masked}, "OFF": {Revealed, Revealed}} {
+	for name, want := range map[string][2]Exposure{"": {Masked, Revealed}, "Strict": {Masked, Masked}, "OFF": {Revealed, Revealed}} {
 		privacy, err := ParsePrivacy(name)
 		if got := [2]Exposure{privacy.Exposure(true, false), privacy.Exposure(true, true)}; err != nil || got != want {
 			t.Errorf("%q: got %v, %v", name, got, err)

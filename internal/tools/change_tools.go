@@ -38,7 +38,7 @@ type undoer func(ctx context.Context, c *Call, change *Change) (Result, error)
 var undoers = map[string]undoer{}
 
 // undoWith names the function that undoes changes of a kind.
-func undoWith(kind string, undo undoer) undoer {
+func undoWith(kind string, undo undoer) undoer { //nolint:unparam // The result lets it stand in a declaration.
 	undoers[kind] = undo
 	return undo
 }

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	maxUploadBytes     = 64 << 20
+	maxUploadBytes     = 52 << 20 // In base64, it fits the default max_body.
 	maxUploadRedirects = 5
 	// The file is the request's body, so its texts travel in the URL, which web servers cap at 8 KB.
 	maxUploadTextBytes = 6000
@@ -29,7 +29,7 @@ const (
 
 var _ = declare(Tool{
 	Name: "upload_media", Title: "Upload media", Tier: policy.Write, Capabilities: []string{"upload_files"}, Hints: Hints{OpenWorld: true},
-	Description: "Add a file of up to 64 MB to the media library, from base64 data or a public URL. Anyone who has its URL can read it at once. " +
+	Description: "Add a file of up to 52 MB to the media library, from base64 data or a public URL. Anyone who has its URL can read it at once. " +
 		"Use the id as a post's featured image, or source_url in a block. Files that a browser would run (HTML, SVG, script) need the dangerous tier.",
 	Args: slices.Concat([]schema.Property{
 		schema.String("data", "The file in base64, or a data: URL. Give this or url."),
