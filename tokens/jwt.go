@@ -2,9 +2,6 @@ package tokens
 
 import "context"
 
-// Grant is what an OAuth connection keeps of its tokens.
-type Grant struct{}
-
 // JWTDoor takes JWTs from the operator's identity provider.
 type JWTDoor struct{}
 

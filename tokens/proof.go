@@ -29,10 +29,14 @@ func (k *Keeper) Discard(ctx context.Context, proof Proof, given wordpress.Passw
 	if err != nil {
 		return err
 	}
-	unlock, err := k.lockAccount(ctx, &Connection{Account: fmt.Sprint(user.ID, " ", user.Login, " ", user.Registered)})
+	unlock, err := k.lockAccount(ctx, &Connection{Account: accountOf(user)})
 	if err != nil {
 		return err
 	}
 	defer unlock()
 	return deletePassword(ctx, proven, given.UUID)
+}
+
+func accountOf(user *wordpress.User) string {
+	return fmt.Sprint(user.ID, " ", user.Login, " ", user.Registered)
 }

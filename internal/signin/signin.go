@@ -3,6 +3,7 @@
 package signin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -83,9 +84,10 @@ func (f Flow[T]) authorizeURL(ctx context.Context) (*url.URL, error) {
 	return url.Parse(address)
 }
 
-// Finish takes the browser's return, and makes the connection that describe gives, whose ID it sets. The password
-// that came in the URL is deleted, also when the sign-in is refused. page.Explain puts any error in words; with
-// ErrDeclined, the T is valid too. The caller answers, and after success must redirect, to get the URL out of sight.
+// Finish takes the browser's return. Once WordPress has vouched for it, Finish calls describe, and makes that
+// connection under an ID of its own. The password that came in the URL is deleted, also when the sign-in is refused.
+// page.Explain puts any error in words, and the T is valid whenever the state was. The caller answers, and after
+// success must redirect, to get the URL out of sight.
 func (f Flow[T]) Finish(w http.ResponseWriter, r *http.Request, describe func(T) (tokens.Connection, error)) (carried T, c tokens.Connection, err error) {
 	w.Header().Set("Referrer-Policy", "no-referrer")
 	ctx, query := context.WithoutCancel(r.Context()), r.URL.Query()
@@ -99,18 +101,32 @@ func (f Flow[T]) Finish(w http.ResponseWriter, r *http.Request, describe func(T)
 	switch {
 	case query.Get("password") != "":
 	case refusal != nil:
-		return carried, c, refusal
+		return s.Carried, c, refusal
 	case query.Get("error") == "disabled":
-		return carried, c, errDisabled
+		return s.Carried, c, errDisabled
 	default:
 		return s.Carried, c, ErrDeclined
 	}
+	proof := tokens.Proof{Authorization: wordpress.Basic(query.Get("user_login"), query.Get("password")), AppID: s.AppID, Capabilities: f.Capabilities}
+	given, err := f.Connections.Examine(ctx, proof)
+	if err != nil {
+		return s.Carried, c, explain(cmp.Or(refusal, err), "", nil)
+	}
 	if refusal == nil {
-		c, refusal = describe(s.Carried)
+		var unlock func()
+		if unlock, refusal = f.claim(ctx, s.Connection); refusal == nil {
+			defer unlock()
+			c, refusal = describe(s.Carried)
+		}
+	}
+	if refusal != nil {
+		if err := f.Connections.Discard(ctx, proof, given); err != nil && !errors.Is(err, wordpress.ErrPassword) {
+			refusal = leftBehind(refusal, given.Name)
+		}
+		return s.Carried, c, refusal
 	}
 	c.ID = s.Connection
-	proof := tokens.Proof{Authorization: wordpress.Basic(query.Get("user_login"), query.Get("password")), AppID: s.AppID, Capabilities: f.Capabilities}
-	c, err = f.connect(ctx, proof, c, refusal)
+	c, err = f.Connections.Mint(ctx, proof, c)
 	return s.Carried, c, explain(err, c.User, f.Capabilities)
 }
 
@@ -122,29 +138,6 @@ func (s *state[T]) check(r *http.Request, callback string) error {
 		return ErrOtherBrowser
 	}
 	return nil
-}
-
-// connect mints the connection or, given a refusal, only deletes the password.
-func (f Flow[T]) connect(ctx context.Context, proof tokens.Proof, c tokens.Connection, refusal error) (tokens.Connection, error) {
-	k := f.Connections
-	given, err := k.Examine(ctx, proof)
-	if err != nil {
-		if refusal != nil {
-			return c, refusal
-		}
-		return c, err
-	}
-	if refusal == nil {
-		var unlock func()
-		if unlock, refusal = f.claim(ctx, c.ID); refusal == nil {
-			defer unlock()
-			return k.Mint(ctx, proof, c)
-		}
-	}
-	if err := k.Discard(ctx, proof, given); err != nil && !errors.Is(err, wordpress.ErrPassword) {
-		return c, leftBehind(refusal, given.Name)
-	}
-	return c, refusal
 }
 
 // claim makes sure that no connection has come of the sign-in, and that none does until unlock.
