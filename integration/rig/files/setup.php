@@ -4,7 +4,9 @@
 global $wp_rewrite;
 
 $installed = get_option('home');
-$wpdb->query($wpdb->prepare("UPDATE $wpdb->posts SET guid = REPLACE(guid, %s, %s), post_content = REPLACE(post_content, %1\$s, %2\$s)", $installed, $url));
+foreach (['guid', 'post_content'] as $column) {
+	$wpdb->query($wpdb->prepare("UPDATE $wpdb->posts SET $column = REPLACE($column, %s, %s)", $installed, $url));
+}
 update_option('home', $url);
 update_option('siteurl', $url);
 $wp_rewrite->set_permalink_structure($permalinks);
