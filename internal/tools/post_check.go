@@ -74,9 +74,11 @@ func (w *postWrite) visible(ctx context.Context, c *Call) (why string, err error
 	switch {
 	case isLive(p.Status) && status != "":
 		return "This would change the status of a post that is live or scheduled.", nil
+	case isLive(p.Status) && slices.Contains(sharedTypes, p.kind.Name):
+		return "This would change every page that shows " + p.label() + ".", nil
 	case isLive(p.Status):
-		return "This post is live or scheduled, and of a post or page only the title, content and excerpt can be proposed. This would change its " +
-			strings.Join(slices.Sorted(maps.Keys(w.sent)), ", ") + ".", nil
+		return "This would change the " + strings.Join(slices.Sorted(maps.Keys(w.sent)), ", ") +
+			" of a post that is live or scheduled. Only edits of its title, content and excerpt, sent alone, can become a proposal.", nil
 	case status != "" && isLive(status):
 		return "Setting the status to " + status + " would publish or schedule the post; draft and pending would not.", nil
 	}

@@ -40,19 +40,15 @@ func (e postEdit) run(ctx context.Context, c *Call, plan func(*postWrite) error)
 	}
 	defer unlock()
 	w := &postWrite{scope: postScope(e.fields), exact: e.exact}
-	read := w.scope
-	if mayPropose(c) && !e.exact {
-		read = append(slices.Clip(read), proposalReads...)
-	}
-	if w.post, err = readPost(ctx, c, e.typeName, e.id, read...); err != nil {
+	if w.post, err = readPost(ctx, c, e.typeName, e.id, w.scope...); err != nil {
 		return Result{}, err
 	}
 	var pending *proposal
 	if proposes(c, w.post) && !e.exact {
-		if pending, err = loadProposal(ctx, c, w.post); err != nil {
+		// A second read spares every edit of a draft the cost of the excerpt.
+		if w.post, pending, err = readProposed(ctx, c, w.post.kind.Name, e.id, w.scope); err != nil {
 			return Result{}, err
 		}
-		pending.overlay(w.post)
 	}
 	w.before = w.post.state(w.scope)
 	if err := checkVersion(ctx, c, w.post); err != nil {
@@ -69,7 +65,7 @@ func (e postEdit) run(ctx context.Context, c *Call, plan func(*postWrite) error)
 		return Reply(postUnchanged{ID: w.post.ID, Status: w.post.Status, Version: w.post.version().String(), Unchanged: true})
 	case w.post.Status == statusTrash && !w.sent.Has("status"):
 		return Result{}, Fail("in_trash", "Post %d is in the trash. Bring it back with restore_post first.", e.id)
-	case pending != nil && w.onlyTexts():
+	case pending != nil && isLive(w.post.Status) && w.onlyTexts():
 		return pending.propose(ctx, c, w)
 	}
 	if err := w.check(ctx, c); err != nil {

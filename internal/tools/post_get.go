@@ -59,7 +59,7 @@ func getPost(ctx context.Context, c *Call) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	return Reply(view)
+	return view.reply()
 }
 
 func postDetailFields(ctx context.Context, c *Call) ([]string, error) {

@@ -41,17 +41,28 @@ type proposedText struct {
 	Text string `json:"text"`
 }
 
-// mayPropose reports whether the caller's edits of live posts become proposals.
-func mayPropose(c *Call) bool { return c.Holds(policy.Write) && !c.Holds(policy.Publish) }
-
-// proposes leaves out synced patterns and menus, whose editors do not offer an autosave.
+// proposes reports whether the caller's edits of the post become proposals. Those of synced
+// patterns and menus do not, since their editors offer no autosave.
 func proposes(c *Call, p *post) bool {
-	return mayPropose(c) && isLive(p.Status) && !slices.Contains(sharedTypes, p.kind.Name)
+	return c.Holds(policy.Write) && !c.Holds(policy.Publish) && isLive(p.Status) && !slices.Contains(sharedTypes, p.kind.Name)
 }
 
 func proposalKey(c *Call, p *post) (key store.Key, purpose string) {
 	key = c.Site.Key("proposal", fmt.Sprintf("%d %d", p.ID, c.User.ID))
 	return key, "proposal " + key.Site + " " + key.ID
+}
+
+// readProposed reads a post with all that a proposal needs, and with the proposed texts in place.
+func readProposed(ctx context.Context, c *Call, typeName string, id int, more []string) (*post, *proposal, error) {
+	p, err := readPost(ctx, c, typeName, id, slices.Concat(more, proposalReads)...)
+	if err != nil {
+		return nil, nil, err
+	}
+	pending, err := loadProposal(ctx, c, p)
+	if err == nil {
+		pending.overlay(p)
+	}
+	return p, pending, err
 }
 
 // loadProposal returns an empty proposal where there is none.
@@ -205,15 +216,10 @@ func undoProposal(ctx context.Context, c *Call, change *Change) (Result, error) 
 		return Result{}, err
 	}
 	defer unlock()
-	p, err := readPost(ctx, c, change.Type, id, proposalReads...)
+	p, pending, err := readProposed(ctx, c, change.Type, id, nil)
 	if err != nil {
 		return Result{}, err
 	}
-	pending, err := loadProposal(ctx, c, p)
-	if err != nil {
-		return Result{}, err
-	}
-	pending.overlay(p)
 	before := p.state(proposalFields)
 	if !isLive(p.Status) {
 		before = nil // On a draft, an autosave would overwrite the post.

@@ -1,0 +1,48 @@
+package tools
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
+)
+
+func FuzzPostReply(f *testing.F) {
+	f.Add(`<\/p>\n\"a\\/b\\u00e9\" it\u2019s \ud83d\ude00 \u0022\u001f é`)
+	f.Add(`\ud83d alone \ude00\ud83d\n`)
+	f.Fuzz(func(t *testing.T, escaped string) {
+		content := jsontext.Value(`"` + escaped + `"`)
+		if !content.IsValid(replyOptions) {
+			return
+		}
+		view := postView{ID: 1, Content: content, Details: Fields{"author": jsontext.Value("2")}}
+		fast, _ := view.reply()
+		plain, _ := Reply(view)
+		got, want := Fields{"": fast.JSON}.Object("").String("content"), Fields{"": plain.JSON}.Object("").String("content")
+		if !fast.JSON.IsValid(replyOptions) || got != want {
+			t.Errorf("got %s, want %s", fast.JSON, plain.JSON)
+		}
+	})
+}
+
+func TestReadableJSON(t *testing.T) {
+	const want = `"</p> é😀 \\u00e9\n\u001f"`
+	if got := string(appendReadable(nil, []byte(`"<\/p> \u00e9\ud83d\ude00 \\u00e9\n\u001f"`))); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestOnePartIsNotTheWholeBody(t *testing.T) {
+	stored := strings.Repeat("a", 500) + strings.Repeat(" b", blocks.PartSize) + strings.Repeat("z", 500)
+	parts := blocks.Split(stored)
+	for sent, refused := range map[string]bool{
+		parts[0]: true, parts[1]: true, "new " + parts[0]: true, parts[2] + " new": true,
+		stored + " more": false, "A short rewrite": false, "": false, parts[0] + parts[2]: false,
+	} {
+		if err := refuseOnePart(stored, sent); (err != nil) != refused {
+			t.Errorf("%d bytes, %q: got %v", len(sent), blocks.Clip(sent, 20), err)
+		}
+	}
+}
