@@ -1,0 +1,218 @@
+package integration
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"testing"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/caddywpmcp/caddy-wpmcp/integration/rig"
+)
+
+// promiseSite makes a site with something in each state, and returns the ids by the name of the argument that takes them.
+const promiseSite = `
+	$add = fn($fields) => wp_insert_post($fields + ['post_content' => $args[0], 'post_status' => 'publish', 'post_author' => $args[1]]);
+	$pattern = $add(['post_title' => 'Banner', 'post_type' => 'wp_block']);
+	$live = $add(['post_title' => 'Live', 'tags_input' => ['news'], 'post_content' => $args[0] . "<!-- wp:block {\"ref\":$pattern} /-->"]);
+	wp_update_post(['ID' => $live, 'post_excerpt' => 'Short']);
+	$draft = $add(['post_title' => 'Draft', 'post_status' => 'draft']);
+	wp_update_post(['ID' => $draft, 'post_excerpt' => 'Short']);
+	$parent = $add(['post_title' => 'Parent', 'post_name' => 'parent', 'post_type' => 'page', 'post_status' => 'draft']);
+	$trashed = $add(['post_title' => 'Gone']);
+	wp_trash_post($trashed);
+	$posts = [1, 2, 3, $live, $draft, $parent, $trashed, $pattern,
+		$add(['post_title' => 'Child', 'post_type' => 'page', 'post_parent' => $parent]),
+		$add(['post_title' => 'Pending', 'post_status' => 'pending']),
+		$add(['post_title' => 'Soon', 'post_status' => 'future', 'post_date' => '2090-01-01 00:00:00'])];
+	$image = wp_insert_attachment(['post_mime_type' => 'image/png', 'post_title' => 'Photo'], 'photo.png', $live);
+	wp_update_attachment_metadata($image, ['width' => 1, 'height' => 1, 'file' => 'photo.png']);
+	set_post_thumbnail($live, $image);
+	wp_insert_comment(['comment_post_ID' => $live, 'comment_content' => 'Held', 'comment_approved' => 0]);
+	return ['posts' => $posts, 'image' => $image, 'pattern' => $pattern, 'draft' => $draft, 'live' => $live, 'trashed' => $trashed];`
+
+// promiseRows is cheap enough to compare after each round, and also covers what is scheduled or private.
+const promiseRows = `return array_map(fn($post) => [$post, get_permalink($post), get_post_thumbnail_id($post), wp_get_post_tags($post->ID)], get_posts([
+	'post_type' => ['post', 'page', 'wp_block', 'wp_navigation'], 'post_status' => ['publish', 'future', 'private'], 'numberposts' => -1, 'orderby' => 'ID']));`
+
+// promiseView is what a visitor sees: each public page, the feeds, and the public REST lists.
+func promiseView(site *rig.Site, links []string) map[string]string {
+	view := map[string]string{}
+	for _, page := range slices.Concat(links, []string{
+		"/", "/feed/", "/comments/feed/", "/?s=e", "/category/uncategorized/", "/tag/news/", "/wp-sitemap-posts-post-1.xml", "/wp-sitemap-posts-page-1.xml",
+		"/wp-json/wp/v2/posts?_embed", "/wp-json/wp/v2/pages", "/wp-json/wp/v2/comments",
+	}) {
+		response := site.Get(page)
+		view[page] = fmt.Sprint(response.Status, " ", promiseCounts.ReplaceAllString(string(response.Body), ""))
+	}
+	return view
+}
+
+// promiseCounts matches how REST counts a post's revisions, which an autosave adds to.
+var promiseCounts = regexp.MustCompile(`"(version-history|predecessor-version)":\[[^\]]*\],?`)
+
+// promiseAgent makes up calls from each tool's own schema, so a new tool is covered as soon as it exists.
+type promiseAgent struct {
+	*rand.Rand
+	t      *testing.T
+	client rig.Client
+	values map[string][]any // by argument name
+}
+
+func promisePick[T any](a *promiseAgent, from []T) T { return from[a.IntN(len(from))] }
+
+func (a *promiseAgent) arguments(schema rig.JSON) rig.Args {
+	args := rig.Args{}
+	names := schema.Keys("properties")
+	for _, name := range names {
+		required := schema.Has("required") && slices.Contains(schema.Strs("required"), name)
+		// A few arguments at a time, since one bad one hides the rest. A url would be fetched.
+		wanted := required || slices.Contains([]string{"base64", "data", "filename"}, name) || a.IntN(len(names)) < 2
+		if wanted && name != "url" && name != "idempotency_key" && name != "type" {
+			args[name] = a.value(name, schema.Get("properties."+name))
+		}
+	}
+	if id, ok := args["id"]; ok && slices.Contains(names, "type") {
+		a.aim(args, id, names)
+	}
+	return args
+}
+
+// aim gives a call the type, version and revision of its post, without which few calls would get far.
+func (a *promiseAgent) aim(args rig.Args, id any, names []string) {
+	if id == a.values["pattern"][0] {
+		args["type"] = "wp_block"
+	}
+	target := rig.Args{"id": id, "type": args["type"]}
+	if slices.Contains(names, "version") {
+		if found, ok := a.try("get_post", target); ok {
+			args["version"] = found.Str("version")
+		}
+	}
+	if slices.Contains(names, "position") {
+		args["position"], args["content"], args["expect"] = "1", contentParagraphs(fmt.Sprint("Block ", a.IntN(1000))), nil
+		switch args["action"] {
+		case "append":
+			args["position"] = nil
+		case "remove":
+			args["content"] = nil
+		}
+	}
+	if slices.Contains(names, "revision") {
+		if found, ok := a.try("list_revisions", target); ok && found.Int("total") > 0 {
+			args["revision"] = promisePick(a, found.Ints("items.*.id"))
+		}
+	}
+}
+
+func (a *promiseAgent) value(name string, schema rig.JSON) any {
+	if values := a.values[name]; values != nil {
+		return promisePick(a, values)
+	}
+	if schema.Has("enum") {
+		return promisePick(a, schema.Strs("enum"))
+	}
+	switch schema.Str("type") {
+	case "integer":
+		return promisePick(a, a.values["id"])
+	case "boolean":
+		return a.IntN(4) > 0
+	case "array":
+		return []any{a.value(name+" item", schema.Get("items"))}
+	case "object":
+		return rig.Args{}
+	}
+	return promisePick(a, []string{"news", "Uncategorized", fmt.Sprint("Text ", a.IntN(1000)), fmt.Sprint("Note ", a.IntN(1000))})
+}
+
+func (a *promiseAgent) try(tool string, args rig.Args) (result rig.JSON, ok bool) {
+	text, failed := a.client.TryCall(tool, args).ToolResult()
+	return rig.ParseJSON(a.t, text), !failed
+}
+
+func TestWriteAloneChangesNothingThatVisitorsSee(t *testing.T) {
+	t.Parallel()
+	eachVersion(t, func(t *testing.T, version rig.Version) {
+		s := newContentSite(t, version)
+		ids := s.PHP(promiseSite, contentParagraphs("One", "Two"), s.Admin.ID)
+		links := s.PHP(`return array_map('get_permalink', get_posts(['post_type' => ['post', 'page'], 'numberposts' => -1]));`).Strs("")
+		agent := newPromiseAgent(t, s.node.As(s.Admin, "read", "write"), ids, uint64(version[0]))
+		reading := s.node.As(s.Admin, "read").Tools()
+		tools := slices.DeleteFunc(agent.client.RPC("tools/list", nil).JSON().List("result.tools"), func(tool rig.JSON) bool {
+			return slices.Contains(reading, tool.Str("name"))
+		})
+		promiseView(s.Site, links) // The first visit makes a block theme's menu.
+		before, rows := promiseView(s.Site, links), s.PHP(promiseRows).String()
+
+		const rounds = 16
+		worked := map[string]int{}
+		for range rounds {
+			agent.Shuffle(len(tools), func(i, j int) { tools[i], tools[j] = tools[j], tools[i] })
+			for _, tool := range tools {
+				if agent.act(tool) {
+					worked[tool.Str("name")]++
+				}
+			}
+			rig.Equal(t, "the live posts", s.PHP(promiseRows).String(), rows)
+		}
+
+		for _, tool := range tools {
+			for tries := 0; worked[tool.Str("name")] == 0 && !agent.act(tool); tries++ {
+				if tries == 200 {
+					t.Fatalf("no call of %s worked, so this proves nothing about it", tool.Str("name"))
+				}
+			}
+		}
+		after := promiseView(s.Site, links)
+		for _, page := range slices.Sorted(maps.Keys(before)) {
+			if before[page] != after[page] {
+				t.Errorf("%s changed:\n%s", page, udiff.Unified("before", "after", before[page], after[page]))
+			}
+		}
+	})
+}
+
+func newPromiseAgent(t *testing.T, client rig.Client, ids rig.JSON, seed uint64) *promiseAgent {
+	const pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+	agent := &promiseAgent{Rand: rand.New(rand.NewPCG(3, seed)), t: t, client: client, values: map[string][]any{
+		"id":             {ids.Int("image"), ids.Int("draft"), ids.Int("live"), ids.Int("trashed")},
+		"pattern":        {ids.Int("pattern")},
+		"featured_media": {ids.Int("image"), 0},
+		"author":         {1, 2},
+		"date":           {"2001-01-01", "2091-01-01T10:00:00Z"},
+		"slug":           {"live", "parent", "sample-page", "hello-world", "fresh"},
+		"template":       {""},
+		"meta":           {rig.Args{"stars": 5}},
+		"content":        {contentParagraphs("New", "One"), ""},
+		"old_text":       {"One", "Two", "e"},
+		"taxonomy":       {"category", "post_tag"},
+		"change_id":      {"none"},
+		"data":           {pixel},
+		"base64":         {pixel},
+		"filename":       {"photo.png"},
+	}}
+	for _, id := range ids.Ints("posts") {
+		agent.values["id"] = append(agent.values["id"], id)
+	}
+	return agent
+}
+
+// act makes one call, and remembers what it made for later ones.
+func (a *promiseAgent) act(tool rig.JSON) bool {
+	args := a.arguments(tool.Get("inputSchema"))
+	if tool.Str("name") == "create_post" {
+		args["type"], args["title"] = promisePick(a, []string{"post", "post", "page", "wp_block", "wp_navigation"}), "Made"
+	}
+	result, ok := a.try(tool.Str("name"), args)
+	a.t.Logf("call %s %s: %.200s", tool.Str("name"), rig.Encode(a.t, args), result)
+	if ok && result.Has("change_id") {
+		a.values["change_id"] = append(a.values["change_id"][max(len(a.values["change_id"])-3, 0):], result.Str("change_id"))
+	}
+	if ok && tool.Str("name") == "create_post" && args["type"] == "post" {
+		a.values["id"] = append(a.values["id"], result.Int("id"))
+	}
+	return ok
+}
