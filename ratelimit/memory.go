@@ -12,7 +12,7 @@ const (
 	// maxQuotas is the number of quotas in use at once, past which the least used is forgotten.
 	maxQuotas = 1 << 17
 	// maxNamedLockouts is the number of lockouts past which they go to an overflow.
-	maxNamedLockouts = 1 << 15
+	maxNamedLockouts = 1 << 14
 	sweepEvery       = time.Minute
 )
 
@@ -139,7 +139,11 @@ func (m *Memory) Fail(_ context.Context, site string, lockouts []Counter) (time.
 func (m *Memory) count(now time.Duration, site string, lockouts []Counter) (began []Counter) {
 	for _, c := range lockouts {
 		key := keyOf(site, c)
-		if m.locked(now, site, c) > 0 || m.failures.add(key, now, c.Limit, maxFailing) < c.Limit.Count {
+		if m.locked(now, site, c) > 0 {
+			continue
+		}
+		if m.failures[key].used(now, c.Limit)+1 < c.Limit.Count {
+			m.failures.add(key, now, c.Limit, maxFailing)
 			continue
 		}
 		began = append(began, c)

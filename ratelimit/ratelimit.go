@@ -67,7 +67,7 @@ type Attempt interface {
 
 // maxFailing bounds the counters of failures that have not yet locked anyone out. Past it, the one
 // furthest from its lockout is forgotten.
-const maxFailing = 1 << 15
+const maxFailing = 1 << 14
 
 // grain is the span within which a counter's events share one entry, which bears the time of the
 // last. So a limit of millions needs few entries. It never admits too much, and frees room at most

@@ -52,8 +52,7 @@ func (w *window) add(now time.Duration, limit Limit) {
 // windows is a bounded table of them.
 type windows map[counterKey]*window
 
-// add counts an event, and returns how many the window now holds.
-func (t windows) add(key counterKey, now time.Duration, limit Limit, most int) int {
+func (t windows) add(key counterKey, now time.Duration, limit Limit, most int) {
 	w := t[key]
 	if w == nil {
 		if len(t) >= most {
@@ -63,7 +62,6 @@ func (t windows) add(key counterKey, now time.Duration, limit Limit, most int) i
 		t[key.owned()] = w
 	}
 	w.add(now, limit)
-	return w.total
 }
 
 // evict drops the least of a few windows. Go starts each walk of a map at a random place.

@@ -70,22 +70,38 @@ func Import(ctx context.Context, s Store, r io.Reader, accept func(Key, []byte) 
 
 func (l *line) key() Key { return Key{string(l.Site), string(l.Kind), string(l.ID)} }
 
-func readExport(r io.Reader, each func(*line) error) error {
-	errForeign := errors.New("the file is not an export; make one with `caddy wpmcp store export`, and do not unpack it")
+var errForeign = errors.New("the file is not an export; make one with `caddy wpmcp store export`, and do not unpack it")
+
+// IsExport reports whether r starts as an export that this release can read.
+func IsExport(r io.Reader) bool {
+	_, _, err := openExport(r)
+	return err == nil
+}
+
+// openExport reads the header. The caller sets how much the next line may take from limited.
+func openExport(r io.Reader) (decoder *jsontext.Decoder, limited *io.LimitedReader, err error) {
 	unpacked, err := gzip.NewReader(r)
 	if err != nil {
-		return errForeign
+		return nil, nil, errForeign
 	}
-	limited := &io.LimitedReader{R: unpacked, N: 1 << 10}
-	decoder := jsontext.NewDecoder(limited)
+	limited = &io.LimitedReader{R: unpacked, N: 1 << 10}
+	decoder = jsontext.NewDecoder(limited)
 	var header line
 	switch err := json.UnmarshalDecode(decoder, &header); {
 	case errors.Is(err, io.ErrUnexpectedEOF) && limited.N > 0:
-		return cutShort(err)
+		return nil, nil, cutShort(err)
 	case err != nil || header.Export != exportMagic:
-		return errForeign
+		return nil, nil, errForeign
 	case header.Format > Format:
-		return fmt.Errorf("the export has format %d, and this release reads up to format %d; import it with the release that made it", header.Format, Format)
+		return nil, nil, fmt.Errorf("the export has format %d, and this release reads up to format %d; import it with the release that made it", header.Format, Format)
+	}
+	return decoder, limited, nil
+}
+
+func readExport(r io.Reader, each func(*line) error) error {
+	decoder, limited, err := openExport(r)
+	if err != nil {
+		return err
 	}
 	for {
 		var l line
