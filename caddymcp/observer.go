@@ -1,16 +1,157 @@
 package caddymcp
 
 import (
+	"fmt"
+	"sync"
+
 	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyevents"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 )
 
+// Caddy makes a new registry at each reload. The collectors are the process's, so their counts carry on.
+var (
+	callsTotal = newCounter("calls_total", "Tool calls.", "tool", "outcome")
+	callTime   = prometheus.NewHistogramVec(prometheus.HistogramOpts{
+		Name: metricPrefix + "call_duration_seconds", Help: "Time taken by tool calls that were not refused.",
+		Buckets: []float64{.005, .025, .05, .1, .25, .5, 1, 2.5, 10, 30, 120},
+	}, []string{"tool"})
+	recordsTotal  = newCounter("records_total", "Calls, refusals, sign-ins and administrative acts, as the audit trail has them.", "event", "door", "outcome", "reason")
+	eventsTotal   = newCounter("events_total", "Caddy events that the gateway raised.", "event")
+	eventsDropped = newCounter("events_dropped_total", "Events that no subscriber saw, because subscribers were behind.", "event")
+
+	// Sites' plugins name their own tools, so those names have a budget.
+	pluginLabels = labelBudget{limit: 200}
+	reasonLabels = labelBudget{limit: 200}
+)
+
+const metricPrefix = "caddy_wpmcp_"
+
+func newCounter(name, help string, labels ...string) *prometheus.CounterVec {
+	return prometheus.NewCounterVec(prometheus.CounterOpts{Name: metricPrefix + name, Help: help}, labels)
+}
+
 // observer passes what happens on to Caddy's metrics and events.
-type observer struct{}
+type observer struct {
+	ctx    caddy.Context //nolint:containedctx // It names the events' origin.
+	events *caddyevents.App
+}
 
-func newObserver(caddy.Context) (gateway.Observer, error) { return observer{}, nil }
+func newObserver(ctx caddy.Context) (gateway.Observer, error) {
+	for _, collector := range []prometheus.Collector{callsTotal, callTime, recordsTotal, eventsTotal, eventsDropped} {
+		if err := ctx.GetMetricsRegistry().Register(collector); err != nil {
+			return nil, fmt.Errorf("registering metrics: %w", err)
+		}
+	}
+	app, err := ctx.App("events")
+	if err != nil {
+		return nil, fmt.Errorf("loading the events app: %w", err)
+	}
+	events, _ := app.(*caddyevents.App)
+	return &observer{ctx: ctx, events: events}, nil
+}
 
-func (observer) Recorded(*audit.Record)         {}
-func (observer) Emit(string, map[string]string) {}
+// Recorded counts a record. No label holds a site, a user, an address or any other text that a client chose.
+func (*observer) Recorded(record *audit.Record) {
+	recordsTotal.WithLabelValues(record.Event, record.Door, record.Outcome, reasonLabels.label(record.Reason)).Inc()
+	if record.Event != audit.EventCall {
+		return
+	}
+	tool := toolLabel(record)
+	callsTotal.WithLabelValues(tool, record.Outcome).Inc()
+	if record.Outcome != audit.Refused {
+		callTime.WithLabelValues(tool).Observe(record.Duration.Seconds())
+	}
+}
+
+// toolLabel keeps out names that a client made up: only the record of a tool that was found has tiers.
+func toolLabel(record *audit.Record) string {
+	if tool := tools.Builtin().Find(record.Tool); tool != nil {
+		return tool.Name
+	}
+	if len(record.Tiers) == 0 {
+		return "unknown"
+	}
+	return pluginLabels.label(record.Tool)
+}
+
+// labelBudget admits the first values of a label, and calls all later ones "other".
+type labelBudget struct {
+	limit int
+
+	mu       sync.RWMutex
+	admitted map[string]bool
+}
+
+func (b *labelBudget) label(value string) string {
+	if value == "" {
+		return ""
+	}
+	b.mu.RLock()
+	known, full := b.admitted[value], len(b.admitted) >= b.limit
+	b.mu.RUnlock()
+	if known || !full && b.admit(value) {
+		return value
+	}
+	return "other"
+}
+
+func (b *labelBudget) admit(value string) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.admitted == nil {
+		b.admitted = map[string]bool{}
+	}
+	if len(b.admitted) < b.limit {
+		b.admitted[value] = true
+	}
+	return b.admitted[value]
+}
+
+// Caddy runs an event's subscribers in turn, and one may call a webhook. So each event has a goroutine, and each
+// kind of event a budget of its own, which a flood of lockouts cannot take from approvals.
+const eventsInFlight = 256
+
+var eventBudgets sync.Map // by event, to chan struct{}
+
+// Emit raises the Caddy event wpmcp_<event>, and does not wait for its subscribers.
+func (o *observer) Emit(event string, data map[string]string) {
+	eventsTotal.WithLabelValues(event).Inc()
+	name := "wpmcp_" + event
+	o = o.current()
+	if !o.events.ShouldEmit(name) {
+		return
+	}
+	value, _ := eventBudgets.LoadOrStore(event, make(chan struct{}, eventsInFlight))
+	budget, _ := value.(chan struct{})
+	select {
+	case budget <- struct{}{}:
+	default:
+		eventsDropped.WithLabelValues(event).Inc()
+		return
+	}
+	fields := make(map[string]any, len(data))
+	for key, text := range data {
+		fields[key] = text
+	}
+	go func() {
+		defer func() { <-budget }()
+		o.events.Emit(o.ctx, name, fields)
+	}()
+}
+
+// current is the running configuration's observer. A request may outlive its own, whose subscribers are gone.
+func (o *observer) current() *observer {
+	if o.ctx.Err() == nil {
+		return o
+	}
+	running, _ := caddy.ActiveContext().AppIfConfigured(moduleName)
+	if app, ok := running.(*App); ok {
+		o, _ = app.observer.(*observer)
+	}
+	return o
+}
