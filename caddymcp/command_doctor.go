@@ -1,0 +1,149 @@
+package caddymcp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/doctor"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+)
+
+var _ = registerDoctor()
+
+func registerDoctor() bool {
+	var strict bool
+	operation[doctor.Credential, doctor.Report]{
+		name: "doctor", short: "Checks each layer between a client and WordPress",
+		long: "Makes the calls that a client makes, and gives a verdict and a fix for each layer. It exits non-zero on a fault.\n\n" +
+			"To check signing in too, put a token in " + admin.TokenVariable + ", or give --user and one of that user's application passwords on standard input.",
+		flags: func(flags *pflag.FlagSet, credential *doctor.Credential) {
+			flags.StringVar(&credential.User, "user", "", "sign in as this WordPress user, with an application password from standard input")
+			flags.BoolVar(&strict, "strict", false, "exit non-zero on a warning too")
+		},
+		prepare: func(_ *cobra.Command, credential *doctor.Credential, _ []string) (err error) {
+			if credential.User = strings.TrimSpace(credential.User); credential.User != "" {
+				credential.Password, err = readPassword(credential.User)
+			} else {
+				credential.Token = strings.TrimSpace(os.Getenv(admin.TokenVariable))
+			}
+			return err
+		},
+		print: printReport,
+		failure: func(report doctor.Report) error {
+			layers := report.Layers(doctor.Fault)
+			if strict {
+				layers = append(layers, report.Layers(doctor.Warning)...)
+			}
+			if len(layers) > 0 {
+				return errors.New("these layers need mending: " + strings.Join(layers, ", "))
+			}
+			return nil
+		},
+	}.register()
+	// Other operations end when their site cannot be found. This one has to say why.
+	apiRoutes["doctor"] = serveDoctor
+	return true
+}
+
+func printReport(w io.Writer, report doctor.Report) {
+	fmt.Fprintf(w, "%s\n\n", printable(report.Endpoint))
+	for _, check := range report.Checks {
+		verdict := string(check.Verdict)
+		if check.Verdict == doctor.Fault || check.Verdict == doctor.Warning {
+			verdict = strings.ToUpper(verdict)
+		}
+		printRow(w, verdict, check.Layer, check.Message)
+		if check.Fix != "" {
+			printRow(w, " ", " ", "Fix: "+check.Fix)
+		}
+	}
+}
+
+func serveDoctor(app *App, w http.ResponseWriter, r *http.Request) error {
+	const maxRequest = 64 << 10
+	var credential doctor.Credential
+	if err := json.UnmarshalRead(io.LimitReader(r.Body, maxRequest), &credential, json.RejectUnknownMembers(true)); err != nil {
+		return &admin.Mistake{Message: "the body is not this operation's JSON object: " + err.Error()}
+	}
+	patient, err := app.patient(r.Context(), strings.TrimSpace(r.URL.Query().Get("site")))
+	if err != nil {
+		return err
+	}
+	patient.Credential = credential
+	if server, ok := r.Context().Value(http.ServerContextKey).(*http.Server); ok {
+		listener, _ := caddy.ParseNetworkAddress(server.Addr) // Caddy listens there.
+		path, _, _ := strings.Cut(listener.JoinHostPort(0), "|")
+		patient.Admin = doctor.Listener{Network: listener.Network, Address: path}
+	}
+	w.Header().Set("Content-Type", "application/json")
+	return json.MarshalWrite(w, doctor.Examine(r.Context(), patient), jsontext.AllowInvalidUTF8(true))
+}
+
+// patient finds the site or, when the store or WordPress keeps it from being confirmed, takes the operator's word for it.
+func (a *App) patient(ctx context.Context, text string) (doctor.Patient, error) {
+	site, failure := a.site(ctx, text)
+	if errors.Is(failure, gateway.ErrNoSite) {
+		return doctor.Patient{}, failure
+	}
+	want, blocks := a.presume(ctx, site, text)
+	if len(blocks) == 0 {
+		return doctor.Patient{}, cmp.Or(failure, gateway.ErrNoSite)
+	}
+	b := blocks[0]
+	patient := doctor.Patient{Site: site, Unconfirmed: failure, Named: site != nil || b.fit(want.Host) == fitsByName, AddressHeaders: b.handler.server.ClientIPHeaders}
+	if site != nil {
+		return patient, nil
+	}
+	want.Path = strings.TrimSuffix(want.Path, b.handler.base.Path)
+	place, reached, err := b.place(ctx, want.JoinPath("/", b.handler.base.Path))
+	if err != nil || !reached {
+		return patient, failure
+	}
+	patient.Site = b.handler.newSite(&place, want.Host, policy.Address{}, nil)
+	return patient, patient.Site.Open(cmp.Or(place.url, want.String()))
+}
+
+// presume gives the URL that the operator means, and the blocks that may serve it.
+func (a *App) presume(ctx context.Context, site *gateway.Site, text string) (*url.URL, []block) {
+	if site != nil {
+		text = site.URL
+	} else if urls, _ := a.possibleSites(ctx); text == "" && len(urls) == 1 {
+		text = urls[0]
+	}
+	bare := !strings.Contains(text, "://")
+	if bare {
+		text = "https://" + text
+	}
+	canonical, _ := gateway.CanonicalURL(text) // A bad one fits no block.
+	want, _ := url.Parse(canonical)
+	if want.Host == "" {
+		return nil, nil
+	}
+	blocks := a.candidates(want)
+	if bare && len(blocks) > 0 && !blocks[0].tls {
+		want.Scheme = "http"
+	}
+	return want, blocks
+}
+
+// answerDoctor tells a request of the doctor's how it looked to Caddy.
+func answerDoctor(site *gateway.Site, w http.ResponseWriter, r *http.Request) {
+	if r.Header[doctor.Header] != nil {
+		doctor.Answer(site, w, r, behindProxy(r))
+	}
+}

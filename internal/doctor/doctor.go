@@ -1,0 +1,155 @@
+// Package doctor checks each layer between a client and WordPress, and says how to mend the ones that fail.
+//
+// It reaches WordPress in the gateway's own way, and over the network it calls only the site's public origin.
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+)
+
+// Verdict is how a layer stands.
+type Verdict string
+
+// The verdicts.
+const (
+	OK        Verdict = "ok"
+	Warning   Verdict = "warning" // clients work, and something is less safe than it could be
+	Fault     Verdict = "fault"
+	Unchecked Verdict = "unchecked"
+)
+
+// Check is one layer's verdict.
+type Check struct {
+	Layer   string  `json:"layer"`
+	Verdict Verdict `json:"verdict"`
+	Message string  `json:"message"`
+	Fix     string  `json:"fix,omitzero"`
+}
+
+// Report holds every layer's verdict, from the store outward.
+type Report struct {
+	Site     string  `json:"site"`
+	Endpoint string  `json:"endpoint"`
+	Checks   []Check `json:"checks"`
+}
+
+// Layers names those that have the verdict.
+func (r Report) Layers(verdict Verdict) (layers []string) {
+	for _, check := range r.Checks {
+		if check.Verdict == verdict {
+			layers = append(layers, check.Layer)
+		}
+	}
+	return layers
+}
+
+// Credential is a token, or a user with an application password, or empty.
+type Credential struct {
+	Token    string `json:"token"`
+	User     string `json:"user"`
+	Password string `json:"password"`
+}
+
+// Patient is a site, and what Caddy knows of its surroundings.
+type Patient struct {
+	Site       *gateway.Site
+	Credential Credential
+	// Unconfirmed is why WordPress has not confirmed the site's URL, or nil.
+	Unconfirmed error
+	// Named means that the operator or WordPress gave the site's URL. No other is called.
+	Named bool
+	// Admin is where Caddy's admin endpoint listens.
+	Admin Listener
+	// AddressHeaders are those from which Caddy takes a client's address.
+	AddressHeaders []string
+}
+
+// exam is one run, with what earlier layers have found. A field that is left zero means that its layer failed.
+type exam struct {
+	Patient
+	public *public
+
+	probe    *answer          // to an anonymous POST to the endpoint
+	probeErr error            // why there is none
+	gateway  bool             // the gateway gave that answer
+	index    *wordpress.Index // of the REST API
+	signIn   bool             // WordPress takes application passwords
+	unaware  awareness
+
+	credential    Check
+	authorization string // that WordPress or the gateway has accepted
+	stripped      awareness
+	shaken        bool
+	tools         []string
+}
+
+// layers run in this order, since each may rest on those before it.
+var layers = []struct {
+	name  string
+	check func(*exam, context.Context) Check
+}{
+	{"store", (*exam).checkStore},
+	{"switches", (*exam).checkSwitches},
+	{"rest_root", (*exam).checkRESTRoot},
+	{"wordpress_https", (*exam).checkWordPressHTTPS},
+	{"application_passwords", (*exam).checkPasswords},
+	{"public_url", (*exam).checkPublicURL},
+	{"https", (*exam).checkHTTPS},
+	{"redirects", (*exam).checkRedirects},
+	{"endpoint", (*exam).checkEndpoint},
+	{"discovery", (*exam).checkDiscovery},
+	{"client_address", (*exam).checkAddress},
+	{"authorization_header", (*exam).checkHeader},
+	{"credential", (*exam).checkCredential},
+	{"handshake", (*exam).checkHandshake},
+	{"tool_list", (*exam).checkToolList},
+	{"call", (*exam).checkCall},
+	{"side_doors", (*exam).checkSideDoors},
+	{"admin_endpoint", (*exam).checkAdmin},
+}
+
+// Examine checks every layer. It changes nothing in WordPress.
+func Examine(ctx context.Context, patient Patient) Report {
+	e := &exam{Patient: patient, public: newPublic(patient.Site.Origin())}
+	defer e.public.close()
+	report := Report{Site: e.Site.URL, Endpoint: e.Site.Endpoint()}
+	for _, layer := range layers {
+		check := layer.check(e, ctx)
+		check.Layer = layer.name
+		report.Checks = append(report.Checks, check)
+	}
+	return report
+}
+
+func ok(format string, args ...any) Check        { return verdict(OK, format, args...) }
+func warning(format string, args ...any) Check   { return verdict(Warning, format, args...) }
+func fault(format string, args ...any) Check     { return verdict(Fault, format, args...) }
+func unchecked(format string, args ...any) Check { return verdict(Unchecked, format, args...) }
+
+func verdict(v Verdict, format string, args ...any) Check {
+	return Check{Verdict: v, Message: fmt.Sprintf(format, args...)}
+}
+
+func (c Check) fix(format string, args ...any) Check {
+	c.Fix = fmt.Sprintf(format, args...)
+	return c
+}
+
+// after is the verdict of a layer that rests on one that did not pass.
+func after(layer string) Check { return unchecked("This rests on %s.", layer) }
+
+func needsCredential(what string) Check {
+	return unchecked("Without a credential, %s cannot be checked.", what).
+		fix("Put a token in WPMCP_TOKEN, or give --user and one of that user's application passwords on standard input.")
+}
+
+func causedBy(err error, causes ...wordpress.Cause) bool {
+	failure, is := errors.AsType[*wordpress.Fault](err)
+	return is && slices.Contains(causes, failure.Cause)
+}

@@ -1,0 +1,83 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"net"
+	"net/netip"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
+)
+
+func (e *exam) checkStore(ctx context.Context) Check {
+	s := e.Site
+	key := store.Key{Kind: "doctor", ID: s.RequestID}
+	err := s.Store.Put(ctx, key, []byte("1"), time.Minute)
+	if err == nil {
+		err = s.Store.Delete(ctx, key)
+	}
+	if err == nil {
+		err = s.Keys.Sync(ctx)
+	}
+	switch {
+	case errors.Is(err, keyring.ErrWrongSecret):
+		return fault("The secret does not fit the store: %v", err).fix("Give this node the `secret` that the store was sealed with, as the current or an old one.")
+	case err != nil:
+		return fault("The store cannot be used: %v", err).
+			fix("For Redis, check that it runs, and the URL, password and ACL in `store redis`. For a file, check that Caddy can write it and that no other Caddy has it open.")
+	}
+	return ok("The store takes writes, and the secret opens its keys.")
+}
+
+func (e *exam) checkSwitches(ctx context.Context) Check {
+	if e.Site.Config.Disabled {
+		return fault("`enabled` is false for this site, so it has no endpoint.").fix("Set `enabled` to true for it, and reload.")
+	}
+	switches, err := e.Site.Switches(ctx)
+	const resume, console = "Run `caddy wpmcp resume`.", "An administrator of the site can resume it in the console."
+	switch {
+	case err != nil:
+		return after("store")
+	case switches.Operator == gateway.PauseAll:
+		return fault("The operator has paused the endpoint.").fix(resume)
+	case switches.Owner == gateway.PauseAll:
+		return fault("The site's owner has paused the endpoint.").fix(console)
+	case switches.Operator == gateway.PauseWrites:
+		return warning("The operator has paused changes.").fix(resume)
+	case switches.Owner == gateway.PauseWrites:
+		return warning("The site's owner has paused changes.").fix(console)
+	}
+	return ok("The endpoint is enabled and not paused. The site allows %s.", e.Site.Config.Allow)
+}
+
+// Listener is an address as net.Listen takes it.
+type Listener struct{ Network, Address string }
+
+func (e *exam) checkAdmin(context.Context) Check {
+	const fix = "Set the global option `admin unix//run/caddy/admin.sock`, in a folder that only Caddy's user can enter, and run PHP as another user."
+	admin := e.Admin
+	if strings.HasPrefix(admin.Network, "unix") {
+		const writableByAll fs.FileMode = 0o002
+		if info, err := os.Stat(admin.Address); err != nil || info.Mode()&writableByAll != 0 {
+			return warning("Caddy's admin endpoint is the socket %s, which has no permissions that keep other users out.", admin.Address).fix(fix)
+		}
+		return ok("Caddy's admin endpoint is the unix socket %s.", admin.Address)
+	}
+	if host, _, _ := net.SplitHostPort(admin.Address); !isLoopback(host) {
+		return fault("Caddy's admin endpoint listens on TCP at %s with no sign-in. Whoever reaches it controls Caddy and the gateway.", admin.Address).fix(fix)
+	}
+	return warning("Caddy's admin endpoint listens on TCP at %s with no sign-in. Any PHP on this machine can reach it, and so control Caddy and the gateway.", admin.Address).fix(fix)
+}
+
+func isLoopback(host string) bool {
+	ip, _ := netip.ParseAddr(host)
+	return ip.IsLoopback() || isLocalhost(host)
+}
+
+func isLocalhost(host string) bool { return strings.HasSuffix("."+host, ".localhost") }

@@ -1,0 +1,69 @@
+package doctor
+
+import (
+	"bytes"
+	"context"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+)
+
+// checkSideDoors tries the ways around the gateway, as an agent would. It sends no real credential.
+func (e *exam) checkSideDoors(ctx context.Context) Check {
+	if e.index == nil || e.probe == nil || e.probe.redirects() {
+		return after("rest_root and public_url")
+	}
+	var open []string
+	// WordPress's own refusal shows that a real password would have reached it.
+	madeUp := http.Header{"Authorization": {wordpress.Basic("caddy-wpmcp-doctor", strings.Repeat("0", 24))}}
+	if e.signIn && e.reaches(ctx, "/wp/v2/users/me", madeUp) {
+		open = append(open, "application passwords sent straight to the REST API")
+	}
+	got, err := e.public.send(ctx, request{url: e.fileURL("xmlrpc.php"), body: xmlCall("demo.sayHello"), header: http.Header{"Content-Type": {"text/xml"}}})
+	if err == nil && bytes.Contains(got.body, []byte("<methodResponse>")) {
+		open = append(open, "XML-RPC")
+	}
+	for _, route := range e.pluginEndpoints(ctx) {
+		if e.reaches(ctx, route, nil) {
+			open = append(open, "a plugin's endpoint at "+route)
+		}
+	}
+	if len(open) == 0 {
+		return ok("Application passwords, XML-RPC and plugins' MCP endpoints do not reach WordPress around the gateway.")
+	}
+	return warning("These ways go around the gateway, its policy and its trail: %s.", strings.Join(open, "; ")).
+		fix("Add `lockdown`, and name plugins' endpoints to it. If it is on, check whether it exempts this machine.")
+}
+
+// reaches reports whether a GET of a REST route, from outside, is answered by WordPress.
+func (e *exam) reaches(ctx context.Context, route string, header http.Header) bool {
+	got, err := e.public.send(ctx, request{url: e.Site.URL + "/?rest_route=" + url.QueryEscape(route), header: header})
+	// Only WordPress's REST server exposes this header.
+	return err == nil && strings.Contains(got.header.Get("Access-Control-Expose-Headers"), "X-WP-Total")
+}
+
+// pluginEndpoints lists the first plain routes of the REST namespaces that are named after MCP.
+func (e *exam) pluginEndpoints(ctx context.Context) (routes []string) {
+	const most = 5
+	for _, namespace := range e.index.Namespaces {
+		if len(routes) >= most || !strings.Contains(strings.ToLower(namespace), "mcp") {
+			continue
+		}
+		// A namespace without an index has no routes to try.
+		index, _ := wordpress.Get[struct {
+			Routes map[string]jsontext.Value `json:"routes"`
+		}](ctx, e.Site.WordPress, "/"+namespace, nil)
+		for _, route := range slices.Sorted(maps.Keys(index.Routes)) {
+			if route != "/"+namespace && !strings.Contains(route, "(") {
+				routes = append(routes, route)
+			}
+		}
+	}
+	return routes[:min(len(routes), most)]
+}

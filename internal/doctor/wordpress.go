@@ -1,0 +1,189 @@
+package doctor
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"html"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+	"github.com/caddywpmcp/caddy-wpmcp/tokens"
+)
+
+// awareness is an answer that WordPress does not always give.
+type awareness int
+
+const (
+	unknown awareness = iota
+	yes
+	no
+)
+
+func (e *exam) checkRESTRoot(ctx context.Context) Check {
+	s := e.Site
+	index, err := s.WordPress.Index(ctx)
+	if err != nil {
+		message := err.Error()
+		if cause := errors.Unwrap(err); cause != nil {
+			message += " (" + cause.Error() + ")"
+		}
+		return fault("%s", message).fix("%s", restFix(err))
+	}
+	e.index = &index
+	home, _ := gateway.CanonicalURL(index.Home)
+	if _, rest, _ := strings.Cut(s.URL, "://"); !strings.HasSuffix(home, "://"+rest) && !gateway.IsAlias(e.Unconfirmed) {
+		return warning("The REST API answers, and WordPress calls its home %.200q, so the links that it gives lead there.", index.Home).
+			fix("Make `url` and WordPress's Site Address the same, and check that this is the right WordPress.")
+	}
+	return ok("The REST API answers at %s/?rest_route=/.", s.URL)
+}
+
+func restFix(err error) string {
+	if _, refused := errors.AsType[*wordpress.Error](err); refused {
+		return "A plugin closes the REST API to visitors. Let it serve the index, or set `url` so that the gateway needs no index to know the site."
+	}
+	switch {
+	case causedBy(err, wordpress.Unreachable, wordpress.Slow, wordpress.Busy):
+		return "Start PHP, and check the address in php_fastcgi, reverse_proxy or `upstream`."
+	case causedBy(err, wordpress.Redirected):
+		return "Set `url` to the address that WordPress redirects to, or exempt ?rest_route= from the redirect."
+	case causedBy(err, wordpress.Crashed):
+		return "Mend the error in PHP's log."
+	}
+	return "Check `root`, and set `url` if WordPress is in a subdirectory. Let requests with {vars.wordpress_mcp} past basic_auth and the like."
+}
+
+// fetch asks WordPress for one of its own files, in the gateway's way. It is a POST when there is a body.
+func (e *exam) fetch(ctx context.Context, file, body string) (*answer, error) {
+	ctx, cancel := context.WithTimeout(ctx, e.Site.Config.Timeout)
+	defer cancel()
+	out, err := http.NewRequestWithContext(ctx, http.MethodGet, e.fileURL(file), strings.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	if body != "" {
+		out.Method, out.Header["Content-Type"] = http.MethodPost, []string{"text/xml"}
+	}
+	return read(e.Site.WordPress.Transport.RoundTrip(out))
+}
+
+// fileURL finds a file of WordPress's, which need not be in the folder of its home.
+func (e *exam) fileURL(file string) string {
+	if page, err := e.index.AuthorizeURL(); err == nil {
+		if at, err := url.Parse(page); err == nil {
+			return e.Site.Origin() + strings.TrimSuffix(at.EscapedPath(), "wp-admin/authorize-application.php") + file
+		}
+	}
+	return e.Site.URL + "/" + file
+}
+
+// checkWordPressHTTPS reads the sign-in page, which redirects to itself or posts to http when WordPress sees no TLS.
+func (e *exam) checkWordPressHTTPS(ctx context.Context) Check {
+	if !strings.HasPrefix(e.Site.URL, "https:") {
+		return ok("The site is not on HTTPS, so there is nothing for WordPress to know.")
+	}
+	if e.index == nil {
+		return after("rest_root")
+	}
+	const page = "wp-login.php"
+	got, err := e.fetch(ctx, page, "")
+	switch {
+	case strings.HasPrefix(e.index.Home, "http:"):
+		e.unaware = yes
+	case err != nil:
+	case got.redirects() && got.location() == e.fileURL(page), bytes.Contains(got.body, []byte(`id="loginform" action="http:`)):
+		e.unaware = yes
+	case bytes.Contains(got.body, []byte(`id="loginform" action="https:`)):
+		e.unaware = no
+	}
+	switch _, off := e.index.AuthorizeURL(); {
+	case e.unaware == yes:
+		return fault("WordPress believes that it is on plain HTTP. It then ignores application passwords, and its sign-in page may loop.").fix(fixUnaware)
+	case e.unaware == unknown && off != nil:
+		return unchecked("The sign-in page is moved or closed, and nothing else shows whether WordPress sees HTTPS.")
+	}
+	return ok("WordPress knows that it is on HTTPS.")
+}
+
+const fixUnaware = "In wp-config.php, before its last require, add: if (($_SERVER['HTTP_X_FORWARDED_PROTO'] ?? '') === 'https') $_SERVER['HTTPS'] = 'on';"
+
+func (e *exam) checkPasswords(context.Context) Check {
+	if e.index == nil {
+		return after("rest_root")
+	}
+	const fixPlugin = "Allow them in the security plugin, or remove the filter on wp_is_application_passwords_available."
+	_, off := e.index.AuthorizeURL()
+	switch e.signIn = off == nil; {
+	case e.signIn:
+		return ok("Application passwords are on.")
+	case e.unaware == yes:
+		return after("wordpress_https")
+	case e.unaware == no:
+		return fault("Application passwords are off, although WordPress is on HTTPS: a plugin or the theme disables them.").fix(fixPlugin)
+	case strings.HasPrefix(e.Site.URL, "https:"):
+		return fault("Application passwords are off: a plugin disables them, or WordPress believes that it is on plain HTTP.").fix("%s %s", fixPlugin, fixUnaware)
+	}
+	return fault("Application passwords are off. On plain HTTP, WordPress offers them only to a local site, and a plugin may disable them too.").
+		fix("Use HTTPS or, on your own machine, add define('WP_ENVIRONMENT_TYPE', 'local'); to wp-config.php. %s", fixPlugin)
+}
+
+const fixStripped = "For Apache, add `CGIPassAuth On` to WordPress's <Directory>. In Caddy, remove any request_header or header_up that drops Authorization."
+
+// checkHeader follows the Authorization header to the gateway, and from there to PHP.
+func (e *exam) checkHeader(ctx context.Context) Check {
+	if e.gateway {
+		// A placeholder is refused without counting toward a lockout.
+		got, err := e.knock(ctx, http.Header{"Authorization": {"Bearer <doctor>"}})
+		if err == nil && got.refusal().Data.Reason == tokens.ReasonAbsent {
+			e.gateway = false
+			return fault("The Authorization header is dropped before it reaches the gateway.").fix("Have the proxy or CDN in front of Caddy pass it on, and remove any request_header that drops it.")
+		}
+	}
+	switch {
+	case !e.signIn:
+		return after("application_passwords")
+	case e.Credential == Credential{}:
+		return needsCredential("whether the header reaches PHP")
+	}
+	e.present(ctx)
+	switch e.stripped {
+	case yes:
+		return fault("The Authorization header is dropped before it reaches PHP: XML-RPC, which has the password in its body, accepts it, and the REST API does not.").fix(fixStripped)
+	case no:
+		return ok("The Authorization header reaches PHP.")
+	}
+	return unchecked("The credential is refused, so this cannot be told. If it is right, the header may be dropped before PHP.").fix(fixStripped)
+}
+
+var passwordShape = regexp.MustCompile(`^[[:alnum:]]{24}$`)
+
+// acceptedInBody tries an application password without a header. XML-RPC takes an account's password too, hence the shape.
+func (e *exam) acceptedInBody(ctx context.Context) awareness {
+	password := strings.ReplaceAll(e.Credential.Password, " ", "")
+	if !passwordShape.MatchString(password) {
+		return no
+	}
+	got, err := e.fetch(ctx, "xmlrpc.php", xmlCall("wp.getUsersBlogs", e.Credential.User, password))
+	switch {
+	case err != nil:
+	case bytes.Contains(got.body, []byte("<name>blogid</name>")):
+		return yes
+	case bytes.Contains(got.body, []byte("<int>403</int>")):
+		return no
+	}
+	return unknown
+}
+
+func xmlCall(method string, params ...string) string {
+	var list strings.Builder
+	for _, param := range params {
+		fmt.Fprintf(&list, "<param><value><string>%s</string></value></param>", html.EscapeString(param))
+	}
+	return fmt.Sprintf(`<?xml version="1.0"?><methodCall><methodName>%s</methodName><params>%s</params></methodCall>`, method, &list)
+}
