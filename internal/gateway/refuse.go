@@ -20,6 +20,7 @@ import (
 
 // Refuse records a refusal of the whole request, and sends it.
 func (s *Site) Refuse(w http.ResponseWriter, r *http.Request, err error) {
+	mcp.DiscardBody(w, r)
 	reply := mcp.NewReply(false)
 	reply.Error(nil, s.refusal(w, &mcp.Request{}, err))
 	reply.Send(w, r.Header.Get("Accept"))

@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"mime"
@@ -36,10 +37,7 @@ func read(w http.ResponseWriter, r *http.Request, limit, small int64, mayGrow fu
 	if r.ContentLength > limit {
 		return nil, tooLarge(w, limit)
 	}
-	paced := &pacedReader{body: r.Body, w: w, deadline: time.Now().Add(senderGrace)}
-	paced.mu.Lock()
-	paced.timer = time.AfterFunc(senderGrace, paced.look)
-	paced.mu.Unlock()
+	paced := pace(w, r, senderGrace)
 	small = min(small, limit)
 	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), small)+bytes.MinRead))
 	n, err := body.ReadFrom(io.LimitReader(paced, small+1))
@@ -66,6 +64,23 @@ func read(w http.ResponseWriter, r *http.Request, limit, small int64, mayGrow fu
 	return body.Bytes(), nil
 }
 
+// DiscardBody drops the body of a request that is refused unread. Otherwise net/http would wait for all of it
+// before it sent the refusal.
+func DiscardBody(w http.ResponseWriter, r *http.Request) {
+	const most = 64 << 10
+	if r.ContentLength == 0 || r.ProtoMajor != 1 || w.Header()["Connection"] != nil {
+		return
+	}
+	if r.ContentLength <= most && r.Header["Expect"] == nil {
+		paced := pace(w, r, time.Second)
+		_, err := io.CopyN(io.Discard, paced, most+1)
+		if late := paced.stop(); !late && errors.Is(err, io.EOF) {
+			return
+		}
+	}
+	w.Header().Set("Connection", "close")
+}
+
 func tooLarge(w http.ResponseWriter, limit int64) *Error {
 	w.Header().Set("Connection", "close")
 	return Refusal(http.StatusRequestEntityTooLarge, "too_large", fmt.Sprintf("The request is larger than the limit of %d bytes for this caller. Send less.", limit))
@@ -80,6 +95,14 @@ type pacedReader struct {
 	timer         *time.Timer
 	deadline      time.Time
 	late, stopped bool
+}
+
+func pace(w http.ResponseWriter, r *http.Request, grace time.Duration) *pacedReader {
+	p := &pacedReader{body: r.Body, w: w, deadline: time.Now().Add(grace)}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.timer = time.AfterFunc(grace, p.look)
+	return p
 }
 
 func (p *pacedReader) Read(buffer []byte) (int, error) {

@@ -8,7 +8,7 @@ import (
 
 // The queue for a slot is short in time, so that a slow site fails fast and holds few requests.
 const (
-	maxWait    = 5 * time.Second
+	maxWait    = 10 * time.Second
 	maxWaiting = 1024
 )
 
