@@ -1,11 +1,116 @@
 package caddymcp
 
-import "net/http"
+import (
+	"fmt"
+	"net/http"
+	"strings"
 
-// Lockdown closes the ways into WordPress that go around the gateway.
-type Lockdown struct{}
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+	"github.com/go-json-experiment/json"
 
-// lockdown refuses a request for a side door. It sees every request that is not the gateway's own.
-func (h *Handler) lockdown(http.ResponseWriter, *http.Request) (handled bool, err error) {
-	return false, nil
+	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/sources"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+	"github.com/caddywpmcp/caddy-wpmcp/policy/lockdown"
+)
+
+// Lockdown closes the ways into WordPress that go around the gateway: application passwords, XML-RPC, and the
+// endpoints of the configured abilities, routes and servers.
+type Lockdown struct {
+	// Except lists the ranges that may still use them. Default: none.
+	Except []string `json:"except,omitempty"`
+	// Close lists more paths to close, such as a plugin's second endpoint.
+	Close []string `json:"close,omitempty"`
+	// Open lists configured routes that visitors need too.
+	Open []string `json:"open,omitempty"`
+
+	except policy.Ranges
+	lock   *lockdown.Lock
+}
+
+func (h *Handler) readLockdown(d *caddyfile.Dispenser, _ []string) error {
+	l := new(Lockdown)
+	h.Lockdown = l
+	return options{"except": list("<range>…", &l.Except), "close": list("<path>…", &l.Close), "open": list("<route>…", &l.Open)}.readBlock(d, nil)
+}
+
+func (l *Lockdown) compile(config *sources.Config) (err error) {
+	if l == nil {
+		return nil
+	}
+	if l.except, err = policy.ParseRanges(l.Except...); err != nil {
+		return fmt.Errorf("lockdown: %w", err)
+	}
+	var closed lockdown.Endpoints
+	add := func(path string, rest bool) {
+		if rest {
+			closed.Routes = append(closed.Routes, path)
+		} else {
+			closed.Paths = append(closed.Paths, path)
+		}
+	}
+	for _, text := range l.Close {
+		path, rest := restPath(text)
+		if path == "/" {
+			return fmt.Errorf("lockdown: closing %q would shut out visitors or the block editor; name one endpoint", text)
+		}
+		add(path, rest)
+	}
+	for _, server := range config.Servers {
+		add(server.Path, server.REST)
+	}
+	for _, route := range config.Routes {
+		closed.Admin = append(closed.Admin, route.Path)
+	}
+	if len(config.Abilities) > 0 {
+		closed.Admin = append(closed.Admin, sources.AbilitiesRoute+"/{name}/run")
+	}
+	for _, text := range l.Open {
+		path, _ := restPath(text)
+		closed.Open = append(closed.Open, path)
+	}
+	l.lock = lockdown.New(closed)
+	return nil
+}
+
+// lockdown refuses a request for a side door. It sees every request that is not the gateway's own, also where
+// `enabled` is false: switching the gateway off must not open other ways in.
+func (h *Handler) lockdown(w http.ResponseWriter, r *http.Request) (handled bool, err error) {
+	l := h.Lockdown
+	if l == nil || len(l.except) > 0 && clientAddress(r).In(l.except) {
+		return false, nil
+	}
+	place, misconfigured := h.place(replacerOf(r))
+	door := l.lock.Check(r, place.folder)
+	if door == "" {
+		return false, nil
+	}
+	if place.off {
+		refuseSideDoor(w, door, "")
+		return true, nil
+	}
+	return true, h.serve(w, r, &place, misconfigured, func(site *gateway.Site, w http.ResponseWriter, _ *http.Request) {
+		record := site.NewRecord(audit.EventRequest)
+		record.Outcome, record.Reason, record.Detail = audit.Refused, "lockdown", string(door)
+		site.Sum(record)
+		refuseSideDoor(w, door, "Agents connect to "+site.Endpoint()+".")
+	})
+}
+
+// refuseSideDoor answers in the shape of WordPress's own errors, which REST clients show.
+func refuseSideDoor(w http.ResponseWriter, door lockdown.Door, remedy string) {
+	var refusal struct {
+		Code    string `json:"code"`
+		Message string `json:"message"`
+		Data    struct {
+			Status int `json:"status"`
+		} `json:"data"`
+	}
+	refusal.Code, refusal.Data.Status = "wpmcp_lockdown", http.StatusForbidden
+	refusal.Message = strings.TrimSpace(fmt.Sprintf("This site's lockdown does not let %s be used directly. %s", door, remedy))
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(http.StatusForbidden)
+	_ = json.MarshalWrite(w, refusal) // It fails only if the client has gone.
 }

@@ -1,13 +1,268 @@
 package caddymcp
 
-import "github.com/caddyserver/caddy/v2"
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/sources"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+	"github.com/caddywpmcp/caddy-wpmcp/policy/guard"
+	"github.com/caddywpmcp/caddy-wpmcp/policy/rule"
+)
 
 // PluginOptions are the handler's options for plugins' tools, guards, rules and lockdown.
 type PluginOptions struct {
+	// Abilities are offered as tools. Default: none.
+	Abilities Offers `json:"abilities,omitempty"`
+	// Routes are REST routes that are offered as tools.
+	Routes []Route `json:"routes,omitempty"`
+	// Servers are plugins' own MCP endpoints.
+	Servers []Server `json:"servers,omitempty"`
+	// RefreshTools is the age at which a source is asked for its tools again. Default: 5m.
+	RefreshTools string `json:"refresh_tools,omitempty"`
+	// PinTools withholds a plugin's tool that has changed, until the operator accepts it. Default: false.
+	PinTools bool `json:"pin_tools,omitempty"`
+	// Guards judge arguments that hold SQL, paths or WP-CLI commands.
+	Guards []Guard `json:"guards,omitempty"`
+	// Deny lists the rules that refuse calls.
+	Deny []Rule `json:"deny,omitempty"`
 	// Lockdown closes WordPress's side doors. Default: off.
 	Lockdown *Lockdown `json:"lockdown,omitempty"`
 }
 
-func (h *Handler) pluginOptions() options { return nil }
+// Offers lists names and patterns by tier. A key may be several tiers, as in "write,publish".
+type Offers map[string][]string
 
-func (h *Handler) provisionPlugins(caddy.Context) error { return nil }
+// Route offers one verb of a REST route as a tool.
+type Route struct {
+	Name   string `json:"name"`
+	Tier   string `json:"tier"`
+	Method string `json:"method"`
+	// Path has each variable part in braces: /wc/v3/orders/{id}.
+	Path string `json:"path"`
+	// Description tells the model what the tool does. Default: the verb and the path.
+	Description string `json:"description,omitempty"`
+	// Capabilities are those of which the user needs one. Default: none but what the route asks.
+	Capabilities []string `json:"capabilities,omitempty"`
+}
+
+// Server is a plugin's own MCP endpoint on the same site.
+type Server struct {
+	// Path starts with /wp-json if the endpoint is a REST route.
+	Path  string `json:"path"`
+	Tools Offers `json:"tools,omitempty"`
+	// Prefix goes before its tools' names. Default: none.
+	Prefix string `json:"prefix,omitempty"`
+	// Headers are a credential that all callers share, in place of their own application passwords.
+	Headers map[string]string `json:"headers,omitempty"`
+	// Capabilities are those of which the user needs one. Default: manage_options with Headers, else none.
+	Capabilities []string `json:"capabilities,omitempty"`
+}
+
+// Guard attaches a guard to a tool's arguments.
+type Guard struct {
+	// Kind is sql, path or wp_cli.
+	Kind      string   `json:"kind"`
+	Tool      string   `json:"tool"`
+	Arguments []string `json:"arguments"`
+	// ReportOnly records what the guard would refuse, and lets it pass. Default: false.
+	ReportOnly bool `json:"report_only,omitempty"`
+
+	// SafeMode, for sql and wp_cli, refuses what destroys data. Default: true.
+	SafeMode *bool `json:"safe_mode,omitempty"`
+	// ReadOnly, for sql, refuses every change. Default: false.
+	ReadOnly bool `json:"read_only,omitempty"`
+	// Refuse, for wp_cli, lists more commands and flags.
+	Refuse []string `json:"refuse,omitempty"`
+	// Access, for path, is read, search or write. Default: write, the strictest.
+	Access string `json:"access,omitempty"`
+	// Under, for path, lists the folders that a path must be in. Default: any in the site.
+	Under []string `json:"under,omitempty"`
+	// PHP, for path, lists the folders in which PHP may be written. Default: none.
+	PHP []string `json:"php,omitempty"`
+}
+
+// Rule refuses the calls of which a CEL expression is true.
+type Rule struct {
+	Expression string `json:"expression"`
+	// Message is what the agent is told.
+	Message string `json:"message,omitempty"`
+	// Name stands in records. Default: the rule's place in the list, from 1.
+	Name string `json:"name,omitempty"`
+	// ReportOnly records what the rule would refuse, and lets it pass. Default: false.
+	ReportOnly bool `json:"report_only,omitempty"`
+}
+
+func (h *Handler) provisionPlugins(caddy.Context) error {
+	config, err := h.compileSources(expandSecret)
+	if err != nil {
+		return err
+	}
+	h.base.Plugins = gateway.PluginConfig{Sources: config}
+	for i, deny := range h.Deny {
+		program, err := rule.Compile(deny.Expression)
+		if err != nil {
+			return fmt.Errorf("deny: %w", err)
+		}
+		h.base.Plugins.Rules = append(h.base.Plugins.Rules, gateway.Rule{
+			Name: cmp.Or(deny.Name, strconv.Itoa(i+1)), Program: program, Message: deny.Message, ReportOnly: deny.ReportOnly,
+		})
+	}
+	return nil
+}
+
+// compileSources checks all but the rules. expand fills in a secret's placeholders.
+func (o *PluginOptions) compileSources(expand func(option, text string) (string, error)) (*sources.Config, error) {
+	v := &values{fill: func(s Setting) string { return string(s) }}
+	config := &sources.Config{Pin: o.PinTools, Refresh: v.duration("refresh_tools", Setting(o.RefreshTools), 5*time.Minute)}
+	var err error
+	if config.Abilities, err = o.Abilities.compile(abilityPattern, "acme/get-report or acme/*"); err != nil {
+		return nil, fmt.Errorf("abilities: %w", err)
+	}
+	for _, r := range o.Routes {
+		route, err := r.compile()
+		if err == nil && slices.ContainsFunc(config.Routes, func(other sources.Route) bool { return other.Name == route.Name }) {
+			err = errors.New("another route has this name: rename one")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("route %s: %w", r.Name, err)
+		}
+		config.Routes = append(config.Routes, route)
+	}
+	for _, s := range o.Servers {
+		server, err := s.compile(expand)
+		if err != nil {
+			return nil, fmt.Errorf("server %s: %w", s.Path, err)
+		}
+		config.Servers = append(config.Servers, server)
+	}
+	for _, g := range o.Guards {
+		compiled, err := g.compile()
+		if err != nil {
+			return nil, fmt.Errorf("guard %s %s: %w", g.Kind, g.Tool, err)
+		}
+		config.Guards = append(config.Guards, compiled)
+	}
+	return config, cmp.Or(v.err, o.Lockdown.compile(config))
+}
+
+var (
+	abilityPattern = regexp.MustCompile(`^[a-z0-9*/-]*[/*][a-z0-9*/-]*$`)
+	toolPattern    = regexp.MustCompile(`^[\w*/.:-]+$`)
+)
+
+func parseTier(text string) (policy.Tiers, error) {
+	tiers, err := policy.ParseTiers(text)
+	if err == nil && tiers == 0 {
+		err = fmt.Errorf("it needs a tier: one or more of %s", policy.All)
+	}
+	return tiers, err
+}
+
+func (o Offers) compile(valid *regexp.Regexp, example string) (offers sources.Offers, _ error) {
+	for _, key := range slices.Sorted(maps.Keys(o)) {
+		tiers, err := parseTier(key)
+		if err != nil {
+			return nil, err
+		}
+		for _, pattern := range policy.Words(o[key]...) {
+			if !valid.MatchString(strings.ToLower(pattern)) {
+				return nil, fmt.Errorf("%q can match nothing: write it like %s", pattern, example)
+			}
+			offers = append(offers, sources.Offer{Tiers: tiers, Pattern: strings.ToLower(pattern)})
+		}
+	}
+	return offers, nil
+}
+
+var restPrefix = regexp.MustCompile(`^/?(index\.php)?(/?wp-json\b|/?\?rest_route=)`)
+
+// restPath returns a path without what marks it as a REST route, and whether it had that.
+func restPath(text string) (_ string, rest bool) {
+	prefix := restPrefix.FindString(text)
+	return path.Clean("/" + text[len(prefix):]), prefix != ""
+}
+
+func (r Route) compile() (route sources.Route, err error) {
+	route = sources.Route{Name: strings.ToLower(r.Name), Method: strings.ToUpper(r.Method), Description: r.Description, Capabilities: policy.Words(r.Capabilities...)}
+	route.Path, _ = restPath(r.Path)
+	route.Tiers, err = parseTier(r.Tier)
+	return route, cmp.Or(err, route.Check())
+}
+
+func (s Server) compile(expand func(option, text string) (string, error)) (server *sources.Server, err error) {
+	server = &sources.Server{Header: http.Header{}, Capabilities: policy.Words(s.Capabilities...)}
+	if server.Path, server.REST = restPath(s.Path); server.Path == "/" || strings.ContainsAny(server.Path, ":?#%{} ") {
+		return nil, errors.New("name the endpoint by its path on this site, such as /wp-json/mcp/mcp-adapter-default-server")
+	}
+	if !server.REST && strings.HasSuffix(s.Path, "/") { // A web server may answer the other spelling with a redirect.
+		server.Path += "/"
+	}
+	if s.Prefix != "" {
+		server.Prefix = strings.TrimSuffix(s.Prefix, "_") + "_"
+	}
+	for name, text := range s.Headers {
+		value, err := expand("header "+name, text)
+		if err != nil {
+			return nil, err
+		}
+		if value == "" || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return nil, fmt.Errorf("header %q has a name or value that cannot be sent", name)
+		}
+		server.Header.Set(name, value)
+	}
+	if len(server.Header) > 0 && len(server.Capabilities) == 0 {
+		server.Capabilities = []string{"manage_options"}
+	}
+	server.Tools, err = s.Tools.compile(toolPattern, "get_report or get_*")
+	return server, err
+}
+
+// guardOptions lists what each kind of guard takes beside report_only.
+var guardOptions = map[string][]string{"sql": {"read_only", "safe_mode"}, "path": {"access", "under", "php"}, "wp_cli": {"safe_mode", "refuse"}}
+
+func (g Guard) compile() (*sources.Guard, error) {
+	kind := strings.NewReplacer("wp-cli", "wp_cli", "wpcli", "wp_cli").Replace(strings.ToLower(g.Kind))
+	if guardOptions[kind] == nil {
+		return nil, errors.New("the kinds of guard are sql, path and wp_cli")
+	}
+	if !toolPattern.MatchString(g.Tool) || len(g.Arguments) == 0 {
+		return nil, errors.New("name a tool and its argument, as in `guard sql acme_run_sql query`")
+	}
+	for option, set := range map[string]bool{
+		"read_only": g.ReadOnly, "safe_mode": g.SafeMode != nil, "refuse": g.Refuse != nil, "access": g.Access != "", "under": g.Under != nil, "php": g.PHP != nil,
+	} {
+		if set && !slices.Contains(guardOptions[kind], option) {
+			return nil, fmt.Errorf("%s is for another kind of guard; this one takes %s and report_only", option, strings.Join(guardOptions[kind], ", "))
+		}
+	}
+	judge, err := g.judge(kind)
+	compiled := sources.NewGuard(kind, judge, g.Tool, policy.Words(g.Arguments...))
+	compiled.ReportOnly = g.ReportOnly
+	return compiled, err
+}
+
+func (g Guard) judge(kind string) (guard.Guard, error) {
+	unsafe := g.SafeMode != nil && !*g.SafeMode
+	switch kind {
+	case "sql":
+		return guard.SQL{ReadOnly: g.ReadOnly, Unsafe: unsafe}, nil
+	case "wp_cli":
+		return guard.CLI{Unsafe: unsafe, Refuse: g.Refuse}, nil
+	}
+	jail := guard.Path{Access: cmp.Or(guard.Access(strings.ToLower(g.Access)), guard.Write), Under: g.Under, PHP: g.PHP}
+	return jail, jail.Validate()
+}

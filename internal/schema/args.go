@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"bytes"
 	"maps"
 	"slices"
 	"strconv"
@@ -30,6 +31,14 @@ func (a Args) Strings(name string) []string { return list(a[name], text) }
 
 // Ints returns a list argument's items as whole numbers.
 func (a Args) Ints(name string) []int { return list(a[name], whole) }
+
+// Items returns a list argument's items as they are.
+func (a Args) Items(name string) []jsontext.Value {
+	return list(a[name], func(item jsontext.Value) jsontext.Value { return item })
+}
+
+// Members returns the members of a JSON object, and nil for any other value.
+func Members(v jsontext.Value) Args { return object(bytes.TrimSpace(v)) }
 
 // Object returns the members of an object argument.
 func (a Args) Object(name string) Args { return object(a[name]) }

@@ -78,12 +78,12 @@ func TestPathSecrets(t *testing.T) {
 }
 
 func TestPathWrite(t *testing.T) {
-	g := Path{PHP: []string{"wp-content/sandbox"}}
+	g := Path{Access: Write, PHP: []string{"wp-content/sandbox"}}
 	wantPass(t, g, "wp-content/themes/a/style.css", "wp-content/sandbox/a/b.php", "wp-content/php.txt")
 	wantRefusal(t, g, "cannot be written", ".htaccess", "a/.HTACCESS", "wp-cli.yml", "wp-cli.local.yml", "wp-content/sandbox/.user.ini")
 	wantRefusal(t, g, "only under wp-content/sandbox", "a.php", "a.PHP7", "a.phtml", "a.phar", "a.php.jpg", "a.php/b", "wp-content/sandbox2/a.php")
 	wantRefusal(t, Path{}, "no folder", "wp-content/sandbox/a.php")
-	if g.Validate() != nil || (Path{Under: []string{"/var/www"}}).Validate() == nil {
+	if g.Validate() != nil || (Path{Access: Read, Under: []string{"/var/www"}}).Validate() == nil {
 		t.Error("Validate does not tell a relative folder from an absolute one")
 	}
 }

@@ -46,6 +46,9 @@ var (
 // Check implements [Guard]. To a plugin, an absent path is its top folder.
 func (g Path) Check(values []jsontext.Value, _ bool) error {
 	for _, value := range values {
+		if value == nil && g.Access == Write && slices.ContainsFunc(values, func(other jsontext.Value) bool { return other != nil }) {
+			continue // such as the destination of a tool that can also delete
+		}
 		paths, err := texts(value)
 		if err != nil {
 			return err
@@ -62,8 +65,11 @@ func (g Path) Check(values []jsontext.Value, _ bool) error {
 	return nil
 }
 
-// Validate reports a folder that no path could be in.
+// Validate reports an unknown access, or a folder that no path could be in.
 func (g Path) Validate() error {
+	if g.Access != Read && g.Access != Search && g.Access != Write {
+		return fmt.Errorf("access is %q: write read, search or write", g.Access)
+	}
 	for _, folder := range slices.Concat(g.Under, g.PHP) {
 		if err := checkSpelling(fold(folder)); err != nil {
 			return fmt.Errorf("the folder %q %w", folder, err)

@@ -1,0 +1,170 @@
+package caddymcp
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+	"github.com/caddywpmcp/caddy-wpmcp/policy/rule"
+)
+
+// pluginOptions are those of docs/plugins.md.
+//
+//	abilities {
+//		<tier> <name or pattern>…
+//	}
+//	route <tool> <tier> <verb> <path> {
+//		description <text>
+//		capability <capability>…
+//	}
+//	server <path> {
+//		<tier> <name or pattern>…
+//		prefix <text>
+//		header <name> <value>
+//		capability <capability>…
+//	}
+//	guard sql|path|wp_cli <tool> <argument>… {
+//		…
+//	}
+//	deny <expression> [<message>] {
+//		name <name>
+//		report_only
+//	}
+func (h *Handler) pluginOptions() options {
+	all := options{
+		"abilities":     {syntax: "{ <tier> <name or pattern>… }", repeats: true, read: h.readAbilities},
+		"route":         {syntax: "<tool> <tier> <verb> <path>", least: 4, most: 4, repeats: true, read: h.readRoute},
+		"server":        {syntax: "<path> { <tier> <name or pattern>… }", least: 1, most: 1, repeats: true, read: h.readServer},
+		"refresh_tools": one("<duration>", &h.RefreshTools),
+		"pin_tools":     toggle(&h.PinTools),
+		"guard":         {syntax: "sql|path|wp_cli <tool> <argument>…", least: 3, most: many, repeats: true, read: h.readGuard},
+		"deny":          {syntax: "`<expression>` [\"<message>\"], each in quotes", least: 1, most: 2, repeats: true, read: h.readDeny},
+		"lockdown":      {syntax: "{ except <range>… }", read: h.readLockdown},
+	}
+	for name, o := range all {
+		read := o.read
+		o.read = func(d *caddyfile.Dispenser, words []string) error {
+			line := d.Token()
+			if err := read(d, words); err != nil {
+				return err
+			}
+			if _, err := h.compileSources(func(_, text string) (string, error) { return text, nil }); err != nil {
+				return fmt.Errorf("%w, at %s:%d", err, line.File, line.Line)
+			}
+			return nil
+		}
+		all[name] = o
+	}
+	return all
+}
+
+// toggle is an option that is on when it is named.
+func toggle(into *bool) option {
+	return option{read: func(*caddyfile.Dispenser, []string) error {
+		*into = true
+		return nil
+	}}
+}
+
+// offerOptions has a line for each tier, which more tiers may follow: `dangerous publish acme/*`.
+func offerOptions(into *Offers) options {
+	all := options{}
+	for _, tier := range policy.All.Names() {
+		all[tier] = option{syntax: "[<tier>…] <name or pattern>…", least: 1, most: many, repeats: true, read: func(_ *caddyfile.Dispenser, words []string) error {
+			key := tier
+			for len(words) > 1 {
+				if _, err := policy.ParseTiers(words[0]); err != nil {
+					break
+				}
+				key, words = key+","+strings.ToLower(words[0]), words[1:]
+			}
+			if *into == nil {
+				*into = Offers{}
+			}
+			(*into)[key] = append((*into)[key], words...)
+			return nil
+		}}
+	}
+	return all
+}
+
+func (h *Handler) readAbilities(d *caddyfile.Dispenser, _ []string) error {
+	if err := offerOptions(&h.Abilities).readBlock(d, nil); err != nil || h.Abilities != nil {
+		return err
+	}
+	return d.Err("abilities offers only what its block names, as in `read core/*`")
+}
+
+func (h *Handler) readRoute(d *caddyfile.Dispenser, words []string) error {
+	route := Route{Name: words[0], Tier: words[1], Method: words[2], Path: words[3]}
+	err := options{"description": one(`"<text>"`, &route.Description), "capability": list("<capability>…", &route.Capabilities)}.readBlock(d, nil)
+	h.Routes = append(h.Routes, route)
+	return err
+}
+
+func (h *Handler) readServer(d *caddyfile.Dispenser, words []string) error {
+	server := Server{Path: words[0]}
+	all := offerOptions(&server.Tools)
+	all["prefix"], all["capability"] = one("<text>", &server.Prefix), list("<capability>…", &server.Capabilities)
+	all["header"] = option{syntax: "<name> <value>", least: 2, most: many, repeats: true, read: func(_ *caddyfile.Dispenser, words []string) error {
+		if server.Headers == nil {
+			server.Headers = map[string]string{}
+		}
+		server.Headers[words[0]] = strings.Join(words[1:], " ")
+		return nil
+	}}
+	err := all.readBlock(d, nil)
+	h.Servers = append(h.Servers, server)
+	return err
+}
+
+func (h *Handler) readGuard(d *caddyfile.Dispenser, words []string) error {
+	g := Guard{Kind: words[0], Tool: words[1], Arguments: words[2:]}
+	err := options{
+		"report_only": toggle(&g.ReportOnly),
+		"read_only":   toggle(&g.ReadOnly),
+		"access":      one("read|search|write", &g.Access),
+		"under":       list("<folder>…", &g.Under),
+		"php":         list("<folder>…", &g.PHP),
+		"refuse": {syntax: "<command or flag>", least: 1, most: many, repeats: true, read: func(_ *caddyfile.Dispenser, words []string) error {
+			g.Refuse = append(g.Refuse, refusals(words)...)
+			return nil
+		}},
+		"safe_mode": {syntax: "on|off", least: 1, most: 1, read: func(d *caddyfile.Dispenser, words []string) error {
+			on, known := map[string]bool{"on": true, "true": true, "off": false, "false": false}[strings.ToLower(words[0])]
+			if g.SafeMode = &on; !known {
+				return d.Errf("safe_mode is %q: write on or off", words[0])
+			}
+			return nil
+		}},
+	}.readBlock(d, nil)
+	h.Guards = append(h.Guards, g)
+	return err
+}
+
+// refusals reads `refuse cron event run` as one command, and each flag or quoted command as its own.
+func refusals(words []string) (entries []string) {
+	joins := false
+	for _, word := range words {
+		bare := !strings.HasPrefix(word, "-") && !strings.Contains(word, " ")
+		if bare && joins {
+			entries[len(entries)-1] += " " + word
+		} else {
+			entries = append(entries, word)
+		}
+		joins = bare
+	}
+	return entries
+}
+
+func (h *Handler) readDeny(d *caddyfile.Dispenser, words []string) error {
+	deny := Rule{Expression: words[0], Message: strings.Join(words[1:], "")}
+	if _, err := rule.Compile(deny.Expression); err != nil {
+		return d.WrapErr(err)
+	}
+	err := options{"name": one("<name>", &deny.Name), "report_only": toggle(&deny.ReportOnly)}.readBlock(d, nil)
+	h.Deny = append(h.Deny, deny)
+	return err
+}

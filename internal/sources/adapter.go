@@ -1,0 +1,124 @@
+package sources
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+)
+
+// WordPress's MCP Adapter hides abilities behind three tools, whose names end in these.
+const (
+	discoverSuffix = "discover_abilities"
+	describeSuffix = "get_ability_info"
+	executeSuffix  = "execute_ability"
+)
+
+const reasonMetaTool = "it reaches any ability, and so is never offered; name the abilities under `abilities`"
+
+// runsAnyAbility knows the adapter's tools by name, and a renamed one by its argument.
+func runsAnyAbility(name string, input *schema.Schema) bool {
+	_, takesAbility := input.Property("ability_name")
+	return takesAbility || slices.ContainsFunc([]string{discoverSuffix, describeSuffix, executeSuffix}, func(suffix string) bool {
+		return strings.HasSuffix(slug(name), suffix)
+	})
+}
+
+// adapter is a server with those three tools.
+type adapter struct {
+	*peer
+	discover, describe, execute string
+}
+
+func findAdapter(p *peer, listed []serverTool) (adapter, bool) {
+	find := func(suffix string) string {
+		for _, t := range listed {
+			if strings.HasSuffix(slug(t.Name), suffix) {
+				return t.Name
+			}
+		}
+		return ""
+	}
+	a := adapter{p, find(discoverSuffix), find(describeSuffix), find(executeSuffix)}
+	return a, a.discover != "" && a.describe != "" && a.execute != ""
+}
+
+// payload returns the object that one of the three tools gave, or nil.
+func payload(result schema.Args) jsontext.Value {
+	switch {
+	case result.Bool("isError"):
+		return nil
+	case result["structuredContent"].Kind() == '{':
+		return result["structuredContent"]
+	}
+	return firstJSON(result)
+}
+
+func (a adapter) ask(ctx context.Context, v visit, tool string, args schema.Args) (jsontext.Value, error) {
+	result, err := a.call(ctx, v.caller, plainly(ctx), v.wp, "tools/call", callParams(tool, args))
+	return payload(result), err
+}
+
+// describeAtOnce leaves most of a site's slots to agents' calls.
+const describeAtOnce = 3
+
+// list asks about each ability that the operator may have named, since the adapter's own list has no schemas.
+func (a adapter) list(ctx context.Context, v visit, offers Offers, f *findings) error {
+	answer, err := a.ask(ctx, v, a.discover, schema.Args{})
+	if err != nil {
+		return err
+	}
+	var discovered struct {
+		Abilities []ability `json:"abilities"`
+	}
+	if json.Unmarshal(answer, &discovered, lenient) != nil {
+		return errors.New("it does not list its abilities to this user")
+	}
+	named := slices.DeleteFunc(discovered.Abilities, func(found ability) bool { return !offers.mayMatch(found.Name) })
+	answers := make([]jsontext.Value, len(named))
+	group, asking := errgroup.WithContext(ctx)
+	group.SetLimit(describeAtOnce)
+	for i := range named {
+		group.Go(func() (err error) {
+			answers[i], err = a.ask(asking, v, a.describe, schema.Args{"ability_name": schema.Quote(named[i].Name)})
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for i := range named {
+		var described ability
+		if json.Unmarshal(answers[i], &described, lenient) != nil || described.Name != named[i].Name {
+			f.note("ability "+named[i].Name, toolName(named[i].Name), "%s does not describe it", a)
+		} else if o := f.addAbility(offers, &described, a.run); o != nil {
+			o.capabilities, o.shared = a.Capabilities, a.shared()
+		}
+	}
+	return nil
+}
+
+// run fixes the ability's name, so the agent's arguments can only be its parameters.
+func (a adapter) run(ctx context.Context, c *tools.Call, o *offered, input jsontext.Value) (tools.Result, error) {
+	if input == nil {
+		input = jsontext.Value("{}")
+	}
+	result, err := a.callTool(ctx, c, a.execute, schema.Args{"ability_name": schema.Quote(o.origin), "parameters": input})
+	if err != nil {
+		return tools.Result{}, err
+	}
+	outcome := schema.Members(payload(result))
+	if outcome.Bool("success") && outcome.Has("data") {
+		return tools.Result{JSON: outcome["data"]}, nil // as WordPress's own route gives it
+	}
+	out := toolResult(result)
+	out.IsError = out.IsError || outcome["success"].Kind() == 'f'
+	return out, nil
+}

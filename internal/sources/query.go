@@ -1,0 +1,109 @@
+package sources
+
+import (
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+)
+
+// Past these, PHP (max_input_vars is 1,000) and FastCGI cut a query without a word.
+const (
+	maxQueryValues = 900
+	maxQuery       = 32 << 10
+)
+
+// query spells JSON values as PHP reads them: a[b][0]=c.
+type query struct {
+	pairs []string
+	size  int
+}
+
+// inQuery returns a client that adds the arguments to its request's query. url.Values will not do, since it sorts
+// a[10] before a[2], and PHP keeps a list in the order given.
+func inQuery(wp wordpress.Client, args schema.Args) (wordpress.Client, error) {
+	var q query
+	for _, name := range slices.Sorted(maps.Keys(args)) {
+		if err := q.add(name, args[name]); err != nil {
+			return wp, err
+		}
+	}
+	if len(q.pairs) > 0 {
+		wp.Transport = readdressed{wp.Transport, func(u *url.URL) { u.RawQuery += "&" + strings.Join(q.pairs, "&") }}
+	}
+	return wp, nil
+}
+
+func (q *query) add(key string, value jsontext.Value) error {
+	holder := schema.Args{"": value}
+	switch value.Kind() {
+	case 'n':
+		return nil
+	case 't':
+		return q.set(key, "1")
+	case 'f':
+		return q.set(key, "0") // "false" is true to PHP
+	case '[':
+		items := holder.Items("")
+		for i, item := range items {
+			if err := q.add(key+"["+strconv.Itoa(i)+"]", item); err != nil {
+				return err
+			}
+		}
+		return q.empty(key, len(items))
+	case '{':
+		return q.addMembers(key, holder.Object(""))
+	}
+	return q.set(key, holder.String(""))
+}
+
+func (q *query) addMembers(key string, members schema.Args) error {
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		if strings.TrimSpace(name) == "" || strings.ContainsAny(name, "[]") || strings.ContainsFunc(name, unicode.IsControl) {
+			return tools.BadArgument(key, "this tool takes its arguments in a URL, where a member cannot be named %.60q.", name)
+		}
+		if err := q.add(key+"["+name+"]", members[name]); err != nil {
+			return err
+		}
+	}
+	return q.empty(key, len(members))
+}
+
+// empty writes a list or object with no members as "", which WordPress takes for either.
+func (q *query) empty(key string, members int) error {
+	if members > 0 {
+		return nil
+	}
+	return q.set(key, "")
+}
+
+func (q *query) set(key, value string) error {
+	pair := url.QueryEscape(key) + "=" + url.QueryEscape(value)
+	if q.size += len(pair) + 1; q.size > maxQuery || len(q.pairs) == maxQueryValues {
+		return tools.BadArgument(key, "this tool takes its arguments in a URL, which holds at most %d values and %d KB. Send less.", maxQueryValues, maxQuery>>10)
+	}
+	q.pairs = append(q.pairs, pair)
+	return nil
+}
+
+// readdressed changes the URL of each request.
+type readdressed struct {
+	next   http.RoundTripper
+	change func(*url.URL)
+}
+
+func (r readdressed) RoundTrip(req *http.Request) (*http.Response, error) {
+	out := req.WithContext(req.Context())
+	out.URL = new(*req.URL)
+	r.change(out.URL)
+	return r.next.RoundTrip(out)
+}

@@ -1,0 +1,271 @@
+package sources
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+)
+
+const (
+	// patience is how long requests wait for a source's first answer, so that a dead one holds up the rest only once.
+	patience    = 5 * time.Second
+	loadTimeout = 5 * time.Minute
+	firstRetry  = 5 * time.Second // doubles, up to the refresh interval
+)
+
+// Operator is the audience of commands. It sees what any other audience has been shown.
+const Operator = "\noperator"
+
+// Visitor is whoever needs the catalogue. Its credential is used if a source has to be asked.
+type Visitor struct {
+	// Audience groups callers to whom a server lists the same tools: those with the same roles.
+	Audience string
+	Epoch    string // changes when the operator accepts a tool, on any node
+	// SignIn returns a client for background work, and the name of its credential.
+	SignIn func() (wordpress.Client, string)
+}
+
+// visit is one asking of a source.
+type visit struct {
+	wp     wordpress.Client
+	caller string
+}
+
+type source struct {
+	name     string
+	personal bool // what it lists depends on who asks
+	list     func(context.Context, visit) (findings, error)
+}
+
+type listingKey struct {
+	source   int
+	audience string
+}
+
+// listing is what a source last gave.
+type listing struct {
+	findings
+	failure  error
+	failures int
+	due      time.Time
+	loading  chan struct{} // closed when the load ends; nil between loads
+	waitFor  time.Time     // until when requests wait for the load
+}
+
+// Shelf holds one site's plugin tools on one node, under one configuration.
+type Shelf struct {
+	config  *Config
+	pins    pins
+	log     *zap.Logger
+	sources []source
+
+	mu       sync.Mutex
+	listings map[listingKey]*listing
+	views    map[string]*View // by audience
+	version  int              // counts the changes to listings and pins
+
+	building sync.Mutex
+}
+
+// NewShelf does no I/O. Sources are asked when a request first needs them, since they answer only a signed-in user.
+func NewShelf(config *Config, site string, s store.Store, log *zap.Logger) *Shelf {
+	shelf := &Shelf{
+		config: config, pins: pins{s, store.Key{Site: site, Kind: "site", ID: "pins"}}, log: log.With(zap.String("site", site)),
+		listings: map[listingKey]*listing{}, views: map[string]*View{},
+	}
+	if len(config.Abilities) > 0 {
+		shelf.sources = append(shelf.sources, source{name: abilitiesSource, list: func(ctx context.Context, v visit) (findings, error) {
+			return listAbilities(ctx, v.wp, config.Abilities)
+		}})
+	}
+	if len(config.Routes) > 0 {
+		shelf.sources = append(shelf.sources, source{name: "routes", list: func(ctx context.Context, v visit) (findings, error) {
+			return listRoutes(ctx, v.wp, config.Routes)
+		}})
+	}
+	for _, server := range config.Servers {
+		p := newPeer(server)
+		shelf.sources = append(shelf.sources, source{name: server.String(), personal: !server.shared(), list: func(ctx context.Context, v visit) (findings, error) {
+			return p.list(ctx, v, config.Abilities)
+		}})
+	}
+	return shelf
+}
+
+func (s *Shelf) key(source int, audience string) listingKey {
+	// The operator borrows a credential or has none, so a refusal of that must not stand for everybody.
+	if !s.sources[source].personal && audience != Operator {
+		audience = ""
+	}
+	return listingKey{source, audience}
+}
+
+// View returns the catalogue as it is known, and has sources that are due asked in the background.
+func (s *Shelf) View(ctx context.Context, v Visitor) *View {
+	due, pending := s.claim(v.Audience)
+	if len(due) > 0 {
+		wp, caller := v.SignIn()
+		for _, key := range due {
+			go s.load(key, visit{wp, caller}) //nolint:contextcheck // It outlives the request.
+		}
+	}
+	for _, l := range pending {
+		select {
+		case <-l.loading:
+		case <-time.After(time.Until(l.waitFor)):
+		case <-ctx.Done():
+		}
+	}
+	if view := s.current(v); view != nil {
+		return view
+	}
+	return s.rebuild(context.WithoutCancel(ctx), v)
+}
+
+// Expire makes every source due.
+func (s *Shelf) Expire() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, l := range s.listings {
+		l.due = time.Time{}
+	}
+}
+
+// claim returns the listings that its caller must load, and copies of those that are worth waiting for.
+func (s *Shelf) claim(audience string) (due []listingKey, pending []listing) {
+	now := time.Now()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i := range s.sources {
+		key := s.key(i, audience)
+		l := s.listings[key]
+		if l == nil {
+			l = &listing{waitFor: now.Add(patience), failure: errNoAnswer}
+			s.listings[key] = l
+		}
+		if l.loading == nil && !now.Before(l.due) {
+			l.loading, due = make(chan struct{}), append(due, key)
+			if audience == Operator {
+				l.waitFor = now.Add(2 * patience)
+			}
+		}
+		if l.loading != nil && now.Before(l.waitFor) {
+			pending = append(pending, *l)
+		}
+	}
+	return due, pending
+}
+
+var errNoAnswer = errors.New("it has not answered yet")
+
+func (s *Shelf) load(key listingKey, v visit) {
+	found, err := s.sources[key.source].ask(v)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l, wait := s.listings[key], s.config.Refresh
+	if l.failure = err; err == nil {
+		l.findings, l.failures = found, 0
+	} else {
+		// The tools stay, and a call of one says what is wrong. They go if the route has gone.
+		if wordpress.Refused(err, "rest_no_route") {
+			l.findings = findings{}
+		}
+		wait = min(wait, firstRetry<<min(l.failures, 16))
+		l.failures++
+	}
+	close(l.loading)
+	l.due, l.loading, l.waitFor = time.Now().Add(wait), nil, time.Time{}
+	s.version++
+}
+
+func (src source) ask(v visit) (found findings, err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // On this goroutine it would end the process.
+			err = fmt.Errorf("panic: %v", cause)
+		}
+	}()
+	ctx, cancel := context.WithTimeout(context.Background(), loadTimeout)
+	defer cancel()
+	found, err = src.list(ctx, v)
+	if err != nil && v.wp.Authorization == "" {
+		err = fmt.Errorf("%w It was asked with no credential, because the site has no connection yet; make a token, and look again", err)
+	}
+	return found, err
+}
+
+// current returns the audience's view unless something has changed under it.
+func (s *Shelf) current(v Visitor) *View {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	view := s.views[v.Audience]
+	if view == nil || view.version != s.version || view.unverified || len(view.Changes) > 0 && view.epoch != v.Epoch {
+		return nil
+	}
+	return view
+}
+
+func (s *Shelf) rebuild(ctx context.Context, v Visitor) *View {
+	s.building.Lock()
+	defer s.building.Unlock()
+	if view := s.current(v); view != nil {
+		return view
+	}
+	found, version := s.gather(v.Audience)
+	view := s.build(ctx, found)
+	view.version, view.epoch = version, v.Epoch
+
+	s.mu.Lock()
+	earlier := s.views[v.Audience]
+	s.views[v.Audience] = view
+	s.mu.Unlock()
+	for _, p := range view.Problems {
+		if v.Audience != Operator && (earlier == nil || !slices.Contains(earlier.Problems, p)) {
+			s.log.Warn("a plugin's tools need attention", zap.String("source", p.Source), zap.String("tool", p.Tool), zap.String("reason", p.Reason))
+		}
+	}
+	return view
+}
+
+// gather joins the audience's listings. An ability that two sources give is taken from the first.
+func (s *Shelf) gather(audience string) (all findings, version int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	givenBy := map[string]int{}
+	take := func(source int, l *listing) {
+		for _, o := range l.tools {
+			if first, given := givenBy[o.origin]; !given || first == source {
+				givenBy[o.origin], all.tools = source, append(all.tools, o)
+			}
+		}
+	}
+	for i, src := range s.sources {
+		own := s.listings[s.key(i, audience)]
+		take(i, own)
+		all.problems = append(all.problems, own.problems...)
+		if own.failure != nil {
+			all.note(src.name, "", "%v", own.failure)
+			all.incomplete = true
+		}
+		if audience != Operator || !src.personal && own.failure == nil {
+			continue
+		}
+		for _, key := range slices.SortedFunc(maps.Keys(s.listings), compareKeys) {
+			if key.source == i && key.audience != Operator {
+				take(i, s.listings[key])
+			}
+		}
+	}
+	return all, s.version
+}
+
+func compareKeys(a, b listingKey) int { return strings.Compare(a.audience, b.audience) }

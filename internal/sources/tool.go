@@ -1,0 +1,189 @@
+package sources
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+)
+
+// Problem says why something that the operator named is not offered, or needs a look.
+type Problem struct {
+	Source string `json:"source"`
+	Tool   string `json:"tool,omitzero"` // empty when it is about the whole source
+	Reason string `json:"reason"`
+}
+
+// claims are what a plugin says of its tool. One that it leaves out is nil.
+type claims struct{ readOnly, destructive, idempotent *bool }
+
+func claimed(claim *bool) bool { return claim != nil && *claim }
+
+// offered is a plugin's tool that the operator has named.
+type offered struct {
+	origin       string // the plugin's name for it. Two sources may give one ability.
+	source       string // ends in the plugin's name for it, which Guard.Covers reads
+	name         string // before toolName
+	title, about string
+	input        *schema.Schema
+	claims       claims
+	tiers        policy.Tiers
+	capabilities []string
+	shared       bool // it is called with the operator's credential
+	send         func(ctx context.Context, c *tools.Call, args schema.Args) (tools.Result, error)
+}
+
+// findings are what one source gave.
+type findings struct {
+	tools      []*offered
+	problems   []Problem
+	incomplete bool // a source did not answer
+}
+
+// add takes a tool, or notes why its schema cannot be used.
+func (f *findings) add(o *offered, unrepaired error) {
+	if unrepaired != nil {
+		f.note(o.source, toolName(o.name), "its schema cannot be repaired: %v", unrepaired)
+		return
+	}
+	f.tools = append(f.tools, o)
+}
+
+func (f *findings) note(source, tool, format string, args ...any) {
+	f.problems = append(f.problems, Problem{source, tool, fmt.Sprintf(format, args...)})
+}
+
+const maxDescription = 4000
+
+func (o *offered) tool(name string, guards []*Guard) *tools.Tool {
+	about := cmp.Or(strings.TrimSpace(o.about), o.title, o.name)
+	// The tier is the operator's word. Still, a tool that admits to changes is recorded first and stops in a pause.
+	reads := onlyReads(o.tiers) && (o.claims.readOnly == nil || *o.claims.readOnly)
+	t := &tools.Tool{
+		Name: name, Title: fmt.Sprintf("%.200s", o.title), Description: fmt.Sprintf("%.*s", maxDescription, about),
+		Tier: o.tiers, Capabilities: o.capabilities, Source: o.source, Hints: tools.Reads,
+	}
+	own := []schema.Property{tools.RevealArg}
+	if !reads {
+		harmless := claimed(o.claims.readOnly) || o.claims.destructive != nil && !*o.claims.destructive
+		t.Hints = tools.Hints{Destructive: !harmless, Idempotent: claimed(o.claims.idempotent)}
+		own = append(own, tools.IdempotencyArg)
+	}
+	if slices.ContainsFunc(guards, func(g *Guard) bool { return g.needsConfirm() && g.Covers(t) }) {
+		own = append(own, confirmSQL)
+	}
+	own = slices.DeleteFunc(own, func(p schema.Property) bool {
+		_, taken := o.input.Property(p.Name)
+		return taken
+	})
+	t.Input = o.input.With(own...)
+	t.Run = func(ctx context.Context, c *tools.Call) (tools.Result, error) { return o.run(ctx, c, own) }
+	return t
+}
+
+var confirmSQL = schema.Boolean(tools.ConfirmArg.Name, "Must be true for SQL that destroys data. Ask the person first.")
+
+// run makes the call. own are the gateway's arguments, which the plugin does not get.
+func (o *offered) run(ctx context.Context, c *tools.Call, own []schema.Property) (tools.Result, error) {
+	args := maps.Clone(c.Args)
+	for _, p := range own {
+		delete(args, p.Name)
+	}
+	exposure, err := c.PluginExposure()
+	if err != nil {
+		return tools.Result{}, err
+	}
+	if o.shared {
+		c.Detail = strings.TrimPrefix(c.Detail+"; shared credential", "; ")
+	}
+	c.Preview = func() tools.Preview {
+		shown := args.JSON()
+		_ = shown.Indent() // Checked arguments are valid.
+		return tools.Preview{Summary: "Run the " + o.source, After: string(shown)}
+	}
+	result, err := o.send(ctx, c, args)
+	if err != nil {
+		return result, err
+	}
+	return masked(result, exposure)
+}
+
+// request sends a tool's request. The verb does not say whether it changes anything: the tool's hints do.
+func request(ctx context.Context, c *tools.Call, wp wordpress.Client, req wordpress.Request) (*wordpress.Response, error) {
+	if req.Safe = c.Tool.Hints.ReadOnly; req.Safe {
+		return wp.Do(ctx, req)
+	}
+	if err := c.Gate.Commit(ctx); err != nil {
+		return nil, err
+	}
+	resp, err := wp.Do(ctx, req)
+	if fault, ok := errors.AsType[*wordpress.Fault](err); ok && fault.Cause != wordpress.Busy {
+		fault.Unknown = true
+		wp.Watcher.Changed()
+	}
+	return resp, err
+}
+
+// restResult sends a tool's request to a REST route, whose answer is the result.
+func restResult(ctx context.Context, c *tools.Call, wp wordpress.Client, req wordpress.Request) (tools.Result, error) {
+	resp, err := request(ctx, c, wp, req)
+	if err != nil {
+		return tools.Result{}, err
+	}
+	if len(resp.Body) == 0 { // a callback that returns null
+		return tools.Result{JSON: jsontext.Value("null")}, nil
+	}
+	answer, err := wordpress.Decode[jsontext.Value](resp)
+	return tools.Result{JSON: answer}, err
+}
+
+var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+// block is an MCP content block.
+type block struct {
+	Type     string         `json:"type"`
+	Text     jsontext.Value `json:"text,omitzero"`
+	Data     jsontext.Value `json:"data,omitzero"`
+	MIMEType string         `json:"mimeType,omitzero"`
+	Resource jsontext.Value `json:"resource,omitzero"`
+	Rest     jsontext.Value `json:",embed"`
+}
+
+func masked(result tools.Result, exposure policy.Exposure) (_ tools.Result, err error) {
+	if result.Content == nil {
+		result.JSON, err = exposure.JSON(result.JSON)
+		return result, err
+	}
+	var blocks []block
+	if err := json.Unmarshal(result.Content, &blocks, lenient); err != nil {
+		return tools.Result{}, tools.Fail(reasonServer, "The plugin's MCP server gave a result that is not a list of content blocks.")
+	}
+	for i := range blocks {
+		b := &blocks[i]
+		parts := []*jsontext.Value{&b.Text, &b.Resource, &b.Rest}
+		if b.Type != "image" && b.Type != "audio" { // Base64 can look like a secret, and masking would break it.
+			parts = append(parts, &b.Data)
+		}
+		for _, part := range parts {
+			if len(*part) > 0 && err == nil {
+				*part, err = exposure.JSON(*part)
+			}
+		}
+	}
+	if err != nil {
+		return tools.Result{}, err
+	}
+	result.Content, err = json.Marshal(blocks, lenient)
+	return result, err
+}

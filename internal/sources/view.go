@@ -1,0 +1,108 @@
+package sources
+
+import (
+	"context"
+	"slices"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+)
+
+// View is a site's catalogue for one audience. It never changes.
+type View struct {
+	Catalogue *tools.Catalogue
+	Problems  []Problem
+	Changes   []Change // of the tools that pin_tools withholds
+
+	version    int
+	epoch      string
+	unverified bool // the pins could not be read
+}
+
+// manyTools is the most that every client takes.
+const manyTools = 100
+
+// candidate is a tool, and each definition of it that a source gave.
+type candidate struct {
+	tool        *tools.Tool
+	offered     *offered
+	definitions []string
+}
+
+func (s *Shelf) build(ctx context.Context, found findings) *View {
+	candidates := s.name(found.tools)
+	view := new(View)
+	s.noteUnmatched(&found, candidates)
+	if s.config.Pin {
+		var err error
+		if view.Changes, err = s.pins.check(ctx, candidates); err != nil {
+			found.note("pin_tools", "", "plugins' tools are withheld until their pins can be read: %v", err)
+			candidates, view.unverified = nil, true
+		}
+	}
+	var kept []*tools.Tool
+	for _, c := range candidates {
+		if why := s.withheld(c.tool, view.Changes); why != "" {
+			found.note(c.tool.Source, c.tool.Name, "%s", why)
+		} else {
+			kept = append(kept, c.tool)
+		}
+	}
+	view.Catalogue = tools.Builtin().With(kept)
+	if n := len(view.Catalogue.All()); n > manyTools {
+		found.note("catalogue", "", "it has %d tools, and some clients refuse more than %d; narrow it with `tools`, or a token with --tools", n, manyTools)
+	}
+	view.Problems = found.problems
+	return view
+}
+
+// name gives each tool its name. One that is taken gets a mark from the tool's origin, the same on every node.
+func (s *Shelf) name(found []*offered) (candidates []*candidate) {
+	byOrigin, taken := map[string]*candidate{}, map[string]bool{}
+	for _, o := range found {
+		c := byOrigin[o.origin]
+		if c == nil {
+			name := toolName(o.name)
+			for taken[name] || tools.Builtin().Find(name) != nil {
+				name = marked(name, name+" "+o.origin)
+			}
+			c = &candidate{tool: o.tool(name, s.config.Guards), offered: o}
+			byOrigin[o.origin], taken[name], candidates = c, true, append(candidates, c)
+		}
+		if s.config.Pin {
+			c.definitions = append(c.definitions, o.definition())
+		}
+	}
+	return candidates
+}
+
+func (s *Shelf) withheld(tool *tools.Tool, changes []Change) string {
+	for _, g := range s.config.Guards {
+		if why := g.lacks(tool); why != "" && g.Covers(tool) {
+			return why
+		}
+	}
+	if slices.ContainsFunc(changes, func(c Change) bool { return c.Tool == tool.Name }) {
+		return "it has changed since it was pinned; see how with `caddy wpmcp pin list`, then run `caddy wpmcp pin accept " + tool.Name + "`"
+	}
+	return ""
+}
+
+// noteUnmatched points out the names that lead to nothing, once every source has answered.
+func (s *Shelf) noteUnmatched(found *findings, candidates []*candidate) {
+	if found.incomplete {
+		return
+	}
+	explained := slices.ContainsFunc(found.problems, func(p Problem) bool { return p.Source == abilitiesSource })
+	for _, offer := range s.config.Abilities {
+		if !explained && !slices.ContainsFunc(candidates, func(c *candidate) bool { return offer.matches(c.offered.origin) }) {
+			found.note(abilitiesSource, "", "%q matches no ability that can be offered; an ability needs meta.show_in_rest or the MCP Adapter as a `server`, "+
+				"and must be read-only for a pattern under read or pii", offer.Pattern)
+		}
+	}
+	for _, g := range s.config.Guards {
+		covers := func(c *candidate) bool { return g.Covers(c.tool) }
+		if !slices.ContainsFunc(candidates, covers) && !slices.ContainsFunc(tools.Builtin().All(), g.Covers) {
+			found.note(g.String(), "", "it covers no tool; check the tool's name")
+		}
+	}
+}
