@@ -78,6 +78,7 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request, place *place, mi
 		refuse(site, w, r, err)
 		return nil
 	}
+	answerDoctor(site, w, r)
 	serve(site, w, r)
 	if site.Caller != nil {
 		replacerOf(r).Set("http.auth.user.id", site.Caller.User.Login)

@@ -25,7 +25,7 @@ import (
 func (h *Handler) newSite(place *place, host string, address policy.Address, client *http.Request) *gateway.Site {
 	site := h.app.shared.node.NewSite(place.config, nil, address)
 	if h.upstream != nil {
-		site.WordPress.Transport = &upstreamTrip{upstream: h.upstream, address: &site.Address}
+		site.WordPress.Transport = &upstreamTrip{upstream: h.upstream, site: site}
 		return site
 	}
 	way := &reentry{server: h.server, host: host, address: &site.Address}

@@ -10,12 +10,12 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
-	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
 // Upstream is a WordPress that the site block does not serve.
@@ -95,7 +95,7 @@ func (h *Handler) Cleanup() error {
 
 type upstreamTrip struct {
 	*upstream
-	address *policy.Address
+	site *gateway.Site
 }
 
 // RoundTrip sends a request that is addressed to the public URL to the upstream.
@@ -103,13 +103,17 @@ func (t *upstreamTrip) RoundTrip(req *http.Request) (*http.Response, error) {
 	out := req.WithContext(req.Context())
 	out.URL = &url.URL{Scheme: t.url.Scheme, Host: t.url.Host, Path: req.URL.Path, RawQuery: req.URL.RawQuery}
 	if t.url.Path != "" {
+		// Until the site is open, the one request is for its REST index.
 		out.URL.Path = t.url.Path + "/"
+		if home := t.site.WordPress.Home; home != nil {
+			out.URL.Path = t.url.Path + strings.TrimPrefix(req.URL.Path, home.Path)
+		}
 	}
 	out.Host = cmp.Or(t.host, req.Host)
 	out.Header.Set("X-Forwarded-Proto", req.URL.Scheme)
 	out.Header.Set("X-Forwarded-Host", req.Host)
-	if t.address.IP.IsValid() {
-		out.Header.Set("X-Forwarded-For", t.address.String())
+	if t.site.Address.IP.IsValid() {
+		out.Header.Set("X-Forwarded-For", t.site.Address.String())
 	}
 	return t.transport.RoundTrip(out)
 }

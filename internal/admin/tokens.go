@@ -127,9 +127,8 @@ func warnings(ctx context.Context, s *gateway.Site, c *tokens.Connection) (warni
 	if !c.Tiers.Has(policy.Read) {
 		warnings = append(warnings, "No tier implies another, so without read this connection cannot list or get posts.")
 	}
-	catalogue := s.Catalogue(ctx)
 	for _, pattern := range c.Tools {
-		if !catalogue.Matches(policy.Patterns{pattern}) {
+		if !s.Catalogue(ctx).Matches(policy.Patterns{pattern}) {
 			warnings = append(warnings, fmt.Sprintf("No tool matches %q at present.", pattern))
 		}
 	}

@@ -36,7 +36,7 @@ type run struct {
 // the whole request: the tool is unknown, the site is paused, or the store is down.
 func (s *Site) Call(ctx context.Context, name string, arguments jsontext.Value) (tools.Result, error) {
 	r := s.newRun(name)
-	if tool := s.Catalogue(ctx).Find(name); tool != nil && !tool.Hints.ReadOnly {
+	if tool := s.findTool(ctx, name); tool != nil && !tool.Hints.ReadOnly {
 		// A change that has begun is finished and recorded, even if its client hangs up.
 		ctx = context.WithoutCancel(ctx)
 	}
@@ -59,7 +59,7 @@ func (r *run) complete(ctx context.Context, arguments jsontext.Value) (result to
 
 // check finds the tool, checks its arguments, and decides.
 func (r *run) check(ctx context.Context, arguments jsontext.Value) (err error) {
-	tool := r.site.Catalogue(ctx).Find(r.name)
+	tool := r.site.findTool(ctx, r.name)
 	if tool == nil {
 		return &unknownTool{name: r.name, reason: "unknown_tool"}
 	}
