@@ -46,7 +46,7 @@ func promiseView(site *rig.Site, links []string) map[string]string {
 		"/wp-json/wp/v2/posts?_embed", "/wp-json/wp/v2/pages", "/wp-json/wp/v2/comments",
 	}) {
 		response := site.Get(page)
-		view[page] = fmt.Sprint(response.Status, " ", promiseCounts.ReplaceAllString(string(response.Body), ""))
+		view[page] = fmt.Sprint(response.Status, " ", promiseCounts.ReplaceAllString(response.Body, ""))
 	}
 	return view
 }

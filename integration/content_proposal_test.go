@@ -98,3 +98,15 @@ func TestContentDraftsThatVisitorsWouldNotice(t *testing.T) {
 		s.stored(twin).Want(rig.Args{"post_name": "sample-page-2"})
 	})
 }
+
+func TestContentProposalInTheBlockEditor(t *testing.T) {
+	t.Parallel()
+	s := newContentSite(t)
+	id := s.AddPost(rig.Args{"post_title": "Live", "post_content": contentParagraphs("One"), "post_date": "2020-01-01 00:00:00", "post_author": s.Author.ID})
+	s.node.As(s.Editor, "read", "write").Call("replace_text", rig.Args{"id": id, "old_text": "One", "new_text": "Proposed"})
+
+	browser := rig.NewBrowser(t)
+	browser.Open(fmt.Sprintf("%s/wp-admin/post.php?post=%d&action=edit", s.URL, id))
+	browser.LogIn(s.Author)
+	rig.Contains(t, browser.Text(".components-notice__content"), "There is an autosave of this post")
+}

@@ -143,6 +143,10 @@ func TestContentPrivacy(t *testing.T) {
 		plain.CallError("get_post", rig.Args{"id": locked, "revision": revision}, "pii")
 		plain.CallError("get_post", rig.Args{"id": 1, "revision": revision}, "has no revision")
 
+		trusted.Call("trash_post", rig.Args{"id": private})
+		rig.Lacks(t, plain.Call("get_post", rig.Args{"id": private}).Want(rig.Args{"status": "trash"}).String(), "zebra")
+		trusted.Call("get_post", rig.Args{"id": private}).Want(rig.Args{"content": "zebra"})
+
 		s.SetPlugin("closed", `add_filter('rest_authentication_errors', fn($e) => is_user_logged_in() ? $e : new WP_Error('closed', 'Closed.', ['status' => 401]));`)
 		plain.CallError("search", rig.Args{"search": "Hello"}, "pii", "list_posts")
 		trusted.Call("search", rig.Args{"search": "Hello"}).Want(rig.Args{"items.*.id": []int{1}})

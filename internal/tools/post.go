@@ -149,17 +149,17 @@ func shortDigest(data []byte, length int) string {
 
 // postFieldsQuery asks for the stored fields and some more, in the context that gives raw texts.
 func postFieldsQuery(more []string) url.Values {
-	fields := storedPostFields
+	fields := []string{storedPostFields}
 	for _, name := range more {
 		switch name {
 		case "title", "content", "status", "slug":
 		case "date":
-			fields += ",date_gmt"
+			fields = append(fields, "date_gmt")
 		default:
-			fields += "," + name
+			fields = append(fields, name)
 		}
 	}
-	return url.Values{"context": {"edit"}, "_fields": {fields}}
+	return url.Values{"context": {"edit"}, "_fields": {strings.Join(fields, ",")}}
 }
 
 // readPost reads a post that the user may edit.

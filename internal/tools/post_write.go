@@ -176,13 +176,13 @@ func (w *postWrite) summary() string {
 	case w.post.Status == statusPublish && status != "":
 		verb = "Unpublish"
 	}
-	summary := verb + " " + w.post.label()
+	summary := []string{verb + " " + w.post.label()}
 	for _, choice := range w.terms {
 		if choice.missing != nil {
-			summary += fmt.Sprintf(", with the new %s %s", choice.taxonomy.Field, strings.Join(choice.missing, ", "))
+			summary = append(summary, fmt.Sprintf("with the new %s %s", choice.taxonomy.Field, strings.Join(choice.missing, ", ")))
 		}
 	}
-	return summary
+	return strings.Join(summary, ", ")
 }
 
 // apply makes the write, which check has passed.
