@@ -22,6 +22,7 @@ const (
 // Cache is what one node remembers of one site's credentials.
 type Cache struct {
 	guesses *wordpress.Slots
+	bearers bearers
 
 	mu      sync.RWMutex
 	entries map[string]*entry // by connection id, or by the digest of a user name and application password
@@ -81,6 +82,7 @@ func (c *Cache) remove(key string) {
 
 // Sweep forgets the credentials that are no longer in use.
 func (c *Cache) Sweep(now time.Time) {
+	c.bearers.sweep(now)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for key, e := range c.entries {

@@ -55,7 +55,7 @@ type Connection struct {
 	Password     []byte `json:"password,omitzero"` // sealed; gone once it is deleted in WordPress
 	PasswordUUID string `json:"password_uuid"`
 
-	Grant Grant `json:"grant,omitzero"` // of an OAuth connection
+	Grant Grant `json:"grant,omitzero"` // of the oauth and jwt doors
 }
 
 // The states of a connection.
@@ -128,7 +128,7 @@ func (k *Keeper) Get(ctx context.Context, id string) (Connection, error) {
 // List returns the connections that are not revoked, oldest first.
 func (k *Keeper) List(ctx context.Context) ([]Connection, error) {
 	all, err := store.List[Connection](ctx, k.Store, k.Site, connectionKind)
-	all = slices.DeleteFunc(all, func(c Connection) bool { return !c.Revoked.IsZero() })
+	all = slices.DeleteFunc(all, func(c Connection) bool { return !c.Revoked.IsZero() || c.abandoned(time.Now()) })
 	slices.SortFunc(all, func(a, b Connection) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
 	return all, err
 }

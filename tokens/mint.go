@@ -29,16 +29,13 @@ var ErrCapability = errors.New("the WordPress user lacks the capability to conne
 func (k *Keeper) Mint(ctx context.Context, proof Proof, c Connection) (_ Connection, err error) {
 	ctx = context.WithoutCancel(ctx) // Stopping halfway would leave a password behind.
 	proven := k.WordPress.As(proof.Authorization)
-	given, err := proven.Introspect(ctx)
+	given, err := k.introspect(ctx, proof)
 	if err != nil {
-		return c, k.diagnose(ctx, err)
-	}
-	if proof.AppID != "" && !strings.EqualFold(given.AppID, proof.AppID) {
-		return c, fmt.Errorf("%w: it was made for another sign-in", wordpress.ErrPassword)
+		return c, err
 	}
 	user, err := proven.Me(ctx)
 	if err == nil {
-		c.User, c.UserID, c.Account = user.Login, user.ID, fmt.Sprint(user.ID, " ", user.Login, " ", user.Registered)
+		c.User, c.UserID, c.Account = user.Login, user.ID, accountOf(user)
 		var unlock func()
 		if unlock, err = k.lockAccount(ctx, &c); err == nil {
 			defer unlock()

@@ -15,8 +15,12 @@ func (k *Keeper) Examine(ctx context.Context, proof Proof) (wordpress.Password, 
 		return wordpress.Password{}, err
 	}
 	defer k.Cache.guesses.Release()
+	return k.introspect(ctx, proof)
+}
+
+func (k *Keeper) introspect(ctx context.Context, proof Proof) (wordpress.Password, error) {
 	given, err := k.WordPress.As(proof.Authorization).Introspect(ctx)
-	if err == nil && !strings.EqualFold(given.AppID, proof.AppID) {
+	if err == nil && proof.AppID != "" && !strings.EqualFold(given.AppID, proof.AppID) {
 		return given, fmt.Errorf("%w: it was made for another sign-in", wordpress.ErrPassword)
 	}
 	return given, k.diagnose(ctx, err)

@@ -25,6 +25,8 @@ type Frame struct {
 	Wide  bool   // for tables; a page is otherwise one narrow card
 	// Leaves says that a form's answer redirects to another origin, which Chromium cancels under form-action 'self'.
 	Leaves bool
+	// Fetches says that the page's script sends requests to its own origin.
+	Fetches bool
 }
 
 // Extras are a page's additions to the frame. Style and Script are sent inline, and allowed by their digests.
@@ -77,6 +79,9 @@ func (t *Template[T]) Send(w http.ResponseWriter, status int, frame Frame, data 
 	policy := t.policy
 	if !frame.Leaves {
 		policy += "; form-action 'self'"
+	}
+	if frame.Fetches {
+		policy += "; connect-src 'self'"
 	}
 	header.Set("Content-Security-Policy", policy)
 	header.Set("Content-Type", "text/html; charset=utf-8")
