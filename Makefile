@@ -1,8 +1,8 @@
-# Flags for the demo or the benchmark, as in: make bench ARGS='-rows get_post'
+# Flags for the demo, the benchmark or the soak, as in: make bench ARGS='-rows get_post'
 ARGS ?=
 FUZZTIME ?= 1m
 
-.PHONY: build test lint unit integration demo bench fuzz
+.PHONY: build test lint unit integration demo bench soak fuzz dist
 .NOTPARALLEL:
 
 # integration/rig builds with the same flags, so that neither links the binary again after the other.
@@ -21,11 +21,14 @@ unit: deps-test
 integration: deps-test build
 	go test -C integration -count=1 -timeout=40m
 
+dist:
+	scripts/dist.sh
+
 fuzz:
 	scripts/fuzz.sh $(FUZZTIME)
 
 # Not `go run`, which would return to the prompt on Ctrl-C before the program has cleaned up.
-demo bench: %: deps-% build
+demo bench soak: %: deps-% build
 	go build -o bin/$@ ./integration/$@
 	@exec bin/$@ $(ARGS)
 

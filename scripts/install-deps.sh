@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: install-deps.sh demo|bench|test
+# Usage: install-deps.sh demo|bench|soak|test
 # Installs the programs that the target needs and this machine lacks, and says so first.
 set -eu
 PATH=$PATH:/usr/sbin:/usr/local/sbin
@@ -38,6 +38,7 @@ if [ "$1" = test ]; then
 	need_php_extension php-zip zip
 	need redis-sentinel redis-sentinel
 	need chromium chromium chromium-browser google-chrome
+	need apache2-bin apache2 httpd
 	need gcc gcc # for the race detector
 	need npm npm
 fi
