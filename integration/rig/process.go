@@ -112,7 +112,7 @@ func accepts(network, address string) bool {
 
 func tail(log string) string {
 	lines := strings.SplitAfter(log, "\n")
-	return strings.Join(lines[max(0, len(lines)-40):], "")
+	return strings.Join(lines[max(0, len(lines)-25):], "")
 }
 
 // findProgram also looks in sbin, where Debian keeps servers and an ordinary user's PATH does not reach.

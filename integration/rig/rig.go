@@ -70,7 +70,7 @@ func Main(run func(ctx context.Context, t T)) {
 type program struct {
 	exiting  sync.Once
 	mu       sync.Mutex
-	failed   bool
+	failures []string
 	ending   bool
 	cleanups []func()
 }
@@ -86,8 +86,7 @@ func (p *program) Errorf(format string, args ...any) {
 	defer p.mu.Unlock()
 	// Work that Ctrl-C cut short fails as its servers go away, which is no news.
 	if !p.ending {
-		p.failed = true
-		p.Logf(format, args...)
+		p.failures = append(p.failures, fmt.Sprintf(format, args...))
 	}
 }
 
@@ -99,7 +98,7 @@ func (p *program) Fatalf(format string, args ...any) {
 func (p *program) Failed() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.failed
+	return len(p.failures) > 0
 }
 
 func (p *program) Cleanup(f func()) {
@@ -119,6 +118,8 @@ func (p *program) exit() {
 		}
 		Shutdown()
 		if p.Failed() {
+			// Last, so that the servers' logs do not bury it.
+			p.Logf("Failed: %s", p.failures[0])
 			os.Exit(1)
 		}
 		os.Exit(0)
