@@ -1,10 +1,8 @@
 package caddymcp
 
 import (
-	"context"
 	"errors"
 	"net/http"
-	"net/url"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2"
@@ -84,18 +82,6 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request, place *place, mi
 		replacerOf(r).Set("http.auth.user.id", site.Caller.User.Login)
 	}
 	return nil
-}
-
-// open settles which site it is. The operator's word is enough; a host that the client chose needs WordPress's.
-func (h *Handler) open(ctx context.Context, site *gateway.Site, place *place, claim gateway.Claim) error {
-	if place.url != "" && !h.urlFromRequest {
-		return site.Open(place.url)
-	}
-	if public, err := url.Parse(place.url); err == nil && place.url != "" {
-		claim.Scheme, claim.Host, claim.Folder = public.Scheme, public.Host, public.Path
-	}
-	claim.Named = func() bool { return h.app.names(h, claim.Host) }
-	return site.OpenClaimed(ctx, claim)
 }
 
 var _ caddyhttp.MiddlewareHandler = (*Handler)(nil)

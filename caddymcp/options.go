@@ -13,7 +13,6 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 )
@@ -77,15 +76,12 @@ type Handler struct {
 	PluginOptions
 	ConsoleOptions
 
-	app            *App
-	server         *caddyhttp.Server
-	upstream       *upstream
-	sources        []caddyhttp.IPRangeSource
-	base           gateway.Config // what is the same for all the handler's sites
-	fixed          place          // when no Setting has a placeholder of the request's
-	varying        []Setting      // those that have one and bear on a gateway.Config
-	urlFromRequest bool
-	configs        *lru.Cache[string, *gateway.Config] // by the values of varying
+	app      *App
+	server   *caddyhttp.Server
+	upstream *upstream
+	sources  []caddyhttp.IPRangeSource
+	base     gateway.Config // what is the same for all the handler's sites
+	places
 }
 
 // Limit is a count in a rolling window. A Count of "off" lifts it.

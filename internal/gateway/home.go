@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,6 +28,8 @@ type Claim struct {
 	Folder       string // from `url`; the site must then be in exactly this one
 	// Named reports whether the operator wrote this very host and port as the site block's address.
 	Named func() bool
+	// Via gives the way to WordPress that a request for another host would take.
+	Via func(host string) http.RoundTripper
 	// Fresh asks WordPress even if it has answered before.
 	Fresh bool
 }
@@ -39,7 +42,13 @@ const (
 	// A flood of made-up hosts has few slots of its own, and each address a small budget of misses.
 	confirmsAtOnce = 4
 	maxRefusedHost = 4096
+	// slotLease is how long a site that is slow to confirm may keep others from one of those slots.
+	slotLease = 2 * time.Second
+	maxFolder = 255
 )
+
+// MaxHost is the length of the longest DNS name, with a port.
+const MaxHost = 253 + len(":65535")
 
 var hostMisses = ratelimit.Limit{Count: 20, Window: time.Minute}
 
@@ -65,8 +74,8 @@ func newHomes() *homes {
 	return &homes{refused: refused, slots: wordpress.NewSlots(confirmsAtOnce)}
 }
 
-// bareHost drops a default port, so that the two schemes of a host are one site.
-func bareHost(host string) string {
+// BareHost folds case and drops a default port, so that the two schemes of a host are one site.
+func BareHost(host string) string {
 	return strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(host), ":443"), ":80")
 }
 
@@ -81,7 +90,10 @@ func (s *Site) OpenClaimed(ctx context.Context, claim Claim) error {
 }
 
 func (s *Site) homeOf(ctx context.Context, claim Claim) (string, error) {
-	key := bareHost(claim.Host) + claim.Folder
+	if len(claim.Host) > MaxHost || len(claim.Folder) > maxFolder {
+		return "", notThisHost("This host or folder is too long to be a site's.")
+	}
+	key := BareHost(claim.Host) + claim.Folder
 	if value, ok := s.homes.confirmed.Load(key); ok && !claim.Fresh {
 		if known, _ := value.(home); time.Since(known.Checked) < reconfirmAge {
 			return known.URL, nil
@@ -133,8 +145,9 @@ func (s *Site) confirm(ctx context.Context, key string, claim Claim) (string, er
 }
 
 func (s *Site) askWithinBudget(ctx context.Context, claim Claim, known bool) (string, error) {
-	if known || claim.Named() || claim.Fresh {
-		return s.askHome(ctx, claim, wordpress.NewSlots(1))
+	// A client can make up folders on a host that the operator named.
+	if known || claim.Fresh || claim.Folder == "" && claim.Named() {
+		return s.askHome(ctx, claim)
 	}
 	budget := []ratelimit.Counter{{Name: "ip " + s.Address.Bucket(), Limit: hostMisses}}
 	wait, err := s.Limiter.Locked(ctx, "", budget)
@@ -146,45 +159,72 @@ func (s *Site) askWithinBudget(ctx context.Context, claim Claim, known bool) (st
 		refusal.Data.RetryAfter = tokens.Seconds(wait)
 		return "", refusal
 	}
-	siteURL, err := s.askHome(ctx, claim, s.homes.slots)
+	if err := s.homes.slots.Acquire(ctx); err != nil {
+		return "", err
+	}
+	release := sync.OnceFunc(s.homes.slots.Release)
+	defer release()
+	defer time.AfterFunc(slotLease, release).Stop()
+	siteURL, err := s.askHome(ctx, claim)
 	if err != nil {
 		_, _, _ = s.Limiter.Fail(ctx, "", budget) // The request is refused either way.
 	}
 	return siteURL, err
 }
 
-func (s *Site) askHome(ctx context.Context, claim Claim, slots *wordpress.Slots) (string, error) {
-	homeAt := func(host string) (*url.URL, error) {
-		client := s.WordPress
-		client.Slots, client.Home = slots, &url.URL{Scheme: claim.Scheme, Host: host, Path: claim.Folder}
-		index, err := client.Index(ctx)
-		if err != nil {
-			return nil, err
-		}
-		canonical, err := CanonicalURL(index.Home)
-		if err != nil {
-			return nil, &wordpress.Fault{Cause: wordpress.NotJSON, Message: "The REST index names no home address.", Err: err}
-		}
-		return url.Parse(canonical)
+// homeAt asks the WordPress that the transport leads to for its home.
+func (s *Site) homeAt(ctx context.Context, transport http.RoundTripper, at url.URL) (*url.URL, error) {
+	client := s.WordPress
+	client.Transport, client.Slots, client.Home = transport, wordpress.NewSlots(1), &at
+	index, err := client.Index(ctx)
+	if err != nil {
+		return nil, err
 	}
-	found, err := homeAt(claim.Host)
+	canonical, err := CanonicalURL(index.Home)
+	if err != nil {
+		return nil, &wordpress.Fault{Cause: wordpress.NotJSON, Message: "The REST index names no home address.", Err: err}
+	}
+	return url.Parse(canonical)
+}
+
+func (s *Site) askHome(ctx context.Context, claim Claim) (string, error) {
+	found, err := s.homeAt(ctx, s.WordPress.Transport, url.URL{Scheme: claim.Scheme, Host: claim.Host, Path: claim.Folder})
 	if fault, ok := errors.AsType[*wordpress.Fault](err); ok && fault.Cause == wordpress.Redirected {
 		// A network redirects a host that it does not know.
 		return "", notThisHost("%s is not the address of a site here. %s", claim.Host, fault.Message)
 	} else if err != nil {
 		return "", fmt.Errorf("The gateway could not confirm the site's address. %w If WordPress is in a subdirectory or hides its REST index, the operator must set `url`.", err) //nolint:staticcheck // Words for a client.
 	}
-	if bareHost(found.Host) != bareHost(claim.Host) || claim.Folder != "" && found.Path != claim.Folder {
-		return "", notThisHost("%s is not this site's address. Its endpoint is %s://%s%s.", claim.Host, found.Scheme, found.Host, EndpointPath(claim.Folder, s.Config.Path))
-	}
-	if !claim.Named() {
-		// Some wp-config.php files build the home from the Host header, and would confirm anything.
-		madeUp := net.JoinHostPort(found.Hostname(), "1")
-		if mirror, err := homeAt(madeUp); err == nil && mirror.Host == madeUp {
-			return "", notThisHost("WordPress takes any host for its home, so it cannot confirm %s. The operator must set `url`, or name the host in the site block.", claim.Host)
+	if BareHost(found.Host) != BareHost(claim.Host) || claim.Folder != "" && found.Path != claim.Folder {
+		folder := ""
+		if claim.Folder != "" {
+			folder = found.Path
 		}
+		return "", notThisHost("%s is not this site's address. Its endpoint is %s://%s%s.", claim.Host+claim.Folder, found.Scheme, found.Host, EndpointPath(folder, s.Config.Path))
+	}
+	if !claim.Named() && s.mirrors(ctx, claim, found.Hostname()) {
+		return "", notThisHost("WordPress takes any host for its home, so it cannot confirm %s. The operator must set `url`, or name the host in the site block.", claim.Host)
 	}
 	return found.String(), nil
+}
+
+// mirrors reports whether WordPress would confirm anything. Some wp-config.php files build the home from HTTP_HOST,
+// which has the port, or from SERVER_NAME, which has not.
+func (s *Site) mirrors(ctx context.Context, claim Claim, name string) bool {
+	ask := func(transport http.RoundTripper, host string) *url.URL {
+		found, _ := s.homeAt(ctx, transport, url.URL{Scheme: claim.Scheme, Host: host, Path: claim.Folder})
+		return cmp.Or(found, new(url.URL))
+	}
+	otherPort := net.JoinHostPort(name, "1")
+	if ask(s.WordPress.Transport, otherPort).Host == otherPort {
+		return true
+	}
+	// A sibling's name leads into the same wildcard block.
+	sibling := "wpmcp-no-such-site"
+	if _, domain, dotted := strings.Cut(name, "."); dotted {
+		sibling += "." + domain
+	}
+	return ask(claim.Via(sibling), sibling).Hostname() == sibling
 }
 
 func notThisHost(format string, args ...any) *mcp.Error {
