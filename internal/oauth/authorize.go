@@ -1,0 +1,166 @@
+package oauth
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+	"github.com/caddywpmcp/caddy-wpmcp/tokens"
+)
+
+// maxState leaves the URL of WordPress's login, which holds it, under the 8 KB that web servers allow.
+const maxState = 2048
+
+// request is a client's request for access, checked. It is sealed into the consent form, and then into the sign-in.
+type request struct {
+	ClientID     string `json:"c"`
+	ClientName   string `json:"n"`
+	SecretDigest []byte `json:"s,omitzero"`
+	RedirectURI  string `json:"r"`
+	State        string `json:"t,omitzero"`
+	Challenge    string `json:"p"`
+	// Tiers are those that are offered, and after the consent those that were chosen.
+	Tiers policy.Tiers `json:"g"`
+}
+
+func (q *request) connection() tokens.Connection {
+	return tokens.Connection{
+		Door: tokens.DoorOAuth, Name: q.ClientName, ClientID: q.ClientID, Digest: q.SecretDigest,
+		Tiers: q.Tiers, Grant: tokens.Grant{RedirectURI: q.RedirectURI},
+	}
+}
+
+// answer is the URL that takes the browser back to the client. It always has iss, as RFC 9207 asks.
+func (q *request) answer(s *gateway.Site, values url.Values) string {
+	values.Set("iss", s.Issuer())
+	if q.State != "" {
+		values.Set("state", q.State)
+	}
+	if strings.Contains(q.RedirectURI, "?") {
+		return q.RedirectURI + "&" + values.Encode()
+	}
+	return q.RedirectURI + "?" + values.Encode()
+}
+
+func (q *request) refusal(s *gateway.Site, refused *refusal) string {
+	return q.answer(s, url.Values{"error": {refused.Code}, "error_description": {refused.Description}})
+}
+
+// wayBack lets a person tell the client of a failure, so that it stops waiting. Templates pass only web URLs.
+func (q *request) wayBack(s *gateway.Site, refused *refusal) page.Link {
+	u, err := parseRedirect(q.RedirectURI)
+	if err != nil || !isWeb(u) {
+		return page.Link{}
+	}
+	return page.Link{Label: "Return to " + destination(u), URL: q.refusal(s, refused)}
+}
+
+var errOffPage = &page.Problem{
+	Status: http.StatusNotFound, Reason: "door_closed", Title: "This site does not offer this sign-in",
+	Message: "OAuth is turned off for this site.", Remedy: "Connect with a token, or ask whoever runs this site to add oauth to its `auth` option.",
+}
+
+// checkOpen refuses new connections while OAuth is off or the site is paused.
+func checkOpen(s *gateway.Site, r *http.Request) error {
+	if !s.Config.Doors.OAuth {
+		return errOffPage
+	}
+	switches, err := s.Switches(r.Context())
+	if switches.Operator == gateway.PauseAll || switches.Owner == gateway.PauseAll {
+		return &page.Problem{
+			Status: http.StatusServiceUnavailable, Reason: "paused", Title: "This site is paused",
+			Message: "Whoever runs this site has paused all access by applications.", Remedy: "Try again when they have resumed it.",
+		}
+	}
+	return err
+}
+
+// authorize shows the consent page, and takes its form.
+func (srv *Server) authorize(s *gateway.Site, w http.ResponseWriter, r *http.Request) error {
+	if err := checkOpen(s, r); err != nil {
+		return err
+	}
+	if r.Method == http.MethodPost {
+		return srv.decide(s, w, r)
+	}
+	query := r.URL.Query()
+	client, err := srv.findClient(r.Context(), s, query.Get("client_id"))
+	if err != nil {
+		return err
+	}
+	q := request{ClientID: client.ID, ClientName: client.Name, SecretDigest: client.SecretDigest, State: query.Get("state"), Challenge: query.Get("code_challenge")}
+	if q.RedirectURI, err = srv.chooseRedirect(&client, query["redirect_uri"]); err != nil {
+		return err
+	}
+	if refused := checkRequest(s, query); refused != nil {
+		return srv.turnAway(s, w, &q, refused)
+	}
+	q.Tiers = s.Config.Allow
+	if asked, _ := tokens.ParseScope(query.Get("scope")); asked != 0 {
+		q.Tiers &= asked | policy.Read
+	}
+	return srv.ask(s, w, r, &consent{Request: q, Registered: client.Registered}, "")
+}
+
+// chooseRedirect fails with a page and no way back, since the place is not known to be the client's.
+func (srv *Server) chooseRedirect(client *Client, asked []string) (string, error) {
+	if strings.Join(asked, "") == "" {
+		asked = client.RedirectURIs
+	}
+	problem := &page.Problem{
+		Status: http.StatusBadRequest, Reason: "invalid_redirect_uri", Title: "The application's return address is wrong",
+		Message: "The application did not name one address to send you back to.",
+		Remedy:  "Nothing was connected. Remove this site from the application and add it again. If somebody sent you this link, do not trust it.",
+	}
+	switch {
+	case len(asked) != 1:
+		return "", problem
+	case !client.returnsTo(asked[0]):
+		problem.Message = fmt.Sprintf("The application asked to send you back to %.200q, which is not an address that it registered.", asked[0])
+		return "", problem
+	case !srv.allows(client.ID, asked[0]):
+		return "", errClientNotAllowed
+	}
+	return asked[0], nil
+}
+
+func checkRequest(s *gateway.Site, query url.Values) *refusal {
+	challenge, err := base64.RawURLEncoding.DecodeString(query.Get("code_challenge"))
+	switch state := query.Get("state"); {
+	case len(state) > maxState || strings.ContainsFunc(state, func(r rune) bool { return r < ' ' || r > '~' }):
+		return refuse("invalid_request", "state must be at most %d printable ASCII characters.", maxState)
+	case query.Get("response_type") == "":
+		return refuse("invalid_request", "response_type is missing. Send code.")
+	case query.Get("response_type") != "code":
+		return refuse("unsupported_response_type", "response_type is %.40q. Send code.", query.Get("response_type"))
+	case query.Get("code_challenge_method") != "S256" || err != nil || len(challenge) != sha256.Size:
+		return refuse("invalid_request", "PKCE is required: send code_challenge_method S256, and a code_challenge of 43 base64url characters.")
+	}
+	if refused := checkOnce(query); refused != nil {
+		return refused
+	}
+	return checkResource(s, query)
+}
+
+// turnAway answers a faulty request. Anybody can register any web address, so to redirect there unasked would make
+// the site an open redirector (RFC 9700, section 4.11.2): the person gets a page with a link.
+func (srv *Server) turnAway(s *gateway.Site, w http.ResponseWriter, q *request, refused *refusal) error {
+	if len(q.State) > maxState {
+		q.State = ""
+	}
+	if u, err := parseRedirect(q.RedirectURI); srv.configured(q.ClientID) != nil || err == nil && anyPort(u) {
+		s.Sum(refusedRecord(s, nil, refused.Code))
+		page.Redirect(w, q.refusal(s, refused))
+		return nil
+	}
+	return &page.Problem{
+		Status: http.StatusBadRequest, Reason: refused.Code, Title: "The application's request is not valid", Message: refused.Description,
+		Remedy: "Nothing was connected. Check the address that you gave the application, and update it or tell its maker.", Link: q.wayBack(s, refused),
+	}
+}

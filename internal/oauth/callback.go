@@ -1,0 +1,78 @@
+package oauth
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/signin"
+	"github.com/caddywpmcp/caddy-wpmcp/tokens"
+)
+
+// mintingTime is a new connection's life until its code is issued, so that a crash in between leaves no password.
+const mintingTime = 10 * time.Minute
+
+// code is sealed to make an authorization code. Its connection knows whether it has lapsed or been redeemed.
+type code struct {
+	Connection string `json:"c"`
+	Challenge  string `json:"p"`
+}
+
+func codePurpose(s *gateway.Site) string { return "oauth code " + s.URL }
+
+func flow(s *gateway.Site) signin.Flow[request] {
+	return signin.Flow[request]{Connections: &s.Connections, Callback: s.Endpoint() + callbackPath, Capabilities: s.Config.Capabilities}
+}
+
+// callback takes the browser back from WordPress, and sends it on to the client with a code.
+func (srv *Server) callback(s *gateway.Site, w http.ResponseWriter, r *http.Request) {
+	const act = "oauth_approve"
+	ctx := context.WithoutCancel(r.Context())
+	var intent audit.Intent
+	q, c, err := flow(s).Finish(w, r, func(q request) (c tokens.Connection, err error) {
+		if err := checkOpen(s, r); err != nil {
+			return c, err
+		}
+		if !srv.allows(q.ClientID, q.RedirectURI) {
+			return c, errClientNotAllowed
+		}
+		c = q.connection()
+		c.Expires = time.Now().UTC().Add(mintingTime)
+		intent, err = s.Trail.Begin(ctx, newRecord(s, act, &c))
+		return c, err
+	})
+	var sealed string
+	if err == nil {
+		srv.documents.keep(ctx, s, q.ClientID)
+		if err = s.Connections.AwaitRedemption(ctx, c.ID); err == nil {
+			sealed, err = keyring.SealText(ctx, s.Keys, codePurpose(s), code{Connection: c.ID, Challenge: q.Challenge})
+		}
+	}
+	record := newRecord(s, act, &c)
+	if err == nil {
+		s.Finish(intent, record)
+		page.Redirect(w, q.answer(s, url.Values{"code": {sealed}}))
+		return
+	}
+	problem := page.Explain(err)
+	record.Outcome, record.Reason, record.Connection = audit.Refused, problem.Reason, ""
+	if intent == (audit.Intent{}) {
+		s.Sum(record)
+	} else {
+		s.Finish(intent, record)
+	}
+	switch {
+	case errors.Is(err, signin.ErrDeclined):
+		page.Redirect(w, q.refusal(s, errDenied))
+		return
+	case c.User != "": // So it is this browser's own sign-in.
+		problem.Link = q.wayBack(s, refuse("access_denied", "%s", problem.Message))
+	}
+	problem.Send(w, s.URL, s.RequestID)
+}

@@ -1,0 +1,115 @@
+package oauth
+
+import (
+	_ "embed" // For the page.
+	"errors"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/signin"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+)
+
+// newFor is how long a client counts as having just registered.
+const newFor = 24 * time.Hour
+
+// consent is the question that one browser was asked. Sealed, it is the form's hidden field.
+type consent struct {
+	Request    request `json:"q"`
+	Registered int64   `json:"r,omitzero"`
+	Browser    string  `json:"b"`
+	Expires    int64   `json:"e"`
+}
+
+func consentPurpose(s *gateway.Site) string { return "oauth consent " + s.URL }
+
+type consentView struct {
+	Site, Client, Destination, RedirectURI string
+	Publisher                              string // the host of the client's metadata document
+	Configured, New, OnDevice              bool
+
+	Tiers        policy.Tiers
+	NeedTrust    policy.Tiers // those that work only from trusted addresses
+	Notice       string
+	Action, Form string
+}
+
+//go:embed consent.html
+var consentSource string
+
+var consentPage = page.New[consentView](consentSource, page.Extras{})
+
+// ask shows the consent page. notice says what was wrong with the last answer.
+func (srv *Server) ask(s *gateway.Site, w http.ResponseWriter, r *http.Request, c *consent, notice string) error {
+	q := &c.Request
+	target, err := parseRedirect(q.RedirectURI)
+	if err != nil {
+		return err
+	}
+	c.Browser, c.Expires = signin.Mark(w, r, s.URL), time.Now().Add(signin.Lifetime).Unix()
+	view := consentView{
+		Site: s.URL, Client: q.ClientName, Destination: destination(target), RedirectURI: q.RedirectURI, OnDevice: onDevice(target),
+		Configured: srv.configured(q.ClientID) != nil, New: time.Since(time.Unix(c.Registered, 0)) < newFor,
+		Tiers: q.Tiers, Notice: notice, Action: s.EndpointPath() + authorizePath,
+	}
+	if document, err := url.Parse(q.ClientID); err == nil && !view.Configured {
+		view.Publisher = document.Host
+	}
+	// Only `any` trusts an address that is not known.
+	if connection := q.connection(); !s.Config.Trusts(policy.Address{}, &connection) {
+		view.NeedTrust = policy.All &^ policy.Read
+	}
+	if view.Form, err = keyring.SealText(r.Context(), s.Keys, consentPurpose(s), c); err != nil {
+		return err
+	}
+	consentPage.Send(w, http.StatusOK, page.Frame{Title: "Connect an application", Site: s.URL, Leaves: true}, view)
+	return nil
+}
+
+var (
+	crossOrigin http.CrossOriginProtection
+
+	errForged = &page.Problem{
+		Status: http.StatusForbidden, Reason: "forged_consent", Title: "This approval did not come from this site's page",
+		Message: "The form was sent from another site, or was changed on its way. Nothing was connected.",
+		Remedy:  "If you want to connect an application, start from that application.",
+	}
+	errDenied = refuse("access_denied", "The person did not approve the connection.")
+)
+
+// decide takes the person's answer.
+func (srv *Server) decide(s *gateway.Site, w http.ResponseWriter, r *http.Request) error {
+	// A proxy in front may have changed Host, which the library compares Origin with.
+	if crossOrigin.Check(r) != nil && r.Header.Get("Origin") != s.Origin() {
+		return errForged
+	}
+	form, err := readForm(w, r)
+	if err != nil {
+		return err
+	}
+	c, err := keyring.OpenText[consent](r.Context(), s.Keys, consentPurpose(s), form.Get("consent"))
+	switch {
+	case errors.Is(err, keyring.ErrInvalid):
+		return errForged
+	case err != nil:
+		return err
+	case time.Now().Unix() > c.Expires:
+		return signin.ErrLate
+	case !signin.Marked(r, s.URL, c.Browser):
+		return signin.ErrOtherBrowser
+	case form.Get("decision") != "approve":
+		s.Sum(refusedRecord(s, nil, signin.ErrDeclined.Reason))
+		page.Redirect(w, c.Request.refusal(s, errDenied))
+		return nil
+	}
+	chosen, _ := policy.ParseTiers(form["tier"]...)
+	if chosen &= c.Request.Tiers & s.Config.Allow; chosen == 0 {
+		return srv.ask(s, w, r, &c, "Choose at least one thing that the application may do, or cancel.")
+	}
+	c.Request.Tiers = chosen
+	return flow(s).Start(w, r, c.Request.ClientName, c.Request)
+}

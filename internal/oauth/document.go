@@ -1,0 +1,170 @@
+package oauth
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/singleflight"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fetch"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
+	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
+	"github.com/caddywpmcp/caddy-wpmcp/tokens"
+)
+
+const (
+	maxDocument  = 8 << 10
+	maxDocuments = 256
+	// Claude gives each step of a sign-in ten seconds.
+	documentTimeout = 5 * time.Second
+
+	defaultFresh = 5 * time.Minute
+	maxFresh     = 24 * time.Hour
+	// lastGoodFor is how long a copy stands in for a document that cannot be fetched.
+	lastGoodFor = 30 * 24 * time.Hour
+)
+
+// fetchesAnAddress keeps anybody from using the gateway to flood another server. A copy needs no fetch.
+var fetchesAnAddress = ratelimit.Limit{Count: 30, Window: time.Minute}
+
+// documents are the client ID metadata documents that were fetched. One is stored only once a person has signed
+// in with it, so that anonymous callers can neither grow the store nor push out the last good copy.
+type documents struct {
+	start    sync.Once
+	recent   *lru.Cache[string, document]
+	fetching singleflight.Group
+}
+
+type document struct {
+	Client  Client    `json:"client"`
+	Fetched time.Time `json:"fetched"`
+	Fresh   time.Time `json:"fresh"` // until when it needs no fetch
+}
+
+func (d *documents) cache() *lru.Cache[string, document] {
+	d.start.Do(func() { d.recent, _ = lru.New[string, document](maxDocuments) }) // It fails only for a size below 1.
+	return d.recent
+}
+
+func documentKey(s *gateway.Site, id string) store.Key {
+	return store.Key{Site: s.URL, Kind: "oauth-client", ID: id}
+}
+
+// keep stores the node's copy of a client's document, if it has one.
+func (d *documents) keep(ctx context.Context, s *gateway.Site, id string) {
+	if held, ok := d.cache().Peek(id); ok {
+		_ = store.Save(ctx, s.Store, documentKey(s, id), held, lastGoodFor) // It is only a spare.
+	}
+}
+
+// errUnfit marks a document that was read, and so takes the place of the last good copy.
+var errUnfit = errors.New("the document is not valid")
+
+func (d *documents) client(ctx context.Context, s *gateway.Site, id string) (Client, error) {
+	if u, err := parseStrictly(id); err != nil {
+		return Client{}, documentProblem(fmt.Errorf("its address %.200q cannot be used: %w", id, err))
+	} else if strings.Trim(u.Path, "/") == "" {
+		return Client{}, documentProblem(fmt.Errorf("its address %.200q has no path", id))
+	}
+	held, ok := d.cache().Get(id)
+	if !ok {
+		held, _ = store.Load[document](ctx, s.Store, documentKey(s, id)) // Without it, the fetch decides.
+	}
+	if !time.Now().Before(held.Fresh) {
+		fetched, err := d.fetch(ctx, s, id)
+		switch {
+		case err == nil:
+			held = fetched
+		case errors.Is(err, errUnfit):
+			d.cache().Remove(id)
+			_ = s.Store.Delete(ctx, documentKey(s, id)) // If it stays, it serves only while the document cannot be fetched.
+			return Client{}, documentProblem(err)
+		case errors.Is(err, store.ErrUnavailable):
+			return Client{}, err
+		case time.Since(held.Fetched) > lastGoodFor:
+			return Client{}, documentProblem(err)
+		}
+	}
+	held.Client.ID = id
+	return held.Client, nil
+}
+
+func (d *documents) fetch(ctx context.Context, s *gateway.Site, id string) (document, error) {
+	wait, _, err := s.Limiter.Fail(ctx, s.URL, []ratelimit.Counter{{Name: "documents " + s.Address.Bucket(), Limit: fetchesAnAddress}})
+	if err != nil {
+		return document{}, err
+	} else if wait > 0 {
+		return document{}, fmt.Errorf("your address has had too many fetched; wait %d seconds", tokens.Seconds(wait))
+	}
+	value, err, _ := d.fetching.Do(id, func() (any, error) {
+		response, err := s.Config.Fetcher.Get(context.WithoutCancel(ctx), id, fetch.Options{MaxBytes: maxDocument, Accept: "application/json", Timeout: documentTimeout})
+		if err != nil {
+			return nil, err
+		}
+		client, err := readDocument(id, response.Body)
+		if err != nil {
+			return nil, err
+		}
+		now := time.Now()
+		fetched := document{Client: client, Fetched: now, Fresh: now.Add(freshFor(response.Header))}
+		d.cache().Add(id, fetched)
+		return fetched, nil
+	})
+	fetched, _ := value.(document)
+	return fetched, err
+}
+
+func readDocument(id string, body []byte) (Client, error) {
+	var said struct {
+		clientMetadata
+		AuthMethods []string `json:"token_endpoint_auth_methods_supported"`
+	}
+	// A bot filter may answer 200 with a page of its own.
+	if json.Unmarshal(body, &said) != nil {
+		return Client{}, errors.New("its server did not answer with a client's metadata in JSON")
+	}
+	redirects := slices.DeleteFunc(said.RedirectURIs, func(uri string) bool { return CheckRedirect(uri) != nil })
+	switch {
+	case said.ID != id:
+		return Client{}, fmt.Errorf("%w: its client_id is not its own address", errUnfit)
+	case len(redirects) == 0:
+		return Client{}, fmt.Errorf("%w: it lists no redirect URI that can be used", errUnfit)
+	case said.Secret != "" || said.AuthMethod != "" && said.AuthMethod != authNone && !slices.Contains(said.AuthMethods, authNone):
+		return Client{}, fmt.Errorf("%w: it must allow the token_endpoint_auth_method none, and hold no secret", errUnfit)
+	}
+	return Client{Name: cleanName(said.Name), RedirectURIs: redirects}, nil
+}
+
+var maxAge = regexp.MustCompile(`\bmax-age="?(\d+)`)
+
+func freshFor(header http.Header) time.Duration {
+	control := strings.ToLower(strings.Join(header.Values("Cache-Control"), ","))
+	if strings.Contains(control, "no-store") || strings.Contains(control, "no-cache") {
+		return 0
+	}
+	if found := maxAge.FindStringSubmatch(control); found != nil {
+		seconds, _ := strconv.ParseInt(found[1], 10, 32) // Out of range, it gives the greatest.
+		return min(time.Duration(seconds)*time.Second, maxFresh)
+	}
+	return defaultFresh
+}
+
+func documentProblem(cause error) error {
+	return &page.Problem{
+		Status: http.StatusBadRequest, Reason: "bad_client_document", Title: "The application could not be identified",
+		Message: fmt.Sprintf("The application describes itself in a document on its own server, which this site could not use: %v.", cause),
+		Remedy:  "Try again in a minute. If it goes on, tell the application's maker, or ask whoever runs this site to register the application.",
+	}
+}

@@ -1,0 +1,127 @@
+package oauth
+
+import (
+	"net/http"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
+	"github.com/caddywpmcp/caddy-wpmcp/tokens"
+)
+
+const (
+	grantCode    = "authorization_code"
+	grantRefresh = "refresh_token"
+	authNone     = "none"
+)
+
+var (
+	grantTypes    = []string{grantCode, grantRefresh}
+	responseTypes = []string{"code"}
+	authMethods   = []string{authNone, "client_secret_basic", "client_secret_post"}
+)
+
+// issuers are those whose tokens the site takes. Clients sign in with the first.
+func issuers(s *gateway.Site) (list []string) {
+	if s.Config.Doors.OAuth {
+		list = append(list, s.Issuer())
+	}
+	if provider := s.Config.Doors.JWT; provider != nil {
+		list = append(list, provider.Issuer)
+	}
+	return list
+}
+
+// describeResource is RFC 9728.
+func describeResource(s *gateway.Site, w http.ResponseWriter, resource string) error {
+	if s.ResourceMetadata() == "" {
+		return errOff
+	}
+	sendJSON(w, http.StatusOK, struct {
+		Resource string   `json:"resource"`
+		Name     string   `json:"resource_name"`
+		Servers  []string `json:"authorization_servers"`
+		Scopes   []string `json:"scopes_supported"`
+		Methods  []string `json:"bearer_methods_supported"`
+	}{resource, page.Bare(s.URL), issuers(s), tokens.Scopes(s.Config.Allow), []string{"header"}})
+	return nil
+}
+
+// serverMetadata is RFC 8414.
+type serverMetadata struct {
+	Issuer        string `json:"issuer"`
+	Authorization string `json:"authorization_endpoint"`
+	Token         string `json:"token_endpoint"`
+	Registration  string `json:"registration_endpoint,omitzero"`
+	Revocation    string `json:"revocation_endpoint"`
+
+	Scopes         []string `json:"scopes_supported"`
+	ResponseTypes  []string `json:"response_types_supported"`
+	ResponseModes  []string `json:"response_modes_supported"`
+	GrantTypes     []string `json:"grant_types_supported"`
+	Challenges     []string `json:"code_challenge_methods_supported"`
+	TokenAuth      []string `json:"token_endpoint_auth_methods_supported"`
+	RevocationAuth []string `json:"revocation_endpoint_auth_methods_supported"`
+	Documents      bool     `json:"client_id_metadata_document_supported,omitzero"`
+	ISS            bool     `json:"authorization_response_iss_parameter_supported,omitzero"`
+
+	// The TypeScript client refuses an OpenID document without these, although no ID token is ever issued.
+	Keys              string   `json:"jwks_uri,omitzero"`
+	SubjectTypes      []string `json:"subject_types_supported,omitzero"`
+	IDTokenAlgorithms []string `json:"id_token_signing_alg_values_supported,omitzero"`
+}
+
+func (srv *Server) describeServer(s *gateway.Site, w http.ResponseWriter, openID bool) error {
+	if !s.Config.Doors.OAuth {
+		return errOff
+	}
+	endpoint := s.Endpoint()
+	metadata := serverMetadata{
+		Issuer: s.Issuer(), Authorization: endpoint + authorizePath, Token: endpoint + tokenPath, Revocation: endpoint + revokePath,
+		Scopes: tokens.Scopes(s.Config.Allow), ResponseTypes: responseTypes, ResponseModes: []string{"query"}, GrantTypes: grantTypes,
+		Challenges: []string{"S256"}, TokenAuth: authMethods, RevocationAuth: authMethods, Documents: !srv.NoDocuments, ISS: !srv.HideISS,
+	}
+	if !srv.NoRegistration {
+		metadata.Registration = endpoint + registerPath
+	}
+	if openID {
+		metadata.Keys, metadata.SubjectTypes, metadata.IDTokenAlgorithms = endpoint+keysPath, []string{"public"}, []string{"RS256"}
+	}
+	sendJSON(w, http.StatusOK, metadata)
+	return nil
+}
+
+// publicKeys is empty, since access tokens are signed with a key that only the gateway has.
+func publicKeys(s *gateway.Site, w http.ResponseWriter, _ *http.Request) error {
+	if !s.Config.Doors.OAuth {
+		return errOff
+	}
+	sendJSON(w, http.StatusOK, map[string][]string{"keys": {}})
+	return nil
+}
+
+// describeEndpoint is /.well-known/mcp.json: where the endpoint is and how to sign in, and nothing that needs a credential.
+func describeEndpoint(s *gateway.Site, w http.ResponseWriter, _ *http.Request) error {
+	type authentication struct {
+		Required bool     `json:"required"`
+		Methods  []string `json:"methods"`
+		Metadata string   `json:"resource_metadata,omitzero"`
+		Servers  []string `json:"authorization_servers,omitzero"`
+	}
+	doors := &s.Config.Doors
+	signIn := authentication{Required: true, Metadata: s.ResourceMetadata(), Servers: issuers(s)}
+	names := []string{tokens.DoorOAuth, tokens.DoorToken, tokens.DoorJWT, tokens.DoorAppPassword}
+	for i, open := range []bool{doors.OAuth, doors.Token, doors.JWT != nil, doors.AppPassword} {
+		if open {
+			signIn.Methods = append(signIn.Methods, names[i])
+		}
+	}
+	sendJSON(w, http.StatusOK, struct {
+		Name           string         `json:"name"`
+		Endpoint       string         `json:"endpoint"`
+		Transport      string         `json:"transport"`
+		Versions       []string       `json:"protocol_versions"`
+		Authentication authentication `json:"authentication"`
+	}{page.Bare(s.URL), s.Endpoint(), "streamable-http", mcp.Versions, signIn})
+	return nil
+}

@@ -1,0 +1,201 @@
+package oauth
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/base64"
+	"errors"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+	"github.com/caddywpmcp/caddy-wpmcp/tokens"
+)
+
+const invalidGrant = "invalid_grant"
+
+// token redeems a code or a refresh token. Neither can be guessed, so nothing here counts toward a lockout: the users
+// of a hosted client share its addresses.
+func (srv *Server) token(s *gateway.Site, w http.ResponseWriter, r *http.Request) error {
+	ctx := context.WithoutCancel(r.Context())
+	form, err := readForm(w, r)
+	if err != nil {
+		return err
+	}
+	if refused := cmp.Or(checkOnce(form), checkResource(s, form)); refused != nil {
+		return refused
+	}
+	c, generation, err := readGrant(ctx, s, form)
+	if err != nil {
+		return err
+	}
+	if err := srv.authenticate(r, form, &c); err != nil {
+		return err
+	}
+	if !srv.allows(c.ClientID, c.Grant.RedirectURI) {
+		return refuse("unauthorized_client", "This site no longer allows this client or its redirect URI. Ask its operator.").of(&c)
+	}
+	tiers := c.Tiers
+	// Clients repeat the scope that they first asked for, which may be more than they got.
+	if asked, _ := tokens.ParseScope(form.Get("scope")); asked != 0 && generation > 0 {
+		if tiers &= asked; tiers == 0 {
+			return refuse("invalid_scope", "This connection was granted %s alone.", tokens.Scope(c.Tiers)).of(&c)
+		}
+	}
+	if c, err = srv.advance(ctx, s, &c, generation); err != nil {
+		return err
+	}
+	if generation == 0 {
+		s.Record(newRecord(s, "oauth_redeem", &c))
+		s.EmitConnected(&c)
+	} else {
+		s.Sum(newRecord(s, "oauth_refresh", &c))
+	}
+	return issue(ctx, s, w, &c, tiers)
+}
+
+// readGrant finds the connection of a code, which is generation 0, or of a refresh token.
+func readGrant(ctx context.Context, s *gateway.Site, form url.Values) (c tokens.Connection, generation int, err error) {
+	var id string
+	grant := form.Get("grant_type")
+	parameter := map[string]string{grantCode: "code", grantRefresh: "refresh_token"}[grant]
+	switch {
+	case grant == "":
+		return c, 0, refuse("invalid_request", "grant_type is missing from the form.")
+	case parameter == "":
+		return c, 0, refuse("unsupported_grant_type", "grant_type is %.60q. Send %s or %s.", grant, grantCode, grantRefresh)
+	case form.Get(parameter) == "":
+		return c, 0, refuse("invalid_request", "%s is missing from the form.", parameter)
+	case grant == grantCode:
+		id, err = readCode(ctx, s, form)
+	default:
+		id, generation, err = s.Connections.ReadRefreshToken(ctx, form.Get(parameter))
+	}
+	if err == nil {
+		c, err = s.Connections.Get(ctx, id)
+	}
+	if errors.Is(err, keyring.ErrInvalid) || errors.Is(err, tokens.ErrNoConnection) {
+		err = refuse(invalidGrant, "The %s is not valid for this site. Connect again.", parameter)
+	} else if sent := form.Get("redirect_uri"); err == nil && grant == grantCode && sent != "" && sent != c.Grant.RedirectURI {
+		err = refuse(invalidGrant, "redirect_uri is not the one that the code was sent to.").of(&c)
+	}
+	return c, generation, err
+}
+
+// verifierShape is RFC 7636, section 4.1.
+var verifierShape = regexp.MustCompile(`^[A-Za-z0-9._~-]{43,128}$`)
+
+// readCode checks PKCE before the code is spent, so that somebody who only saw the code can spoil nothing.
+func readCode(ctx context.Context, s *gateway.Site, form url.Values) (id string, err error) {
+	opened, err := keyring.OpenText[code](ctx, s.Keys, codePurpose(s), form.Get("code"))
+	if err != nil {
+		return "", err
+	}
+	verifier := form.Get("code_verifier")
+	sum := sha256.Sum256([]byte(verifier))
+	if !verifierShape.MatchString(verifier) || base64.RawURLEncoding.EncodeToString(sum[:]) != opened.Challenge {
+		return "", refuse(invalidGrant, "code_verifier must be the 43 to 128 characters that code_challenge was made from.")
+	}
+	return opened.Connection, nil
+}
+
+// authenticate checks that the request is from the connection's client. It follows the check of the grant, so a
+// secret cannot be guessed at without one. It needs no fetch: the connection has all that it takes.
+func (srv *Server) authenticate(r *http.Request, form url.Values, c *tokens.Connection) error {
+	user, password, _ := r.BasicAuth()
+	// RFC 6749 has both form-encoded, which some clients leave out.
+	decodedUser, _ := url.QueryUnescape(user)
+	decodedPassword, _ := url.QueryUnescape(password)
+	if id := cmp.Or(form.Get("client_id"), decodedUser); id != "" && shortID(id) != c.ClientID {
+		return refuse(invalidGrant, "This was issued to another client.").of(c)
+	}
+	digest := c.Digest
+	if client := srv.configured(c.ClientID); client != nil {
+		digest = client.SecretDigest
+	}
+	fits := func(secret string) bool { return subtle.ConstantTimeCompare(Digest(secret), digest) == 1 }
+	if len(digest) > 0 && !slices.ContainsFunc([]string{form.Get("client_secret"), decodedPassword, password}, fits) {
+		return refuse("invalid_client", "The client's secret is missing or wrong.").with(http.StatusUnauthorized).of(c)
+	}
+	return nil
+}
+
+// advance spends the grant. One that comes a second time may have been stolen, so it ends the connection.
+func (srv *Server) advance(ctx context.Context, s *gateway.Site, c *tokens.Connection, generation int) (tokens.Connection, error) {
+	next, err := s.Connections.Advance(ctx, c.ID, generation, srv.Terms)
+	switch {
+	case errors.Is(err, tokens.ErrReused):
+		reason, what := "refresh_token_reused", "refresh token was replaced too long ago"
+		if generation == 0 {
+			reason, what = "code_reused", "code was used before"
+		}
+		s.Record(refusedRecord(s, c, reason))
+		return next, cmp.Or[error](s.Connections.End(ctx, c.ID), refuse(invalidGrant, "This %s, so its connection has been ended. Connect again.", what).of(c))
+	case !errors.Is(err, tokens.ErrEnded):
+		return next, err
+	case next.Grant.Generation == 0:
+		return next, refuse(invalidGrant, "The code has expired: it lasts %.0f seconds. Connect again.", tokens.CodeLife.Seconds()).of(c)
+	case !next.Ended(time.Now()): // The operator has lowered max_age since its last refresh.
+		if err := s.Connections.End(ctx, c.ID); err != nil {
+			return next, err
+		}
+	}
+	return next, refuse(invalidGrant, "This connection was revoked or has expired. Connect again.").of(c)
+}
+
+func issue(ctx context.Context, s *gateway.Site, w http.ResponseWriter, c *tokens.Connection, tiers policy.Tiers) error {
+	access, life, accessErr := s.Connections.AccessToken(ctx, c, tiers, s.Issuer(), s.Endpoint())
+	refresh, refreshErr := s.Connections.RefreshToken(ctx, c)
+	if err := cmp.Or(accessErr, refreshErr); err != nil {
+		return err
+	}
+	sendJSON(w, http.StatusOK, struct {
+		Access    string `json:"access_token"`
+		Type      string `json:"token_type"`
+		ExpiresIn int    `json:"expires_in"`
+		Refresh   string `json:"refresh_token"`
+		Scope     string `json:"scope"`
+	}{access, "Bearer", tokens.Seconds(life), refresh, tokens.Scope(tiers)})
+	return nil
+}
+
+// revoke is RFC 7009. Either kind of token ends the whole connection, and an unknown one is no error.
+func (srv *Server) revoke(s *gateway.Site, w http.ResponseWriter, r *http.Request) error {
+	ctx := context.WithoutCancel(r.Context())
+	form, err := readForm(w, r)
+	if err != nil {
+		return err
+	}
+	token := form.Get("token")
+	if token == "" {
+		return refuse("invalid_request", "token is missing from the form.")
+	}
+	id, _, err := s.Connections.ReadRefreshToken(ctx, token)
+	if errors.Is(err, keyring.ErrInvalid) {
+		id, err = s.Connections.ReadAccessToken(ctx, token)
+	}
+	var c tokens.Connection
+	if err == nil {
+		c, err = s.Connections.Get(ctx, id)
+	}
+	if err == nil && !c.Ended(time.Now()) {
+		if err = srv.authenticate(r, form, &c); err == nil {
+			err = s.Connections.End(ctx, id)
+		}
+		if err == nil {
+			s.Record(newRecord(s, "oauth_revoke", &c))
+		}
+	}
+	if err != nil && !errors.Is(err, keyring.ErrInvalid) && !errors.Is(err, tokens.ErrNoConnection) {
+		return err
+	}
+	sendJSON(w, http.StatusOK, struct{}{})
+	return nil
+}

@@ -1,0 +1,111 @@
+package tokens
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+)
+
+// Algorithms are those that a JWTDoor may pin. With a symmetric one, the provider's public key would sign.
+var Algorithms = []string{"RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"}
+
+// clockSkew is how far the provider's clock may be from ours.
+const clockSkew = 30 * time.Second
+
+// JWTDoor takes JWTs from the operator's identity provider.
+type JWTDoor struct {
+	Issuer     string
+	Audience   string // empty: the site's endpoint
+	Algorithms []string
+	Keys       *KeySet
+}
+
+func (k *Keeper) linkKey(issuer, subject string) store.Key {
+	return store.Key{Site: k.Site, Kind: "link", ID: issuer + " " + subject}
+}
+
+// Link makes a connection the one for its issuer and subject, and ends the one that was, whose id it returns.
+func (k *Keeper) Link(ctx context.Context, c *Connection) (replaced string, err error) {
+	_, err = store.Update(ctx, k.Store, k.linkKey(c.Grant.Issuer, c.Subject), func(id *string, _ bool) (time.Duration, error) {
+		replaced, *id = *id, c.ID
+		return 0, nil
+	})
+	if err != nil {
+		return "", errors.Join(err, k.End(ctx, c.ID))
+	}
+	old, err := k.Get(ctx, replaced)
+	if errors.Is(err, ErrNoConnection) || err == nil && old.Ended(time.Now()) {
+		return "", nil
+	}
+	return replaced, k.End(ctx, replaced)
+}
+
+// verifyLinked checks a provider's JWT, and finds its subject's connection. Only a bad signature counts as a guess.
+func (k *Keeper) verifyLinked(ctx context.Context, knock *Knock, token string) (*bearer, error) {
+	door, claims := knock.Doors.JWT, jwt.MapClaims{}
+	audience := cmp.Or(door.Audience, knock.Endpoint)
+	_, err := jwt.ParseWithClaims(token, claims, door.Keys.finder(ctx), jwt.WithValidMethods(door.Algorithms),
+		jwt.WithIssuer(door.Issuer), jwt.WithAudience(audience), jwt.WithExpirationRequired(), jwt.WithLeeway(clockSkew))
+	subject := textClaim(claims, "sub")
+	switch {
+	case errors.Is(err, errNoKeys):
+		return nil, &Denial{
+			Status: http.StatusServiceUnavailable, Door: DoorJWT, Reason: "provider_down", Wait: refetchGap,
+			Message: "The identity provider's keys could not be fetched, so the token cannot be checked. Try again shortly; the gateway's log has the cause.",
+		}
+	case errors.Is(err, jwt.ErrTokenInvalidClaims), err == nil && subject == "":
+		return nil, door.refuseClaims(err, audience)
+	case err != nil:
+		return nil, k.wrongGuess(ctx, knock, unauthorized(DoorJWT, "bad_token",
+			"The JWT is not signed with one of the identity provider's current keys, by "+strings.Join(door.Algorithms, " or ")+". Get a new one."))
+	}
+	id, err := store.Load[string](ctx, k.Store, k.linkKey(door.Issuer, subject))
+	if errors.Is(err, store.ErrNotFound) {
+		// Signing in again would not help, so this is no 401.
+		return nil, &Denial{Status: http.StatusForbidden, Door: DoorJWT, Reason: "not_linked", Message: fmt.Sprintf(
+			"The JWT is valid, but its subject %.255q is linked to no WordPress user. The operator can run `caddy wpmcp link --site %s --user LOGIN --subject SUBJECT`.", subject, k.Site)}
+	}
+	expires, _ := claims.GetExpirationTime() // It has passed the parser.
+	return &bearer{connection: id, tiers: scopesOf(claims), until: expires.Add(clockSkew), provider: door}, err
+}
+
+func (d *JWTDoor) refuseClaims(err error, audience string) *Denial {
+	switch {
+	case errors.Is(err, jwt.ErrTokenInvalidIssuer):
+		return unauthorized(DoorJWT, "wrong_issuer", fmt.Sprintf("The JWT's iss must be exactly %q.", d.Issuer))
+	case errors.Is(err, jwt.ErrTokenInvalidAudience):
+		return unauthorized(DoorJWT, "wrong_audience", fmt.Sprintf("The JWT was issued for something else. Ask the identity provider for one whose aud is %q.", audience))
+	case errors.Is(err, jwt.ErrTokenExpired):
+		return unauthorized(DoorJWT, Expired, "The JWT has expired. Get a new one.")
+	case errors.Is(err, jwt.ErrTokenNotValidYet):
+		return unauthorized(DoorJWT, "not_yet_valid", "The JWT's nbf is in the future. Check the clocks of the gateway and of the identity provider.")
+	}
+	return unauthorized(DoorJWT, "bad_claims", "The JWT needs the claims iss, aud, sub and exp, each of its standard type.")
+}
+
+// scopesOf is the most that a JWT allows. Providers write scope or scp, as text or as a list.
+func scopesOf(claims jwt.MapClaims) policy.Tiers {
+	var scopes []string
+	for _, claim := range []any{claims["scope"], claims["scp"]} {
+		list, _ := claim.([]any)
+		for _, item := range slices.Concat(list, []any{claim}) {
+			if text, ok := item.(string); ok {
+				scopes = append(scopes, text)
+			}
+		}
+	}
+	if tiers, ours := ParseScope(scopes...); ours {
+		return tiers
+	}
+	return policy.All
+}
