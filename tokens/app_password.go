@@ -80,7 +80,7 @@ func (k *Keeper) guess(ctx context.Context, user, password string, lockouts []ra
 	if v.password, err = self.Introspect(ctx); err == nil {
 		v.user, err = self.Me(ctx)
 	}
-	switch v.err = k.diagnose(ctx, err); {
+	switch v.err = err; {
 	case errors.Is(v.err, wordpress.ErrNotMember):
 		v.err = &Denial{Status: http.StatusForbidden, Door: DoorAppPassword, User: user, Reason: "not_a_member", Message: "This WordPress user is not a member of this site."}
 	case errors.Is(v.err, wordpress.ErrPassword):

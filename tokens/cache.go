@@ -1,7 +1,6 @@
 package tokens
 
 import (
-	"context"
 	"errors"
 	"sync"
 	"sync/atomic"
@@ -26,10 +25,6 @@ type Cache struct {
 
 	mu      sync.RWMutex
 	entries map[string]*entry // by connection id, or by the digest of a user name and application password
-
-	indexMu   sync.Mutex
-	indexRead time.Time
-	indexErr  error
 }
 
 // NewCache makes an empty cache.
@@ -114,19 +109,4 @@ func (e *entry) current(ask func() verdict) *verdict {
 	}
 	e.verdict.Store(&v)
 	return &v
-}
-
-// passwordsOff returns a fault if the site takes no application passwords at all. It asks once a minute while they
-// are on, so that a wrong password costs PHP one request.
-func (c *Cache) passwordsOff(ctx context.Context, anonymous wordpress.Client) error {
-	c.indexMu.Lock()
-	defer c.indexMu.Unlock()
-	if age := time.Since(c.indexRead); age > recheckEvery || c.indexErr != nil && age > faultStands {
-		// A site may hide its index from visitors. The refusal of the password then stands.
-		c.indexRead, c.indexErr = time.Now(), nil
-		if index, err := anonymous.Index(ctx); err == nil {
-			_, c.indexErr = index.AuthorizeURL()
-		}
-	}
-	return c.indexErr
 }

@@ -206,12 +206,19 @@ func (c *Connection) denial(reason, message string) *Denial {
 
 // recheck asks WordPress about the connection's user, and notes the use and any suspension.
 func (k *Keeper) recheck(ctx context.Context, c *Connection) verdict {
-	self, err := k.signIn(ctx, c)
+	self, err := k.SignIn(ctx, c)
 	if err != nil {
 		return verdict{err: err}
 	}
 	user, err := self.Me(ctx)
-	if err = k.diagnose(ctx, err); err != nil && !errors.Is(err, wordpress.ErrPassword) {
+	if errors.Is(err, wordpress.ErrPassword) {
+		// Only this route tells a password that WordPress refused from one that it never looked at.
+		_, why := self.Introspect(ctx)
+		if fault, ok := errors.AsType[*wordpress.Fault](why); ok && fault.Cause == wordpress.PasswordsOff {
+			err = fault
+		}
+	}
+	if err != nil && !errors.Is(err, wordpress.ErrPassword) {
 		return verdict{err: err}
 	}
 	// These two are for people to read. No decision rests on them, so a failure here refuses nobody.

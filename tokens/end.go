@@ -110,7 +110,7 @@ func (k *Keeper) Tidy(ctx context.Context, id string) error {
 }
 
 func (k *Keeper) discardPassword(ctx context.Context, c *Connection) error {
-	self, err := k.signIn(ctx, c)
+	self, err := k.SignIn(ctx, c)
 	if err != nil {
 		return err
 	}
@@ -120,7 +120,7 @@ func (k *Keeper) discardPassword(ctx context.Context, c *Connection) error {
 	}
 	defer unlock()
 	// A password that WordPress refuses is gone already, or cannot delete itself.
-	err = k.diagnose(ctx, deletePassword(ctx, self, c.PasswordUUID))
+	err = deletePassword(ctx, self, c.PasswordUUID)
 	if err != nil && !errors.Is(err, wordpress.ErrPassword) && !errors.Is(err, wordpress.ErrNotMember) {
 		return err
 	}

@@ -106,8 +106,8 @@ func (k *Keeper) keep(ctx context.Context, c *Connection, made wordpress.Passwor
 
 func (k *Keeper) purpose(c *Connection) string { return "password " + k.Site + " " + c.ID }
 
-// signIn returns a client that signs in with the connection's password.
-func (k *Keeper) signIn(ctx context.Context, c *Connection) (wordpress.Client, error) {
+// SignIn returns a client that signs in with the connection's password.
+func (k *Keeper) SignIn(ctx context.Context, c *Connection) (wordpress.Client, error) {
 	password, err := k.Keys.Open(ctx, k.purpose(c), c.Password)
 	return k.WordPress.As(wordpress.Basic(c.User, string(password))), err
 }
@@ -123,15 +123,4 @@ func deletePassword(ctx context.Context, self wordpress.Client, uuid string) err
 		}
 	}
 	return errors.New("the application password still works after it was deleted")
-}
-
-// diagnose tells a password that WordPress refused from one that it never looked at.
-func (k *Keeper) diagnose(ctx context.Context, err error) error {
-	if !errors.Is(err, wordpress.ErrPassword) {
-		return err
-	}
-	if off := k.Cache.passwordsOff(ctx, k.WordPress); off != nil {
-		return off
-	}
-	return err
 }

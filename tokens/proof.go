@@ -23,7 +23,7 @@ func (k *Keeper) introspect(ctx context.Context, proof Proof) (wordpress.Passwor
 	if err == nil && proof.AppID != "" && !strings.EqualFold(given.AppID, proof.AppID) {
 		return given, fmt.Errorf("%w: it was made for another sign-in", wordpress.ErrPassword)
 	}
-	return given, k.diagnose(ctx, err)
+	return given, err
 }
 
 // Discard deletes a password that Examine passed, and of which no connection is to come.
