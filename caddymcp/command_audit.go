@@ -1,0 +1,283 @@
+package caddymcp
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/go-json-experiment/json"
+	"github.com/spf13/cobra"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
+)
+
+var _ = addCommand("audit list", newAuditList)
+
+func init() {
+	apiRoutes["audit/list"] = operation[admin.RecordQuery, audit.Page]{find: (*App).recordedSite, run: admin.ListRecords}.serve
+}
+
+var _ = operation[struct{}, audit.Report]{
+	name: "audit verify", short: "Looks for records that were edited, removed or reordered",
+	find: (*App).recordedSite, run: admin.VerifyRecords,
+	print: func(w io.Writer, report audit.Report) {
+		for _, problem := range report.Problems {
+			printRow(w, problem)
+		}
+		if len(report.Problems) == 0 {
+			fmt.Fprintf(w, "The trail is intact. Records: %d. Newest: %s.\n", report.Records, cmp.Or(report.Head, "none"))
+		}
+	},
+	failure: func(report audit.Report) error {
+		if len(report.Problems) == 0 {
+			return nil
+		}
+		return errors.New("the trail has been altered: compare it with the audit log or a backup, and find out who can write to the store")
+	},
+}.register()
+
+// recordedSite is App.site for operations that need only the store. So the trail can be read while
+// WordPress is down, and after the site has left the configuration.
+func (a *App) recordedSite(ctx context.Context, text string) (*gateway.Site, error) {
+	node, errRecorded := a.shared.node, errors.New("the site has a trail")
+	for _, scheme := range []string{"", "https://"} {
+		url, err := gateway.CanonicalURL(scheme + strings.TrimSpace(text))
+		if err != nil {
+			continue
+		}
+		err = node.Store.Scan(ctx, url, store.HeadKind, func(string, []byte) error { return errRecorded })
+		if errors.Is(err, errRecorded) {
+			return &gateway.Site{Node: node, URL: url}, nil
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	site, err := a.site(ctx, text)
+	if err != nil && text == "" {
+		if sites, _ := node.Store.Sites(ctx); len(sites) == 1 && !errors.Is(err, gateway.ErrNoSite) {
+			return &gateway.Site{Node: node, URL: sites[0]}, nil
+		}
+	}
+	return site, err
+}
+
+// auditList is one run of `audit list`.
+type auditList struct {
+	cmd          *cobra.Command
+	query        admin.RecordQuery
+	since, until string
+	format       string
+	limit        int
+	follow       bool
+
+	out   *bufio.Writer
+	pages int
+}
+
+const (
+	screenful   = 50
+	followEvery = 500 * time.Millisecond
+)
+
+func newAuditList() *cobra.Command {
+	l := &auditList{out: bufio.NewWriter(os.Stdout)}
+	l.cmd = &cobra.Command{Short: "Lists, follows or exports a site's records, the newest first", Args: cobra.NoArgs, RunE: l.run}
+	addSiteFlag(l.cmd)
+	flags := l.cmd.Flags()
+	flags.StringVar(&l.since, "since", "", "from this time on: a time ago such as 2h or 7d, or a date such as 2030-06-30T12:00; UTC unless it has an offset")
+	flags.StringVar(&l.until, "until", "", "before this time; a date alone includes that day")
+	flags.StringVar(&l.query.User, "user", "", "only this login name")
+	flags.StringVar(&l.query.Connection, "connection", "", "only this connection id")
+	flags.StringVar(&l.query.Tool, "tool", "", "only this tool or administrative act")
+	flags.StringVar(&l.query.Outcome, "outcome", "", "ok, error or refused")
+	flags.StringVar(&l.query.IP, "ip", "", "only this address")
+	flags.StringVar(&l.query.Event, "event", "", "call, request, sign_in or admin")
+	flags.StringVar(&l.query.RequestID, "request-id", "", "only this request")
+	flags.StringVar(&l.format, "format", "", "table, json, jsonl or csv (default table)")
+	flags.IntVar(&l.limit, "limit", 0, "at most this many, or 0 for all (default 50 in a table or with --follow, else all)")
+	flags.BoolVarP(&l.follow, "follow", "f", false, "print the newest last, and go on with records as they come")
+	return l.cmd
+}
+
+func (l *auditList) prepare() (err error) {
+	if l.format = strings.ToLower(strings.TrimSpace(l.format)); l.format == "" && wantsJSON(l.cmd) {
+		l.format = "json"
+	}
+	switch l.format = cmp.Or(l.format, "table"); {
+	case !slices.Contains([]string{"table", "json", "jsonl", "csv"}, l.format):
+		return fmt.Errorf("there is no format %q: use table, json, jsonl or csv", l.format)
+	case l.limit < 0:
+		return fmt.Errorf("--limit %d is negative: give a count, or 0 for all", l.limit)
+	case l.follow && l.format == "json":
+		l.format = "jsonl" // An array would never end.
+	}
+	if !l.cmd.Flags().Changed("limit") && (l.follow || l.format == "table") {
+		l.limit = screenful
+	}
+	if l.query.Since, err = parseMoment("--since", l.since); err != nil {
+		return err
+	}
+	l.query.Until, err = parseMoment("--until", l.until)
+	if day := l.query.Until.Truncate(24 * time.Hour); l.until != "" && l.query.Until.Equal(day) && !strings.Contains(l.until, ":") {
+		l.query.Until = day.AddDate(0, 0, 1)
+	}
+	return err
+}
+
+// parseMoment reads a time ago, or a date in any spelling that a tool's argument may have.
+func parseMoment(flag, text string) (time.Time, error) {
+	if text = strings.TrimSpace(text); text == "" {
+		return time.Time{}, nil
+	}
+	if ago, err := caddy.ParseDuration(strings.TrimSpace(strings.TrimSuffix(strings.ToLower(text), "ago"))); err == nil {
+		return time.Now().Add(-ago.Abs()), nil
+	}
+	arguments, err := json.Marshal(map[string]string{flag: text})
+	if err != nil {
+		return time.Time{}, err
+	}
+	checked, err := schema.Object(schema.Date(flag, "")).Check(arguments)
+	if err != nil {
+		return time.Time{}, fmt.Errorf("%w; or give a time ago, such as 2h or 7d", err)
+	}
+	if zoned, err := time.Parse(time.RFC3339, checked.String(flag)); err == nil {
+		return zoned, nil
+	}
+	return time.Parse(schema.LocalTime, checked.String(flag))
+}
+
+func (l *auditList) run(*cobra.Command, []string) error {
+	if err := l.prepare(); err != nil {
+		return err
+	}
+	var backlog []audit.Record
+	newer := ""
+	for found := 0; ; {
+		if l.query.Limit = audit.MaxPage; l.limit > 0 {
+			l.query.Limit = min(l.limit-found, audit.MaxPage)
+		}
+		page, err := l.ask()
+		if err != nil {
+			return err
+		}
+		if found == 0 {
+			newer = page.Newer
+		}
+		if found += len(page.Records); l.follow {
+			backlog = append(backlog, page.Records...)
+		} else if err := l.print(page.Records); err != nil {
+			return err
+		}
+		if l.query.Cursor = page.Older; page.Older == "" || found == l.limit {
+			break
+		}
+	}
+	if l.follow {
+		slices.Reverse(backlog)
+		return l.keepFollowing(backlog, newer)
+	}
+	if l.format == "json" {
+		fmt.Fprintln(l.out, "]")
+	} else if l.query.Cursor != "" {
+		fmt.Fprintln(os.Stderr, "There are older records. --limit 0 shows all.")
+	}
+	return l.out.Flush()
+}
+
+// keepFollowing outlasts a restart of Caddy or an outage of the store, and misses nothing over it.
+func (l *auditList) keepFollowing(backlog []audit.Record, cursor string) error {
+	l.query.Follow, l.query.Limit = true, audit.MaxPage
+	page, failing := audit.Page{Records: backlog, Newer: cursor}, false
+	for {
+		if err := l.print(page.Records); err != nil {
+			return err
+		}
+		if len(page.Records) < audit.MaxPage {
+			time.Sleep(followEvery)
+		}
+		l.query.Cursor = cmp.Or(page.Newer, l.query.Cursor)
+		var err error
+		if page, err = l.ask(); err != nil && !failing {
+			printWarnings([]string{err.Error() + "; still trying"})
+		}
+		failing = err != nil
+	}
+}
+
+func (l *auditList) ask() (page audit.Page, err error) {
+	body, err := json.Marshal(l.query)
+	if err != nil {
+		return page, err
+	}
+	answer, err := callAPI(l.cmd, "audit list", bytes.NewReader(body))
+	if err != nil {
+		return page, err
+	}
+	defer answer.Close()
+	if err := json.UnmarshalRead(answer, &page); err != nil {
+		return audit.Page{}, fmt.Errorf("reading the answer of Caddy's admin endpoint: %w", err)
+	}
+	return page, nil
+}
+
+// print writes one page, and before the first whatever the format starts with.
+func (l *auditList) print(records []audit.Record) (err error) {
+	first := l.pages == 0
+	l.pages++
+	switch l.format {
+	case "jsonl":
+		err = audit.WriteJSONLines(l.out, records)
+	case "csv":
+		if first {
+			fmt.Fprint(l.out, audit.CSVHeader)
+		}
+		err = audit.WriteCSV(l.out, records)
+	case "json":
+		err = printArrayPart(l.out, records, first)
+	default:
+		err = printRecords(l.out, records, first)
+	}
+	return cmp.Or(err, l.out.Flush())
+}
+
+// printArrayPart continues one JSON array, which the caller closes.
+func printArrayPart(w io.Writer, records []audit.Record, first bool) error {
+	array, err := json.Marshal(records)
+	if err != nil || !first && len(records) == 0 {
+		return err
+	}
+	if !first {
+		array[0] = ','
+	}
+	_, err = w.Write(array[:len(array)-1])
+	return err
+}
+
+func printRecords(w io.Writer, records []audit.Record, first bool) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	if first {
+		printRow(table, "TIME", "EVENT", "USER", "IP", "TOOL", "TARGET", "OUTCOME", "REQUEST")
+	}
+	for _, r := range records {
+		outcome := strings.TrimSpace(r.Outcome + " " + r.Reason)
+		if r.Count > 1 {
+			outcome += fmt.Sprintf(" (%d times)", r.Count)
+		}
+		printRow(table, r.Time.UTC().Format("2006-01-02 15:04:05Z"), r.Event, r.User, r.IP, r.Tool, r.Target, outcome, r.RequestID)
+	}
+	return table.Flush()
+}

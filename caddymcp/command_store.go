@@ -1,0 +1,219 @@
+package caddymcp
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	stdjson "encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	caddycmd "github.com/caddyserver/caddy/v2/cmd"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+	"golang.org/x/term"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
+)
+
+func init() {
+	apiRoutes["store/export"], apiRoutes["store/import"] = serveExport, serveImport
+}
+
+var _ = addCommand("store export", func() *cobra.Command {
+	return storeCommand("Writes the state of all sites to FILE or standard output, without the secret", runExport)
+})
+
+var _ = addCommand("store import", func() *cobra.Command {
+	return storeCommand("Adds an export from FILE or standard input to the store, and replaces nothing", runImport)
+})
+
+func storeCommand(short string, run func(cmd *cobra.Command, path string) error) *cobra.Command {
+	cmd := &cobra.Command{Use: "[FILE]", Short: short, Args: cobra.MaximumNArgs(1)}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return run(cmd, append(args, "-")[0]) }
+	cmd.Flags().String("config", "", "open the store that this configuration names, instead of asking a running Caddy")
+	cmd.Flags().String("adapter", "", "the adapter for --config, as for `caddy run`")
+	return cmd
+}
+
+type countingWriter struct {
+	io.Writer
+	written int
+}
+
+func (w *countingWriter) Write(data []byte) (int, error) {
+	w.written += len(data)
+	return w.Writer.Write(data)
+}
+
+func serveExport(app *App, w http.ResponseWriter, r *http.Request) error {
+	w.Header().Set("Content-Type", "application/gzip")
+	body := &countingWriter{Writer: w}
+	err := admin.ExportStore(r.Context(), app.shared.node, body)
+	if err != nil && body.written > 0 {
+		// The status has gone out. Only a broken connection can still say that the file is not whole.
+		app.log.Error("an export failed", zap.Error(err))
+		panic(http.ErrAbortHandler)
+	}
+	return err
+}
+
+func serveImport(app *App, w http.ResponseWriter, r *http.Request) error {
+	// The admin endpoint gives a request ten seconds, which is too few for a large export.
+	if err := http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Hour)); err != nil {
+		return err
+	}
+	result, err := admin.ImportStore(r.Context(), app.shared.node, r.Body)
+	if err != nil {
+		// A client that is still sending would see a broken pipe in place of the reason.
+		_, _ = io.Copy(io.Discard, r.Body)
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	return json.MarshalWrite(w, result)
+}
+
+// withConfiguredNode runs use on the store of --config, and reports false if there is no such flag.
+func withConfiguredNode(cmd *cobra.Command, use func(context.Context, *gateway.Node) error) (bool, error) {
+	file, _ := cmd.Flags().GetString("config")
+	if file == "" {
+		return false, nil
+	}
+	adapter, _ := cmd.Flags().GetString("adapter")
+	data, _, _, err := caddycmd.LoadConfig(file, adapter)
+	if err != nil {
+		return true, err
+	}
+	var config struct {
+		Apps struct {
+			App App `json:"wordpress_mcp"`
+		} `json:"apps"`
+	}
+	// An App's fields are tagged for the encoding/json that Caddy reads them with.
+	if err := stdjson.Unmarshal(data, &config); err != nil {
+		return true, fmt.Errorf("reading %s: %w", file, err)
+	}
+	app := &config.Apps.App
+	app.log = caddy.Log().Named(moduleName)
+	if err := app.provisionStore(); err != nil {
+		return true, err
+	}
+	defer app.shared.node.Release()
+	if err := app.ready(); err != nil {
+		return true, err
+	}
+	return true, use(context.Background(), app.shared.node)
+}
+
+func runExport(cmd *cobra.Command, path string) error {
+	if path == "-" {
+		if term.IsTerminal(int(os.Stdout.Fd())) {
+			return errors.New("an export is a gzip file: name a FILE, or redirect the output")
+		}
+		return export(cmd, os.Stdout)
+	}
+	if !replaceable(path) {
+		return fmt.Errorf("%s exists and is no earlier export, so it stays: name another file", path)
+	}
+	// An earlier backup is replaced only by a whole one.
+	file, err := os.CreateTemp(filepath.Dir(path), ".export") // mode 0600
+	if err != nil {
+		return fmt.Errorf("writing %s: %w", path, err)
+	}
+	defer os.Remove(file.Name())
+	if err := cmp.Or(export(cmd, file), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(file.Name(), path); err != nil {
+		return err
+	}
+	if wantsJSON(cmd) {
+		return printJSON(map[string]string{"file": path})
+	}
+	fmt.Printf("Exported to %s. Importing it takes the secret, which it does not hold.\n", path)
+	return nil
+}
+
+func replaceable(path string) bool {
+	info, err := os.Lstat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return err != nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	return info.Size() == 0 || store.IsExport(file)
+}
+
+func export(cmd *cobra.Command, w io.Writer) error {
+	direct, err := withConfiguredNode(cmd, func(ctx context.Context, node *gateway.Node) error { return admin.ExportStore(ctx, node, w) })
+	if direct {
+		return err
+	}
+	answer, err := callAPI(cmd, "store export", bytes.NewReader(nil))
+	if err != nil {
+		return err
+	}
+	defer answer.Close()
+	if _, err := io.Copy(w, answer); err != nil {
+		return fmt.Errorf("the export is not whole: %w; see Caddy's log", err)
+	}
+	return nil
+}
+
+func runImport(cmd *cobra.Command, path string) (err error) {
+	file := os.Stdin
+	if path != "-" {
+		if file, err = os.Open(path); err != nil {
+			return err
+		}
+		defer file.Close()
+	} else if term.IsTerminal(int(file.Fd())) {
+		return errors.New("name the FILE that `caddy wpmcp store export` made")
+	}
+	result, err := importFrom(cmd, file)
+	if err != nil {
+		return err
+	}
+	if result.Kept > 0 {
+		printWarnings([]string{fmt.Sprintf("the store already held %d of the values in another state, and kept its own", result.Kept)})
+	}
+	if wantsJSON(cmd) {
+		return printJSON(result)
+	}
+	fmt.Printf("Imported. Sites: %d. Values added: %d, expired since the export: %d. Audit chains: %d.\n", len(result.Sites), result.Added, result.Expired, result.Chains)
+	return nil
+}
+
+func importFrom(cmd *cobra.Command, file io.Reader) (result store.Imported, err error) {
+	direct, err := withConfiguredNode(cmd, func(ctx context.Context, node *gateway.Node) (err error) {
+		result, err = admin.ImportStore(ctx, node, file)
+		return err
+	})
+	if direct {
+		return result, err
+	}
+	answer, err := callAPI(cmd, "store import", file)
+	if err != nil {
+		return result, err
+	}
+	defer answer.Close()
+	err = json.UnmarshalRead(answer, &result)
+	return result, err
+}
+
+func printJSON[T any](value T) error {
+	return json.MarshalEncode(jsontext.NewEncoder(os.Stdout), value)
+}

@@ -1,0 +1,58 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
+)
+
+// ExportStore writes the state of all sites to w. It needs no secret, and works on a store that refuses writes.
+func ExportStore(ctx context.Context, node *gateway.Node, w io.Writer) error {
+	start := time.Now()
+	sites, err := node.Store.Sites(ctx)
+	if err == nil {
+		err = store.Export(ctx, node.Store, w)
+	}
+	recordForEach(node, sites, "store_export", start, err)
+	return err
+}
+
+// ImportStore adds an export to the node's store.
+func ImportStore(ctx context.Context, node *gateway.Node, r io.Reader) (store.Imported, error) {
+	start := time.Now()
+	if err := node.Keys.Ready(ctx); err != nil {
+		return store.Imported{}, err
+	}
+	result, err := store.Import(ctx, node.Store, r, node.Keys.Fits)
+	switch {
+	case errors.Is(err, keyring.ErrWrongSecret):
+		return result, mistake("nothing was imported: the export was sealed with another secret. Name that one too, as `secret <current> <that one>`; " +
+			"an embedded store with no `secret` keeps its own beside it, in a file that ends in .secret")
+	case errors.Is(err, store.ErrBadExport):
+		return result, mistake("%v", err)
+	case err == nil:
+		err = node.Keys.Sync(ctx)
+	}
+	node.Forget()
+	recordForEach(node, result.Sites, "store_import", start, err)
+	return result, err
+}
+
+// recordForEach puts an act on the whole store on each site's trail, since a record belongs to one site.
+func recordForEach(node *gateway.Node, sites []string, action string, start time.Time, err error) {
+	record := audit.Record{
+		Time: start, Event: audit.EventAdmin, Door: "admin_api", Tool: action, Target: "store", Outcome: audit.OK, Duration: time.Since(start),
+	}
+	if err != nil {
+		record.Outcome, record.Reason = audit.Error, "failed"
+	}
+	for _, record.Site = range sites {
+		node.Trail.Write(record)
+	}
+}
