@@ -71,6 +71,7 @@ type Preview struct {
 	Summary string `json:"summary,omitzero"` // one line, such as `Publish the post "Spring sale"`
 	Before  string `json:"before,omitzero"`  // text to compare line by line; either may be empty
 	After   string `json:"after,omitzero"`
+	Whole   string `json:"whole,omitzero"`   // the thing as the change leaves it, with what stays the same
 	Version string `json:"version,omitzero"` // changes when the target does
 }
 

@@ -110,6 +110,7 @@ func (ch *Change) preview(exposure policy.Exposure) Preview {
 		Summary: ch.Summary,
 		Before:  fieldsText(maskFields(before, exposure, ch.Personal)),
 		After:   fieldsText(maskFields(after, exposure, ch.Personal)),
+		Whole:   fieldsText(maskFields(ch.After, exposure, ch.Personal)),
 		Version: digestFields(ch.Before),
 	}
 }
