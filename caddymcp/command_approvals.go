@@ -1,0 +1,90 @@
+package caddymcp
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
+)
+
+var _ = operation[admin.ApprovalFilter, []admin.Approval]{
+	name: "approval list", args: "[ID]", positional: cobra.MaximumNArgs(1),
+	short: "Lists the calls that wait for a person, or shows what one would do",
+	flags: func(flags *pflag.FlagSet, filter *admin.ApprovalFilter) {
+		flags.BoolVar(&filter.All, "all", false, "also those of the last 24 hours that have been decided")
+	},
+	prepare: func(_ *cobra.Command, filter *admin.ApprovalFilter, args []string) error {
+		filter.ID = strings.Join(args, "")
+		return nil
+	},
+	run: admin.ListApprovals, print: printApprovals,
+}.register()
+
+var _ = operation[admin.Decision, admin.Approval]{
+	name: "approval approve", args: "ID", positional: cobra.ExactArgs(1),
+	short: "Lets a waiting call run once, when its agent repeats it",
+	flags: func(flags *pflag.FlagSet, decision *admin.Decision) {
+		flags.StringVar(&decision.Seen, "seen", "", "the state of a target that has changed, as the list command gave it")
+	},
+	prepare: prepareDecision, run: admin.Approve, print: printDecision,
+}.register()
+
+var _ = operation[admin.Decision, admin.Approval]{
+	name: "approval deny", args: "ID", positional: cobra.ExactArgs(1),
+	short:   "Refuses a waiting call, or takes back an approval that has not been used",
+	prepare: prepareDecision, run: admin.Deny, print: printDecision,
+}.register()
+
+func prepareDecision(_ *cobra.Command, decision *admin.Decision, args []string) error {
+	decision.ID = args[0]
+	return nil
+}
+
+func printDecision(w io.Writer, approval admin.Approval) {
+	fmt.Fprintf(w, "%s is %s: %s\n", approval.ID, approval.State, printable(approval.Summary))
+}
+
+func printApprovals(w io.Writer, list []admin.Approval) {
+	printRow(w, "ID", "STATE", "USER", "CLIENT", "TOOL", "TIERS", "EXPIRES", "SUMMARY")
+	for _, a := range list {
+		printRow(w, a.ID, string(a.State), a.User, a.Client, a.Tool, strings.Join(a.Tiers.Names(), ","), when(a.Expires, ""), a.Summary)
+		if a.Review != nil {
+			printReview(w, a.ID, a.Review)
+		}
+	}
+}
+
+func printReview(w io.Writer, id string, review *admin.Review) {
+	var warnings []string
+	fmt.Fprintln(w, "\nArguments:")
+	for _, argument := range review.Arguments {
+		// Indented, so that no line of a value passes for another argument.
+		fmt.Fprintf(w, "  %s:\n", printable(argument.Name))
+		for line := range strings.Lines(argument.Value) {
+			fmt.Fprintln(w, "     ", printable(strings.TrimSuffix(line, "\n")))
+		}
+		if argument.Masked || argument.Cut {
+			warnings = append(warnings, argument.Name+" is not shown whole, because it is too long or holds what looks like a secret.")
+		}
+	}
+	if len(review.Diff.Lines) > 0 {
+		fmt.Fprintln(w, "\nChanges:")
+	}
+	for _, line := range review.Diff.Lines {
+		fmt.Fprintln(w, " ", printable(line.String()))
+	}
+	if review.Diff.Cut {
+		warnings = append(warnings, "More would change than is shown.")
+	}
+	if review.Changed {
+		warnings = append(warnings, fmt.Sprintf("The target has changed since the call was made. To approve the call on the target as it is now: caddy wpmcp approval approve %s --seen=%s", id, review.Seen))
+	}
+	if review.Unchecked != "" {
+		warnings = append(warnings, "The target may have changed since the call was made: "+review.Unchecked)
+	}
+	printWarnings(warnings)
+}

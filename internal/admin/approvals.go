@@ -1,0 +1,179 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/approvals"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/diff"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/tokens"
+)
+
+// Approval is a request for approval as people see it.
+type Approval struct {
+	approvals.Request
+	Site string `json:"site"`
+	URL  string `json:"approval_url,omitzero"`
+	// Review is there when one request was asked for.
+	Review *Review `json:"review,omitzero"`
+}
+
+// Review is what the call would do.
+type Review struct {
+	Arguments []approvals.Argument `json:"arguments"`
+	Diff      diff.Diff            `json:"diff"`
+	// Changed means that the target is not as it was when the call was made. Diff is then of the target as it is now.
+	Changed bool `json:"target_changed"`
+	// Seen names the state of the target that Diff is of.
+	Seen string `json:"seen,omitzero"`
+	// Unchecked says why the target could not be looked at again.
+	Unchecked string `json:"unchecked,omitzero"`
+}
+
+// ApprovalFilter picks requests. With neither field, it picks those that are waiting.
+type ApprovalFilter struct {
+	ID  string `json:"id"`
+	All bool   `json:"all"`
+}
+
+// ListApprovals lists the requests of the last day, newest first.
+func ListApprovals(ctx context.Context, s *gateway.Site, filter ApprovalFilter) ([]Approval, error) {
+	if filter.ID != "" {
+		one, err := ReviewApproval(ctx, s, filter.ID)
+		return []Approval{one}, err
+	}
+	return listApprovals(ctx, s, func(r *approvals.Request) bool { return filter.All || r.State == approvals.Waiting })
+}
+
+// listApprovals leaves out the requests of connections that have ended, since no call can spend them.
+func listApprovals(ctx context.Context, s *gateway.Site, wanted func(*approvals.Request) bool) ([]Approval, error) {
+	all, err := s.Approvals().List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	list, live := []Approval{}, map[string]bool{}
+	for _, request := range slices.DeleteFunc(all, func(r approvals.Request) bool { return !Sees(s, r.UserID) || !wanted(&r) }) {
+		if _, known := live[request.Caller]; !known && request.Door != tokens.DoorAppPassword {
+			c, err := s.Connections.Get(ctx, request.Caller)
+			if err != nil && !errors.Is(err, tokens.ErrNoConnection) {
+				return nil, err
+			}
+			live[request.Caller] = err == nil && !c.Ended(time.Now())
+		}
+		if live[request.Caller] || request.Door == tokens.DoorAppPassword {
+			list = append(list, viewApproval(s, request))
+		}
+	}
+	return list, nil
+}
+
+func viewApproval(s *gateway.Site, request approvals.Request) Approval {
+	request.Digest = nil // It would let a password among the arguments be guessed.
+	return Approval{Request: request, Site: s.URL, URL: s.ApprovalURL(request.ID)}
+}
+
+func findApproval(ctx context.Context, s *gateway.Site, id string) (Approval, error) {
+	found, err := listApprovals(ctx, s, func(r *approvals.Request) bool { return r.ID == normalID(id) })
+	if err != nil || len(found) == 0 {
+		return Approval{}, cmp.Or(err, noApproval(s, id))
+	}
+	return found[0], nil
+}
+
+func noApproval(s *gateway.Site, id string) error {
+	return mistake("%s has no request %.30q that you may see; a request expires after 24 hours, and ends with its connection", s.URL, id)
+}
+
+// ReviewApproval shows one request. For one that is waiting, it looks at the target again.
+func ReviewApproval(ctx context.Context, s *gateway.Site, id string) (Approval, error) {
+	approval, err := findApproval(ctx, s, id)
+	if err != nil {
+		return Approval{}, err
+	}
+	details, err := s.Approvals().Details(ctx, approval.ID)
+	if errors.Is(err, approvals.ErrNotFound) {
+		return Approval{}, noApproval(s, id)
+	} else if err != nil {
+		return Approval{}, err
+	}
+	review := &Review{Arguments: details.Arguments, Diff: details.Diff, Seen: approval.Version}
+	approval.Review = review
+	if approval.State != approvals.Waiting || approval.Version == "" {
+		return approval, nil
+	}
+	if details.Rehearsal == nil {
+		review.Unchecked = "the call is too large to keep whole"
+	} else if now, err := s.Review(ctx, &approval.Request, details.Rehearsal); err != nil {
+		review.Unchecked = err.Error()
+	} else if now.Version != approval.Version {
+		review.Changed, review.Seen, review.Diff = true, now.Version, diff.Compare(now.Before, now.After)
+		approval.Summary = now.Summary
+	}
+	return approval, nil
+}
+
+// Decision names a request.
+type Decision struct {
+	ID string `json:"id"`
+	// Seen is the Review's. Approving needs it once the target has changed.
+	Seen string `json:"seen"`
+}
+
+// MayApprove reports whether whoever is asking may approve the requests that they see.
+func MayApprove(s *gateway.Site) bool { return Manages(s) || !s.Config.Approval.AdminsOnly }
+
+// Approve lets the call run once, on the target as it was seen.
+func Approve(ctx context.Context, s *gateway.Site, decision Decision) (Approval, error) {
+	approval, err := ReviewApproval(ctx, s, decision.ID)
+	if err != nil {
+		return Approval{}, err
+	}
+	return decide(ctx, s, "approval_approve", approval.Request, func(request *approvals.Request) error {
+		seen := cmp.Or(decision.Seen, request.Version)
+		switch {
+		case !MayApprove(s):
+			return mistake("on this site only a user with manage_options can approve")
+		case approval.Review.Unchecked != "" || seen == approval.Review.Seen:
+			request.State, request.Version = approvals.Approved, seen
+			return nil
+		case IsOperator(s):
+			return mistake("the target has changed since the call was made; `caddy wpmcp approval list %s` shows what the call would do now, and how to approve that", request.ID)
+		}
+		return mistake("the target changed while you were looking; read the request again, and then decide")
+	})
+}
+
+// Deny refuses a call that is waiting, or takes back an approval that has not been used.
+func Deny(ctx context.Context, s *gateway.Site, decision Decision) (Approval, error) {
+	approval, err := findApproval(ctx, s, decision.ID)
+	if err != nil {
+		return Approval{}, err
+	}
+	return decide(ctx, s, "approval_deny", approval.Request, func(request *approvals.Request) error {
+		request.State = approvals.Denied
+		return nil
+	})
+}
+
+func decide(ctx context.Context, s *gateway.Site, action string, request approvals.Request, judge func(*approvals.Request) error) (Approval, error) {
+	err := act(ctx, s, action, "approval:"+request.ID, func(ctx context.Context, record *audit.Record) (err error) {
+		record.Tiers, record.Detail = request.Tiers.Names(), request.Tool
+		if err := judge(&request); err != nil {
+			return err
+		}
+		if request.DecidedBy = ""; !IsOperator(s) {
+			request.DecidedBy = s.Caller.User.Login
+		}
+		request, err = s.Approvals().Decide(ctx, request)
+		if _, closed := errors.AsType[approvals.ClosedError](err); closed || errors.Is(err, approvals.ErrNotFound) {
+			return mistake("%v, so nothing was changed", err)
+		}
+		return err
+	})
+	return viewApproval(s, request), err
+}

@@ -1,0 +1,104 @@
+package approvals
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/diff"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+)
+
+// Details are what a person judges a request by.
+type Details struct {
+	Arguments []Argument `json:"arguments"`
+	Diff      diff.Diff  `json:"diff"`
+	// Rehearsal is never shown. It is nil if the call has no target that could change, or is too large to keep.
+	Rehearsal *Rehearsal `json:"rehearsal,omitzero"`
+}
+
+// Rehearsal is what it takes to find out what the call would do now.
+type Rehearsal struct {
+	Arguments string       `json:"arguments"` // as JSON
+	Held      policy.Tiers `json:"held"`      // a tool may choose its way by them
+}
+
+// Argument is one of a call's, as text. The page must say so when it is not the whole truth.
+type Argument struct {
+	Name   string `json:"name"`
+	Value  string `json:"value"`
+	Masked bool   `json:"masked,omitzero"` // something that looks like a secret is left out
+	Cut    bool   `json:"cut,omitzero"`
+}
+
+const (
+	// MaxRehearsed caps the arguments that are kept whole.
+	MaxRehearsed = 2 << 20
+
+	maxShown     = 512 << 10 // all values together, beyond which each has minShown
+	minShown     = 1 << 10
+	maxArguments = 200
+	maxName      = 200
+)
+
+// Show spells arguments out for a person, without secrets.
+func Show(args schema.Args, exposure policy.Exposure) []Argument {
+	shown, room := []Argument{}, maxShown
+	for i, name := range slices.Sorted(maps.Keys(args)) {
+		if i == maxArguments {
+			return append(shown, Argument{Name: "…", Cut: true})
+		}
+		argument := show(name, args[name], exposure, max(room, minShown))
+		shown, room = append(shown, argument), room-len(argument.Value)
+	}
+	return shown
+}
+
+func show(name string, value jsontext.Value, exposure policy.Exposure, limit int) Argument {
+	argument, one := Argument{Name: blocks.Clip(name, maxName)}, schema.Args{name: value}
+	if text := one.String(name); len(text) > limit {
+		argument.Cut, one[name] = true, schema.Quote(blocks.Clip(text, limit))
+	}
+	object, _ := exposure.JSON(one.JSON()) // On an error nothing is shown.
+	masked := schema.Args{"": object}.Object("")
+	argument.Masked, argument.Value = !bytes.Equal(masked.Canonical(), one.Canonical()), masked.String(name)
+	return argument
+}
+
+func (b Book) detailsKey(id string) store.Key {
+	return store.Key{Site: b.Site, Kind: detailsKind, ID: id}
+}
+
+func (b Book) saveDetails(ctx context.Context, id string, details Details) error {
+	sealed, err := keyring.SealText(ctx, b.Keys, b.purpose(detailsKind, id), details)
+	if err != nil {
+		return err
+	}
+	return b.Store.Put(ctx, b.detailsKey(id), []byte(sealed), Life)
+}
+
+// Details returns those of a request.
+func (b Book) Details(ctx context.Context, id string) (Details, error) {
+	sealed, err := b.Store.Get(ctx, b.detailsKey(id))
+	if errors.Is(err, store.ErrNotFound) {
+		err = ErrNotFound
+	}
+	if err != nil {
+		return Details{}, err
+	}
+	return keyring.OpenText[Details](ctx, b.Keys, b.purpose(detailsKind, id), string(sealed))
+}
+
+func (b Book) dropDetails(ctx context.Context, ids ...string) {
+	for _, id := range ids {
+		_ = b.Store.Delete(ctx, b.detailsKey(id)) // They expire anyway.
+	}
+}
