@@ -1,0 +1,71 @@
+package console
+
+import (
+	"context"
+	"net/url"
+	"strings"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/approvals"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
+)
+
+type approvalList struct {
+	Waiting, Decided []admin.Approval
+	Required         []string
+}
+
+var approvalsScreen = newScreen[approvalList]("approvals.html", "/approvals", page.Frame{Title: "Approvals"})
+
+func (v *visit) approvals(ctx context.Context) error {
+	all, err := admin.ListApprovals(ctx, v.Site, admin.ApprovalFilter{All: true})
+	if err != nil {
+		return err
+	}
+	list := approvalList{Required: v.Config.Approval.Describe()}
+	for _, approval := range all {
+		if approval.State == approvals.Waiting {
+			list.Waiting = append(list.Waiting, approval)
+		} else {
+			list.Decided = append(list.Decided, approval)
+		}
+	}
+	return approvalsScreen.show(ctx, v, list)
+}
+
+type approvalView struct {
+	admin.Approval
+	MayApprove bool
+	Post       string // where WordPress shows the target, if that is a post
+	Partial    bool   // an argument is not shown whole
+}
+
+var approvalScreen = newScreen[approvalView]("approval.html", "/approvals", page.Frame{Title: "Request for approval"})
+
+func (v *visit) approval(ctx context.Context) error {
+	approval, err := admin.ReviewApproval(ctx, v.Site, v.id)
+	if err != nil {
+		return err
+	}
+	data := approvalView{Approval: approval, MayApprove: admin.MayApprove(v.Site)}
+	if id, isPost := strings.CutPrefix(approval.Target, "post:"); isPost {
+		data.Post = v.URL + "/?preview=true&p=" + url.QueryEscape(id)
+	}
+	for _, argument := range approval.Review.Arguments {
+		data.Partial = data.Partial || argument.Masked || argument.Cut
+	}
+	return approvalScreen.show(ctx, v, data)
+}
+
+func (v *visit) decide(ctx context.Context) (err error) {
+	decision := admin.Decision{ID: v.id, Seen: v.r.PostForm.Get("seen")}
+	switch v.r.PostForm.Get("decision") {
+	case "approve":
+		_, err = admin.Approve(ctx, v.Site, decision)
+	case "deny":
+		_, err = admin.Deny(ctx, v.Site, decision)
+	default:
+		return errForm
+	}
+	return v.conclude(ctx, "/approvals/"+url.PathEscape(v.id), notice{}, err)
+}

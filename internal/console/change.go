@@ -1,0 +1,77 @@
+package console
+
+import (
+	"context"
+	"errors"
+	"net/url"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/diff"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/tokens"
+)
+
+const undoTool = "undo_change"
+
+type changeView struct {
+	ID, Summary string
+	Diff        diff.Diff
+	Undoable    bool
+	Barred      string // why this visitor cannot undo anything
+}
+
+var changeScreen = newScreen[changeView]("change.html", "/activity", page.Frame{Title: "Change"})
+
+func (v *visit) change(ctx context.Context) error {
+	site := v.Tools()
+	change, err := site.ViewChange(ctx, v.Caller.User, v.id, v.Config.Privacy.Exposure(true, false))
+	if _, missing := errors.AsType[*tools.Error](err); missing {
+		return &admin.Mistake{Message: "there is no such change that you may see; the copy of a change is kept for 30 days"}
+	} else if err != nil {
+		return err
+	}
+	return changeScreen.show(ctx, v, changeView{
+		ID: v.id, Summary: change.Summary, Diff: diff.Compare(change.Before, change.After), Undoable: change.Undoable, Barred: v.undoBarred(),
+	})
+}
+
+func (v *visit) undoBarred() string {
+	access, need := v.Access(v.Caller), tools.Builtin().Find(undoTool).Need()
+	return access.Explain(access.Decide(need), need)
+}
+
+func (v *visit) undo(ctx context.Context) error {
+	refusal, err := v.callUndo(ctx)
+	done := notice{Text: "The change is undone."}
+	if refusal != "" {
+		done = notice{Text: "The change was not undone. " + refusal, Bad: true}
+	}
+	return v.conclude(ctx, "/changes/"+url.PathEscape(v.id), done, err)
+}
+
+// callUndo makes a call like an agent's, so the Caddyfile's tiers, trusted addresses and rules hold for it, and so does a pause.
+func (v *visit) callUndo(ctx context.Context) (refusal string, err error) {
+	barred := v.undoBarred()
+	var result tools.Result
+	if err = v.Resume(ctx, v.Caller); err == nil {
+		result, err = v.Call(ctx, undoTool, schema.Args{"change_id": schema.Quote(v.id), "confirm": []byte("true")}.JSON())
+	}
+	_, denied := errors.AsType[*tokens.Denial](err)
+	if _, paused := errors.AsType[*mcp.Error](err); denied || paused {
+		return err.Error(), nil
+	} else if barred != "" {
+		return barred, nil // An agent would be told that the tool is unknown.
+	} else if err != nil {
+		return "", err
+	}
+	var reply struct {
+		Error string `json:"error"`
+	}
+	err = json.Unmarshal(result.JSON, &reply)
+	return reply.Error, err
+}

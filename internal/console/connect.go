@@ -1,0 +1,122 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+)
+
+type connect struct {
+	Endpoint     string
+	Token, OAuth bool // the open doors
+	Allowed      policy.Tiers
+	Form         tokenForm
+	// All are on the page, so that a new token is not lost by picking another client.
+	Clients []clientSetup
+	Prompt  string
+}
+
+type clientSetup struct {
+	admin.Client
+	Setup   admin.Setup
+	Problem string
+}
+
+type tokenForm struct {
+	Client, Name, Days, Tools, IPs string
+	Tiers                          policy.Tiers
+}
+
+var connectScreen = newScreen[connect]("connect.html", "/connect", page.Frame{Title: "Connect", Fetches: true})
+
+func (v *visit) connect(ctx context.Context) error {
+	return v.showConnect(ctx, v.takeNotice(ctx), http.StatusOK, tokenForm{Client: v.r.URL.Query().Get("client"), Days: "90", Tiers: policy.Read})
+}
+
+func (v *visit) showConnect(ctx context.Context, n notice, status int, form tokenForm) error {
+	form.Client = clientOf(form.Client).ID
+	data := connect{Endpoint: v.Endpoint(), Token: v.Config.Doors.Token, OAuth: v.Config.Doors.OAuth, Allowed: v.Config.Allow, Form: form}
+	for _, client := range admin.Clients {
+		request := admin.Connecting{Client: client.ID}
+		if client.TakesToken {
+			request.Token = n.Token
+		}
+		entry := clientSetup{Client: client}
+		var err error
+		if entry.Setup, err = admin.Connect(ctx, v.Site, request); err != nil {
+			entry.Problem = sentence(err.Error())
+		}
+		data.Clients, data.Prompt = append(data.Clients, entry), cmp.Or(data.Prompt, entry.Setup.Prompt)
+	}
+	return connectScreen.showWith(ctx, v, n, status, data)
+}
+
+// clientOf returns the client with the id, or else the first.
+func clientOf(id string) admin.Client {
+	return admin.Clients[max(slices.IndexFunc(admin.Clients, func(c admin.Client) bool { return c.ID == id }), 0)]
+}
+
+func (v *visit) createToken(ctx context.Context) error {
+	values := v.r.PostForm
+	form := tokenForm{Client: values.Get("client"), Name: values.Get("name"), Days: values.Get("days"), Tools: values.Get("tools"), IPs: values.Get("ips")}
+	request := admin.NewConnection{
+		Name: cmp.Or(strings.TrimSpace(form.Name), clientOf(form.Client).Title), Tiers: values["tiers"],
+		Tools: []string{form.Tools}, IPs: []string{form.IPs}, ExpiresIn: admin.Never,
+	}
+	if form.Days != "never" {
+		days, err := strconv.ParseUint(cmp.Or(form.Days, "0"), 10, 16)
+		if err != nil {
+			return errForm
+		}
+		request.ExpiresIn = int64(days) * 24 * 60 * 60
+	}
+	var token admin.Token
+	err := error(&admin.Mistake{Message: "tick at least one thing that the agent may do"})
+	if len(request.Tiers) > 0 {
+		token, err = admin.CreateToken(ctx, v.Site, request)
+	}
+	if mistake, ok := errors.AsType[*admin.Mistake](err); ok {
+		form.Tiers, _ = policy.ParseTiers(request.Tiers...) // A wrong one is the mistake that is shown.
+		return v.showConnect(ctx, notice{Text: sentence(mistake.Message), Bad: true}, http.StatusBadRequest, form)
+	}
+	done := notice{Text: strings.Join(append([]string{"The token “" + token.Name + "” is ready."}, token.Warnings...), " "), Token: token.Token}
+	return v.conclude(ctx, "/connect?client="+url.QueryEscape(clientOf(form.Client).ID), done, err)
+}
+
+type connections struct {
+	List   []admin.Connection
+	UserID int // the visitor's
+}
+
+var connectionsScreen = newScreen[connections]("connections.html", "/connections", page.Frame{Title: "Connections"})
+
+func (v *visit) connections(ctx context.Context) error {
+	list, err := admin.ListConnections(ctx, v.Site, admin.Filter{})
+	if err != nil {
+		return err
+	}
+	slices.Reverse(list)
+	return connectionsScreen.show(ctx, v, connections{List: list, UserID: v.Caller.User.ID})
+}
+
+func (v *visit) rotate(ctx context.Context) error {
+	token, err := admin.RotateToken(ctx, v.Site, admin.Rotation{ID: v.id})
+	if err != nil {
+		return v.conclude(ctx, "/connections", notice{}, err)
+	}
+	return v.conclude(ctx, "/connect", notice{Text: "“" + token.Name + "” has a new token. The old one has stopped working.", Token: token.Token}, nil)
+}
+
+func (v *visit) disconnect(ctx context.Context) error {
+	revoked, err := admin.Revoke(ctx, v.Site, admin.Revocation{ID: v.id})
+	return v.conclude(ctx, "/connections", notice{Text: strings.Join(append([]string{"Disconnected."}, revoked.Warnings...), " ")}, err)
+}

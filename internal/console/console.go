@@ -1,0 +1,184 @@
+// Package console is the web pages on which a site's people connect agents, watch them and approve their calls.
+// Every page calls the operations of package admin, as the signed-in person.
+package console
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"go.uber.org/zap"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/signin"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+)
+
+const (
+	// Path is the console's, under the endpoint.
+	Path = "/console"
+	// ApprovalPath, with an id added, is the page of a request for approval.
+	ApprovalPath = Path + "/approvals/"
+
+	maxForm = 64 << 10
+)
+
+// Console serves the pages.
+type Console struct {
+	From policy.Ranges // none: anywhere
+}
+
+// visit is one request for a page.
+type visit struct {
+	*gateway.Site
+	w http.ResponseWriter
+	r *http.Request
+
+	path     string // under the console's, such as "/approvals/apr_x"
+	id       string // the path's second part
+	session  session
+	switches gateway.Switches
+}
+
+// need is what a route asks of its visitor.
+type need int
+
+const (
+	nothing need = iota
+	cookie       // a session's cookie, whatever WordPress says now
+	person       // a session that WordPress still vouches for
+)
+
+type route struct {
+	need  need
+	serve func(*visit, context.Context) error
+}
+
+var routes = map[string]route{
+	"GET /sign-in":                 {nothing, (*visit).startSignIn},
+	"GET " + signin.CallbackSuffix: {nothing, (*visit).finishSignIn},
+	"POST /sign-out":               {cookie, (*visit).signOut},
+
+	"GET /":               {person, (*visit).overview},
+	"POST /":              {person, (*visit).pause},
+	"GET /connect":        {person, (*visit).connect},
+	"POST /connect":       {person, (*visit).createToken},
+	"GET /connections":    {person, (*visit).connections},
+	"POST /rotate/ID":     {person, (*visit).rotate},
+	"POST /disconnect/ID": {person, (*visit).disconnect},
+	"GET /tools":          {person, (*visit).tools},
+	"POST /tools":         {person, (*visit).switchTool},
+	"GET /activity":       {person, (*visit).activity},
+	"GET /export/ID":      {person, (*visit).export},
+	"GET /changes/ID":     {person, (*visit).change},
+	"POST /changes/ID":    {person, (*visit).undo},
+	"GET /approvals":      {person, (*visit).approvals},
+	"GET /approvals/ID":   {person, (*visit).approval},
+	"POST /approvals/ID":  {person, (*visit).decide},
+}
+
+// Serve answers a request whose path is Path under the site's endpoint, or begins so.
+func (c Console) Serve(s *gateway.Site, w http.ResponseWriter, r *http.Request) {
+	v := &visit{Site: s, w: w, r: r}
+	_, v.path, _ = strings.Cut(r.URL.Path, s.Config.Path+Path)
+	// With this, a script on one of WordPress's pages gets no handle on a window in which it opens the console.
+	w.Header().Set("Cross-Origin-Opener-Policy", "same-origin")
+	err := c.admit(v)
+	if err == nil {
+		err = v.serve(r.Context())
+	}
+	if err != nil {
+		v.fail(err)
+	}
+}
+
+// admit refuses an address that may not see the console, and a request that is not a person's own.
+func (c Console) admit(v *visit) error {
+	if len(c.From) > 0 && !v.Address.In(c.From) {
+		problem := &page.Problem{
+			Status: http.StatusForbidden, Reason: "wrong_address", Title: "The console is not open to this address",
+			Message: fmt.Sprintf("The operator has limited the console to certain addresses, and %s is not one of them.", v.Address),
+			Remedy:  "Open it from another network, or ask the operator to add this address to the console option.",
+		}
+		if v.Address.Doubt != "" {
+			problem.Message = "The operator has limited the console to certain addresses, and " + v.Address.Doubt + "."
+		}
+		return v.refuse(problem)
+	}
+	// The console shares its origin with WordPress, whose scripts could otherwise fetch a page and read its forms.
+	if destination := v.r.Header.Get("Sec-Fetch-Dest"); destination != "" && destination != "document" {
+		return v.refuse(errForged)
+	}
+	return nil
+}
+
+var (
+	errForged = &page.Problem{
+		Status: http.StatusForbidden, Reason: "forged_request", Title: "This request did not come from the console",
+		Message: "It came from another page, or from a page of an earlier sign-in. Nothing was changed.", Remedy: "Open the console, and try again there.",
+	}
+	errNoPage = &page.Problem{Status: http.StatusNotFound, Reason: "no_page", Title: "There is no such page", Message: "The console has no page at this address."}
+	errForm   = &page.Problem{
+		Status: http.StatusBadRequest, Reason: "bad_form", Title: "The form could not be read",
+		Message: "It is damaged, or larger than 64 KiB. Nothing was changed.", Remedy: "Go back, shorten what you entered, and try again.",
+	}
+)
+
+func (v *visit) serve(ctx context.Context) error {
+	var section string
+	section, v.id, _ = strings.Cut(strings.Trim(v.path, "/"), "/")
+	key := strings.Replace(v.r.Method, http.MethodHead, http.MethodGet, 1) + " /" + section
+	if v.id != "" {
+		key += "/ID"
+	}
+	route, known := routes[key]
+	if !known {
+		return errNoPage
+	}
+	if route.need == nothing {
+		return route.serve(v, ctx)
+	}
+	err := v.readSession(ctx)
+	if err == nil && v.r.Method == http.MethodPost {
+		err = v.readForm()
+	}
+	if err == nil && route.need == person {
+		err = v.enter(ctx)
+	}
+	if errors.Is(err, errSignedOut) {
+		return v.offerSignIn()
+	} else if err != nil {
+		return err
+	}
+	return route.serve(v, ctx)
+}
+
+// refuse puts a refusal on the record. Anybody can cause one, so it is summed.
+func (v *visit) refuse(problem *page.Problem) error {
+	record := v.record(audit.EventRequest)
+	record.Outcome, record.Reason = audit.Refused, problem.Reason
+	v.Sum(record)
+	return problem
+}
+
+// fail shows an error as a page.
+func (v *visit) fail(err error) {
+	problem := page.Explain(err)
+	if mistake, ok := errors.AsType[*admin.Mistake](err); ok {
+		problem = page.Problem{Status: http.StatusNotFound, Reason: "not_found", Title: "There is nothing to show here", Message: sentence(mistake.Message)}
+	} else if problem.Status >= http.StatusInternalServerError && v.r.Context().Err() == nil {
+		v.Config.Log.Error("a console page failed", zap.String("site", v.URL), zap.String("request_id", v.RequestID), zap.Error(err))
+	}
+	if problem.Reason != "wrong_address" {
+		problem.Link = page.Link{Label: "Open the console", URL: v.link("")}
+	}
+	problem.Send(v.w, v.URL, v.RequestID)
+}
+
+// link gives the full path of one of the console's.
+func (v *visit) link(path string) string { return v.EndpointPath() + Path + path }

@@ -1,0 +1,110 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"html/template"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
+	"github.com/caddywpmcp/caddy-wpmcp/tokens"
+)
+
+// words are the templates' functions.
+var words = template.FuncMap{
+	"plain":    plain,
+	"sentence": sentence,
+	"relative": relative,
+	"took":     took,
+	"action":   action,
+	"door":     func(door string) string { return cmp.Or(doorNames[door], door) },
+	"tone":     func(state string) string { return tones[state] },
+	"spaced":   func(code string) string { return strings.ReplaceAll(code, "_", " ") },
+	"number":   func(n int) string { return humanize.Comma(int64(n)) },
+	"pieces":   func(text string) []string { return strings.Split(text, "`") }, // every second one is code
+	"odd":      func(i int) bool { return i%2 == 1 },
+}
+
+var doorNames = map[string]string{
+	tokens.DoorToken: "Token", tokens.DoorOAuth: "OAuth", tokens.DoorJWT: "Identity provider",
+	tokens.DoorAppPassword: "Application password", tokens.DoorConsole: "Console", "admin_api": "Operator",
+}
+
+// tones colour the badges of outcomes, states and tiers.
+var tones = map[string]string{
+	"ok": "good", "refused": "warn", "error": "bad",
+	"active": "good", "suspended": "warn", "expired": "quiet",
+	"waiting": "warn", "approved": "good", "denied": "bad", "used": "quiet", "outdated": "quiet",
+	"read": "quiet", "pii": "violet", "publish": "warn", "dangerous": "bad",
+}
+
+// plain shows the characters with which a text could hide or reorder a part of itself.
+func plain(text string) string {
+	hides := func(r rune) bool {
+		const firstTag, lastTag = 0xE0000, 0xE007F
+		return unicode.Is(unicode.Bidi_Control, r) || unicode.IsControl(r) && !unicode.IsSpace(r) || firstTag <= r && r <= lastTag
+	}
+	if !strings.ContainsFunc(text, hides) {
+		return text
+	}
+	var shown strings.Builder
+	for _, r := range text {
+		if hides(r) {
+			fmt.Fprintf(&shown, "[%U]", r)
+		} else {
+			shown.WriteRune(r)
+		}
+	}
+	return shown.String()
+}
+
+func relative(t time.Time) string {
+	const day = 24 * time.Hour
+	span := time.Since(t).Abs()
+	unit, name := time.Minute, "minute"
+	switch {
+	case span < time.Minute:
+		return "just now"
+	case span >= 2*day:
+		unit, name = day, "day"
+	case span >= time.Hour:
+		unit, name = time.Hour, "hour"
+	}
+	count := span.Round(unit) / unit
+	if count != 1 {
+		name += "s"
+	}
+	if t.After(time.Now()) {
+		return fmt.Sprintf("in %d %s", count, name)
+	}
+	return fmt.Sprintf("%d %s ago", count, name)
+}
+
+func took(d time.Duration) string {
+	if d >= time.Second {
+		return fmt.Sprintf("%.1f s", d.Seconds())
+	}
+	return fmt.Sprintf("%d ms", max(d.Milliseconds(), 1))
+}
+
+var actionNames = map[string]string{
+	"token_create": "Made a token", "token_rotate": "Rotated a token", "connection_revoke": "Disconnected",
+	"pause": "Paused", "pause_writes": "Set read-only", "resume": "Resumed", "unlock": "Lifted lockouts",
+	"tool_on": "Switched a tool on", "tool_off": "Switched a tool off",
+	"approval_approve": "Approved a call", "approval_deny": "Denied a call", "sign_out": "Signed out",
+}
+
+// action names a record that is not of a call.
+func action(record audit.Record) string {
+	switch record.Event {
+	case audit.EventSignIn:
+		return "Sign-in"
+	case audit.EventAdmin:
+		return cmp.Or(actionNames[record.Tool], record.Tool)
+	}
+	return "Request"
+}
