@@ -98,8 +98,8 @@ linters:
           deny:
             - *caddymcp
             - &console {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/console, desc: a layer above}
-        oauth:
-          files: ["**/internal/oauth/**"]
+        beside-the-gateway:
+          files: ["**/internal/{oauth,doctor}/**"]
           deny:
             - *caddymcp
             - *console
@@ -111,15 +111,17 @@ linters:
             - *console
             - *admin
             - &oauth {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/oauth, desc: a layer above}
+            - &doctor {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/doctor, desc: a layer above}
         services:
           files:
             - "**/tokens/**"
-            - "**/internal/{tools,audit,signin,jobs,approvals}/**"
+            - "**/internal/{tools,sources,audit,page,signin,jobs,approvals}/**"
           deny:
             - *caddymcp
             - *console
             - *admin
             - *oauth
+            - *doctor
             - &gateway {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/gateway, desc: a layer above}
         foundations:
           files:
@@ -130,9 +132,12 @@ linters:
             - *console
             - *admin
             - *oauth
+            - *doctor
             - *gateway
             - {pkg: github.com/caddywpmcp/caddy-wpmcp/tokens, desc: a layer above}
             - {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/tools, desc: a layer above}
+            - {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/sources, desc: a layer above}
+            - {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/page, desc: a layer above}
             - {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/audit, desc: a layer above}
             - {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/signin, desc: a layer above}
             - {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/jobs, desc: a layer above}

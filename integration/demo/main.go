@@ -57,7 +57,7 @@ func printNextSteps(node *rig.Node, endpoint, token string) {
 	fmt.Printf(`
 Try it yourself:
 
-    curl %[1]s -H 'Authorization: Bearer %[2]s' \
+    curl -w '\n' %[1]s -H 'Authorization: Bearer %[2]s' \
         --json '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"site_info"}}'
 
 Connect Claude Code:

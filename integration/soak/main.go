@@ -20,8 +20,9 @@ const (
 	phases  = 5
 	workers = 4
 
-	spareGoroutines  = 5
-	spareDescriptors = 3
+	// The pool of connections to Redis may still grow. A leak grows by far more: a phase has dozens of reloads.
+	spareGoroutines  = 10
+	spareDescriptors = 20
 	spareBytes       = 4 << 20
 )
 
