@@ -53,10 +53,10 @@ func (s *Site) Catalogue(ctx context.Context) *tools.Catalogue { return s.View(c
 
 // findTool returns nil for an unknown name. A built-in tool never waits for a plugin.
 func (s *Site) findTool(ctx context.Context, name string) *tools.Tool {
-	if tool := tools.Builtin().Find(name); tool != nil {
+	if tool := tools.Builtin().Find(name); tool != nil || s.Config.Plugins.Sources.Empty() {
 		return tool
 	}
-	return s.Catalogue(ctx).Find(name)
+	return s.shelf().Find(ctx, s.visitor(ctx), name)
 }
 
 var builtinView = sync.OnceValue(func() *sources.View { return &sources.View{Catalogue: tools.Builtin()} })
@@ -66,6 +66,10 @@ func (s *Site) View(ctx context.Context) *sources.View {
 	if s.Config.Plugins.Sources.Empty() {
 		return builtinView()
 	}
+	return s.shelf().View(ctx, s.visitor(ctx))
+}
+
+func (s *Site) visitor(ctx context.Context) sources.Visitor {
 	visitor := sources.Visitor{Audience: sources.Operator, SignIn: func() (wordpress.Client, string) { return s.lender(ctx) }}
 	if s.Caller != nil && s.Caller.Authorization != "" {
 		visitor.Audience = strings.Join(s.Caller.User.Roles, " ")
@@ -73,7 +77,7 @@ func (s *Site) View(ctx context.Context) *sources.View {
 	if s.seen != nil {
 		visitor.Epoch = s.seen.Epoch
 	}
-	return s.shelf().View(ctx, visitor)
+	return visitor
 }
 
 // Plugins is View, after asking every source again if it is for the operator.
@@ -108,9 +112,9 @@ func (s *Site) lender(ctx context.Context) (wordpress.Client, string) {
 	best := slices.MaxFunc(connections, func(a, b tokens.Connection) int {
 		return cmp.Or(cmp.Compare(a.Tiers, b.Tiers), a.LastUsed.Compare(b.LastUsed))
 	})
-	caller, err := s.Connections.Enter(ctx, "", best.ID, func(*tokens.Connection) bool { return true })
+	self, err := s.Connections.SignIn(ctx, &best)
 	if err != nil {
 		return wp, ""
 	}
-	return wp.As(caller.Authorization), best.ID
+	return wp.As(self.Authorization), best.ID
 }

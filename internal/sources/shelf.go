@@ -13,14 +13,17 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 )
 
 const (
 	// patience is how long requests wait for a source's first answer, so that a dead one holds up the rest only once.
-	patience    = 5 * time.Second
-	loadTimeout = 5 * time.Minute
-	firstRetry  = 5 * time.Second // doubles, up to the refresh interval
+	// Clients give up on a list after about 10 s. A call or a command can wait longer.
+	patience     = 5 * time.Second
+	longPatience = 30 * time.Second
+	loadTimeout  = 5 * time.Minute
+	firstRetry   = 5 * time.Second // doubles, up to the refresh interval
 )
 
 // Operator is the audience of commands. It sees what any other audience has been shown.
@@ -73,6 +76,7 @@ type Shelf struct {
 	listings map[listingKey]*listing
 	views    map[string]*View // by audience
 	version  int              // counts the changes to listings and pins
+	loaded   chan struct{}    // closed, and replaced, when a load ends
 
 	building sync.Mutex
 }
@@ -81,7 +85,7 @@ type Shelf struct {
 func NewShelf(config *Config, site string, s store.Store, log *zap.Logger) *Shelf {
 	shelf := &Shelf{
 		config: config, pins: pins{s, store.Key{Site: site, Kind: "site", ID: "pins"}}, log: log.With(zap.String("site", site)),
-		listings: map[listingKey]*listing{}, views: map[string]*View{},
+		listings: map[listingKey]*listing{}, views: map[string]*View{}, loaded: make(chan struct{}),
 	}
 	if len(config.Abilities) > 0 {
 		shelf.sources = append(shelf.sources, source{name: abilitiesSource, list: func(ctx context.Context, v visit) (findings, error) {
@@ -132,6 +136,30 @@ func (s *Shelf) View(ctx context.Context, v Visitor) *View {
 	return s.rebuild(context.WithoutCancel(ctx), v)
 }
 
+// Find returns the tool with the name, or nil. Before it says so, it waits for sources that have not answered yet.
+func (s *Shelf) Find(ctx context.Context, v Visitor, name string) *tools.Tool {
+	var deadline <-chan time.Time
+	for {
+		s.mu.Lock()
+		loaded := s.loaded
+		s.mu.Unlock()
+		view := s.View(ctx, v)
+		if tool := view.Catalogue.Find(name); tool != nil || !view.awaited {
+			return tool
+		}
+		if deadline == nil {
+			deadline = time.After(longPatience)
+		}
+		select {
+		case <-loaded:
+		case <-deadline:
+			return nil
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
 // Expire makes every source due.
 func (s *Shelf) Expire() {
 	s.mu.Lock()
@@ -156,7 +184,7 @@ func (s *Shelf) claim(audience string) (due []listingKey, pending []listing) {
 		if l.loading == nil && !now.Before(l.due) {
 			l.loading, due = make(chan struct{}), append(due, key)
 			if audience == Operator {
-				l.waitFor = now.Add(2 * patience)
+				l.waitFor = now.Add(longPatience)
 			}
 		}
 		if l.loading != nil && now.Before(l.waitFor) {
@@ -166,7 +194,10 @@ func (s *Shelf) claim(audience string) (due []listingKey, pending []listing) {
 	return due, pending
 }
 
-var errNoAnswer = errors.New("it has not answered yet")
+var (
+	errNoAnswer  = errors.New("it has not answered yet")
+	errAnonymous = errors.New("it was asked with no credential, since the site has no connection; make a token, and look again")
+)
 
 func (s *Shelf) load(key listingKey, v visit) {
 	found, err := s.sources[key.source].ask(v)
@@ -181,9 +212,13 @@ func (s *Shelf) load(key listingKey, v visit) {
 			l.findings = findings{}
 		}
 		wait = min(wait, firstRetry<<min(l.failures, 16))
-		l.failures++
+		if l.failures++; errors.Is(err, errAnonymous) {
+			l.failures, wait = 0, 0
+		}
 	}
 	close(l.loading)
+	close(s.loaded)
+	s.loaded = make(chan struct{})
 	l.due, l.loading, l.waitFor = time.Now().Add(wait), nil, time.Time{}
 	s.version++
 }
@@ -197,8 +232,8 @@ func (src source) ask(v visit) (found findings, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), loadTimeout)
 	defer cancel()
 	found, err = src.list(ctx, v)
-	if err != nil && v.wp.Authorization == "" {
-		err = fmt.Errorf("%w It was asked with no credential, because the site has no connection yet; make a token, and look again", err)
+	if err != nil && v.wp.Authorization == "" && !wordpress.Refused(err, "rest_no_route") {
+		err = fmt.Errorf("%w (%w)", err, errAnonymous)
 	}
 	return found, err
 }
@@ -222,7 +257,7 @@ func (s *Shelf) rebuild(ctx context.Context, v Visitor) *View {
 	}
 	found, version := s.gather(v.Audience)
 	view := s.build(ctx, found)
-	view.version, view.epoch = version, v.Epoch
+	view.version, view.epoch, view.awaited = version, v.Epoch, found.awaited
 
 	s.mu.Lock()
 	earlier := s.views[v.Audience]
@@ -241,31 +276,41 @@ func (s *Shelf) gather(audience string) (all findings, version int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	givenBy := map[string]int{}
-	take := func(source int, l *listing) {
-		for _, o := range l.tools {
-			if first, given := givenBy[o.origin]; !given || first == source {
-				givenBy[o.origin], all.tools = source, append(all.tools, o)
-			}
-		}
-	}
 	for i, src := range s.sources {
-		own := s.listings[s.key(i, audience)]
-		take(i, own)
-		all.problems = append(all.problems, own.problems...)
-		if own.failure != nil {
-			all.note(src.name, "", "%v", own.failure)
-			all.incomplete = true
-		}
-		if audience != Operator || !src.personal && own.failure == nil {
-			continue
-		}
-		for _, key := range slices.SortedFunc(maps.Keys(s.listings), compareKeys) {
-			if key.source == i && key.audience != Operator {
-				take(i, s.listings[key])
+		listings := s.seenBy(i, audience)
+		for _, l := range listings {
+			for _, o := range l.tools {
+				if first, given := givenBy[o.origin]; !given || first == i {
+					givenBy[o.origin], all.tools = i, append(all.tools, o)
+				}
 			}
+			all.problems = append(all.problems, slices.DeleteFunc(slices.Clone(l.problems), func(p Problem) bool {
+				return slices.Contains(all.problems, p)
+			})...)
+		}
+		if failure := listings[0].failure; failure != nil {
+			all.note(src.name, "", "%v", failure)
+			all.incomplete, all.awaited = true, all.awaited || errors.Is(failure, errNoAnswer)
 		}
 	}
 	return all, s.version
 }
 
-func compareKeys(a, b listingKey) int { return strings.Compare(a.audience, b.audience) }
+// seenBy returns the audience's own listing of a source. The operator gets those of others as well if they may
+// differ, and in place of one that was refused for want of a credential.
+func (s *Shelf) seenBy(source int, audience string) []*listing {
+	own := s.listings[s.key(source, audience)]
+	listings := []*listing{own}
+	if audience != Operator || !s.sources[source].personal && own.failure == nil {
+		return listings
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(s.listings), func(a, b listingKey) int { return strings.Compare(a.audience, b.audience) }) {
+		if key.source == source && key.audience != Operator {
+			listings = append(listings, s.listings[key])
+		}
+	}
+	if errors.Is(own.failure, errAnonymous) && len(listings) > 1 {
+		return listings[1:]
+	}
+	return listings
+}

@@ -49,6 +49,7 @@ type findings struct {
 	tools      []*offered
 	problems   []Problem
 	incomplete bool // a source did not answer
+	awaited    bool // it has yet to
 }
 
 // add takes a tool, or notes why its schema cannot be used.

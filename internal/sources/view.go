@@ -16,6 +16,7 @@ type View struct {
 	version    int
 	epoch      string
 	unverified bool // the pins could not be read
+	awaited    bool // a source has yet to give its first answer
 }
 
 // manyTools is the most that every client takes.
