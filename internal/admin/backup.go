@@ -15,6 +15,7 @@ import (
 // ExportStore writes the state of all sites to w. It needs no secret, and works on a store that refuses writes.
 func ExportStore(ctx context.Context, node *gateway.Node, w io.Writer) error {
 	start := time.Now()
+	node.Trail.Flush()
 	sites, err := node.Store.Sites(ctx)
 	if err == nil {
 		err = store.Export(ctx, node.Store, w)

@@ -4,15 +4,17 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"syscall"
 	"testing"
 	"time"
 
 	"go.uber.org/zap/zapcore"
 )
 
-// BenchmarkWrite includes the log line, storing and indexing. Each flush holds what a node that serves
-// 8,000 calls a second would gather.
+// BenchmarkWrite writes 8,000 records a second, and reports the processor time that each takes in all:
+// its log line, storing and indexing. Redis's own time is not in it.
 func BenchmarkWrite(b *testing.B) {
+	const perTick, tick = 80, 10 * time.Millisecond
 	for name, open := range stores {
 		for _, count := range []int{1, 5000} {
 			b.Run(fmt.Sprint(name, "/sites=", count), func(b *testing.B) {
@@ -21,29 +23,24 @@ func BenchmarkWrite(b *testing.B) {
 				for i := range sites {
 					sites[i] = fmt.Sprintf("https://site%d.example", i)
 				}
-				b.ReportAllocs()
-				b.ResetTimer()
+				pace, before := time.Tick(tick), processorTime()
 				for i := range b.N {
 					r.Site = sites[i%count]
-					if trail.Write(r); i%6000 == 5999 || i == b.N-1 {
-						for _, stored := range trail.hurryAll(sites) {
-							must(0, (<-stored).err)
-						}
+					if trail.Write(r); i%perTick == perTick-1 {
+						<-pace
 					}
 				}
+				trail.Close()
+				b.ReportMetric(float64(processorTime()-before)/float64(b.N), "ns/op")
 			})
 		}
 	}
 }
 
-// hurryAll asks for a flush now, in place of the timer's.
-func (t *Trail) hurryAll(sites []string) (stored []<-chan receipt) {
-	t.writing.Lock()
-	defer t.writing.Unlock()
-	for _, site := range sites {
-		stored = append(stored, t.queue.barrier(site))
-	}
-	return stored
+func processorTime() time.Duration {
+	var usage syscall.Rusage
+	must(0, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 func BenchmarkMillionRecords(b *testing.B) {

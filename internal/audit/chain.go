@@ -40,6 +40,8 @@ type head struct {
 	last  uint64
 	// altered is when the gateway last built on something that failed its check (Unix nanoseconds).
 	altered int64
+	// spooled is the number of the last entry of the spool whose records the chain holds.
+	spooled uint64
 	lanes   [laneCount]lane
 	// open lists the intents that have no outcome.
 	open []uint64
@@ -75,7 +77,7 @@ func (h *head) log(lane int) string { return chainName(h.chain) + " " + laneName
 
 func (h *head) encode() []byte {
 	data := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(make([]byte, 0, 192), h.chain), h.last)
-	data = appendNumber(data, h.altered)
+	data = appendNumber(appendNumber(data, h.altered), h.spooled)
 	for _, l := range h.lanes {
 		for _, m := range [...]mark{l.pruned, l.indexed, l.last} {
 			data = appendText(appendNumber(appendNumber(data, m.batch), m.records), m.mac)
@@ -95,7 +97,7 @@ func decodeHead(site string, value []byte) *head {
 	}
 	h := &head{site: site, chain: binary.BigEndian.Uint64(body), last: binary.BigEndian.Uint64(body[8:])}
 	r := reader{rest: string(body[16:])}
-	h.altered = r.signed()
+	h.altered, h.spooled = r.signed(), r.number()
 	for i := range h.lanes {
 		for _, m := range [...]*mark{&h.lanes[i].pruned, &h.lanes[i].indexed, &h.lanes[i].last} {
 			*m = mark{r.number(), r.number(), r.text()}

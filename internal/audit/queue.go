@@ -13,7 +13,7 @@ const (
 	// queuedOverhead is about the size of a queued, which counts towards both.
 	queuedOverhead = 64
 	// parcelRecords bounds one atomic write, and so the time for which it holds up Redis.
-	parcelRecords = 2048
+	parcelRecords = 1024
 )
 
 // queue holds encoded records until they are stored.
@@ -33,6 +33,8 @@ type parcel struct {
 	data    []byte
 	records []queued
 	bytes   int
+	// spooled counts the records that are in the spool, and no longer in bytes.
+	spooled int
 	// barriers wait for this parcel and all before it.
 	barriers []chan<- receipt
 	// taken is set once the writer has had the parcel. From then on nothing is added.
@@ -99,6 +101,10 @@ func (q *queue) open(site string) *parcel {
 		return parcels[last]
 	}
 	p := &parcel{}
+	if last := len(parcels) - 1; last >= 0 && !parcels[last].taken {
+		// A site that has filled one parcel will fill the next, and growing it would copy it several times.
+		p.data, p.records = make([]byte, 0, len(parcels[last].data)*9/8), make([]queued, 0, parcelRecords)
+	}
 	q.set(site, append(parcels, p))
 	return p
 }
@@ -118,14 +124,11 @@ func (q *queue) hurry(site string) {
 	signal(q.wake)
 }
 
-// take removes the parcels of the sites that someone waits for, or those of all sites.
-func (q *queue) take(all bool) map[string][]*parcel {
+// takeUrgent removes the parcels of the sites that someone waits for, and reports whether the backlog is large.
+func (q *queue) takeUrgent() (taken map[string][]*parcel, backlog bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	taken := map[string][]*parcel{}
-	if all || len(q.urgent) == 0 && q.bytes >= hurryBytes {
-		taken, q.bySite = q.bySite, nil
-	}
+	taken = map[string][]*parcel{}
 	for site := range q.urgent {
 		if parcels := q.bySite[site]; parcels != nil {
 			taken[site] = parcels
@@ -133,6 +136,13 @@ func (q *queue) take(all bool) map[string][]*parcel {
 		}
 	}
 	q.urgent = nil
+	return taken, q.bytes >= hurryBytes
+}
+
+func (q *queue) takeAll() (taken map[string][]*parcel) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	taken, q.bySite, q.urgent = q.bySite, nil, nil
 	return taken
 }
 

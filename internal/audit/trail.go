@@ -45,6 +45,8 @@ type Trail struct {
 	// writing is held from reading a head to replacing it, so that this node does not race itself.
 	writing sync.Mutex
 	failing bool // only the writer uses it
+	spool   spool
+	flushes chan chan struct{}
 	chores  chores
 
 	running context.Context
@@ -63,7 +65,7 @@ type Intent struct{ chain, seq uint64 }
 
 // New does no I/O until there is a record to store or a minute has passed.
 func New(s store.Store, keys *keyring.Ring) *Trail {
-	t := &Trail{store: s, keys: keys}
+	t := &Trail{store: s, keys: keys, flushes: make(chan chan struct{})}
 	t.queue.wake, t.chores.wake = make(chan struct{}, 1), make(chan struct{}, 1)
 	t.running, t.stop = context.WithCancel(context.Background())
 	t.Configure(zap.NewNop(), 0, 0)
@@ -97,12 +99,9 @@ func (t *Trail) write(r *Record) {
 }
 
 func (t *Trail) log(r *Record) {
-	entry := t.config.Load().log.Check(zap.InfoLevel, "record")
-	if entry == nil {
-		return
+	if entry := t.config.Load().log.Check(zap.InfoLevel, "record"); entry != nil {
+		entry.Write(zap.Inline((*logLine)(r)))
 	}
-	line := logLine(*r)
-	entry.Write(zap.Inline(&line))
 }
 
 // Sum counts r with others like it. Every few seconds, each count becomes one record.
@@ -136,6 +135,17 @@ func (t *Trail) Finish(i Intent, r Record) {
 	r.tidy()
 	t.log(&r)
 	t.queue.add(&r, rolePlain, queued{lane: laneChanges, closes: i})
+}
+
+// Flush tries to store all that this node holds, for all sites, so that an export has it.
+func (t *Trail) Flush() {
+	t.queue.barrier("") // With nothing queued, the spool would not be read.
+	done := make(chan struct{})
+	select {
+	case t.flushes <- done:
+		<-done
+	case <-t.running.Done():
+	}
 }
 
 // Close stores what is waiting.

@@ -42,17 +42,39 @@ func (t *Trail) writeLoop() {
 	for {
 		select {
 		case <-t.queue.wake:
-			t.flush(false)
+			urgent, backlog := t.queue.takeUrgent()
+			if t.flush(urgent) && backlog {
+				t.flushDue()
+			}
 		case <-flush.C:
-			t.flush(true)
+			// Callers who wait are not put behind other sites, whose Cluster master may be frozen.
+			urgent, _ := t.queue.takeUrgent()
+			t.flush(urgent)
+			t.flushDue()
 		case <-sum.C:
 			t.writeSums()
+		case done := <-t.flushes:
+			t.writeSums()
+			t.flushAll()
+			close(done)
 		case <-t.running.Done():
 			t.writeSums()
 			t.queue.close()
-			t.flush(true)
+			t.flushAll()
 			return
 		}
+	}
+}
+
+func (t *Trail) flushDue() {
+	if !t.defers() {
+		t.flushAll()
+	}
+}
+
+func (t *Trail) flushAll() {
+	if t.flush(t.queue.takeAll()) {
+		t.clearSpool()
 	}
 }
 
@@ -62,20 +84,31 @@ func (t *Trail) writeSums() {
 	}
 }
 
-func (t *Trail) flush(all bool) {
-	taken := t.queue.take(all)
+// flush ships what was taken from the queue, and reports whether all of it was stored.
+func (t *Trail) flush(taken map[string][]*parcel) (stored bool) {
+	var err error
+	if len(taken) > 0 && !t.spool.recovered {
+		var left map[string]*parcel
+		left, err = t.recoverSpool(context.Background())
+		for site, p := range left {
+			taken[site] = slices.Insert(taken[site], 0, p)
+		}
+	}
+	stored = true
 	// In order, neighbours in the store are written together.
 	for sites := range slices.Chunk(slices.Sorted(maps.Keys(taken)), sitesPerWrite) {
 		shipments := make([]*shipment, len(sites))
 		for i, site := range sites {
-			shipments[i] = &shipment{site: site, parcels: taken[site]}
+			shipments[i] = &shipment{site: site, parcels: taken[site], err: err}
 		}
 		for len(shipments) > 0 {
+			stored = stored && !slices.ContainsFunc(shipments, func(s *shipment) bool { return s.err != nil })
 			if shipments = slices.DeleteFunc(shipments, t.finished); len(shipments) > 0 {
 				t.ship(shipments)
 			}
 		}
 	}
+	return stored
 }
 
 // finished reports whether s needs no further round, and puts back what has failed.
@@ -152,7 +185,7 @@ func (t *Trail) prepare(ctx context.Context, shipments []*shipment) (sent []*shi
 		if applied {
 			t.delivered(s, Intent{})
 		} else if s.err == nil {
-			s.parcels[0].taken = true
+			s.parcels[0].taken, s.head.spooled = true, t.spool.last
 			entries := s.head.extend(signer, s.parcels[0])
 			next := signer.sign(place{site: s.site}, s.head.encode())
 			sent, changes = append(sent, s), append(changes, store.Change{Key: keys[i], Old: found.Value, Next: next, Add: entries})

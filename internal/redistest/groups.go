@@ -80,7 +80,7 @@ func (c *Cluster) join(prepare func(*Server)) *Server {
 	c.t.Helper()
 	bus := freePort(c.t)
 	s := Start(c.t, "cluster-enabled yes", "cluster-port "+bus, "cluster-node-timeout 2000",
-		"cluster-require-full-coverage no", "cluster-replica-validity-factor 0")
+		"cluster-require-full-coverage no", "cluster-replica-validity-factor 0", aclRule)
 	prepare(s)
 	for _, member := range c.members {
 		member.Do("cluster", "meet", "127.0.0.1", s.port(), bus)

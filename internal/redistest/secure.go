@@ -12,13 +12,15 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// The user of StartACL, who may touch only the keys that start with ACLPrefix.
+// The user of StartACL and StartCluster, who may touch only the keys that start with ACLPrefix.
 const (
 	ACLUser     = "gateway"
 	ACLPassword = "gateway-password"
 	ACLPrefix   = "tenant:"
-	// ACLCommands is what docs/storage.md says that the gateway needs.
-	ACLCommands = "+@read +@write +@scripting +@connection +time +cluster|slots -@dangerous"
+
+	// aclRule allows what docs/storage.md says that the gateway needs.
+	aclRule = "user " + ACLUser + " on >" + ACLPassword + " ~" + ACLPrefix + "* " +
+		"+@read +@write +@scripting +@connection +time +cluster|slots +cluster|shards +cluster|myid -@dangerous"
 )
 
 // StartACL starts a server whose URL names ACLUser.
@@ -26,7 +28,7 @@ func StartACL(t T) *Server {
 	t.Helper()
 	s := start(t, setup{password: "admin-password", config: []string{
 		"requirepass admin-password",
-		"user " + ACLUser + " on >" + ACLPassword + " ~" + ACLPrefix + "* " + ACLCommands,
+		aclRule,
 	}})
 	s.URL = "redis://" + ACLUser + ":" + ACLPassword + "@" + s.Addr
 	return s

@@ -107,7 +107,9 @@ func TestContract(t *testing.T) {
 		"sentinel": func(t *testing.T) RedisOptions {
 			return RedisOptions{Master: redistest.MasterName, Sentinels: redistest.StartSentinel(t).Addrs()}
 		},
-		"cluster": func(t *testing.T) RedisOptions { return RedisOptions{Cluster: redistest.StartCluster(t).Addrs()} },
+		"cluster": func(t *testing.T) RedisOptions {
+			return RedisOptions{Cluster: redistest.StartCluster(t).Addrs(), Username: redistest.ACLUser, Password: redistest.ACLPassword, Prefix: redistest.ACLPrefix}
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

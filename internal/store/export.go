@@ -24,6 +24,8 @@ const (
 	HeadKind = "trail"
 	// LiveHead is the id of the head of the chain being written. Any other head has its chain's id in hex.
 	LiveHead = "live"
+	// SpoolKind holds records on their way into this store's chains, and is not exported.
+	SpoolKind = "spool"
 )
 
 // PruneLock is held by whoever prunes a site's trail, and by whoever must see it whole.
@@ -63,9 +65,11 @@ func Export(ctx context.Context, s Store, w io.Writer) error {
 		return err
 	}
 	for _, g := range kinds {
-		if g.name == HeadKind {
+		switch g.name {
+		case SpoolKind:
+		case HeadKind:
 			err = e.trail(ctx, g.site)
-		} else {
+		default:
 			err = s.items(ctx, g.site, g.name, func(it item) error { return e.value(g, it) })
 		}
 		if err != nil {

@@ -3,9 +3,9 @@ package store
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -68,13 +68,59 @@ func (r *Redis) masters(ctx context.Context, deadline time.Time) (masters []*red
 	if single, ok := r.client.(*redis.Client); ok {
 		return []*redis.Client{single}, nil
 	}
-	var mu sync.Mutex
 	cluster, _ := r.client.(*redis.ClusterClient)
-	err = cluster.ForEachMaster(ctx, func(_ context.Context, master *redis.Client) error {
-		mu.Lock()
-		defer mu.Unlock()
-		masters = append(masters, master)
-		return nil
-	})
-	return masters, err
+	return servingMasters(ctx, cluster)
+}
+
+// share is a master's part of the slots that the Cluster has handed out.
+type share struct {
+	master     *redis.Client
+	own, total int
+	err        error
+}
+
+// servingMasters returns once the masters that have answered hold all slots. A Cluster goes on
+// listing a master that it has replaced, and that one may never answer.
+func servingMasters(ctx context.Context, cluster *redis.ClusterClient) (masters []*redis.Client, err error) {
+	shares := make(chan share)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		report := func(s share) {
+			select {
+			case shares <- s:
+			case <-ctx.Done():
+			}
+		}
+		report(share{err: cluster.ForEachMaster(ctx, func(ctx context.Context, master *redis.Client) error {
+			report(shareOf(ctx, master))
+			return nil
+		})})
+		close(shares)
+	}()
+	covered := 0
+	for s := range shares {
+		if err = cmp.Or(err, s.err); s.own == 0 {
+			continue
+		}
+		if masters, covered = append(masters, s.master), covered+s.own; covered >= s.total {
+			return masters, nil
+		}
+	}
+	return nil, cmp.Or(err, context.Cause(ctx), errors.New("some slots have no master"))
+}
+
+func shareOf(ctx context.Context, master *redis.Client) share {
+	id, err := master.ClusterMyID(ctx).Result()
+	if err != nil {
+		return share{err: err}
+	}
+	slots, err := master.ClusterSlots(ctx).Result()
+	s := share{master: master, err: err}
+	for _, span := range slots {
+		if s.total += span.End - span.Start + 1; len(span.Nodes) > 0 && span.Nodes[0].ID == id {
+			s.own += span.End - span.Start + 1
+		}
+	}
+	return s
 }

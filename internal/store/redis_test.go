@@ -132,7 +132,8 @@ func resumes(t *testing.T, r *Redis, key Key) {
 			return false
 		}
 		equal(t, string(held), "kept")
-		return r.Put(t.Context(), key, held, 0) == nil
+		sites, _ := r.Sites(t.Context())
+		return r.Put(t.Context(), key, held, 0) == nil && len(sites) == 1
 	})
 }
 
