@@ -93,7 +93,7 @@ func (c *chart) add(hour int64, one tally) {
 }
 
 func (c *chart) addRecord(r *stored) {
-	if c.user == "" || strings.ToLower(r.User) == c.user { //nolint:staticcheck // It must fold as the summaries do.
+	if c.user == "" || strings.ToLower(r.User) == c.user {
 		c.add(hourOf(r.Time), tallyOf(&r.Record))
 	}
 }

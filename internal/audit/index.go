@@ -73,7 +73,10 @@ type segment struct {
 
 func newSegment(from mark) *segment {
 	from.mac = ""
-	return &segment{from: from, to: from, rowBatch: from.batch, oldest: math.MaxInt64, tallies: tallies{}}
+	return &segment{
+		from: from, to: from, rowBatch: from.batch, oldest: math.MaxInt64, tallies: tallies{},
+		rows: make([]byte, 0, (segmentRecords+batchSpan)*(rowBytes+2)),
+	}
 }
 
 func (s *segment) add(b *batch) {

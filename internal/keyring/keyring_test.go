@@ -44,9 +44,9 @@ func newStore(t *testing.T) store.Store {
 	return s
 }
 
-func node(s store.Store, current string, old ...string) *Ring {
+func node(s store.Store, secret string) *Ring {
 	r := New(s)
-	r.SetSecrets(current, old...)
+	r.SetSecrets(secret)
 	return r
 }
 

@@ -275,9 +275,9 @@ func testLock(t *testing.T, s Store) {
 	fails(t, err, context.DeadlineExceeded)
 }
 
-func read(t failer, s Store, site, log string, span Span) (text string) {
+func read(t failer, s Store, site string, span Span) (text string) {
 	t.Helper()
-	ok(t, Walk(context.Background(), s, site, log, span, func(entry Entry) (bool, error) {
+	ok(t, Walk(context.Background(), s, site, "x", span, func(entry Entry) (bool, error) {
 		text += fmt.Sprintf("%d%s ", entry.Seq, entry.Value)
 		return true, nil
 	}))
@@ -293,13 +293,13 @@ func testLogs(t *testing.T, s Store) {
 		{Key: head, Old: []byte("1"), Next: []byte("3"), Add: []Entry{{"x", 5, []byte("b")}}},
 	})
 	equal(t, errs, []error{nil, ErrConflict, nil})
-	equal(t, read(t, s, siteA, "x", all), "0a 2a 5b 9007199254740991a ")
-	equal(t, read(t, s, siteA, "x", Span{To: 5, Reverse: true, Limit: 1}), "5b 2a 0a ")
-	equal(t, read(t, s, siteA, "x", Span{From: 1, To: 4, Reverse: true, Limit: 9}), "2a ")
-	equal(t, read(t, s, siteB, "x", all), "")
+	equal(t, read(t, s, siteA, all), "0a 2a 5b 9007199254740991a ")
+	equal(t, read(t, s, siteA, Span{To: 5, Reverse: true, Limit: 1}), "5b 2a 0a ")
+	equal(t, read(t, s, siteA, Span{From: 1, To: 4, Reverse: true, Limit: 9}), "2a ")
+	equal(t, read(t, s, siteB, all), "")
 
 	ok(t, s.Apply(ctx, []Change{{Key: head, Force: true, Trim: []Trim{{"x", 2}, {"y", 1}}}})[0])
-	equal(t, read(t, s, siteA, "x", all), "5b 9007199254740991a ")
+	equal(t, read(t, s, siteA, all), "5b 9007199254740991a ")
 	logs, err := s.Logs(ctx, siteA)
 	ok(t, err)
 	equal(t, logs, []string{"x"})

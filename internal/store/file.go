@@ -91,7 +91,7 @@ func (f *File) open() (*bbolt.DB, error) {
 }
 
 func openBolt(path string) (*bbolt.DB, error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil { //nolint:gosec // The operator names the path.
 		return nil, err
 	}
 	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: reopenAfter, FreelistType: bbolt.FreelistMapType, NoStatistics: true})

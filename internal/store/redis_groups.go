@@ -115,7 +115,7 @@ func shareOf(ctx context.Context, master *redis.Client) share {
 	if err != nil {
 		return share{err: err}
 	}
-	slots, err := master.ClusterSlots(ctx).Result()
+	slots, err := master.ClusterSlots(ctx).Result() //nolint:staticcheck // It names only the masters that hold slots, which is what is wanted.
 	s := share{master: master, err: err}
 	for _, span := range slots {
 		if s.total += span.End - span.Start + 1; len(span.Nodes) > 0 && span.Nodes[0].ID == id {
