@@ -97,6 +97,7 @@ func TestAdapterOffersAbilitiesOneByOne(t *testing.T) {
 	agent := node.Basic(site.Admin)
 	rig.Equal(t, "abilities", pluginsNamed(agent, "acme_"), "get_stock ping")
 	rig.Equal(t, "the adapter's own tools", pluginsNamed(agent, "mcp_adapter"), "")
+	site.PHP(`delete_user_meta($args[0], 'acme_session');`, site.Admin.ID)
 	agent.Call("acme_get_stock", rig.Args{"sku": 12}).Want(rig.Args{"given.sku": "12", "as": site.Admin.ID})
 	agent.CallError("acme_get_stock", rig.Args{"ability_name": "acme/wipe-stock"}, "is not known")
 	for _, name := range []string{"mcp-adapter-execute-ability", "mcp_adapter_execute_ability", "acme_wipe_stock"} {

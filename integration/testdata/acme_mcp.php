@@ -71,7 +71,8 @@ function acme_serve( WP_REST_Request $request ): WP_REST_Response {
 			$headers['Mcp-Session-Id'] = wp_generate_uuid4();
 			add_user_meta( get_current_user_id(), 'acme_session', $headers['Mcp-Session-Id'] );
 		} elseif ( ! in_array( $request->get_header( 'Mcp-Session-Id' ), get_user_meta( get_current_user_id(), 'acme_session' ), true ) ) {
-			return new WP_REST_Response( array( 'jsonrpc' => '2.0', 'id' => null, 'error' => array( 'code' => -32005, 'message' => 'Session not found' ) ), 404 );
+			$error = array( 'code' => -32602, 'message' => 'adapter' === $endpoint ? 'Invalid params: Invalid or expired session' : 'Not found' );
+			return new WP_REST_Response( array( 'jsonrpc' => '2.0', 'id' => null, 'error' => $error ), 'adapter' === $endpoint ? 200 : 404 );
 		}
 	}
 	if ( ! isset( $message['id'] ) ) {

@@ -84,6 +84,8 @@ func lostSession(resp *wordpress.Response, t *terms, method string) bool {
 		return false
 	case method == "tools/list", resp.Status == http.StatusNotFound && t.id != "":
 		return true
+	case bytes.Contains(resp.Body, []byte(`Invalid or expired session"`)):
+		return true // Some releases of the MCP Adapter say so with a 200.
 	}
 	return resp.Status == http.StatusBadRequest && bytes.Contains(bytes.ToLower(resp.Body), []byte("session"))
 }
