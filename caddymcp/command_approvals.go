@@ -60,30 +60,33 @@ func printApprovals(w io.Writer, list []admin.Approval) {
 
 func printReview(w io.Writer, id string, review *admin.Review) {
 	var warnings []string
-	fmt.Fprintln(w, "\nArguments:")
-	for _, argument := range review.Arguments {
-		// Indented, so that no line of a value passes for another argument.
-		fmt.Fprintf(w, "  %s:\n", printable(argument.Name))
-		for line := range strings.Lines(argument.Value) {
-			fmt.Fprintln(w, "     ", printable(strings.TrimSuffix(line, "\n")))
+	// Indented, so that no line of the agent's passes for one of ours.
+	printText := func(title, text string) {
+		fmt.Fprintf(w, "\n%s:\n", printable(title))
+		for line := range strings.Lines(text) {
+			fmt.Fprintln(w, "   ", printable(strings.TrimSuffix(line, "\n")))
 		}
-		if argument.Masked || argument.Cut {
+	}
+	for _, argument := range review.Arguments {
+		if printText("Argument "+argument.Name, argument.Value); argument.Masked || argument.Cut {
 			warnings = append(warnings, argument.Name+" is not shown whole, because it is too long or holds what looks like a secret.")
 		}
 	}
+	if review.Whole != "" {
+		printText("The target afterwards", review.Whole)
+	}
 	if len(review.Diff.Lines) > 0 {
-		fmt.Fprintln(w, "\nChanges:")
+		printText("Changes", review.Diff.String())
 	}
-	for _, line := range review.Diff.Lines {
-		fmt.Fprintln(w, " ", printable(line.String()))
+	if review.Diff.Cut || review.WholeCut {
+		warnings = append(warnings, "The target is too large to show whole.")
 	}
-	if review.Diff.Cut {
-		warnings = append(warnings, "More would change than is shown.")
-	}
-	if review.Changed {
-		warnings = append(warnings, fmt.Sprintf("The target has changed since the call was made. To approve the call on the target as it is now: caddy wpmcp approval approve %s --seen=%s", id, review.Seen))
-	}
-	if review.Unchecked != "" {
+	switch {
+	case review.Overtaken != "":
+		warnings = append(warnings, "The target has changed since the call was made, and the call no longer fits it: "+review.Overtaken)
+	case review.Changed:
+		warnings = append(warnings, fmt.Sprintf("The target has changed since the call was made. To approve what is shown here: caddy wpmcp approval approve %s --seen=%s", id, review.Seen))
+	case review.Unchecked != "":
 		warnings = append(warnings, "The target may have changed since the call was made: "+review.Unchecked)
 	}
 	printWarnings(warnings)

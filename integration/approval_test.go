@@ -103,11 +103,12 @@ func TestApprovalHoldsOnlyForTheTargetThatWasSeen(t *testing.T) {
 	agent, editor := node.As(site.Editor, "read", "pii", "write", "publish"), consoleSignIn(t, node, site.Editor)
 	seen := func(page string) string { return consoleFind(t, page, `name="seen" value="([^"]*)"`) }
 
-	post := site.AddPost(rig.Args{"post_title": "Harmless", "post_status": "draft"})
+	post := site.AddPost(rig.Args{"post_title": "Harmless", "post_content": "What goes live", "post_status": "draft"})
 	publish := rig.Args{"id": post, "status": "publish"}
 	id := approvalAsk(t, agent, "update_post", publish)
 	first := editor.get("/approvals/" + id)
 	rig.Lacks(t, first, "changed since")
+	rig.Contains(t, first, "What goes live")
 	agent.Call("update_post", rig.Args{"id": post, "title": "Swapped while waiting"})
 	rig.Equal(t, "the id of a repeat", approvalAsk(t, agent, "update_post", publish), id)
 	node.Wpmcp("approval", "approve", id).Fails("target has changed")
@@ -120,8 +121,15 @@ func TestApprovalHoldsOnlyForTheTargetThatWasSeen(t *testing.T) {
 	rig.Equal(t, "the status", approvalStatus(site, post), "draft")
 	approvalRetitle(site, post, "Edited by a person")
 	node.Wpmcp("approval", "approve", id, consoleFind(t, node.Wpmcp("approval", "list", id).Stderr, `(--seen=\S+)`)).OK()
-	agent.Call("update_post", publish)
+	version := agent.Call("update_post", publish).Str("version")
 	rig.Equal(t, "the status", approvalStatus(site, post), "publish")
+
+	rewrite := rig.Args{"id": post, "content": "New text", "version": version}
+	id = approvalAsk(t, agent, "update_post", rewrite)
+	approvalRetitle(site, post, "Edited again")
+	page = editor.submit("/approvals/"+id, "decision", "approve")
+	rig.Contains(t, page, "target has changed since", "no longer fits", "New text")
+	rig.Lacks(t, page, `value="approve"`)
 
 	// The approval was for a draft, and the post has gone live since.
 	post = site.AddPost(rig.Args{"post_title": "Soon live", "post_status": "draft"})

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"context"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -34,6 +35,18 @@ func consoleLook(t *testing.T, b *rig.Browser, name string) {
 	b.Screenshot(name)
 }
 
+// consolePress reaches a button, and presses it, with the keyboard alone.
+func consolePress(t *testing.T, b *rig.Browser, selector string) {
+	t.Helper()
+	for range 30 {
+		if b.Do(chromedp.KeyEvent("\t")); rig.Ask(b, chromedp.Evaluate[bool]("document.activeElement.matches("+rig.Encode(t, selector)+")")) {
+			b.Do(chromedp.KeyEvent("\r"))
+			return
+		}
+	}
+	t.Fatalf("the Tab key does not reach %s", selector)
+}
+
 func consoleTour(t *testing.T, b *rig.Browser, console, suffix string) {
 	t.Helper()
 	for _, page := range consolePages {
@@ -50,13 +63,17 @@ func consoleParagraphs(texts ...string) string {
 func TestConsoleInABrowser(t *testing.T) {
 	t.Parallel()
 	site := rig.NewSite(t, rig.HTTPS, rig.Host("example.test"))
-	node := site.Gateway(allowAll, "require_approval publish dangerous")
+	path := filepath.Join(t.TempDir(), "store.db")
+	node := site.Serve(rig.Config{App: consoleStore(path), Options: allowAll + "\nrequire_approval publish dangerous"})
 	console, b := site.URL+"/mcp/console", rig.NewBrowser(t)
 	b.Open(console)
 	consoleLook(t, b, "console-sign-in")
 	consoleEnter(b, site.AddUser("owner", "administrator"))
 	rig.Equal(t, "the address", b.URL(), console)
 	consoleTour(t, b, console, "-empty")
+	node.Stop()
+	consoleFill(t, path, site.URL, 1300)
+	node.Start()
 
 	b.Open(console + "/connect")
 	b.Click("[data-pick=cursor]")
@@ -87,8 +104,8 @@ func TestConsoleInABrowser(t *testing.T) {
 	b.Open(console + "/approvals/" + id)
 	rig.Equal(t, "the new words", b.Text(".diff ins mark"), "seven every day,")
 	consoleLook(t, b, "console-approval")
-	b.Follow("[value=approve]")
-	rig.Equal(t, "the state", b.Text("#state"), "approved")
+	consolePress(t, b, "[value=approve]")
+	rig.Equal(t, "the state", b.Text("#state:has(.good)"), "approved")
 	consoleLook(t, b, "console-approval-approved")
 	agent.Call("replace_text", edit)
 
@@ -123,6 +140,9 @@ func TestConsoleInABrowser(t *testing.T) {
 	consoleLook(t, b, "console-disconnect")
 	b.Follow(":popover-open button.danger")
 	agent.RPC("tools/list", nil).Expect(401)
+	b.Open(console + "/approvals/apr_gone")
+	consoleLook(t, b, "console-problem")
+	b.Follow("a.button")
 	b.Follow(".account button")
 	b.Text("#sign-in")
 }

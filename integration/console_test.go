@@ -1,12 +1,24 @@
 package integration
 
 import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
 	"net/url"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
+
+	"go.uber.org/zap"
 
 	"github.com/caddywpmcp/caddy-wpmcp/integration/rig"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/redistest"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
+	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
 var consolePages = []string{"", "/connect", "/connections", "/tools", "/activity", "/approvals"}
@@ -174,7 +186,7 @@ func TestConsoleShowsPeopleOnlyTheirOwn(t *testing.T) {
 func TestConsoleSaysWhatIsDownAndSignsNobodyOut(t *testing.T) {
 	t.Parallel()
 	site, redis := rig.NewSite(t), redistest.Start(t)
-	node := site.Serve(rig.Config{App: "store redis " + redis.URL + "\nsecret a-secret-for-the-console-0123456789abcdef", Options: "url " + site.URL})
+	node := site.Serve(rig.Config{App: "store redis " + redis.URL + "\nsecret " + consoleSecret})
 	v := consoleSignIn(t, node, site.Admin)
 
 	redis.Freeze()
@@ -186,4 +198,76 @@ func TestConsoleSaysWhatIsDownAndSignsNobodyOut(t *testing.T) {
 	v.send("GET", "/sign-in", nil).Expect(503, "WordPress did not answer")
 	site.SetPlugin("broken", "")
 	rig.Eventually(t, "the console", func() bool { return strings.Contains(v.send("GET", "", nil).Body, "<h1>Overview") })
+}
+
+func TestConsoleSignInEndsAfterAnHourAndLosesItsPassword(t *testing.T) {
+	t.Parallel()
+	site, path := rig.NewSite(t), filepath.Join(t.TempDir(), "store.db")
+	node := site.Serve(rig.Config{App: consoleStore(path)})
+	v := consoleSignIn(t, node, site.Admin)
+	node.Stop()
+
+	file := store.NewFile(path)
+	due, err := tokens.AllDue(t.Context(), file)
+	if err != nil || len(due) != 1 || time.Until(due[0].At).Round(30*time.Minute) != time.Hour {
+		t.Fatalf("due: %v, %v", due, err)
+	}
+	// The hour passes.
+	keeper := tokens.Keeper{Site: site.URL, Store: file}
+	_, err = keeper.Amend(t.Context(), due[0].ID, func(c *tokens.Connection) error {
+		c.Expires = c.Expires.Add(-time.Hour)
+		return nil
+	})
+	rig.Equal(t, "the error", errors.Join(err, tokens.Postpone(t.Context(), file, due[0], 0), file.Close()), nil)
+
+	node.Start()
+	rig.Contains(t, v.get(""), "Sign in with WordPress")
+	rig.Eventually(t, "the password to go", func() bool { return len(site.AppPasswords(site.Admin)) == 1 })
+}
+
+const consoleSecret = "a-secret-for-the-console-0123456789abcdef"
+
+func consoleStore(path string) string { return "store file " + path + "\nsecret " + consoleSecret }
+
+// consoleFill writes made-up records of the last day into the store of a node that is stopped.
+func consoleFill(t testing.TB, path, site string, count int) {
+	t.Helper()
+	file := store.NewFile(path)
+	keys := keyring.New(file)
+	keys.SetSecrets(consoleSecret)
+	trail, random, start := audit.New(file, keys), rand.New(rand.NewPCG(1, 2)), time.Now().Add(-24*time.Hour)
+	trail.Configure(zap.NewNop(), 0, 2*count)
+	for i := range count {
+		// Busier at some hours than at others.
+		at := float64(i) / float64(count)
+		at += 0.1*math.Sin(2*math.Pi*at) + 0.005*math.Sin(14*math.Pi*at)
+		record := audit.Record{
+			Time: start.Add(time.Duration(at * float64(24*time.Hour))), Site: site, RequestID: fmt.Sprintf("%016x", random.Uint64()),
+			Event: audit.EventCall, User: []string{"writer", "owner"}[random.IntN(2)], Door: tokens.DoorToken, Client: "Nightly report", IP: "203.0.113.7",
+			Tool: []string{"get_post", "list_posts", "search"}[random.IntN(3)], Tiers: []string{"read"}, Outcome: audit.OK, Duration: 40 * time.Millisecond,
+		}
+		if random.IntN(16) == 0 {
+			record.Outcome, record.Reason = audit.Refused, "tool_not_granted"
+		}
+		if trail.Write(record); i%5000 == 0 {
+			_, err := trail.List(t.Context(), audit.Query{Site: site, Limit: 1}) // It waits for what is queued.
+			rig.Equal(t, "the error", err, nil)
+		}
+	}
+	trail.Close()
+	rig.Equal(t, "the error", file.Close(), nil)
+}
+
+func BenchmarkConsoleWithAMillionRecords(b *testing.B) {
+	site, path := rig.NewSite(b), filepath.Join(b.TempDir(), "store.db")
+	consoleFill(b, path, site.URL, 999_000)
+	v := consoleSignIn(b, site.Serve(rig.Config{App: consoleStore(path)}), site.Admin)
+	rig.Contains(b, v.get("?period=month"), `id="calls">93`)
+	for _, page := range append([]string{"?period=month", "/activity?tool=absent", "/activity?user=writer&outcome=refused"}, consolePages...) {
+		b.Run("console"+page, func(b *testing.B) {
+			for b.Loop() {
+				v.send("GET", page, nil).Expect(200)
+			}
+		})
+	}
 }

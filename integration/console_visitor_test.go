@@ -14,14 +14,14 @@ import (
 
 // consoleVisitor is a person in the console, without the cost of a browser.
 type consoleVisitor struct {
-	t      *testing.T
+	t      testing.TB
 	client rig.Client
 	jar    *cookiejar.Jar
 	key    string
 }
 
 // consoleKnock begins a sign-in, and does what WordPress's page does when the user approves it.
-func consoleKnock(t *testing.T, node *rig.Node, user rig.User, next string) (*consoleVisitor, rig.Response) {
+func consoleKnock(t testing.TB, node *rig.Node, user rig.User, next string) (*consoleVisitor, rig.Response) {
 	t.Helper()
 	v := &consoleVisitor{t: t, client: node.Client().For(t)}
 	v.jar, _ = cookiejar.New(nil)
@@ -33,14 +33,14 @@ func consoleKnock(t *testing.T, node *rig.Node, user rig.User, next string) (*co
 	return v, v.send("GET", query.Get("success_url")+"&"+url.Values{"user_login": {user.Login}, "password": {password}}.Encode(), nil)
 }
 
-func consoleSignIn(t *testing.T, node *rig.Node, user rig.User) *consoleVisitor {
+func consoleSignIn(t testing.TB, node *rig.Node, user rig.User) *consoleVisitor {
 	t.Helper()
 	v, response := consoleKnock(t, node, user, "")
 	v.key = consoleFind(t, v.follow(response), `name="key" value="(\w+)"`)
 	return v
 }
 
-func consoleFind(t *testing.T, text, pattern string) string {
+func consoleFind(t testing.TB, text, pattern string) string {
 	t.Helper()
 	match := regexp.MustCompile(pattern).FindStringSubmatch(text)
 	if match == nil {

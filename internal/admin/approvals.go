@@ -9,7 +9,6 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/approvals"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/diff"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
@@ -26,10 +25,12 @@ type Approval struct {
 // Review is what the call would do.
 type Review struct {
 	Arguments []approvals.Argument `json:"arguments"`
-	Diff      diff.Diff            `json:"diff"`
-	// Changed means that the target is not as it was when the call was made. Diff is then of the target as it is now.
-	Changed bool `json:"target_changed"`
-	// Seen names the state of the target that Diff is of.
+	approvals.Effect
+	// Changed means that the target is not as it was when the call was made. Effect is then on the target as it is now,
+	// unless Overtaken says why the call no longer fits it.
+	Changed   bool   `json:"target_changed"`
+	Overtaken string `json:"overtaken,omitzero"`
+	// Seen names the state of the target that Effect is on.
 	Seen string `json:"seen,omitzero"`
 	// Unchecked says why the target could not be looked at again.
 	Unchecked string `json:"unchecked,omitzero"`
@@ -101,18 +102,23 @@ func ReviewApproval(ctx context.Context, s *gateway.Site, id string) (Approval, 
 	} else if err != nil {
 		return Approval{}, err
 	}
-	review := &Review{Arguments: details.Arguments, Diff: details.Diff, Seen: approval.Version}
+	review := &Review{Arguments: details.Arguments, Effect: details.Effect, Seen: approval.Version}
 	approval.Review = review
 	if approval.State != approvals.Waiting || approval.Version == "" {
 		return approval, nil
 	}
 	if details.Rehearsal == nil {
 		review.Unchecked = "the call is too large to keep whole"
-	} else if now, err := s.Review(ctx, &approval.Request, details.Rehearsal); err != nil {
+		return approval, nil
+	}
+	now, err := s.Review(ctx, &approval.Request, details.Rehearsal)
+	switch _, overtaken := errors.AsType[gateway.OvertakenError](err); {
+	case overtaken:
+		review.Changed, review.Overtaken = true, err.Error()
+	case err != nil:
 		review.Unchecked = err.Error()
-	} else if now.Version != approval.Version {
-		review.Changed, review.Seen, review.Diff = true, now.Version, diff.Compare(now.Before, now.After)
-		approval.Summary = now.Summary
+	case now.Version != approval.Version:
+		review.Changed, review.Seen, review.Effect, approval.Summary = true, now.Version, approvals.EffectOf(now), now.Summary
 	}
 	return approval, nil
 }
@@ -138,6 +144,8 @@ func Approve(ctx context.Context, s *gateway.Site, decision Decision) (Approval,
 		switch {
 		case !MayApprove(s):
 			return mistake("on this site only a user with manage_options can approve")
+		case approval.Review.Overtaken != "":
+			return mistake("the target has changed, and the call no longer fits it; deny it, and let the agent ask again")
 		case approval.Review.Unchecked != "" || seen == approval.Review.Seen:
 			request.State, request.Version = approvals.Approved, seen
 			return nil

@@ -14,15 +14,33 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
 // Details are what a person judges a request by.
 type Details struct {
 	Arguments []Argument `json:"arguments"`
-	Diff      diff.Diff  `json:"diff"`
+	Effect
 	// Rehearsal is never shown. It is nil if the call has no target that could change, or is too large to keep.
 	Rehearsal *Rehearsal `json:"rehearsal,omitzero"`
+}
+
+// Effect is what a call would do to its target.
+type Effect struct {
+	Diff diff.Diff `json:"diff"`
+	// Whole is the target afterwards, with what stays the same: the text that would go live when a draft is published.
+	Whole    string `json:"whole,omitzero"`
+	WholeCut bool   `json:"whole_cut,omitzero"`
+}
+
+// EffectOf makes a preview fit to be kept and shown.
+func EffectOf(preview tools.Preview) Effect {
+	effect := Effect{Diff: diff.Compare(preview.Before, preview.After)}
+	if preview.Whole != preview.After {
+		effect.Whole, effect.WholeCut = blocks.Clip(preview.Whole, maxShown), len(preview.Whole) > maxShown
+	}
+	return effect
 }
 
 // Rehearsal is what it takes to find out what the call would do now.

@@ -8,6 +8,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/approvals"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
 type approvalList struct {
@@ -37,6 +38,7 @@ type approvalView struct {
 	admin.Approval
 	MayApprove bool
 	Post       string // where WordPress shows the target, if that is a post
+	GoesLive   bool   // the status changes, so the diff is not all that there is to judge
 	Partial    bool   // an argument is not shown whole
 }
 
@@ -52,6 +54,7 @@ func (v *visit) approval(ctx context.Context) error {
 		data.Post = v.URL + "/?preview=true&p=" + url.QueryEscape(id)
 	}
 	for _, argument := range approval.Review.Arguments {
+		data.GoesLive = data.GoesLive || argument.Name == "status" && approval.Tiers.Has(policy.Publish)
 		data.Partial = data.Partial || argument.Masked || argument.Cut
 	}
 	return approvalScreen.show(ctx, v, data)

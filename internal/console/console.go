@@ -111,7 +111,8 @@ func (c Console) admit(v *visit) error {
 		return v.refuse(problem)
 	}
 	// The console shares its origin with WordPress, whose scripts could otherwise fetch a page and read its forms.
-	if destination := v.r.Header.Get("Sec-Fetch-Dest"); destination != "" && destination != "document" {
+	// A navigation that a service worker passes on keeps its mode, but not its destination.
+	if destination := v.r.Header.Get("Sec-Fetch-Dest"); destination != "" && destination != "document" && v.r.Header.Get("Sec-Fetch-Mode") != "navigate" {
 		return v.refuse(errForged)
 	}
 	return nil

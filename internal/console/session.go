@@ -22,6 +22,7 @@ import (
 
 const (
 	sessionLife   = time.Hour
+	sessionName   = "Console"
 	sessionCookie = "wpmcp-console"
 )
 
@@ -151,19 +152,25 @@ func (v *visit) startSignIn(context.Context) error {
 }
 
 func (v *visit) finishSignIn(ctx context.Context) error {
-	next, c, err := v.flow().Finish(v.w, v.r, func(string) (tokens.Connection, error) {
+	record, intent := v.record(audit.EventSignIn), audit.Intent{}
+	next, c, err := v.flow().Finish(v.w, v.r, func(string) (c tokens.Connection, err error) {
+		intent, err = v.Trail.Begin(ctx, record)
 		// The site's `allow` and the person's address narrow the tiers, which only an undo uses.
-		return tokens.Connection{Door: tokens.DoorConsole, Name: "Console", Tiers: policy.All, Expires: time.Now().UTC().Add(sessionLife)}, nil
+		return tokens.Connection{Door: tokens.DoorConsole, Name: sessionName, Tiers: policy.All, Expires: time.Now().UTC().Add(sessionLife)}, err
 	})
-	record := v.record(audit.EventSignIn)
-	record.User = c.User
-	if err != nil {
+	if record.User = c.User; err == nil {
+		record.Connection, record.Client = c.ID, c.Name
+	} else {
 		record.Outcome, record.Reason = audit.Refused, page.Explain(err).Reason
-		v.Sum(record)
+	}
+	if intent == (audit.Intent{}) {
+		v.Sum(record) // WordPress has vouched for nobody, so anybody can cause this.
+	} else {
+		v.Finish(intent, record)
+	}
+	if err != nil {
 		return err
 	}
-	record.Connection, record.Client = c.ID, c.Name
-	v.Record(record)
 	if v.readSession(ctx) == nil {
 		_ = v.Connections.End(ctx, v.session.Connection) // The one that this replaces ends within the hour anyway.
 	}
@@ -179,7 +186,7 @@ func (v *visit) signOut(ctx context.Context) error {
 		return err
 	}
 	record := v.record(audit.EventAdmin)
-	record.Tool, record.Client = "sign_out", "Console"
+	record.Tool, record.Client = "sign_out", sessionName
 	v.Record(record)
 	v.dropCookie(sessionCookie)
 	page.Redirect(v.w, v.link(""))

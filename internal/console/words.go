@@ -95,16 +95,16 @@ var actionNames = map[string]string{
 	"token_create": "Made a token", "token_rotate": "Rotated a token", "connection_revoke": "Disconnected",
 	"pause": "Paused", "pause_writes": "Set read-only", "resume": "Resumed", "unlock": "Lifted lockouts",
 	"tool_on": "Switched a tool on", "tool_off": "Switched a tool off",
-	"approval_approve": "Approved a call", "approval_deny": "Denied a call", "sign_out": "Signed out",
+	"approval_approve": "Approved a call", "approval_deny": "Denied a call", "link": "Linked an identity",
+	"oauth_approve": "Authorized a client", "oauth_redeem": "Client connected", "oauth_refresh": "Client refreshed its token",
+	"oauth_revoke": "Client disconnected", "pin_accept": "Accepted a changed tool", "sign_out": "Signed out",
 }
 
 // action names a record that is not of a call.
 func action(record audit.Record) string {
-	switch record.Event {
-	case audit.EventSignIn:
-		return "Sign-in"
-	case audit.EventAdmin:
-		return cmp.Or(actionNames[record.Tool], record.Tool)
+	event := "Request"
+	if record.Event == audit.EventSignIn {
+		event = "Sign-in"
 	}
-	return "Request"
+	return cmp.Or(actionNames[record.Tool], record.Tool, event)
 }

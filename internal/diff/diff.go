@@ -129,7 +129,13 @@ func (d *Diff) add(line Line) {
 	d.Lines = append(d.Lines, line)
 }
 
-// String spells the line as diff tools do.
-func (l Line) String() string {
-	return map[Kind]string{Same: "  ", Removed: "- ", Added: "+ ", Gap: "  ⋯"}[l.Kind] + l.Head + l.Middle + l.Tail
+var marks = map[Kind]string{Same: "  ", Removed: "- ", Added: "+ ", Gap: "  ⋯"}
+
+// String spells the lines as diff tools do.
+func (d *Diff) String() string {
+	var text strings.Builder
+	for _, line := range d.Lines {
+		text.WriteString(marks[line.Kind] + line.Head + line.Middle + line.Tail + "\n")
+	}
+	return text.String()
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/approvals"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/diff"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
@@ -103,11 +102,11 @@ func (r *run) preview() (preview tools.Preview) {
 }
 
 func (r *run) details(preview tools.Preview) approvals.Details {
-	details := approvals.Details{
-		Arguments: approvals.Show(r.call.Args, r.site.Config.Privacy.Exposure(true, true)),
-		Diff:      diff.Compare(preview.Before, preview.After),
+	details := approvals.Details{Arguments: approvals.Show(r.call.Args, r.site.Config.Privacy.Exposure(true, true)), Effect: approvals.EffectOf(preview)}
+	if preview.Version == "" {
+		return details
 	}
-	if arguments := r.call.Args.JSON(); preview.Version != "" && len(arguments) <= approvals.MaxRehearsed {
+	if arguments := r.call.Args.JSON(); len(arguments) <= approvals.MaxRehearsed {
 		details.Rehearsal = &approvals.Rehearsal{Arguments: string(arguments), Held: r.access.Held()}
 	}
 	return details
@@ -151,6 +150,11 @@ func (s *Site) notApproved(answer approvals.Answer) *tools.Error {
 	return refusal
 }
 
+// OvertakenError says why a waiting call no longer fits its target.
+type OvertakenError string
+
+func (e OvertakenError) Error() string { return string(e) }
+
 // Review finds out what a waiting call would do now. It reads as whoever asked or, if that was an application
 // password, which is not kept, as the site's caller. Nothing is changed, decided or recorded.
 func (s *Site) Review(ctx context.Context, request *approvals.Request, rehearsal *approvals.Rehearsal) (tools.Preview, error) {
@@ -162,7 +166,7 @@ func (s *Site) Review(ctx context.Context, request *approvals.Request, rehearsal
 	// Policy has its say when the call is repeated. Here the tool only has to take the way that it took.
 	r.access = policy.Access{Allowed: rehearsal.Held, Granted: rehearsal.Held, Trusted: true, Capabilities: r.access.Capabilities}
 	r.rehearsal, r.approved = true, policy.All
-	if r.call.Tool = stage.Catalogue(ctx).Find(request.Tool); r.call.Tool == nil {
+	if r.call.Tool = stage.findTool(ctx, request.Tool); r.call.Tool == nil {
 		return tools.Preview{}, errors.New("the site no longer has this tool")
 	}
 	if r.call.Args, err = r.call.Tool.Input.Check(jsontext.Value(rehearsal.Arguments)); err != nil {
@@ -171,9 +175,12 @@ func (s *Site) Review(ctx context.Context, request *approvals.Request, rehearsal
 	if _, err = r.execute(ctx); r.call.Preview != nil {
 		return r.preview(), nil
 	} else if err == nil {
-		return tools.Preview{}, errors.New("the call would change nothing now")
+		return tools.Preview{}, OvertakenError("The call would change nothing now.")
 	}
 	failure, _ := s.describe(err, false)
+	if _, own := errors.AsType[*tools.Error](err); own && failure.Reason != "busy" {
+		return tools.Preview{}, OvertakenError(failure.Message)
+	}
 	return tools.Preview{}, failure
 }
 
