@@ -42,10 +42,7 @@ func (q *request) answer(s *gateway.Site, values url.Values) string {
 	if q.State != "" {
 		values.Set("state", q.State)
 	}
-	if strings.Contains(q.RedirectURI, "?") {
-		return q.RedirectURI + "&" + values.Encode()
-	}
-	return q.RedirectURI + "?" + values.Encode()
+	return withQuery(q.RedirectURI, values)
 }
 
 func (q *request) refusal(s *gateway.Site, refused *refusal) string {

@@ -88,6 +88,14 @@ func withoutLoopbackPort(text string) string {
 	return text
 }
 
+// withQuery adds to a redirect URI, and keeps the bytes of any query that it has.
+func withQuery(redirectURI string, values url.Values) string {
+	if strings.Contains(redirectURI, "?") {
+		return redirectURI + "&" + values.Encode()
+	}
+	return redirectURI + "?" + values.Encode()
+}
+
 // onDevice reports whether a code goes to the person's own device, where any program may be listening.
 func onDevice(u *url.URL) bool { return !isWeb(u) || tokens.IsLoopback(u.Hostname()) }
 
