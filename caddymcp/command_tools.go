@@ -9,12 +9,11 @@ import (
 
 var _ = operation[struct{}, []admin.Tool]{
 	name: "tools", short: "Lists a site's tools, and why each is offered or not",
-	run: admin.ListTools,
+	run: admin.ListToolsAndProblems,
 	print: func(w io.Writer, list []admin.Tool) {
 		printRow(w, "TOOL", "TIERS", "SOURCE", "STATE", "WHY")
 		for _, tool := range list {
 			printRow(w, tool.ID, strings.Join(tool.Tiers.Names(), ","), tool.Source, string(tool.State), tool.Why)
 		}
-		printWarnings(admin.ToolWarnings(list))
 	},
 }.register()

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
@@ -21,13 +20,11 @@ const (
 	ToolOffered     ToolState = "offered"
 	ToolNotOffered  ToolState = "not_offered"  // by the Caddyfile, which the console cannot overrule
 	ToolSwitchedOff ToolState = "switched_off" // by the site's owner
+	ToolProblem     ToolState = "problem"      // a source, or one of its tools, that cannot be offered as it is configured
 )
 
 // builtIn is the Source of a tool that needs no plugin.
 const builtIn = "built-in"
-
-// manyTools is the longest list that every known client takes.
-const manyTools = 100
 
 // Tool is a tool as a site has it.
 type Tool struct {
@@ -76,11 +73,15 @@ func toolState(access policy.Access, tool *tools.Tool) (ToolState, string) {
 	return ToolSwitchedOff, why
 }
 
-// ToolWarnings names what is amiss with a site's list of tools.
-func ToolWarnings(list []Tool) (warnings []string) {
-	offered := len(slices.DeleteFunc(slices.Clone(list), func(tool Tool) bool { return tool.State != ToolOffered }))
-	if offered > manyTools {
-		warnings = append(warnings, fmt.Sprintf("The site offers %d tools, and some clients refuse more than %d. Narrow them with `tools`, or a token's with --tools.", offered, manyTools))
+// ListToolsAndProblems is ListTools with plugins asked afresh, and with an entry for each problem that they have.
+func ListToolsAndProblems(ctx context.Context, s *gateway.Site, request struct{}) ([]Tool, error) {
+	if _, err := s.Switches(ctx); err != nil {
+		return nil, err
 	}
-	return warnings
+	problems := s.Plugins(ctx).Problems
+	list, err := ListTools(ctx, s, request)
+	for _, problem := range problems {
+		list = append(list, Tool{ID: problem.Tool, Source: problem.Source, State: ToolProblem, Why: problem.Reason})
+	}
+	return list, err
 }

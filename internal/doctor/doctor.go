@@ -110,6 +110,7 @@ var layers = []struct {
 	{"handshake", (*exam).checkHandshake},
 	{"tool_list", (*exam).checkToolList},
 	{"call", (*exam).checkCall},
+	{"plugin_tools", (*exam).checkPluginTools},
 	{"side_doors", (*exam).checkSideDoors},
 	{"admin_endpoint", (*exam).checkAdmin},
 }

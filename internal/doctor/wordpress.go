@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -159,6 +160,22 @@ func (e *exam) checkHeader(ctx context.Context) Check {
 		return ok("The Authorization header reaches PHP.")
 	}
 	return unchecked("The credential is refused, so this cannot be told. If it is right, the header may be dropped before PHP.").fix(fixStripped)
+}
+
+func (e *exam) checkPluginTools(ctx context.Context) Check {
+	if e.Site.Config.Plugins.Sources.Empty() {
+		return ok("No plugin's tools are configured.")
+	}
+	if e.index == nil {
+		return after("rest_root")
+	}
+	problems := e.Site.Plugins(ctx).Problems
+	if len(problems) == 0 {
+		return ok("Every configured source of tools answers.")
+	}
+	first := problems[0]
+	return warning("Problems with plugins' tools: %d. The first is with %s: %s", len(problems), cmp.Or(first.Tool, first.Source), first.Reason).
+		fix("`caddy wpmcp tools` lists them all.")
 }
 
 var passwordShape = regexp.MustCompile(`^[[:alnum:]]{24}$`)

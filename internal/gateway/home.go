@@ -188,6 +188,7 @@ func (s *Site) homeAt(ctx context.Context, transport http.RoundTripper, at url.U
 }
 
 func (s *Site) askHome(ctx context.Context, claim Claim) (string, error) {
+	began := time.Now()
 	found, err := s.homeAt(ctx, s.WordPress.Transport, url.URL{Scheme: claim.Scheme, Host: claim.Host, Path: claim.Folder})
 	if fault, ok := errors.AsType[*wordpress.Fault](err); ok && fault.Cause == wordpress.Redirected {
 		// A network redirects a host that it does not know.
@@ -202,6 +203,9 @@ func (s *Site) askHome(ctx context.Context, claim Claim) (string, error) {
 		}
 		return "", notThisHost("%s is not this site's address. Its endpoint is %s://%s%s.", claim.Host+claim.Folder, found.Scheme, found.Host, EndpointPath(folder, s.Config.Path))
 	}
+	// The same WordPress answers about as fast again. One that takes much longer is another, which must not hold this one up.
+	ctx, cancel := context.WithTimeout(ctx, slotLease+10*time.Since(began))
+	defer cancel()
 	if !claim.Named() && s.mirrors(ctx, claim, found.Hostname()) {
 		return "", notThisHost("WordPress takes any host for its home, so it cannot confirm %s. The operator must set `url`, or name the host in the site block.", claim.Host)
 	}

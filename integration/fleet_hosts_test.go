@@ -1,0 +1,80 @@
+package integration
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/caddywpmcp/caddy-wpmcp/integration/rig"
+)
+
+func fleetCatchAll(site *rig.Site, lines, options string) rig.Config {
+	return rig.Config{File: fmt.Sprintf("http://:%d {\n%s\nwordpress_mcp {\n%s\n}\n%s\n}", site.Port, lines, options, site.Block())}
+}
+
+func TestFleetGivesMadeUpHostsNothing(t *testing.T) {
+	t.Parallel()
+	site := rig.NewSite(t)
+	node := site.Serve(fleetCatchAll(site, "", ""))
+	for i, row := range []struct{ lines, url string }{
+		{},
+		{url: "url http://{hostport}"},
+		{"map {hostport} {site_url} {\ndefault http://{hostport}\n}", "url {site_url}"},
+		{"map {hostport} {site_url} {\n~(.*) \"http://${1}\"\n}", "url {site_url}"},
+		{"vars site_url http://{hostport}", "url {vars.site_url}"},
+	} {
+		node.Reload(fleetCatchAll(site, row.lines, row.url+"\nlockout ip 1 1h"))
+		guesser := node.Client().From(fmt.Sprint("127.0.2.", i+1)).Bearer("wpmcp_guess")
+		guesser.RPC("ping", nil).Expect(http.StatusUnauthorized)
+		guesser.Header("Host", fmt.Sprint("LOCALHOST:", site.Port)).RPC("ping", nil).Expect(http.StatusTooManyRequests)
+		for _, host := range []string{fmt.Sprintf("made-up-%d.test", i), fmt.Sprint("localhost:", i+2), fmt.Sprint("localhost.:", site.Port)} {
+			guesser.Header("Host", host).RPC("ping", nil).Expect(http.StatusNotFound, site.URL+"/mcp")
+			for _, document := range []string{"oauth-authorization-server", "oauth-protected-resource/mcp"} {
+				guesser.Header("Host", host).Get("/.well-known/" + document).Expect(http.StatusNotFound)
+			}
+		}
+	}
+
+	// An address gets few of its made-up hosts as far as PHP, and the real site still serves it.
+	flooder := node.Client().From("127.0.3.1")
+	asked := site.During(func() {
+		for i := range 100 {
+			flooder.Header("Host", fmt.Sprintf("flood-%d.test", i)).RPC("ping", nil)
+		}
+		node.Client().Header("Host", strings.Repeat("long.", 100)+"test").RPC("ping", nil).Expect(http.StatusNotFound)
+	})
+	rig.Equal(t, "requests to PHP", len(asked), 20)
+	flooder.Basic(site.Editor.Login, site.Editor.AppPassword).Call("list_posts", nil)
+	// There is still one site, so commands need no --site.
+	node.Wpmcp("pause", "--json").JSON().Want(rig.Args{"site": site.URL})
+}
+
+func TestFleetDistrustsAWordPressThatEchoesHost(t *testing.T) {
+	t.Parallel()
+	site := rig.NewSite(t)
+	node := site.Serve(fleetCatchAll(site, "", ""))
+	for _, variable := range []string{"HTTP_HOST", "SERVER_NAME"} {
+		site.SetPlugin("echo", `add_filter('option_home', fn () => 'http://' . $_SERVER['`+variable+`']);`)
+		for _, host := range []string{strings.ToLower(strings.ReplaceAll(variable, "_", "-")) + ".test", fmt.Sprint("192.0.2.", len(variable))} {
+			node.Client().Header("Host", host).RPC("ping", nil).Expect(http.StatusNotFound, "takes any host")
+		}
+	}
+}
+
+func TestFleetConfirmsNewSitesWhileOthersHang(t *testing.T) {
+	t.Parallel()
+	sites := fleetOf(t, "well", "hung")
+	well, hung := sites[0], sites[1]
+	// Every host but one leads to the WordPress that hangs.
+	node := well.Serve(rig.Config{File: strings.Replace(fleetFile(sites[:1], "", "timeout 2m"), "/nonexistent", hung.Root, 1)})
+	fleetHold(t, hung)
+	const hosts = 4
+	for i := range hosts {
+		client := node.Client().On(fmt.Sprintf("http://hung%d.fleet.localhost:%d", i, well.Port))
+		request := client.Request("ping", nil)
+		go client.Try(request) //nolint:errcheck // It ends with the node.
+	}
+	rig.Eventually(t, "the hosts to hang", func() bool { return len(hung.Requests()) == hosts })
+	node.Basic(well.Editor).Call("list_posts", nil)
+}
