@@ -22,6 +22,8 @@ var gatewayRows = []row{
 	{"junk_token", "respond", 0.90, junkToken},
 	{"page", "the block without the directive", 0.97, page},
 	{"app_password", "get_post with a token", 0, appPassword},
+	// An OAuth token may cost a tenth more.
+	{"oauth", "get_post with a token", 0.91, oauthToken},
 }
 
 func (b *bench) gateway(app string) *rig.Node {
@@ -110,6 +112,11 @@ func (b *bench) againstToken(node *rig.Node, credential http.Header) pair {
 }
 
 func appPassword(b *bench) pair { return b.againstToken(b.gateway(""), b.basic()) }
+
+func oauthToken(b *bench) pair {
+	node := b.gateway("")
+	return b.againstToken(node, bearer(b.accessToken(node)))
+}
 
 func (b *bench) basic() http.Header {
 	request := http.Request{Header: http.Header{}}

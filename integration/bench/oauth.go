@@ -5,37 +5,49 @@ import (
 	"encoding/base64"
 	"net/http"
 	"net/url"
-	"strings"
+	"regexp"
 
 	"github.com/caddywpmcp/caddy-wpmcp/integration/rig"
 )
 
-func oauthToken(b *bench) pair {
-	node := b.gateway("")
-	return b.againstToken(node, bearer(b.accessToken(node)))
-}
+var consentField = regexp.MustCompile(`name="consent" value="([^"]+)"`)
 
-// accessToken signs in as a client and a browser would. The REST call is the one that WordPress's page makes.
+// accessToken signs the editor in through OAuth, playing both the client and the browser.
 func (b *bench) accessToken(node *rig.Node) string {
-	const redirect, verifier = "http://localhost/callback", "a-verifier-of-the-least-length-that-is-allowed"
-	client, user, challenge := node.Client(), b.site.Editor, sha256.Sum256([]byte(verifier))
-	id := client.Send(http.MethodPost, "/mcp/oauth/register", rig.Args{"redirect_uris": []string{redirect}}).Expect(http.StatusCreated).JSON().Str("client_id")
-	consent := client.Get("/mcp/oauth/authorize?" + url.Values{
-		"response_type": {"code"}, "client_id": {id}, "code_challenge_method": {"S256"}, "code_challenge": {base64.RawURLEncoding.EncodeToString(challenge[:])},
-	}.Encode()).Expect(http.StatusOK)
-	cookie, _, _ := strings.Cut(consent.Header.Get("Set-Cookie"), ";")
-	_, field, _ := strings.Cut(consent.Body, `name="consent" value="`)
-	field, _, _ = strings.Cut(field, `"`)
-
-	browser := client.Header("Cookie", cookie).Header("Content-Type", "application/x-www-form-urlencoded")
-	next := func(response rig.Response) url.Values {
-		_, query, _ := strings.Cut(response.Expect(http.StatusSeeOther).Header.Get("Location"), "?")
-		values, _ := url.ParseQuery(query) // A fault shows at the next step.
-		return values
+	const redirect, verifier = "https://client.test/callback", "a-verifier-of-at-least-forty-three-characters"
+	client := node.Client()
+	form := func(target string, values url.Values) rig.Response {
+		return client.Header("Content-Type", "application/x-www-form-urlencoded").Send(http.MethodPost, target, values.Encode())
 	}
-	asked := next(browser.Send(http.MethodPost, "/mcp/oauth/authorize", "decision=approve&tier=read&tier=write&consent="+field))
-	made := b.site.REST(user, http.MethodPost, "/wp/v2/users/me/application-passwords", rig.Args{"name": asked.Get("app_name"), "app_id": asked.Get("app_id")})
-	back := next(browser.Get(asked.Get("success_url") + "&user_login=" + user.Login + "&password=" + url.QueryEscape(made.JSON().Str("password"))))
-	return browser.Send(http.MethodPost, "/mcp/oauth/token", "grant_type=authorization_code&code_verifier="+verifier+"&code="+back.Get("code")).
-		Expect(http.StatusOK).JSON().Str("access_token")
+	keepCookies := func(response rig.Response) rig.Response {
+		for _, cookie := range (&http.Response{Header: response.Header}).Cookies() {
+			client = client.Header("Cookie", cookie.Name+"="+cookie.Value)
+		}
+		return response
+	}
+	onward := func(response rig.Response) url.Values {
+		target, err := url.Parse(response.Expect(http.StatusSeeOther).Header.Get("Location"))
+		must(b.t, err)
+		return target.Query()
+	}
+
+	server := client.Get("/.well-known/oauth-authorization-server").Expect(http.StatusOK).JSON()
+	id := client.Send(http.MethodPost, server.Str("registration_endpoint"), rig.Args{"redirect_uris": []string{redirect}}).JSON().Str("client_id")
+	challenge := sha256.Sum256([]byte(verifier))
+	page := keepCookies(client.Get(server.Str("authorization_endpoint")+"?"+url.Values{
+		"response_type": {"code"}, "client_id": {id}, "redirect_uri": {redirect},
+		"code_challenge": {base64.RawURLEncoding.EncodeToString(challenge[:])}, "code_challenge_method": {"S256"},
+	}.Encode())).Expect(http.StatusOK, `name="consent"`)
+	asked := onward(keepCookies(form(server.Str("authorization_endpoint"), url.Values{
+		"consent": {consentField.FindStringSubmatch(page.Body)[1]}, "decision": {"approve"}, "tier": {"read", "write"},
+	})))
+
+	// This is what WordPress's approval page does.
+	password := b.site.REST(b.site.Editor, http.MethodPost, "/wp/v2/users/me/application-passwords",
+		rig.Args{"name": asked.Get("app_name"), "app_id": asked.Get("app_id")}).JSON().Str("password")
+	granted := onward(client.Get(asked.Get("success_url") + "&" + url.Values{"user_login": {b.site.Editor.Login}, "password": {password}}.Encode()))
+
+	return form(server.Str("token_endpoint"), url.Values{
+		"grant_type": {"authorization_code"}, "code": {granted.Get("code")}, "code_verifier": {verifier}, "client_id": {id}, "redirect_uri": {redirect},
+	}).JSON().Str("access_token")
 }
