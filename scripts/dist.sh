@@ -48,10 +48,12 @@ archive() {
 	tar -C "$work" --sort=name --owner=0 --group=0 --numeric-owner --mode=u+w,go=u-w --mtime="@$SOURCE_DATE_EPOCH" -czf "dist/$name.tar.gz" "$name"
 }
 
+# The package is named caddy, so that it upgrades an installed one, and its epoch keeps apt from going back to that.
+# Under a name of its own it would leave the other half removed, and a purge of Debian's deletes /var/lib/caddy.
 package() {
 	root=$work/$GOARCH
-	manual "$root/usr/share/doc/caddy-wpmcp"
-	install -D -m 644 packaging/debian/copyright "$root/usr/share/doc/caddy-wpmcp/copyright"
+	manual "$root/usr/share/doc/caddy"
+	install -D -m 644 packaging/debian/copyright "$root/usr/share/doc/caddy/copyright"
 	install -D -m 644 packaging/Caddyfile "$root/etc/caddy/Caddyfile"
 	install -D -m 644 packaging/caddy.service "$root/lib/systemd/system/caddy.service"
 	# With the socket as Caddy's own default, every command finds it, and no Caddyfile falls back to TCP.
@@ -59,7 +61,8 @@ package() {
 	size=$(du -sk --apparent-size "$root" | cut -f1)
 	install -D -m 755 -t "$root/DEBIAN" packaging/debian/postinst packaging/debian/prerm packaging/debian/postrm
 	install -m 644 packaging/debian/conffiles "$root/DEBIAN"
-	sed "s/@VERSION@/$version/; s/@ARCH@/$GOARCH/; s/@SIZE@/$size/" packaging/debian/control >"$root/DEBIAN/control"
+	caddy=$(go list -m -f '{{slice .Version 1}}' github.com/caddyserver/caddy/v2)
+	sed "s/@CADDY@/$caddy/; s/@VERSION@/$version/; s/@ARCH@/$GOARCH/; s/@SIZE@/$size/" packaging/debian/control >"$root/DEBIAN/control"
 	dpkg-deb --root-owner-group -Zgzip -z6 --build "$root" "dist/caddy-wpmcp_${version}_$GOARCH.deb" >/dev/null
 }
 
