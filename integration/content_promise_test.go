@@ -88,7 +88,7 @@ func (a *promiseAgent) aim(args rig.Args, id any, names []string) {
 	}
 	target := rig.Args{"id": id, "type": args["type"]}
 	if slices.Contains(names, "version") {
-		if found, ok := a.try("get_post", target); ok {
+		if found, ok := a.try("get_post", target); ok && found.Has("version") {
 			args["version"] = found.Str("version")
 		}
 	}
