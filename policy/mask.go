@@ -61,6 +61,11 @@ const (
 	stars       = "***"
 )
 
+// HoldsMask reports whether text has a mark that masking leaves in place of a value.
+func HoldsMask(text string) bool {
+	return strings.Contains(text, stars) || strings.Contains(text, hiddenMark) || strings.Contains(text, removedMark)
+}
+
 func (e Exposure) show(value string, mask func(string) string) string {
 	switch {
 	case value == "" || e == Revealed:

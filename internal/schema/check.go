@@ -132,7 +132,7 @@ func (s *Schema) absent(v jsontext.Value) bool {
 }
 
 func (s *Schema) takesFreeText() bool {
-	return s.Type == TypeString && s.Enum == nil && s.choices == nil && !s.date ||
+	return s.Type == TypeString && s.Enum == nil && s.choices == nil && !s.date && !s.identifier ||
 		slices.ContainsFunc(s.others, (*Schema).takesFreeText)
 }
 

@@ -42,6 +42,8 @@ func (s *Schema) convertString(v jsontext.Value) (jsontext.Value, *fault) {
 			return nil, faultf("is %s, which %v; write it as 2026-03-31 or 2026-03-31T14:30:00", brief(v), err)
 		}
 		return Quote(date), nil
+	case s.identifier:
+		v = Quote(strings.TrimSpace(text(v)))
 	}
 	return v, s.checkLength(v)
 }

@@ -37,7 +37,7 @@ type Schema struct {
 	minimum, maximum     *float64
 	minLength, maxLength int // a maximum of 0 is none
 	minItems, maxItems   int
-	date                 bool
+	date, identifier     bool
 
 	note, format, pattern string // from a plugin, for the description
 
@@ -72,6 +72,12 @@ func property(name, doc string, s Schema) Property {
 
 // String declares a text.
 func String(name, doc string) Property { return property(name, doc, Schema{Type: TypeString}) }
+
+// Identifier declares a text that names something, such as a slug or a version. Spaces around it
+// are dropped, and an empty one counts as absent.
+func Identifier(name, doc string) Property {
+	return property(name, doc, Schema{Type: TypeString, identifier: true})
+}
 
 // Integer declares a whole number.
 func Integer(name, doc string) Property { return property(name, doc, Schema{Type: TypeInteger}) }
