@@ -115,7 +115,7 @@ func appPassword(b *bench) pair { return b.againstToken(b.gateway(""), b.basic()
 
 func oauthToken(b *bench) pair {
 	node := b.gateway("")
-	return b.againstToken(node, bearer(b.accessToken(node)))
+	return b.againstToken(node, bearer(b.register(node).signIn().Str("access_token")))
 }
 
 func (b *bench) basic() http.Header {

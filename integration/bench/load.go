@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"slices"
 	"strconv"
@@ -34,6 +35,16 @@ var serials atomic.Int64
 
 // rate runs one round, and returns the answers per second.
 func (w workload) rate(length time.Duration) (float64, error) {
+	return w.run(length, math.MaxInt64)
+}
+
+// send shares out a number of requests among the connections.
+func (w workload) send(requests int) error {
+	_, err := w.run(time.Hour, int64(requests/w.connections))
+	return err
+}
+
+func (w workload) run(length time.Duration, mostEach int64) (float64, error) {
 	conversations := make([]conversation, w.connections)
 	for i := range conversations {
 		conversations[i] = w.open()
@@ -43,7 +54,7 @@ func (w workload) rate(length time.Duration) (float64, error) {
 	start := time.Now()
 	for _, c := range conversations {
 		group.Go(func() error {
-			count, err := c.hold(w.address, start.Add(length))
+			count, err := c.hold(w.address, start.Add(length), mostEach)
 			answers.Add(count)
 			return err
 		})
@@ -53,7 +64,7 @@ func (w workload) rate(length time.Duration) (float64, error) {
 }
 
 // hold sends requests, one at a time, until the end of the round.
-func (c conversation) hold(address string, end time.Time) (count int64, err error) {
+func (c conversation) hold(address string, end time.Time, most int64) (count int64, err error) {
 	conn, err := net.Dial("tcp", address)
 	if err != nil {
 		return 0, err
@@ -64,7 +75,7 @@ func (c conversation) hold(address string, end time.Time) (count int64, err erro
 	}
 	answer := answerReader{from: bufio.NewReaderSize(conn, 128<<10)}
 	var request []byte
-	for ; time.Now().Before(end); count++ {
+	for ; count < most && time.Now().Before(end); count++ {
 		request = c.next(request[:0], serials.Add(1))
 		if _, err := conn.Write(request); err != nil {
 			return count, err

@@ -22,6 +22,7 @@ import (
 
 var (
 	rowPatterns = flag.String("rows", "*", "comma-separated `patterns` of the rows to run, such as get_post,wp_*")
+	growth      = flag.Bool("growth", false, "in place of the ratios, show how time and memory grow with ten times the input")
 	rounds      = flag.Int("rounds", 7, "rounds of each side of a row")
 	roundLength = flag.Duration("time", 2*time.Second, "length of a round")
 	profileDir  = flag.String("profile", "", "save a CPU profile of the gateway for each row in this `folder`, from an extra round")
@@ -51,10 +52,17 @@ func main() {
 		if *rounds < 1 || *roundLength <= 0 {
 			t.Fatalf("-rounds and -time must be above zero, and are %d and %s", *rounds, *roundLength)
 		}
-		rows := chooseRows(t, slices.Concat(gatewayRows, peerRows(), wordPressRows, fleetRows))
+		if *growth {
+			chosen, b := choose(t, scenes, func(s scene) string { return s.name }), newBench(t)
+			fmt.Println(b.machine())
+			for _, s := range chosen {
+				b.grow(s)
+			}
+			return
+		}
+		rows := choose(t, slices.Concat(gatewayRows, peerRows(), wordPressRows, fleetRows), func(r row) string { return r.name })
 		b := newBench(t)
-		fmt.Printf("%s/%s, %d cores, WordPress %s; medians of %d rounds of %s, in requests a second\n\n",
-			runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), b.site.Release, *rounds, *roundLength)
+		fmt.Printf("%s; medians of %d rounds of %s, in requests a second\n\n", b.machine(), *rounds, *roundLength)
 		fmt.Printf("%-15s %8s  %-31s %8s  %-22s %s\n", "row", "rate", "baseline", "rate", "ratio (least–most)", "target")
 		for _, r := range rows {
 			b.measure(r)
@@ -62,10 +70,14 @@ func main() {
 	})
 }
 
-func chooseRows(t rig.T, all []row) []row {
+func (b *bench) machine() string {
+	return fmt.Sprintf("%s/%s, %d cores, WordPress %s", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), b.site.Release)
+}
+
+func choose[Row row | scene](t rig.T, all []Row, nameOf func(Row) string) []Row {
 	var names []string
 	for _, r := range all {
-		names = append(names, r.name)
+		names = append(names, nameOf(r))
 	}
 	chosen := map[string]bool{}
 	for pattern := range strings.SplitSeq(*rowPatterns, ",") {
@@ -79,7 +91,7 @@ func chooseRows(t rig.T, all []row) []row {
 			t.Fatalf("no row matches %q; the rows are %s", pattern, strings.Join(names, ", "))
 		}
 	}
-	return slices.DeleteFunc(all, func(r row) bool { return !chosen[r.name] })
+	return slices.DeleteFunc(all, func(r Row) bool { return !chosen[nameOf(r)] })
 }
 
 func (b *bench) measure(r row) {

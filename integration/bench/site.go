@@ -31,7 +31,8 @@ type bench struct {
 	site     *rig.Site
 	posts    []int
 	upstream *upstream
-	nodes    []*rig.Node
+	// undo is run when a row ends.
+	undo []func()
 }
 
 func newBench(t rig.T) *bench {
@@ -47,18 +48,21 @@ func (b *bench) addPost(status string) int {
 	return b.site.AddPost(rig.Args{"post_title": title, "post_content": postContent(""), "post_status": status, "post_author": b.site.Editor.ID})
 }
 
-// postContent is 5 KB of block markup, with the quotes, links and non-ASCII text that JSON must escape.
+// sentences hold the quotes, links and non-ASCII text that JSON must escape.
+const sentences = `The committee’s report, <a href="https://example.com/reports/spring">published in the spring</a>, found that ` +
+	`<strong>most gardens</strong> are watered too often and too lightly. Roots stay near the surface, and the first dry week does the rest.`
+
+func paragraph(text string) string {
+	return "<!-- wp:paragraph -->\n<p>" + text + "</p>\n<!-- /wp:paragraph -->\n\n"
+}
+
+// postContent is 5 KB of block markup.
 func postContent(opening string) string {
-	const text = `The committee’s report, <a href="https://example.com/reports/spring">published in the spring</a>, found that ` +
-		`<strong>most gardens</strong> are watered too often and too lightly. Roots stay near the surface, and the first dry week does the rest.`
-	paragraph := func(text string) string {
-		return "<!-- wp:paragraph -->\n<p>" + text + "</p>\n<!-- /wp:paragraph -->\n\n"
-	}
 	var content strings.Builder
-	content.WriteString(paragraph(opening + text))
+	content.WriteString(paragraph(opening + sentences))
 	for section := 1; content.Len() < 4500; section++ {
 		fmt.Fprintf(&content, "<!-- wp:heading {\"level\":3} -->\n<h3 class=\"wp-block-heading\">Part %d</h3>\n<!-- /wp:heading -->\n\n", section)
-		content.WriteString(strings.Repeat(paragraph(text), 3))
+		content.WriteString(strings.Repeat(paragraph(sentences), 3))
 	}
 	return strings.TrimSpace(content.String() + paragraph(lastWords))
 }
@@ -66,16 +70,18 @@ func postContent(opening string) string {
 // serve starts a node that lasts until the row ends.
 func (b *bench) serve(config rig.Config) *rig.Node {
 	node := b.site.Serve(config)
-	b.nodes = append(b.nodes, node)
+	b.undo = append(b.undo, func() {
+		node.Kill()
+		must(b.t, os.RemoveAll(node.Dir)) // Its log is hundreds of megabytes.
+	})
 	return node
 }
 
 func (b *bench) endRow() {
-	for _, node := range b.nodes {
-		node.Kill()
-		must(b.t, os.RemoveAll(node.Dir)) // Its log is hundreds of megabytes.
+	for _, undo := range b.undo {
+		undo()
 	}
-	b.nodes = nil
+	b.undo = nil
 }
 
 // upstream answers each read of a post with what WordPress said the first time, so that what is left to

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"time"
 )
 
 // LiveBytes is the node's heap after a garbage collection, with its goroutines' stacks.
@@ -14,6 +15,22 @@ func (n *Node) LiveBytes() int {
 	n.profile("heap?gc=1&debug=1")
 	heap := n.profile("heap?gc=1&debug=1")
 	return n.figure(heap, "# HeapAlloc = ") + n.figure(heap, "# Stack = ")
+}
+
+// AllocatedBytes is all that the node has allocated since it started.
+func (n *Node) AllocatedBytes() int {
+	n.t.Helper()
+	return n.AdminAPI(http.MethodGet, "/debug/vars", nil).Expect(http.StatusOK).JSON().Int("memstats.TotalAlloc")
+}
+
+// ProcessorTime is all that the node has used, to a hundredth of a second. It needs Linux.
+func (n *Node) ProcessorTime() time.Duration {
+	n.t.Helper()
+	var user, system time.Duration
+	_, stat, _ := strings.Cut(readFile(fmt.Sprintf("/proc/%d/stat", n.PID())), ") ")
+	_, err := fmt.Sscan(strings.Join(strings.Fields(stat)[11:], " "), &user, &system)
+	check(n.t, err)
+	return (user + system) * 10 * time.Millisecond
 }
 
 // Goroutines counts the node's.
