@@ -104,7 +104,7 @@ func manyAbilities(b *bench, count int) (*rig.Node, []step) {
 func manyConnections(b *bench, count int) (*rig.Node, []step) {
 	path := filepath.Join(rig.TempDir(b.t, "store"), "store.db")
 	node := b.gateway("store file " + path)
-	token := node.Token(b.site.Author)
+	token := node.Token(b.site.Editor)
 	node.Stop()
 	ctx, file, key := context.Background(), store.NewFile(path), store.Key{Site: b.site.URL, Kind: "connection", ID: token.ID}
 	stored, err := file.Get(ctx, key)
