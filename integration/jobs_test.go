@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/caddywpmcp/caddy-wpmcp/integration/rig"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/redistest"
 )
 
 // jobsHold keeps every request for posts in PHP until the option is deleted.
@@ -81,6 +82,27 @@ func TestJobsOutliveTheTimeoutAndAReloadAndAreCheckedAgain(t *testing.T) {
 	site.PHP(`delete_option('hold');`)
 	jobsAwait(t, agent, first, "completed").Want(rig.Args{"result.id": 1})
 	jobsAwait(t, agent, revoked, "failed").Want(rig.Args{"result.reason": "tool_not_offered"})
+	rig.Equal(t, "posts", jobsTitled(site, "Never"), 0)
+}
+
+func TestJobsOfADeadNodeFailOnAnother(t *testing.T) {
+	t.Parallel()
+	site := rig.NewSite(t, rig.Plugin("hold", jobsHold))
+	config := rig.Config{App: "secret a-secret-that-the-nodes-share\nstore redis " + redistest.Start(t).URL, Options: allowAll + "\nrate_limit off"}
+	one, two := site.Serve(config), site.Serve(config)
+	agent := one.As(site.Editor, "read", "write")
+	elsewhere := agent.Via(two)
+	jobsAwait(t, elsewhere, jobsStart(agent, "get_post", firstPost), "completed").Want(rig.Args{"result.title": "Hello world!"})
+
+	site.PHP(`add_option('hold', 1);`)
+	for range 2 {
+		jobsAwait(t, elsewhere, jobsStart(agent, "get_post", firstPost), "running")
+	}
+	waiting := jobsStart(agent, "create_post", rig.Args{"title": "Never"})
+	one.Kill()
+	site.PHP(`delete_option('hold');`)
+	one.Start()
+	rig.Contains(t, jobsAwait(t, elsewhere, waiting, "failed").Str("error"), "Outcome unknown")
 	rig.Equal(t, "posts", jobsTitled(site, "Never"), 0)
 }
 

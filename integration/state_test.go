@@ -44,6 +44,17 @@ func TestStateIsSharedThroughRedis(t *testing.T) {
 	agent.RPC("ping", nil).Expect(http.StatusUnauthorized)
 	readsFirstPost(t, rotated)
 
+	// The second node learns of each of these only while it answers the batch.
+	read := rig.Args{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": rig.Args{"name": "get_post", "arguments": firstPost}}
+	one.Wpmcp("pause").OK()
+	rig.Lacks(t, rotated.Post([]any{read, read}).Expect(http.StatusServiceUnavailable, "paused").Body, "Hello")
+	rotated.RPC("ping", nil).Expect(http.StatusServiceUnavailable).JSON().Want(rig.Args{"id": 1})
+	one.Wpmcp("resume").OK()
+	brief := one.Token(site.Editor)
+	readsFirstPost(t, agent.Bearer(brief.Token))
+	one.Wpmcp("connection", "revoke", brief.ID).OK()
+	rig.Lacks(t, agent.Bearer(brief.Token).Post([]any{read, read}).Expect(http.StatusUnauthorized).Body, "Hello")
+
 	redis.Kill()
 	rotated.TryCall("get_post", firstPost).Expect(http.StatusServiceUnavailable, "store")
 	two.Client().Get("/wp-json/wp/v2/posts/1").Expect(http.StatusOK)

@@ -21,12 +21,12 @@ type run struct {
 	name   string // as the client gave it
 	began  time.Time
 
-	inspected policy.Tiers  // the tiers with which guards and rules have seen the call
-	notes     []string      // for the record's detail
-	approved  policy.Tiers  // those for which a person has approved the call
-	retry     *retry        // set when the call has an idempotency key
-	intent    *audit.Intent // set once the record is stored
-	changed   bool          // WordPress may have changed
+	ruled    policy.Tiers  // the tiers with which the rules have seen the call
+	notes    []string      // for the record's detail
+	approved policy.Tiers  // those for which a person has approved the call
+	retry    *retry        // set when the call has an idempotency key
+	intent   *audit.Intent // set once the record is stored
+	changed  bool          // WordPress may have changed
 
 	rehearsal bool                            // stop before anything changes
 	recheck   func(ctx context.Context) error // a job's last look before it changes anything
@@ -36,11 +36,14 @@ type run struct {
 // the whole request: the tool is unknown, the site is paused, or the store is down.
 func (s *Site) Call(ctx context.Context, name string, arguments jsontext.Value) (tools.Result, error) {
 	r := s.newRun(name)
-	if tool := s.findTool(ctx, name); tool != nil && !tool.Hints.ReadOnly {
+	if err := r.check(ctx, arguments); err != nil {
+		return r.finish(tools.Result{}, err)
+	}
+	if !r.call.Tool.Hints.ReadOnly {
 		// A change that has begun is finished and recorded, even if its client hangs up.
 		ctx = context.WithoutCancel(ctx)
 	}
-	return r.complete(ctx, arguments)
+	return r.finish(r.once(ctx))
 }
 
 func (s *Site) newRun(name string) *run {
@@ -50,14 +53,7 @@ func (s *Site) newRun(name string) *run {
 	return r
 }
 
-func (r *run) complete(ctx context.Context, arguments jsontext.Value) (result tools.Result, err error) {
-	if err = r.check(ctx, arguments); err == nil {
-		result, err = r.once(ctx, r.execute)
-	}
-	return r.finish(result, err)
-}
-
-// check finds the tool, checks its arguments, and decides.
+// check finds the tool, decides, checks its arguments, and shows them to guards and rules.
 func (r *run) check(ctx context.Context, arguments jsontext.Value) (err error) {
 	tool := r.site.findTool(ctx, r.name)
 	if tool == nil {
@@ -81,7 +77,10 @@ func (r *run) check(ctx context.Context, arguments jsontext.Value) (err error) {
 			return err
 		}
 	}
-	return r.inspectAgain()
+	if err := r.applyGuards(); err != nil {
+		return err
+	}
+	return r.applyRules()
 }
 
 // execute runs the tool. One that changes something passes Commit first. One that reads has its result
@@ -101,19 +100,10 @@ func (r *run) execute(ctx context.Context) (result tools.Result, err error) {
 	if result, err = r.call.Tool.Run(ctx, &r.call); err != nil {
 		return result, err
 	}
-	if err = r.inspectAgain(); err == nil && reads {
+	if err = r.applyRules(); err == nil && reads {
 		err = r.approve(ctx)
 	}
 	return result, err
-}
-
-// inspectAgain shows the call to guards and rules, unless they have seen it with the same tiers.
-func (r *run) inspectAgain() error {
-	if r.inspected == r.call.Tiers() {
-		return nil
-	}
-	r.inspected = r.call.Tiers()
-	return r.inspect()
 }
 
 // Commit stands before every change.
@@ -134,7 +124,7 @@ func (r *run) Commit(ctx context.Context) error {
 
 // begin is Commit without the look at the pause.
 func (r *run) begin(ctx context.Context) error {
-	if err := r.inspectAgain(); err != nil {
+	if err := r.applyRules(); err != nil {
 		return err
 	}
 	if err := r.approve(ctx); err != nil {

@@ -49,9 +49,9 @@ func (r *run) takeIdempotencyKey() {
 }
 
 // once runs the call, unless one with its idempotency key has run. Calls with one key take turns, on any node.
-func (r *run) once(ctx context.Context, execute func(context.Context) (tools.Result, error)) (tools.Result, error) {
+func (r *run) once(ctx context.Context) (tools.Result, error) {
 	if r.retry == nil {
-		return execute(ctx)
+		return r.execute(ctx)
 	}
 	unlock, err := r.call.Lock(ctx, retryKind+" "+r.retry.key.ID)
 	if err != nil {
@@ -64,7 +64,7 @@ func (r *run) once(ctx context.Context, execute func(context.Context) (tools.Res
 	} else if !errors.Is(err, store.ErrNotFound) {
 		return tools.Result{}, err
 	}
-	result, err := execute(ctx)
+	result, err := r.execute(ctx)
 	if r.retry.claimed {
 		r.settle(context.WithoutCancel(ctx), result, err)
 	}
@@ -104,6 +104,9 @@ func (r *run) replay(ctx context.Context, earlier *retry) (tools.Result, error) 
 		return tools.Result{}, tools.BadArgument(tools.IdempotencyArg.Name, "it was used for a call with another tool or other arguments. Use a new key for each change.")
 	}
 	if err := r.call.Need(earlier.Tiers, "The first call with this key needed more."); err != nil {
+		return tools.Result{}, err
+	}
+	if err := r.applyRules(); err != nil {
 		return tools.Result{}, err
 	}
 	if earlier.Result == "" {

@@ -17,17 +17,7 @@ type Rule struct {
 	ReportOnly bool
 }
 
-// inspect shows the call to the guards on its arguments and to the operator's rules.
-func (r *run) inspect() error {
-	// Only rules can change their mind when the call's tiers have grown.
-	if r.inspected == r.call.Tool.Tier {
-		if err := r.applyGuards(); err != nil {
-			return err
-		}
-	}
-	return r.applyRules()
-}
-
+// applyGuards shows the call's arguments to the guards on them.
 func (r *run) applyGuards() error {
 	tool := r.call.Tool
 	for _, guard := range r.site.Config.Plugins.Sources.Guards {
@@ -41,11 +31,13 @@ func (r *run) applyGuards() error {
 	return nil
 }
 
+// applyRules shows the call to the operator's rules, and again whenever its target has added a tier.
 func (r *run) applyRules() error {
 	rules := r.site.Config.Plugins.Rules
-	if len(rules) == 0 {
+	if len(rules) == 0 || r.ruled == r.call.Tiers() {
 		return nil
 	}
+	r.ruled = r.call.Tiers()
 	input := rule.NewInput(r.facts())
 	for i := range rules {
 		deny := &rules[i]

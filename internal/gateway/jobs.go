@@ -28,14 +28,19 @@ type jobResult struct {
 
 // Start refuses at once what would be refused anyway, and leaves the rest to the job's own pass through the gate.
 func (g jobGate) Start(ctx context.Context, name string, arguments jsontext.Value) (tools.Result, error) {
-	s, inner := g.site, g.site.newRun(name)
-	if err := inner.check(ctx, arguments); err != nil {
+	s := new(*g.site) // The request may go on with its own, in a batch.
+	inner := s.newRun(name)
+	err := inner.check(ctx, arguments)
+	if inner.call.Tool != nil {
+		g.call.Target = "tool:" + name
+	}
+	if err != nil {
+		g.notes = append(g.notes, inner.notes...)
 		if unknown, ok := errors.AsType[*unknownTool](err); ok {
 			err = tools.Refuse("unknown_tool", "tool: %v", unknown)
 		}
 		return tools.Result{}, err
 	}
-	g.call.Target = "tool:" + name
 	commit := g.Commit
 	if inner.call.Tool.Hints.ReadOnly {
 		commit = g.begin
@@ -78,16 +83,16 @@ func (s *Site) stillAllowed(ctx context.Context) error {
 
 func (s *Site) runJob(ctx context.Context, name string, arguments jsontext.Value, wanted func(context.Context) error) (jobResult, bool, error) {
 	now, err := s.reopen(ctx)
-	var r *run
+	if err != nil {
+		now = s // It still names the caller, for the record.
+	}
+	r := now.newRun(name)
+	r.notes = []string{"job"}
 	var result tools.Result
 	if err != nil {
-		r = s.newRun(name)
-		r.notes = []string{"job"}
 		result, _ = r.finish(result, err)
 		return jobResult{Result: result}, true, nil
 	}
-	r = now.newRun(name)
-	r.notes = []string{"job"}
 	r.recheck = func(ctx context.Context) error {
 		if err := wanted(ctx); err != nil {
 			return err
@@ -95,7 +100,7 @@ func (s *Site) runJob(ctx context.Context, name string, arguments jsontext.Value
 		return now.admit(ctx, false)
 	}
 	if err = r.check(ctx, arguments); err == nil {
-		result, err = r.once(ctx, r.execute)
+		result, err = r.once(ctx)
 	}
 	stopped := errors.Is(err, context.Canceled) && !r.changed
 	if result, _ = r.finish(result, err); stopped {

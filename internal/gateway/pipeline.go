@@ -1,8 +1,22 @@
-// Package gateway is the pipeline through which every request to the endpoint passes, once:
+// Package gateway is the pipeline through which every request to the endpoint passes, once. pipeline.go and then
+// call.go hold every check, in the order in which refusals win. The other files hold the detail of one step:
 //
-//	site → origin → paused? → authenticate → parse → quota       (home.go, pipeline.go)
-//	     → find tool → check arguments → decide → approval?
-//	     → record intent → WordPress → record outcome → reply    (call.go)
+//	pipeline.go   site               site.go, home.go
+//	              origin             transport.go
+//	              paused?            switches.go
+//	              authenticate       caller.go, challenge.go
+//	              parse              transport.go
+//	              quota              quota.go
+//	call.go       find tool          sources.go
+//	              decide             caller.go
+//	              check arguments
+//	              guards and rules   inspect.go
+//	              approval?          approval.go
+//	              record intent      idempotency.go, record.go
+//	              WordPress
+//	              record outcome     outcome.go, and refuse.go for what is no call
+//
+// A job (jobs.go) and `explain` (rehearse.go) enter at call.go.
 package gateway
 
 import (
@@ -42,19 +56,19 @@ func (s *Site) serve(w http.ResponseWriter, r *http.Request) error {
 		}
 		return err
 	}
-	reply := mcp.NewReply(batch)
+	reply := mcp.NewReply(r.Header, batch)
 	for i := range requests {
 		if err := s.answer(r, &requests[i], reply); err != nil {
 			reply.Error(requests[i].ID, s.refusal(w, &requests[i], err))
 		}
 	}
-	reply.Send(w, r.Header.Get("Accept"))
+	reply.Send(w)
 	return nil
 }
 
 // enter checks that the site is not paused, and finds the caller.
 func (s *Site) enter(ctx context.Context) (err error) {
-	if s.seen, err = s.state.switches(ctx, s); err != nil {
+	if s.seen, err = s.cachedSwitches(ctx); err != nil {
 		return err
 	}
 	if err := s.seen.refuse(PauseAll); err != nil {
@@ -70,6 +84,9 @@ func (s *Site) enter(ctx context.Context) (err error) {
 // admit confirms that what enter relied on still holds on every node and, for a call, charges the quotas.
 // With Redis that is one round trip.
 func (s *Site) admit(ctx context.Context, call bool) error {
+	if s.barred != nil {
+		return s.barred
+	}
 	for range maxStale {
 		verdict, err := ratelimit.Verdict{Stale: true}, error(nil)
 		if s.seen == s.state.snapshot.Load() {
@@ -83,11 +100,13 @@ func (s *Site) admit(ctx context.Context, call bool) error {
 		case !verdict.Stale:
 			return nil
 		}
-		if _, err := s.state.reload(ctx, s); err != nil {
+		if _, err := s.readSwitches(ctx); err != nil {
 			return err
 		}
-		if err := s.enter(ctx); err != nil {
-			return err
+		was := s.Caller
+		if s.barred = s.enter(ctx); s.barred != nil {
+			s.Caller = was // for the records
+			return s.barred
 		}
 	}
 	return errUnsettled
@@ -96,7 +115,7 @@ func (s *Site) admit(ctx context.Context, call bool) error {
 // answer judges one message, alone.
 func (s *Site) answer(r *http.Request, request *mcp.Request, reply *mcp.Reply) error {
 	ctx := r.Context()
-	call := request.Err == nil && request.ID != nil && request.Method == "tools/call"
+	call := request.IsCall()
 	if err := s.admit(ctx, call); err != nil {
 		return err
 	}

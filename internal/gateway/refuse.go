@@ -20,10 +20,7 @@ import (
 
 // Refuse records a refusal of the whole request, and sends it.
 func (s *Site) Refuse(w http.ResponseWriter, r *http.Request, err error) {
-	mcp.DiscardBody(w, r)
-	reply := mcp.NewReply(false)
-	reply.Error(nil, s.refusal(w, &mcp.Request{}, err))
-	reply.Send(w, r.Header.Get("Accept"))
+	s.refusal(w, &mcp.Request{}, err).Send(w, r)
 }
 
 // refusal records an error of a request or of one of its messages, and returns what the client is told.
@@ -130,14 +127,14 @@ func (s *Site) answerUnchecked(w http.ResponseWriter, r *http.Request, err error
 	if readErr != nil || batch {
 		return err
 	}
-	request, reply := &requests[0], mcp.NewReply(false)
-	isCall := request.Err == nil && request.ID != nil && request.Method == "tools/call"
+	request, reply := &requests[0], mcp.NewReply(r.Header, false)
+	isCall := request.IsCall()
 	if verdict, admitErr := s.Limiter.Admit(r.Context(), s.URL, s.seen.witness, s.quotas(isCall)); isCall && admitErr == nil && !verdict.Stale && verdict.Wait == 0 {
 		result, _ := s.newRun(request.Name).finish(tools.Result{}, err)
 		reply.ToolResult(request, result.JSON, nil, true)
 	} else {
 		reply.Error(request.ID, s.refusal(w, request, err))
 	}
-	reply.Send(w, r.Header.Get("Accept"))
+	reply.Send(w)
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"path"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -37,6 +38,7 @@ type Site struct {
 	folder       string // that the endpoint is under
 	state        *siteState
 	seen         *snapshot // the switches that Caller was let in under
+	barred       error     // why Caller is no longer let in, which holds for the rest of a batch
 	largeBody    bool      // the request holds one of the site's places for one
 	authenticate func(context.Context, *tokens.Knock) (*tokens.Caller, error)
 }
@@ -50,7 +52,7 @@ type siteState struct {
 	largeBodies *wordpress.Slots
 	credentials *tokens.Cache
 	memo        tools.Memo
-	sources     sourceState
+	shelves     sync.Map // by *sources.Config, to *heldShelf: around a reload there are two
 
 	strangers, callers *rate.Limiter // budgets for records of refusals
 

@@ -21,18 +21,13 @@ type PluginConfig struct {
 	Rules   []Rule
 }
 
-// sourceState is what a node keeps of a site's plugin tools. Around a reload, requests come under two configurations.
-type sourceState struct {
-	shelves sync.Map // by *sources.Config, to *heldShelf
-}
-
 type heldShelf struct {
 	*sources.Shelf
 	used atomic.Bool
 }
 
 func (s *Site) shelf() *sources.Shelf {
-	config, shelves := s.Config.Plugins.Sources, &s.state.sources.shelves
+	config, shelves := s.Config.Plugins.Sources, &s.state.shelves
 	value, ok := shelves.Load(config)
 	if !ok {
 		// One that nobody has used since the configuration before this one came is done with.

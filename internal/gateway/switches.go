@@ -64,20 +64,20 @@ func (s *Switches) refuse(pause Pause) error {
 	return unavailable("paused", "The site's "+who+" has paused this endpoint. Your credential is unaffected: try again later.")
 }
 
-// switches returns the node's copy. A pause is read afresh each time, since no later step would learn that it is over.
-func (state *siteState) switches(ctx context.Context, s *Site) (*snapshot, error) {
-	if seen := state.snapshot.Load(); seen != nil && seen.Operator != PauseAll && seen.Owner != PauseAll {
+// cachedSwitches returns the node's copy. A pause is read afresh each time, since no later step would learn that it is over.
+func (s *Site) cachedSwitches(ctx context.Context) (*snapshot, error) {
+	if seen := s.state.snapshot.Load(); seen != nil && seen.Operator != PauseAll && seen.Owner != PauseAll {
 		return seen, nil
 	}
-	return state.reload(ctx, s)
+	return s.readSwitches(ctx)
 }
 
 func (s *Site) switchesKey() store.Key { return store.Key{Site: s.URL, Kind: "site", ID: "switches"} }
 
-// reload reads the switches. It starts over if another reload ended meanwhile, which may have read something newer.
-func (state *siteState) reload(ctx context.Context, s *Site) (*snapshot, error) {
+// readSwitches asks the store. It starts over if another read ended meanwhile, which may have read something newer.
+func (s *Site) readSwitches(ctx context.Context) (*snapshot, error) {
 	for {
-		old, key := state.snapshot.Load(), s.switchesKey()
+		old, key := s.state.snapshot.Load(), s.switchesKey()
 		raw, err := s.Store.Get(ctx, key)
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return nil, err
@@ -91,7 +91,7 @@ func (state *siteState) reload(ctx context.Context, s *Site) (*snapshot, error) 
 				return nil, fmt.Errorf("%w: reading the switches of %s: %w", store.ErrUnavailable, s.URL, err)
 			}
 		}
-		if state.snapshot.CompareAndSwap(old, next) {
+		if s.state.snapshot.CompareAndSwap(old, next) {
 			return next, nil
 		}
 	}
@@ -99,7 +99,7 @@ func (state *siteState) reload(ctx context.Context, s *Site) (*snapshot, error) 
 
 // Switches reads the site's switches from the store. Access and Call then go by them.
 func (s *Site) Switches(ctx context.Context) (Switches, error) {
-	seen, err := s.state.reload(ctx, s)
+	seen, err := s.readSwitches(ctx)
 	if err != nil {
 		return Switches{}, err
 	}

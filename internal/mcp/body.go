@@ -10,6 +10,9 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A sender has senderGrace, and a second more for each senderRate bytes that have arrived.
@@ -64,21 +67,42 @@ func read(w http.ResponseWriter, r *http.Request, limit, small int64, mayGrow fu
 	return body.Bytes(), nil
 }
 
-// DiscardBody drops the body of a request that is refused unread. Otherwise net/http would wait for all of it
-// before it sent the refusal.
-func DiscardBody(w http.ResponseWriter, r *http.Request) {
+// Send refuses a whole request, whose body may be unread. The reply has the id of a small message, since clients show
+// an error only if they can match it. A 401 is for the client's HTTP layer, and its body is not even parsed.
+func (e *Error) Send(w http.ResponseWriter, r *http.Request) {
+	var message struct {
+		ID jsontext.Value `json:"id"`
+	}
+	if e.Status != http.StatusUnauthorized {
+		var body bytes.Buffer
+		if drain(w, r, &body); json.Unmarshal(body.Bytes(), &message) != nil || !validID(message.ID) {
+			message.ID = nil
+		}
+	} else if r.ProtoMajor == 1 {
+		drain(w, r, io.Discard)
+	}
+	reply := NewReply(r.Header, false)
+	reply.Error(message.ID, e)
+	reply.Send(w)
+}
+
+// drain reads a body that is small and prompt, and gives up the connection of any other. Otherwise net/http would wait
+// for all of it before it sent the refusal.
+func drain(w http.ResponseWriter, r *http.Request, into io.Writer) {
 	const most = 64 << 10
-	if r.ContentLength == 0 || r.ProtoMajor != 1 || w.Header()["Connection"] != nil {
+	if r.ContentLength == 0 || w.Header()["Connection"] != nil {
 		return
 	}
 	if r.ContentLength <= most && r.Header["Expect"] == nil {
 		paced := pace(w, r, time.Second)
-		_, err := io.CopyN(io.Discard, paced, most+1)
+		_, err := io.CopyN(into, paced, most+1)
 		if late := paced.stop(); !late && errors.Is(err, io.EOF) {
 			return
 		}
 	}
-	w.Header().Set("Connection", "close")
+	if r.ProtoMajor == 1 {
+		w.Header().Set("Connection", "close")
+	}
 }
 
 func tooLarge(w http.ResponseWriter, limit int64) *Error {

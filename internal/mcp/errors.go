@@ -57,6 +57,10 @@ func (r *Request) InvalidParams(reason, format string, args ...any) *Error {
 	return err
 }
 
+func (r *Request) unknownCursor() *Error {
+	return r.InvalidParams("bad_request", "Unknown cursor. The list is one page: ask for it without a cursor.")
+}
+
 // status keeps errors at 200 for clients with a handshake, which take any other status for a broken connection.
 func (r *Request) status(modern int) int {
 	if r.Modern {

@@ -36,6 +36,9 @@ type Request struct {
 	Err *Error
 }
 
+// IsCall reports whether the message is a call of a tool, in good form.
+func (r *Request) IsCall() bool { return r.Err == nil && r.ID != nil && r.Method == "tools/call" }
+
 // Parse reads a POST's body: one message, or a batch in which each is judged alone.
 func Parse(header http.Header, body []byte) (requests []Request, batch bool, err *Error) {
 	body = bytes.TrimSpace(body)

@@ -80,6 +80,29 @@ func TestEachElementOfABatchIsJudgedAlone(t *testing.T) {
 	}
 }
 
+func TestARefusalOfAnUnreadRequestHasItsID(t *testing.T) {
+	const ping = `{"jsonrpc":"2.0","method":"ping","id":"a"}`
+	for _, c := range []struct {
+		status              int
+		version, body, want string
+	}{
+		{503, modernVersion, ping, `,"id":"a"`},
+		{429, "", ping, `,"id":"a"`},
+		{429, "", `{"id":{}}`, `,"id":null`},
+		{429, batchVersion, "[" + ping + "]", `,"id":null`},
+		{401, "2025-06-18", ping, `,"id":null`},
+		{401, "2025-11-25", ping, ``},
+		{503, modernVersion, ping + strings.Repeat(" ", 64<<10), ``},
+	} {
+		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", strings.NewReader(c.body))
+		r.Header.Set(versionHeader, c.version)
+		Refusal(c.status, "reason", "No.").Send(w, r)
+		if w.Code != c.status || !strings.HasPrefix(w.Body.String(), `{"jsonrpc":"2.0"`+c.want+`,"error":`) {
+			t.Errorf("%d in %q: got %d %s", c.status, c.version, w.Code, w.Body)
+		}
+	}
+}
+
 // FuzzParse holds that any body gets a reply that is valid JSON, and that what is let through has no duplicate key.
 func FuzzParse(f *testing.F) {
 	for _, message := range messages {
@@ -87,7 +110,7 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, body, version string) {
 		requests, batch, err := Parse(headers(versionHeader, version), []byte(body))
-		reply, w := NewReply(batch), httptest.NewRecorder()
+		reply, w := NewReply(headers(versionHeader, version), batch), httptest.NewRecorder()
 		if err != nil {
 			reply.Error(nil, err)
 		}
@@ -103,7 +126,7 @@ func FuzzParse(f *testing.F) {
 				reply.Error(request.ID, request.Err)
 			}
 		}
-		reply.Send(w, "")
+		reply.Send(w)
 		if w.Code != http.StatusAccepted && !jsontext.Value(w.Body.Bytes()).IsValid() {
 			t.Fatalf("the reply is %s", w.Body)
 		}

@@ -13,6 +13,7 @@ import (
 // Reply gathers the answers to one POST. Nothing is sent before Send, so that the status can follow from them.
 type Reply struct {
 	body    []byte
+	asked   http.Header // the request's
 	batch   bool
 	stream  bool // the answer is a subscription's events
 	answers int
@@ -25,10 +26,10 @@ const maxPooled = 256 << 10
 
 var replies = sync.Pool{New: func() any { return new(Reply) }}
 
-// NewReply starts a reply. Send ends it.
-func NewReply(batch bool) *Reply {
+// NewReply starts the reply to a request with the header. Send ends it.
+func NewReply(asked http.Header, batch bool) *Reply {
 	reply, _ := replies.Get().(*Reply)
-	*reply = Reply{body: reply.body[:0], batch: batch}
+	*reply = Reply{body: reply.body[:0], asked: asked, batch: batch}
 	return reply
 }
 
@@ -53,11 +54,13 @@ func (r *Reply) open(id jsontext.Value) {
 		r.add("[")
 	}
 	r.answers++
-	r.add(`{"jsonrpc":"2.0","id":`)
-	if id == nil {
-		r.add("null")
+	r.add(`{"jsonrpc":"2.0"`)
+	if id != nil {
+		r.add(`,"id":`)
+		r.body = append(r.body, id...)
+	} else if !omitsID(r.asked) {
+		r.add(`,"id":null`)
 	}
-	r.body = append(r.body, id...)
 }
 
 // Error answers with an error. id is nil when the request's is not known.
@@ -102,9 +105,9 @@ var (
 )
 
 // Send writes the reply. A batch has an error's status only when all its messages were refused alike.
-func (r *Reply) Send(w http.ResponseWriter, accept string) {
+func (r *Reply) Send(w http.ResponseWriter) {
 	defer func() {
-		if cap(r.body) <= maxPooled {
+		if r.asked = nil; cap(r.body) <= maxPooled {
 			replies.Put(r)
 		}
 	}()
@@ -123,7 +126,7 @@ func (r *Reply) Send(w http.ResponseWriter, accept string) {
 		}
 	}
 	header["Content-Type"], header["Cache-Control"] = jsonType, noStore
-	if r.stream || status == http.StatusOK && takesOnlyEvents(accept) {
+	if r.stream || status == http.StatusOK && takesOnlyEvents(r.asked.Get("Accept")) {
 		header["Content-Type"] = streamType
 		r.body = append([]byte("event: message\ndata: "), r.body...)
 		r.add("\n\n")

@@ -72,6 +72,9 @@ func (r *Reply) Answer(req *Request, s *Server) *Error {
 	case req.Method == "subscriptions/listen" && req.Modern:
 		r.emptySubscription(req)
 	case req.Method == "prompts/list" && len(s.Prompts) > 0:
+		if req.Cursor {
+			return req.unknownCursor()
+		}
 		r.cacheable(req, func() {
 			r.add(`"prompts":`)
 			addJSON(r, s.Prompts)
@@ -112,7 +115,7 @@ func (r *Reply) emptySubscription(req *Request) {
 // Tools answers tools/list with prepared declarations. It is one page, since some clients read no other.
 func (r *Reply) Tools(req *Request, declarations iter.Seq[jsontext.Value]) *Error {
 	if req.Cursor {
-		return req.InvalidParams("bad_request", "Unknown cursor. The list is one page: ask for it without a cursor.")
+		return req.unknownCursor()
 	}
 	r.cacheable(req, func() {
 		r.add(`"tools":[`)

@@ -72,6 +72,13 @@ func unsupported(version string) *Error {
 	return err
 }
 
+// omitsID reports whether an error that answers no known id leaves the member out, as it must since 2025-11-25.
+// Before that JSON-RPC's null stands.
+func omitsID(header http.Header) bool {
+	version := header.Get(versionHeader)
+	return version == modernVersion || version == handshakeVersions[0]
+}
+
 // negotiate picks the version that answers initialize. An unknown one is never echoed.
 func negotiate(asked string) string {
 	if slices.Contains(handshakeVersions, asked) {
