@@ -33,7 +33,9 @@ func TestGuards(t *testing.T) {
 		guard sql acme_save_note name {
 			report_only
 		}
-		guard sql acme_remove_note query`)
+		guard sql acme_remove_note query
+		guard sql acme_run_* querry
+		tools except acme_run_sqll`)
 	agent := node.Basic(site.Admin)
 	sql := func(query string) rig.Args { return rig.Args{"query": query} }
 	files := func(path string) rig.Args { return rig.Args{"files": []rig.Args{{"path": "a.css"}, {"path": path}}} }
@@ -63,7 +65,7 @@ func TestGuards(t *testing.T) {
 	agent.Call("acme_save_note", rig.Args{"name": "not SQL"})
 	node.Record(rig.Args{"tool": "acme_save_note", "outcome": "ok", "detail": "report-only guard sql"})
 	agent.TryCall("acme_remove_note", nil).Expect(http.StatusOK, "Unknown tool")
-	rig.Contains(t, node.Log(), "which the tool does not have")
+	rig.Contains(t, node.Log(), "which the tool does not have", "check the argument's name", "acme_run_sqll")
 	node.Wpmcp("explain", "acme_run_sql", "--ip", "127.0.0.1", "--args", `{"query":"SELECT 1; SELECT 2"}`, "--json").JSON().
 		Want(rig.Args{"allowed": false, "reason": "guard_sql"})
 }
@@ -92,6 +94,8 @@ func TestRules(t *testing.T) {
 	node.Record(rig.Args{"tool": "get_post", "outcome": "ok", "detail": "report-only rule watch"})
 	author.CallError("list_posts", rig.Args{"per_page": " 51"}, "Ask for 50 or fewer.")
 	node.Record(rig.Args{"tool": "list_posts", "outcome": "refused", "reason": "denied_by_rule", "detail": "rule 1"})
+	author.CallError("job_start", rig.Args{"tool": "list_posts", "arguments": rig.Args{"per_page": 51}}, "Ask for 50 or fewer.")
+	node.Record(rig.Args{"tool": "job_start", "target": "tool:list_posts", "reason": "denied_by_rule", "detail": "rule 1"})
 	author.CallError("search", rig.Args{"search": "hello"}, "rule_error", "rule 3")
 
 	// Only the target shows that this edit needs publish.

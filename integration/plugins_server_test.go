@@ -2,8 +2,10 @@ package integration
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -15,10 +17,12 @@ import (
 
 const pluginsKey = "acme-key-0123456789"
 
+var pluginsEnv = []string{"ACME_KEY=" + pluginsKey}
+
 func TestPluginServers(t *testing.T) {
 	t.Parallel()
 	site := pluginsSite(t)
-	node := site.Serve(rig.Config{Env: []string{"ACME_KEY=" + pluginsKey}, Options: allowAll + `
+	node := site.Serve(rig.Config{Env: pluginsEnv, Options: allowAll + `
 		server /wp-json/acme/v1/mcp {
 			read get*
 			publish purge
@@ -48,6 +52,8 @@ func TestPluginServers(t *testing.T) {
 	t.Run("a stateless call is one request, as the caller", func(t *testing.T) {
 		var result rig.JSON
 		requests := site.During(func() { result = editor.For(t).Call("get_traffic", rig.Args{"days": "7"}) })
+		// The command above has made every list due.
+		requests = slices.DeleteFunc(requests, func(r rig.Request) bool { return strings.Contains(r.Body, `"tools/list"`) })
 		rig.Equal(t, "requests", len(pluginsTo(requests, "/acme/v1/mcp")), 1)
 		result.Want(rig.Args{"tool": "get-Traffic", "given": rig.Args{"days": 7}, "as": site.Editor.ID})
 		rig.Lacks(t, result.String(), "jane@")
@@ -58,6 +64,10 @@ func TestPluginServers(t *testing.T) {
 		node.Record(rig.Args{"tool": "purge", "outcome": "error", "reason": "tool_error"})
 		requests := site.During(func() { editor.For(t).CallError("stream_purge", rig.Args{"how": "crash"}, "outcome is unknown") })
 		rig.Equal(t, "requests", len(pluginsTo(requests, "/acme/v1/stream")), 1)
+	})
+	t.Run("a change that fails with a word of sessions is not sent again", func(t *testing.T) {
+		requests := site.During(func() { editor.For(t).CallError("purge", rig.Args{"how": "halfway"}, "training session") })
+		rig.Equal(t, "calls", strings.Count(fmt.Sprint(requests), "halfway"), 1)
 	})
 	t.Run("a lost session is opened again", func(t *testing.T) {
 		site.For(t).PHP(`delete_user_meta($args[0], 'acme_session');`, site.Editor.ID)
@@ -105,14 +115,18 @@ func TestAdapterOffersAbilitiesOneByOne(t *testing.T) {
 	}
 }
 
-// pluginsSDKServer has one tool, whose result is a picture and structured content.
+// pluginsSDKServer has one tool, whose result is a picture and structured content. It wants its label in a header too.
 func pluginsSDKServer(options *mcp.StreamableHTTPOptions) http.Handler {
 	type sum struct {
-		Numbers []int `json:"numbers"`
-		Total   *int  `json:"total,omitempty"`
+		Numbers []int  `json:"numbers"`
+		Label   string `json:"label"`
+		Total   *int   `json:"total,omitempty"`
 	}
+	input := rig.Args{"type": "object", "properties": rig.Args{
+		"numbers": rig.Args{"type": "array", "items": rig.Args{"type": "integer"}}, "label": rig.Args{"type": "string", "x-mcp-header": "Label"},
+	}}
 	server := mcp.NewServer(&mcp.Implementation{Name: "sums", Version: "1"}, nil)
-	mcp.AddTool(server, &mcp.Tool{Name: "add", Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true}},
+	mcp.AddTool(server, &mcp.Tool{Name: "add", InputSchema: input, Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true}},
 		func(_ context.Context, _ *mcp.CallToolRequest, in sum) (*mcp.CallToolResult, sum, error) {
 			in.Total = new(0)
 			for _, n := range in.Numbers {
@@ -155,8 +169,8 @@ func TestServersOnTheGoSDK(t *testing.T) {
 	agent := node.Basic(site.Editor)
 	add := func(kind string) {
 		t.Helper()
-		agent.TryCall(kind+"_add", rig.Args{"numbers": "2, 3"}).JSON().Want(rig.Args{
-			"result.content.0": rig.Args{"type": "image", "data": "Y2hhcnQ=", "mimeType": "image/png"}, "result.content.1.text": `{"numbers":[2,3],"total":5}`,
+		agent.TryCall(kind+"_add", rig.Args{"numbers": "2, 3", "label": "Größe"}).JSON().Want(rig.Args{
+			"result.content.0": rig.Args{"type": "image", "data": "Y2hhcnQ=", "mimeType": "image/png"}, "result.content.1.text": `{"label":"Größe","numbers":[2,3],"total":5}`,
 		})
 	}
 	rig.Eventually(t, "the live servers' tools, beside one that never answers", func() bool {

@@ -129,6 +129,7 @@ func TestRoutes(t *testing.T) {
 			route shop_cancel dangerous DELETE /acme/v1/orders/{order} {
 				capability manage_options
 			}
+			route misjudged read DELETE /acme/v1/orders/{id}
 			route shop_seventh read GET /acme/v1/orders/7
 			route shop_report read GET /acme/v1/reports/{slug}
 			route shop_missing read POST /acme/v1/orders
@@ -152,6 +153,10 @@ func TestRoutes(t *testing.T) {
 			agent.CallError("shop_report", rig.Args{"slug": slug}, "cannot be this part")
 		}
 		agent.Call("shop_page", rig.Args{"title": "Hi", "content": "Text"}).Want(rig.Args{"title.raw": "Hi", "status": "draft"})
+
+		// The verb makes it a change, whatever its tier.
+		node.Wpmcp("pause", "--writes").OK()
+		agent.TryCall("misjudged", rig.Args{"id": 5}).Expect(http.StatusServiceUnavailable, "paused")
 	})
 }
 

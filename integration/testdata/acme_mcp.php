@@ -78,6 +78,10 @@ function acme_serve( WP_REST_Request $request ): WP_REST_Response {
 	if ( ! isset( $message['id'] ) ) {
 		return new WP_REST_Response( null, 202 );
 	}
+	if ( 'halfway' === ( $message['params']['arguments']['how'] ?? '' ) ) {
+		$error = array( 'code' => -32602, 'message' => 'The second training session is full.' );
+		return new WP_REST_Response( array( 'jsonrpc' => '2.0', 'id' => $message['id'], 'error' => $error ), 400 );
+	}
 	$reply = array( 'jsonrpc' => '2.0', 'id' => $message['id'], 'result' => acme_answer( $endpoint, $message['method'], $message['params'] ) );
 	if ( 'stream' !== $endpoint ) {
 		return new WP_REST_Response( $reply, 200, $headers );

@@ -20,8 +20,9 @@ type Config struct {
 	Routes    []Route
 	Servers   []*Server
 	Guards    []*Guard
-	Pin       bool          // a tool that changes is withheld until the operator accepts it
-	Refresh   time.Duration // the age at which a source is asked again
+	Named     policy.Patterns // by other options, which would silently miss a tool that is misspelt
+	Pin       bool            // a tool that changes is withheld until the operator accepts it
+	Refresh   time.Duration   // the age at which a source is asked again
 }
 
 // Empty reports whether there are no sources.

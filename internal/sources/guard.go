@@ -80,6 +80,11 @@ func valuesAt(s *schema.Schema, args schema.Args, argument string) []jsontext.Va
 	return []jsontext.Value{args[name]} // the plugin takes another type here too, so the guard gets all of it
 }
 
+// judges reports whether the guard covers the tool, and has an argument of it to look at.
+func (g *Guard) judges(tool *tools.Tool) bool {
+	return g.Covers(tool) && slices.ContainsFunc(g.arguments, func(argument string) bool { return valuesAt(tool.Input, nil, argument) != nil })
+}
+
 // lacks returns why the tool cannot be offered: its guard names an argument that it does not have, so the one
 // that was meant would go unguarded. A pattern guards the arguments that there are.
 func (g *Guard) lacks(tool *tools.Tool) string {

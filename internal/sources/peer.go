@@ -34,6 +34,7 @@ type peer struct {
 	*Server
 	sessions *lru.Cache[string, *session] // by credential: a server may keep state, which is not for other callers
 	lastID   atomic.Int64
+	mirrored sync.Map // by tool, the schemas that may ask for arguments to be repeated in headers
 }
 
 func newPeer(server *Server) *peer {
@@ -82,7 +83,11 @@ func lostSession(resp *wordpress.Response, t *terms, method string) bool {
 	switch {
 	case resp == nil:
 		return false
-	case method == "tools/list", resp.Status == http.StatusNotFound && t.id != "":
+	case method == "tools/list":
+		return true
+	case t.id == "": // With no session to lose, the words are the tool's own, and it may have run.
+		return false
+	case resp.Status == http.StatusNotFound:
 		return true
 	case bytes.Contains(resp.Body, []byte(`Invalid or expired session"`)):
 		return true // Some releases of the MCP Adapter say so with a 200.
@@ -147,7 +152,11 @@ func (p *peer) request(t *terms, message schema.Args, method string, params sche
 		}.JSON()
 		header.Set("Mcp-Method", method)
 		if params.Has("name") {
-			header.Set("Mcp-Name", params.String("name"))
+			header.Set("Mcp-Name", headerValue(params.String("name")))
+			if input, ok := p.mirrored.Load(params.String("name")); ok {
+				declared, _ := input.(jsontext.Value)
+				mirror(header, declared, params.Object("arguments"))
+			}
 		}
 	}
 	maps.Copy(header, p.Header)

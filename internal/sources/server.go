@@ -1,6 +1,7 @@
 package sources
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -119,6 +120,11 @@ func (p *peer) addTool(f *findings, t *serverTool) {
 	if o.input, err = schema.Repair(t.Input); err == nil && runsAnyAbility(t.Name, o.input) {
 		f.note(source, toolName(o.name), reasonMetaTool)
 		return
+	}
+	if bytes.Contains(t.Input, []byte(mirrorKey)) {
+		p.mirrored.Store(t.Name, t.Input)
+	} else {
+		p.mirrored.Delete(t.Name)
 	}
 	o.send = func(ctx context.Context, c *tools.Call, args schema.Args) (tools.Result, error) {
 		result, err := p.callTool(ctx, c, t.Name, args)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
 // View is a site's catalogue for one audience. It never changes.
@@ -100,10 +101,20 @@ func (s *Shelf) noteUnmatched(found *findings, candidates []*candidate) {
 				"and must be read-only for a pattern under read or pii", offer.Pattern)
 		}
 	}
+	all := slices.Clone(tools.Builtin().All())
+	for _, c := range candidates {
+		all = append(all, c.tool)
+	}
 	for _, g := range s.config.Guards {
-		covers := func(c *candidate) bool { return g.Covers(c.tool) }
-		if !slices.ContainsFunc(candidates, covers) && !slices.ContainsFunc(tools.Builtin().All(), g.Covers) {
+		if !slices.ContainsFunc(all, g.Covers) {
 			found.note(g.String(), "", "it covers no tool; check the tool's name")
+		} else if g.tool.wild() && !slices.ContainsFunc(all, g.judges) {
+			found.note(g.String(), "", "none of its tools has such an argument; check the argument's name")
+		}
+	}
+	for _, pattern := range s.config.Named {
+		if !slices.ContainsFunc(all, func(tool *tools.Tool) bool { return policy.Patterns{pattern}.Match(tool.Name) }) {
+			found.note("catalogue", "", "%q in `tools` or `require_approval` matches no tool; check its spelling", pattern)
 		}
 	}
 }
