@@ -3,6 +3,7 @@
 package caddymcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,8 +26,8 @@ type App struct {
 	File string `json:"file,omitempty"`
 	// Redis, in place of File, shares all state between nodes.
 	Redis *Redis `json:"redis,omitempty"`
-	// Secrets seal and sign: first the current one, then any old ones. Give them as {env.*} or {file.*}, which
-	// keeps them out of the configuration. Default: a random one, in a file beside the embedded store.
+	// Secrets seal and sign: first the current one, then any old ones. Each must be {env.*} or {file.*}, which
+	// keeps it out of the configuration. Default: a random one, in a file beside the embedded store.
 	Secrets []string `json:"secrets,omitempty"`
 	// AuditRetention is how long records are kept. Default: 30 days.
 	AuditRetention caddy.Duration `json:"audit_retention,omitempty"`
@@ -100,7 +101,16 @@ func (a *App) check() error {
 	case a.AuditRetention < 0 || a.AuditMaxRecords < 0:
 		return errors.New("audit_retention and audit_max_records must be above zero")
 	}
-	return nil
+	return a.checkHidden()
+}
+
+// checkHidden refuses a secret of the app's that is written out.
+func (a *App) checkHidden() error {
+	err := hidden("secret", a.Secrets...)
+	if r := a.Redis; r != nil {
+		err = cmp.Or(err, hiddenInURL("store redis", r.URL), hidden("password", r.Password), hidden("sentinel_password", r.SentinelPassword))
+	}
+	return err
 }
 
 // configure makes this the configuration that the node goes by.

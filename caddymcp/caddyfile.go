@@ -1,7 +1,7 @@
 package caddymcp
 
 import (
-	"fmt"
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -10,16 +10,31 @@ import (
 	"github.com/caddyserver/caddy/v2/caddyconfig"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
-	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 )
 
 func init() {
-	httpcaddyfile.RegisterHandlerDirective(moduleName, func(helper httpcaddyfile.Helper) (caddyhttp.MiddlewareHandler, error) {
-		h := new(Handler)
-		return h, h.UnmarshalCaddyfile(helper.Dispenser)
-	})
+	httpcaddyfile.RegisterDirective(moduleName, parseDirective)
 	// After map and root, which feed it. Before rewrite, try_files and handle, which would take its requests to PHP.
 	httpcaddyfile.RegisterDirectiveOrder(moduleName, httpcaddyfile.Before, "redir")
+}
+
+func parseDirective(helper httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error) {
+	// Caddy would take a path for a matcher, which hides sign-in, the console and the side doors from the handler.
+	if helper.Next(); helper.NextArg() {
+		if strings.HasPrefix(helper.Val(), "/") {
+			return nil, helper.Errf("%s must see all of the site's requests, so it takes no path: put `path %s` in its block", moduleName, strings.TrimRight(helper.Val(), "/*"))
+		}
+		helper.Prev()
+	}
+	matchers, err := helper.ExtractMatcherSet()
+	if err != nil {
+		return nil, err
+	}
+	h := new(Handler)
+	if err := h.UnmarshalCaddyfile(helper.Dispenser); err != nil {
+		return nil, err
+	}
+	return helper.NewRoute(matchers, h), nil
 }
 
 // UnmarshalCaddyfile reads the directive. docs/caddyfile.md describes each option.
@@ -40,7 +55,8 @@ func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	// Options that do not go together are blamed on the line since which they have not.
 	clash := false
 	err := all.readBlock(d, func() error {
-		err := h.compile()
+		_, err := h.compileSources(unexpanded)
+		err = cmp.Or(h.compile(), err)
 		if was := clash; err == nil {
 			if clash = h.checkTogether() != nil; clash && !was {
 				blame = d.Token()
@@ -51,7 +67,7 @@ func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	if err != nil || !clash {
 		return err
 	}
-	return fmt.Errorf("%w, at %s:%d", h.checkTogether(), blame.File, blame.Line)
+	return atLine(h.checkTogether(), blame)
 }
 
 func (h *Handler) options() options {
@@ -123,7 +139,7 @@ func (h *Handler) readRateLimit(d *caddyfile.Dispenser, words []string) (err err
 
 // readTrustedIPs takes ranges, or the name and options of one of Caddy's http.ip_sources modules.
 func (h *Handler) readTrustedIPs(d *caddyfile.Dispenser, words []string) error {
-	id := "http.ip_sources." + words[0]
+	id := "http.ip_sources." + strings.ToLower(words[0])
 	if _, err := caddy.GetModule(id); err != nil {
 		appendWords(&h.TrustedIPs, words)
 		return nil //nolint:nilerr // It is no module, so it is a range.
@@ -133,7 +149,7 @@ func (h *Handler) readTrustedIPs(d *caddyfile.Dispenser, words []string) error {
 	}
 	source, err := caddyfile.UnmarshalModule(d, id)
 	if err == nil {
-		h.TrustedSourcesRaw = append(h.TrustedSourcesRaw, caddyconfig.JSONModuleObject(source, "source", words[0], nil))
+		h.TrustedSourcesRaw = append(h.TrustedSourcesRaw, caddyconfig.JSONModuleObject(source, "source", strings.ToLower(words[0]), nil))
 	}
 	return err
 }

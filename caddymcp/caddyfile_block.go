@@ -1,6 +1,7 @@
 package caddymcp
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -39,10 +40,50 @@ func list[T ~string](syntax string, into *[]T) option {
 	}}
 }
 
+// sentence is an option of a text, which needs no quotes.
+func sentence(into *string) option {
+	return option{syntax: "<text>", least: 1, most: many, read: func(_ *caddyfile.Dispenser, words []string) error {
+		*into = strings.Join(words, " ")
+		return nil
+	}}
+}
+
+// appendWords drops the commas that people put after a list's words.
 func appendWords[T ~string](into *[]T, words []string) {
 	for _, word := range words {
-		*into = append(*into, T(word))
+		if word != "," {
+			*into = append(*into, T(strings.TrimSuffix(word, ",")))
+		}
 	}
+}
+
+// toggle is an option that is on when it is named, and may say so.
+func toggle(into *bool) option {
+	return option{syntax: "[on|off]", most: 1, read: func(d *caddyfile.Dispenser, words []string) error {
+		on, known := onOrOff(cmp.Or(strings.Join(words, ""), "on"))
+		if *into = on; !known {
+			return d.Errf("%q is no switch: write on or off", words[0])
+		}
+		return nil
+	}}
+}
+
+// onOrOff reads a switch in any of its usual spellings.
+func onOrOff(text string) (on, known bool) {
+	switch strings.ToLower(text) {
+	case "on", "true", "yes", "1":
+		return true, true
+	case "off", "false", "no", "0":
+		return false, true
+	}
+	return false, false
+}
+
+// atLine is Dispenser.WrapErr for a line that the dispenser has left.
+func atLine(err error, line caddyfile.Token) error {
+	d := caddyfile.NewDispenser([]caddyfile.Token{line})
+	d.Next()
+	return d.WrapErr(err)
 }
 
 // readBlock reads the block that follows, if there is one. check, which may be nil, runs after each option, and its
@@ -50,7 +91,7 @@ func appendWords[T ~string](into *[]T, words []string) {
 func (o options) readBlock(d *caddyfile.Dispenser, check func() error) error {
 	seen := map[string]bool{}
 	for nesting := d.Nesting(); d.NextBlock(nesting); {
-		name := strings.ToLower(d.Val())
+		line, name := d.Token(), strings.ToLower(d.Val())
 		option, known := o[name]
 		switch {
 		case d.Val() == "{":
@@ -65,12 +106,16 @@ func (o options) readBlock(d *caddyfile.Dispenser, check func() error) error {
 		if len(words) < option.least || len(words) > option.most {
 			return d.Errf("write it as: %s", strings.TrimSpace(name+" "+option.syntax))
 		}
+		// An unset {$VARIABLE} must not pass for the default.
+		if slices.ContainsFunc(words, func(word string) bool { return strings.TrimSpace(word) == "" }) {
+			return d.Errf("a value of %s is empty: give one, or leave the option out", name)
+		}
 		if err := option.read(d, words); err != nil {
 			return err
 		}
 		if check != nil {
 			if err := check(); err != nil {
-				return d.WrapErr(err)
+				return atLine(err, line)
 			}
 		}
 	}

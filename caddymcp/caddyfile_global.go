@@ -1,6 +1,8 @@
 package caddymcp
 
 import (
+	"cmp"
+	"fmt"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2"
@@ -58,12 +60,11 @@ func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 		v := &values{fill: func(s Setting) string { return string(s) }}
 		a.AuditRetention = caddy.Duration(v.duration("audit_retention", retention, 0))
 		a.AuditMaxRecords = v.count("audit_max_records", maxRecords, 0)
-		for _, secret := range a.Secrets {
-			if v.err == nil && !globalPlaceholder.MatchString(secret) {
-				v.err = checkSecret(secret)
-			}
+		// Whoever means months would lose the records.
+		if count, inMinutes := strings.CutSuffix(strings.ToLower(string(retention)), "m"); inMinutes && strings.Trim(count, "0123456789") == "" {
+			return fmt.Errorf("audit_retention: %q is minutes and not months; write it in days, such as 180d, or in hours or seconds", retention)
 		}
-		return v.err
+		return cmp.Or(v.err, a.checkHidden())
 	})
 	if err != nil {
 		return err
@@ -84,6 +85,9 @@ func (a *App) readStore(d *caddyfile.Dispenser, words []string) error {
 	}
 	r := &Redis{URL: strings.Join(words[1:], "")}
 	a.Redis = r
+	if err := a.checkHidden(); err != nil {
+		return d.WrapErr(err)
+	}
 	if r.URL != "" && !globalPlaceholder.MatchString(r.URL) {
 		checked, err := store.NewRedis(store.RedisOptions{URL: r.URL})
 		if err != nil {
@@ -96,13 +100,14 @@ func (a *App) readStore(d *caddyfile.Dispenser, words []string) error {
 		"password": one("<password>", &r.Password),
 		"prefix":   one("<text>", &r.Prefix),
 		"sentinel": {syntax: "<master name> <host:port>…", least: 2, most: many, read: func(_ *caddyfile.Dispenser, words []string) error {
-			r.Master, r.Sentinels = words[0], words[1:]
+			r.Master = words[0]
+			appendWords(&r.Sentinels, words[1:])
 			return nil
 		}},
 		"sentinel_password": one("<password>", &r.SentinelPassword),
 		"cluster":           list("<host:port>…", &r.Cluster),
 		"ca_file":           one("<file>", &r.CAFile),
-	}.readBlock(d, nil)
+	}.readBlock(d, a.checkHidden)
 }
 
 var _ caddyfile.Unmarshaler = (*App)(nil)

@@ -1,7 +1,6 @@
 package caddymcp
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
@@ -61,7 +60,7 @@ func (h *Handler) readOAuth(d *caddyfile.Dispenser, _ []string) error {
 	// A client may come after the line that trusts it.
 	for i := 0; err == nil && i < len(o.Trust); i++ {
 		if err = o.checkTrust(o.Trust[i]); err != nil {
-			err = fmt.Errorf("%w, at %s:%d", err, trustLines[i].File, trustLines[i].Line)
+			err = atLine(err, trustLines[i])
 		}
 	}
 	return err
@@ -70,10 +69,7 @@ func (h *Handler) readOAuth(d *caddyfile.Dispenser, _ []string) error {
 func (o *OAuth) readClient(d *caddyfile.Dispenser, words []string) error {
 	client := OAuthClient{ID: words[0]}
 	err := options{
-		"name": {syntax: "<text>", least: 1, most: many, read: func(_ *caddyfile.Dispenser, words []string) error {
-			client.Name = strings.Join(words, " ")
-			return nil
-		}},
+		"name":          sentence(&client.Name),
 		"redirect_uris": list("<URI>…", &client.RedirectURIs),
 		"secret":        one("<secret>", &client.Secret),
 	}.readBlock(d, nil)

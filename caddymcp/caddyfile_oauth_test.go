@@ -40,7 +40,7 @@ func TestOAuthOptionsGiveTheirJSONTwin(t *testing.T) {
 	}
 	const want = `{"oauth":{"registration":"Off","metadata_documents":"on","advertise_iss":"off",` +
 		`"clients":[{"id":"desk","name":"Help desk","redirect_uris":["http://localhost/callback"],"secret":"{env.DESK}"}],` +
-		`"only_clients":["https://claude.ai/oauth/*"],"redirect_hosts":["claude.ai,","cursor://"],"max_age":"90d","refresh_grace":"off",` +
+		`"only_clients":["https://claude.ai/oauth/*"],"redirect_hosts":["claude.ai","cursor://"],"max_age":"90d","refresh_grace":"off",` +
 		`"trust":[{"client":"desk","ips":["192.0.2.0/24"]},` +
 		`{"redirect_uri":"https://chatgpt.com/oauth/*","ip_sources":[{"ranges":["198.51.100.0/24"],"source":"static"}]}]},` +
 		`"jwt":{"issuer":"{env.ISSUER}","audience":"wordpress","jwks":"https://id.example.com/keys","algorithms":["es256"]}}`
@@ -60,7 +60,7 @@ func TestAMistakeInOAuthOptionsGivesTheFix(t *testing.T) {
 		"oauth {\nclient cli\n}":                                                        "needs `redirect_uris`",
 		"oauth {\n" + public + public + "}":                                             "given twice",
 		"oauth {\nclient cli {\nredirect_uris http://a.example/cb\n}\n}":                "use https",
-		"oauth {\nclient cli {\nredirect_uris https://a.example/cb\nsecret short\n}\n}": "at least 16",
+		"oauth {\nclient cli {\nredirect_uris https://a.example/cb\nsecret short\n}\n}": "{env.NAME}",
 		"oauth {\ntrust Claude 192.0.2.1 192.0.2.2\n}":                                  "trust client <id>",
 		"oauth {\ntrust client Claude 192.0.2.1\n}":                                     "chooses its own name",
 		"oauth {\n" + public + "trust client cli 192.0.2.1\n}":                          "give it a `secret`",

@@ -2,6 +2,9 @@ package caddymcp
 
 import (
 	"flag"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
@@ -9,6 +12,8 @@ import (
 	"github.com/caddyserver/caddy/v2/caddyconfig"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -33,7 +38,7 @@ func read(tb testing.TB, name string) string {
 
 func TestCaddyfileGivesItsJSONTwin(t *testing.T) {
 	source := read(t, "core.caddyfile")
-	for _, text := range []string{source, strings.ReplaceAll(source, "\n", "\r\n")} {
+	for _, text := range []string{source, "\ufeff" + strings.ReplaceAll(source, "\n", " \r\n")} {
 		got, err := adapt(text)
 		if err != nil {
 			t.Fatal(err)
@@ -52,33 +57,43 @@ func TestCaddyfileGivesItsJSONTwin(t *testing.T) {
 // Each mistake is on the first line of its block.
 var (
 	directiveMistakes = map[string]string{
-		"alow write":                     "the options here are",
-		"allow wrtie":                    "the tiers are",
-		"allow write\npath /x":           "`trusted_ips any`",
-		"allow {tiers}":                  "`trusted_ips <range>…`",
-		"trusted_ips 10.0.0.0/33":        "203.0.113.0/24",
-		"trusted_ips":                    "trusted_ips <range>…",
-		"path /mcp/*":                    "like /mcp",
-		"url example.com":                "like https://example.com",
-		"upstream 127.0.0.1:8080":        "like http://127.0.0.1:8080",
-		"enabled maybe":                  "true or false",
-		"auth password":                  "app_password",
-		"tools get_post list_posts":      "`tools only get_post list_posts`",
-		"rate_limit 120":                 "a count and a window",
-		"rate_limit 0 1m":                "above zero",
-		"rate_limit 10 fortnight":        "such as 30s",
-		"rate_limit host 10 1m":          "credential, user or site",
-		"lockout address 5 1m":           "`lockout ip 100 5m`",
-		"privacy loud":                   "strict",
-		"origins https://a.example/page": "like https://app.example.com",
-		"max_body large":                 "such as 10MB",
-		"prompt style /no/such/file":     "that Caddy can read",
-		"privacy off {\n}":               "takes no block",
+		"alow write":                               "the options here are",
+		"allow wrtie":                              "the tiers are",
+		"allow write\npath /x":                     "`trusted_ips any`",
+		"allow {tiers}":                            "`trusted_ips <range>…`",
+		"trusted_ips 10.0.0.0/33":                  "203.0.113.0/24",
+		"trusted_ips":                              "trusted_ips <range>…",
+		"path /mcp/*":                              "like /mcp",
+		"url example.com":                          "like https://example.com",
+		"upstream 127.0.0.1:8080":                  "like http://127.0.0.1:8080",
+		"enabled maybe":                            "true or false",
+		"auth password":                            "app_password",
+		"tools get_post list_posts":                "`tools only get_post list_posts`",
+		"rate_limit 120":                           "a count and a window",
+		"rate_limit 0 1m":                          "above zero",
+		"rate_limit 10 fortnight":                  "such as 30s",
+		"rate_limit host 10 1m":                    "credential, user or site",
+		"lockout address 5 1m":                     "`lockout ip 100 5m`",
+		"privacy loud":                             "strict",
+		"origins https://a.example/page":           "like https://app.example.com",
+		"max_body large":                           "such as 10MB",
+		"prompt style /no/such/file":               "that Caddy can read",
+		"privacy off {\n}":                         "takes no block",
+		"max_body 10":                              "such as 10MB",
+		`enabled ""`:                               "is empty",
+		"pin_tools maybe":                          "on or off",
+		"tools except trash_posts":                 `no tool named "trash_posts"`,
+		"capability {env.CAPABILITY}":              "no placeholder",
+		"upstream origin:80 {\nhost site\n}":       "like http://127.0.0.1:8080",
+		"upstream http://origin {\nhost {host}\n}": "`host site`",
+		"lockdown {\nclose https://example.com/wp-json/a/v1\n}": "a path on this site",
+		"lockdown {\nclose /wp-json/a/*/sse\n}":                 "would match no request",
+		"guard wp_cli a b {\nrefuse --user=admin\n}":            "a flag alone",
 	}
 	globalMistakes = map[string]string{
 		"store bolt x":              "`store file <path>`",
 		"store redis localhost:123": "redis://",
-		"secret short":              "openssl rand",
+		"audit_retention 6M":        "not months",
 		"audit_retention 30":        "such as 30s",
 	}
 )
@@ -108,6 +123,105 @@ func TestOptionsAreReadInAnyLetterCase(t *testing.T) {
 	place, err := h.resolve(withoutPlaceholders)
 	if err != nil || place.url != "https://example.com/Blog" || place.config.Allow.String() != "read, write, publish" || place.config.Quotas[0].Limit.Window.Hours() != 1 {
 		t.Fatalf("got %+v, %v", place, err)
+	}
+}
+
+func TestADirectiveTakesNoPathMatcher(t *testing.T) {
+	if _, err := adapt(":80 {\nwordpress_mcp /agents/*\n}"); err == nil || !strings.Contains(err.Error(), "`path /agents`") || !strings.Contains(err.Error(), "Caddyfile:2") {
+		t.Errorf("got %v", err)
+	}
+	if got, err := adapt(":80 {\n@ours host a.example\nwordpress_mcp @ours {\npath /agents\n}\n}"); err != nil || !strings.Contains(got, "a.example") || !strings.Contains(got, "/agents") {
+		t.Errorf("a named matcher gave %s, %v", got, err)
+	}
+}
+
+func TestNoSecretReachesTheConfiguration(t *testing.T) {
+	const global, site = "{\nwordpress_mcp {\n%s\n}\n}", ":80 {\nwordpress_mcp {\n%s\n}\n}"
+	const redis = "\nsecret {env.S}"
+	t.Setenv("WRITTEN_OUT", "0123456789-written-out")
+	for lines, frame := range map[string]string{
+		"secret SECRET":         global,
+		"secret {env.S} SECRET": global,
+		"store redis redis://user:SECRET@{env.HOST}:6379" + redis:                    global,
+		"store redis redis://:SECRET@localhost" + redis:                              global,
+		"store redis redis://localhost {\npassword SECRET\n}" + redis:                global,
+		"store redis {\nsentinel main a:1\nsentinel_password SECRET\n}" + redis:      global,
+		"server /mcp2 {\nheader Authorization Bearer SECRET\n}":                      site,
+		"oauth {\nclient a {\nredirect_uris https://a.example/\nsecret SECRET\n}\n}": site,
+	} {
+		for secret, taken := range map[string]bool{"0123456789-written-out": false, "{$WRITTEN_OUT}": false, "{env.KEY}": true, "{file./run/key}": true} {
+			_, err := adapt(fmt.Sprintf(frame, strings.ReplaceAll(lines, "SECRET", secret)))
+			if said := fmt.Sprint(err); taken != (err == nil) || strings.Contains(said, "written-out") ||
+				!taken && (!strings.Contains(said, "{env.NAME}") || !strings.Contains(said, "Caddyfile:")) {
+				t.Errorf("%q with %s gave %v", lines, secret, err)
+			}
+		}
+	}
+}
+
+// loaded is what a directive comes to, in a form that can be compared.
+func loaded(t *testing.T, lines string) string {
+	t.Helper()
+	h, err := readPluginOptions(lines)
+	if err != nil {
+		t.Fatalf("%q: %v", lines, err)
+	}
+	config, err := h.compileSources(unexpanded)
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := fmt.Sprint(config.Abilities, config.Routes, config.Pin, policy.Capabilities{"edit_pages": true}.Any(h.base.Capabilities...))
+	for _, server := range config.Servers {
+		text += fmt.Sprint(server, server.Header)
+	}
+	for _, g := range config.Guards {
+		text += fmt.Sprint(g.Guard, g.ReportOnly)
+	}
+	for _, target := range []string{"/wp-json/a/v1/sse/x", "/?rest_route=/a/v1/sse", "/other"} {
+		if h.Lockdown != nil {
+			text += "|" + string(h.Lockdown.lock.Check(httptest.NewRequest(http.MethodGet, target, http.NoBody), ""))
+		}
+	}
+	return text
+}
+
+func TestOptionsAsPeopleTypeThemMeanTheSame(t *testing.T) {
+	for clean, typed := range map[string][]string{
+		"path /mcp":                                            {"lockdown off", "pin_tools false"},
+		"pin_tools\nlockdown":                                  {"pin_tools Yes\nlockdown ON"},
+		"capability edit_pages":                                {"capability Edit_Pages,"},
+		"abilities {\nwrite publish pii a/b a/c\n}":            {"abilities {\nWrite Publish, PII A/b, a/c\n}"},
+		"route a read GET /a/v1/b {\ndescription \"A b\"\n}":   {"route A Read get /blog/WP-JSON/a/v1/b/ {\ndescription A b\n}"},
+		"server /wp-json/a/mcp {\nheader X-Key {env.K}\n}":     {"server /blog/index.php?rest_route=/a/mcp {\nheader x-key: {env.K}\n}"},
+		"guard path a b {\nunder x y\nphp x y\nreport_only\n}": {"guard path a b {\nunder x, y\nphp x,y\nreport_only true\n}"},
+		"guard wp_cli a b {\nrefuse cron event run\nrefuse user --network\n}": {
+			"guard WP-CLI a b {\nrefuse cron event run, user, --network\n}", "guard wp_cli a b {\nrefuse \"cron event run, user\" --network\n}",
+		},
+		"lockdown {\nclose /wp-json/a/v1/sse /other\n}": {
+			"lockdown {\nclose /wp-json/a/v1/sse, /other\n}", "lockdown {\nclose /WP-JSON/a/v1/*,/other/\n}",
+			"lockdown {\nclose /blog/wp-json/a/v1/sse other\n}", "lockdown {\nclose /a/v1/sse /other/*\n}",
+		},
+	} {
+		for _, lines := range typed {
+			if got, want := loaded(t, lines), loaded(t, clean); got != want {
+				t.Errorf("%q:\n got %s\nwant %s", lines, got, want)
+			}
+		}
+	}
+}
+
+// The reference names every option of the two top blocks.
+func TestEveryOptionIsInTheReference(t *testing.T) {
+	reference := read(t, "../../docs/caddyfile.md")
+	for _, text := range []string{"{\nwordpress_mcp {\nunknown\n}\n}", ":80 {\nwordpress_mcp {\nunknown\n}\n}"} {
+		_, err := adapt(text)
+		_, names, _ := strings.Cut(fmt.Sprint(err), "the options here are ")
+		names, _, _ = strings.Cut(names, ", at ")
+		for name := range strings.SplitSeq(names, ", ") {
+			if !strings.Contains(reference, "\n| `"+name+" ") && !strings.Contains(reference, "\n| `"+name+"`") {
+				t.Errorf("docs/caddyfile.md has no row for %q", name)
+			}
+		}
 	}
 }
 

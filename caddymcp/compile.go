@@ -17,6 +17,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fetch"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
@@ -27,16 +28,16 @@ const ownInstructions = "These tools work on one WordPress site, as one WordPres
 // compile checks each option by itself, and fills in h.base. It does no I/O, so the Caddyfile's parser runs it after
 // every line and can say which line is wrong.
 func (h *Handler) compile() error {
-	h.base = gateway.Config{Path: "/" + strings.Trim(cmp.Or(h.Path, "/mcp"), "/"), Capabilities: policy.Words(h.Capabilities...)}
+	h.base = gateway.Config{Path: "/" + strings.Trim(cmp.Or(h.Path, "/mcp"), "/")}
 	base := &h.base
 	if base.Path == "/" || base.Path != path.Clean(base.Path) || strings.ContainsAny(base.Path, `*?#{}%"\ `) {
 		return fmt.Errorf("path %q cannot be the endpoint's: write a plain one like /mcp", h.Path)
 	}
-	if len(base.Capabilities) == 0 {
+	var onlyErr, exceptErr, privacyErr, capabilityErr error
+	if base.Capabilities, capabilityErr = parseCapabilities(h.Capabilities); len(base.Capabilities) == 0 {
 		base.Capabilities = []string{"edit_posts"}
 	}
 	base.Server.Instructions = strings.TrimSpace(ownInstructions + "\n\n" + strings.TrimSpace(h.Instructions))
-	var onlyErr, exceptErr, privacyErr error
 	base.Tools.Only, onlyErr = policy.ParsePatterns(h.ToolsOnly...)
 	base.Tools.Except, exceptErr = policy.ParsePatterns(h.ToolsExcept...)
 	if h.Privacy != "" {
@@ -45,7 +46,18 @@ func (h *Handler) compile() error {
 	open, fetchErr := policy.ParseRanges(h.FetchAllow...)
 	base.Fetcher = fetch.New(open)
 	_, placeErr := h.resolve(withoutPlaceholders)
-	return cmp.Or(onlyErr, exceptErr, privacyErr, fetchErr, placeErr, h.compileDoors(), h.compileOrigins(), h.Upstream.check(), h.checkPrompts())
+	return cmp.Or(capabilityErr, onlyErr, exceptErr, privacyErr, fetchErr, placeErr, h.compileDoors(), h.compileOrigins(), h.Upstream.check(), h.checkPrompts())
+}
+
+// parseCapabilities takes each name in lower case as well, which all of WordPress's own are.
+func parseCapabilities(lists []string) (names []string, _ error) {
+	for _, name := range policy.Words(lists...) {
+		if Setting(name).varies() {
+			return nil, fmt.Errorf("capability takes no placeholder such as %s: name one, such as edit_posts", name)
+		}
+		names = append(names, name, strings.ToLower(name))
+	}
+	return slices.Compact(names), nil
 }
 
 func (h *Handler) compileDoors() error {
@@ -97,7 +109,18 @@ func (h *Handler) checkTogether() error {
 		return errors.New("`allow` needs `trusted_ips`, because its tiers work only from trusted addresses: " +
 			"add `trusted_ips <range>…` to name them, or `trusted_ips any` to trust every address")
 	}
-	return cmp.Or(h.checkOAuth(), h.checkConsole())
+	return cmp.Or(h.checkToolNames(), h.checkOAuth(), h.checkConsole())
+}
+
+// checkToolNames finds a misspelt name, which under `tools except` would leave the tool on. Plugins' tools are known
+// only once WordPress has been asked, and `caddy wpmcp tools` reports a name then.
+func (h *Handler) checkToolNames() error {
+	for _, name := range slices.Concat(h.base.Tools.Only, h.base.Tools.Except) {
+		if !h.hasSources() && !strings.ContainsAny(name, "*?") && tools.Builtin().Find(name) == nil {
+			return fmt.Errorf("tools: there is no tool named %q; `caddy wpmcp tools` lists them", name)
+		}
+	}
+	return nil
 }
 
 func (h *Handler) checkPrompts() error {

@@ -44,7 +44,7 @@ func (h *Handler) checkConsole() error {
 	case h.passwordsCouldApprove() && h.namesDoor(tokens.DoorAppPassword):
 		return errors.New("`require_approval` does not go with the app_password door, since whoever holds an application password could fake the console's sign-in: " +
 			"take app_password out of `auth`, or add `lockdown` without `except`")
-	case len(h.Abilities)+len(h.Routes)+len(h.Servers) > 0:
+	case h.hasSources():
 		return nil // Plugins' tools are known only once WordPress has been asked.
 	}
 	// A misspelt tier is a pattern too, and would let every call through.

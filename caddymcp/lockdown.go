@@ -3,6 +3,7 @@ package caddymcp
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
@@ -29,9 +30,14 @@ type Lockdown struct {
 	lock   *lockdown.Lock
 }
 
-func (h *Handler) readLockdown(d *caddyfile.Dispenser, _ []string) error {
-	l := new(Lockdown)
-	h.Lockdown = l
+func (h *Handler) readLockdown(d *caddyfile.Dispenser, words []string) error {
+	l, on := new(Lockdown), false
+	if err := toggle(&on).read(d, words); err != nil {
+		return err
+	}
+	if on {
+		h.Lockdown = l
+	}
 	return options{"except": list("<range>…", &l.Except), "close": list("<path>…", &l.Close), "open": list("<route>…", &l.Open)}.readBlock(d, nil)
 }
 
@@ -50,12 +56,14 @@ func (l *Lockdown) compile(config *sources.Config) (err error) {
 			closed.Paths = append(closed.Paths, path)
 		}
 	}
-	for _, text := range l.Close {
-		path, rest := restPath(text)
-		if path == "/" {
-			return fmt.Errorf("lockdown: closing %q would shut out visitors or the block editor; name one endpoint", text)
+	for _, text := range policy.Words(l.Close...) {
+		path, rest, err := lockdownPath(text)
+		if err != nil {
+			return err
 		}
-		add(path, rest)
+		if add(path, rest); !rest && versioned.MatchString(path) {
+			add(path, true)
+		}
 	}
 	for _, server := range config.Servers {
 		add(server.Path, server.REST)
@@ -66,12 +74,30 @@ func (l *Lockdown) compile(config *sources.Config) (err error) {
 	if len(config.Abilities) > 0 {
 		closed.Admin = append(closed.Admin, sources.AbilitiesRoute+"/{name}/run")
 	}
-	for _, text := range l.Open {
-		path, _ := restPath(text)
+	for _, text := range policy.Words(l.Open...) {
+		path, _, err := lockdownPath(text)
+		if err != nil {
+			return err
+		}
 		closed.Open = append(closed.Open, path)
 	}
 	l.lock = lockdown.New(closed)
 	return nil
+}
+
+// versioned matches a path that may be a REST route without its /wp-json, as `route` takes it.
+var versioned = regexp.MustCompile(`(?i)^/[^/]+/v\d`)
+
+// lockdownPath is restPath, and refuses a path that would match nothing or everything. A path covers all that is under
+// it, with or without the /* of Caddy's matchers.
+func lockdownPath(text string) (path string, rest bool, err error) {
+	switch path, rest = restPath(strings.TrimSuffix(text, "/*")); {
+	case path == "/":
+		err = fmt.Errorf("lockdown: %q covers all that visitors or the block editor use; name one endpoint", text)
+	case strings.ContainsAny(path, ":?#*") || globalPlaceholder.MatchString(path):
+		err = fmt.Errorf("lockdown: %q would match no request; write a path on this site, such as /wp-json/acme/v1/sse", text)
+	}
+	return path, rest, err
 }
 
 // lockdown refuses a request for a side door. It sees every request that is not the gateway's own, also where

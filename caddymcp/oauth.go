@@ -55,7 +55,7 @@ type OAuthClient struct {
 	// Name is shown on the consent page. Default: the ID.
 	Name         string   `json:"name,omitempty"`
 	RedirectURIs []string `json:"redirect_uris"`
-	// Secret is best given as {env.*} or {file.*}. Default: none, for a public client.
+	// Secret must be {env.*} or {file.*}. Default: none, for a public client.
 	Secret string `json:"secret,omitempty"`
 }
 
@@ -135,14 +135,12 @@ func (o *OAuth) server(expand expander) (*oauth.Server, error) {
 
 // off reads a switch that is on by default.
 func (v *values) off(option string, s Setting) bool {
-	switch text := v.fill(s); strings.ToLower(text) {
-	case "", "on", "true":
-	case "off", "false":
-		return true
-	default:
+	text := cmp.Or(v.fill(s), "on")
+	on, known := onOrOff(text)
+	if !known {
 		v.err = cmp.Or(v.err, fmt.Errorf("%s is %q: write on or off", option, text))
 	}
-	return false
+	return !on
 }
 
 var clientID = regexp.MustCompile(`^[!-~]{1,256}$`)
@@ -162,6 +160,9 @@ func (c OAuthClient) client(expand expander) (oauth.Client, error) {
 	}
 	if c.Secret == "" {
 		return client, nil
+	}
+	if err := hidden("secret", c.Secret); err != nil {
+		return client, err
 	}
 	secret, err := expand("secret", c.Secret)
 	if client.SecretDigest = oauth.Digest(secret); err == nil && !globalPlaceholder.MatchString(secret) {

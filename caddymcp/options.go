@@ -140,7 +140,7 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 	}
 	h.base.Log, h.base.Observer = h.app.log, h.app.observer
 	steps := []func(caddy.Context) error{
-		h.provisionSources, h.provisionUpstream, h.provisionPrompts, h.provisionOAuth, h.provisionPlugins, h.provisionConsole, h.provisionPlaces,
+		h.provisionSources, h.provisionUpstream, h.provisionPrompts, h.provisionOAuth, h.provisionConsole, h.provisionPlugins, h.provisionPlaces,
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {

@@ -165,13 +165,12 @@ func (h *Handler) resolve(fill filler) (place, error) {
 // whereabouts reads `url` and `enabled`. A site for which either is empty does not exist.
 func (h *Handler) whereabouts(fill filler) (p place, err error) {
 	if h.Enabled != "" {
-		switch text := fill(h.Enabled); strings.ToLower(text) {
-		case "true", "on", "yes", "1":
-		case "false", "off", "no", "0", "":
-			p.off = true
-		default:
+		text := fill(h.Enabled)
+		on, known := onOrOff(cmp.Or(text, "off"))
+		if !known {
 			return p, fmt.Errorf("enabled is %q: write true or false", text)
 		}
+		p.off = !on
 	}
 	text := fill(h.URL)
 	if text == "" {
@@ -222,8 +221,11 @@ func (v *values) duration(option string, s Setting, otherwise time.Duration) tim
 }
 
 func (v *values) size(option string, s Setting, otherwise int64) int64 {
-	return positive(v, option, s, otherwise, "a size such as 10MB", func(text string) (int64, error) {
+	return positive(v, option, s, otherwise, "a size of at least 1KB, such as 10MB", func(text string) (int64, error) {
 		bytes, err := humanize.ParseBytes(text)
+		if bytes < humanize.KByte { // Its unit is missing.
+			return 0, err
+		}
 		return int64(min(bytes, math.MaxInt32)), err
 	})
 }

@@ -66,7 +66,8 @@ type Server struct {
 	Tools Offers `json:"tools,omitempty"`
 	// Prefix goes before its tools' names. Default: none.
 	Prefix string `json:"prefix,omitempty"`
-	// Headers are a credential that all callers share, in place of their own application passwords.
+	// Headers are a credential that all callers share, in place of their own application passwords. Each value
+	// must hold {env.*} or {file.*}.
 	Headers map[string]string `json:"headers,omitempty"`
 	// Capabilities are those of which the user needs one. Default: manage_options with Headers, else none.
 	Capabilities []string `json:"capabilities,omitempty"`
@@ -111,6 +112,7 @@ func (h *Handler) provisionPlugins(caddy.Context) error {
 	if err != nil {
 		return err
 	}
+	config.Named = slices.Concat(h.base.Tools.Only, h.base.Tools.Except, h.base.Approval.Tools)
 	h.base.Plugins = gateway.PluginConfig{Sources: config}
 	for i, deny := range h.Deny {
 		program, err := rule.Compile(deny.Expression)
@@ -124,8 +126,10 @@ func (h *Handler) provisionPlugins(caddy.Context) error {
 	return nil
 }
 
-// compileSources checks all but the rules. expand fills in a secret's placeholders.
-func (o *PluginOptions) compileSources(expand func(option, text string) (string, error)) (*sources.Config, error) {
+func (o *PluginOptions) hasSources() bool { return len(o.Abilities)+len(o.Routes)+len(o.Servers) > 0 }
+
+// compileSources checks all but the rules.
+func (o *PluginOptions) compileSources(expand expander) (*sources.Config, error) {
 	v := &values{fill: func(s Setting) string { return string(s) }}
 	config := &sources.Config{Pin: o.PinTools, Refresh: v.duration("refresh_tools", Setting(o.RefreshTools), 5*time.Minute)}
 	var err error
@@ -188,7 +192,8 @@ func (o Offers) compile(valid *regexp.Regexp, example string) (offers sources.Of
 	return offers, nil
 }
 
-var restPrefix = regexp.MustCompile(`^/?(index\.php)?(/?wp-json\b|/?\?rest_route=)`)
+// restPrefix matches all that comes before a REST route, with the folder of a site in a subdirectory.
+var restPrefix = regexp.MustCompile(`(?i)^(/?|[\w./-]*?/)wp-json(/|$)|^[\w./-]*\?rest_route=`)
 
 // restPath returns a path without what marks it as a REST route, and whether it had that.
 func restPath(text string) (_ string, rest bool) {
@@ -196,17 +201,25 @@ func restPath(text string) (_ string, rest bool) {
 	return path.Clean("/" + text[len(prefix):]), prefix != ""
 }
 
-func (r Route) compile() (route sources.Route, err error) {
-	route = sources.Route{Name: strings.ToLower(r.Name), Method: strings.ToUpper(r.Method), Description: r.Description, Capabilities: policy.Words(r.Capabilities...)}
+func (r Route) compile() (route sources.Route, _ error) {
+	route = sources.Route{Name: strings.ToLower(r.Name), Method: strings.ToUpper(r.Method), Description: r.Description}
 	route.Path, _ = restPath(r.Path)
-	route.Tiers, err = parseTier(r.Tier)
-	return route, cmp.Or(err, route.Check())
+	var tierErr, capabilityErr, pathErr error
+	route.Tiers, tierErr = parseTier(r.Tier)
+	route.Capabilities, capabilityErr = parseCapabilities(r.Capabilities)
+	if strings.Contains(r.Path, "://") {
+		pathErr = errors.New("name the route by its path, without the site's address")
+	}
+	return route, cmp.Or(tierErr, capabilityErr, pathErr, route.Check())
 }
 
-func (s Server) compile(expand func(option, text string) (string, error)) (server *sources.Server, err error) {
-	server = &sources.Server{Header: http.Header{}, Capabilities: policy.Words(s.Capabilities...)}
-	if server.Path, server.REST = restPath(s.Path); server.Path == "/" || strings.ContainsAny(server.Path, ":?#%{} ") {
+func (s Server) compile(expand expander) (server *sources.Server, err error) {
+	server = &sources.Server{Header: http.Header{}}
+	if server.Path, server.REST = restPath(s.Path); server.Path == "/" || strings.ContainsAny(server.Path, ":?#%{}* ") {
 		return nil, errors.New("name the endpoint by its path on this site, such as /wp-json/mcp/mcp-adapter-default-server")
+	}
+	if server.Capabilities, err = parseCapabilities(s.Capabilities); err != nil {
+		return nil, err
 	}
 	if !server.REST && strings.HasSuffix(s.Path, "/") { // A web server may answer the other spelling with a redirect.
 		server.Path += "/"
@@ -215,8 +228,9 @@ func (s Server) compile(expand func(option, text string) (string, error)) (serve
 		server.Prefix = strings.TrimSuffix(s.Prefix, "_") + "_"
 	}
 	for name, text := range s.Headers {
+		name = strings.TrimSuffix(name, ":")
 		value, err := expand("header "+name, text)
-		if err != nil {
+		if err = cmp.Or(hidden("header "+name, text), err); err != nil {
 			return nil, err
 		}
 		if value == "" || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
@@ -261,8 +275,30 @@ func (g Guard) judge(kind string) (guard.Guard, error) {
 	case "sql":
 		return guard.SQL{ReadOnly: g.ReadOnly, Unsafe: unsafe}, nil
 	case "wp_cli":
-		return guard.CLI{Unsafe: unsafe, Refuse: g.Refuse}, nil
+		return guard.CLI{Unsafe: unsafe, Refuse: commaSeparated(g.Refuse)}, checkRefusals(g.Refuse)
 	}
-	jail := guard.Path{Access: cmp.Or(guard.Access(strings.ToLower(g.Access)), guard.Write), Under: g.Under, PHP: g.PHP}
+	jail := guard.Path{Access: cmp.Or(guard.Access(strings.ToLower(g.Access)), guard.Write), Under: commaSeparated(g.Under), PHP: commaSeparated(g.PHP)}
 	return jail, jail.Validate()
+}
+
+// commaSeparated is policy.Words for items that may hold spaces.
+func commaSeparated(lists []string) (items []string) {
+	for item := range strings.SplitSeq(strings.Join(lists, ","), ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+var refusable = regexp.MustCompile(`^(--[\w-]+|\w[\w:-]*( +\w[\w:-]*)*)$`)
+
+// checkRefusals finds an entry that no command would match.
+func checkRefusals(lists []string) error {
+	for _, entry := range commaSeparated(lists) {
+		if !refusable.MatchString(entry) {
+			return fmt.Errorf("refuse cannot match %q: write the first words of a command, as in `cron event run`, or a flag alone, as in `--network`", entry)
+		}
+	}
+	return nil
 }

@@ -1,7 +1,6 @@
 package caddymcp
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
@@ -33,7 +32,7 @@ import (
 //		report_only
 //	}
 func (h *Handler) pluginOptions() options {
-	all := options{
+	return options{
 		"abilities":     {syntax: "{ <tier> <name or pattern>… }", repeats: true, read: h.readAbilities},
 		"route":         {syntax: "<tool> <tier> <verb> <path>", least: 4, most: 4, repeats: true, read: h.readRoute},
 		"server":        {syntax: "<path> { <tier> <name or pattern>… }", least: 1, most: 1, repeats: true, read: h.readServer},
@@ -41,31 +40,8 @@ func (h *Handler) pluginOptions() options {
 		"pin_tools":     toggle(&h.PinTools),
 		"guard":         {syntax: "sql|path|wp_cli <tool> <argument>…", least: 3, most: many, repeats: true, read: h.readGuard},
 		"deny":          {syntax: "`<expression>` [\"<message>\"], each in quotes", least: 1, most: 2, repeats: true, read: h.readDeny},
-		"lockdown":      {syntax: "{ except <range>… }", read: h.readLockdown},
+		"lockdown":      {syntax: "[on|off] { except <range>… }", most: 1, read: h.readLockdown},
 	}
-	for name, o := range all {
-		read := o.read
-		o.read = func(d *caddyfile.Dispenser, words []string) error {
-			line := d.Token()
-			if err := read(d, words); err != nil {
-				return err
-			}
-			if _, err := h.compileSources(func(_, text string) (string, error) { return text, nil }); err != nil {
-				return fmt.Errorf("%w, at %s:%d", err, line.File, line.Line)
-			}
-			return nil
-		}
-		all[name] = o
-	}
-	return all
-}
-
-// toggle is an option that is on when it is named.
-func toggle(into *bool) option {
-	return option{read: func(*caddyfile.Dispenser, []string) error {
-		*into = true
-		return nil
-	}}
 }
 
 // offerOptions has a line for each tier, which more tiers may follow: `dangerous publish acme/*`.
@@ -78,7 +54,7 @@ func offerOptions(into *Offers) options {
 				if _, err := policy.ParseTiers(words[0]); err != nil {
 					break
 				}
-				key, words = key+","+strings.ToLower(words[0]), words[1:]
+				key, words = key+","+strings.Trim(strings.ToLower(words[0]), ","), words[1:]
 			}
 			if *into == nil {
 				*into = Offers{}
@@ -99,7 +75,7 @@ func (h *Handler) readAbilities(d *caddyfile.Dispenser, _ []string) error {
 
 func (h *Handler) readRoute(d *caddyfile.Dispenser, words []string) error {
 	route := Route{Name: words[0], Tier: words[1], Method: words[2], Path: words[3]}
-	err := options{"description": one(`"<text>"`, &route.Description), "capability": list("<capability>…", &route.Capabilities)}.readBlock(d, nil)
+	err := options{"description": sentence(&route.Description), "capability": list("<capability>…", &route.Capabilities)}.readBlock(d, nil)
 	h.Routes = append(h.Routes, route)
 	return err
 }
@@ -133,11 +109,8 @@ func (h *Handler) readGuard(d *caddyfile.Dispenser, words []string) error {
 			return nil
 		}},
 		"safe_mode": {syntax: "on|off", least: 1, most: 1, read: func(d *caddyfile.Dispenser, words []string) error {
-			on, known := map[string]bool{"on": true, "true": true, "off": false, "false": false}[strings.ToLower(words[0])]
-			if g.SafeMode = &on; !known {
-				return d.Errf("safe_mode is %q: write on or off", words[0])
-			}
-			return nil
+			g.SafeMode = new(bool)
+			return toggle(g.SafeMode).read(d, words)
 		}},
 	}.readBlock(d, nil)
 	h.Guards = append(h.Guards, g)
@@ -154,7 +127,7 @@ func refusals(words []string) (entries []string) {
 		} else {
 			entries = append(entries, word)
 		}
-		joins = bare
+		joins = bare && !strings.HasSuffix(word, ",")
 	}
 	return entries
 }

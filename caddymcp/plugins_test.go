@@ -56,6 +56,7 @@ func TestPluginOptionMistakes(t *testing.T) {
 		"route a GET read /a/v1/b":                     "unknown tier",
 		"route a write POST /wp-json/batch/v1":         "go around",
 		"route a read GET /a/b\nroute A read GET /a/c": "another route has this name",
+		"server https://example.com/wp-json/a/mcp":     "path on this site",
 		"server https://example.com/mcp":               "path on this site",
 		"guard shell a b":                              "sql, path and wp_cli",
 		"guard path a b {\nread_only\n}":               "takes access, under, php",

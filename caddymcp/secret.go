@@ -29,6 +29,31 @@ func expandSecret(option, text string) (_ string, err error) {
 	return text, err
 }
 
+var secretPlaceholder = regexp.MustCompile(`\{(env|file)\.[^{}]+\}`)
+
+// hidden refuses a secret that is written out. Caddy serves its configuration to whatever can reach the admin
+// endpoint, which PHP on the same host can, and saves it to disk. The error does not quote the secret.
+func hidden(option string, secrets ...string) error {
+	for _, secret := range secrets {
+		if secret != "" && !secretPlaceholder.MatchString(secret) {
+			return fmt.Errorf("%s: a secret that is written out, or given as {$NAME}, would show in Caddy's /config/; "+
+				"put it in a variable or a file, and write {env.NAME} or {file./path}", option)
+		}
+	}
+	return nil
+}
+
+// url.Parse refuses a placeholder's braces.
+var urlPassword = regexp.MustCompile(`://[^:@]*:(.*)@|[?&]password=([^&]*)`)
+
+// hiddenInURL is hidden for a URL's password.
+func hiddenInURL(option, url string) error {
+	if found := urlPassword.FindStringSubmatch(url); found != nil {
+		return hidden(option+": the URL's password", found[1:]...)
+	}
+	return nil
+}
+
 func checkSecret(secret string) error {
 	const shortest = 16
 	if len(secret) < shortest {

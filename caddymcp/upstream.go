@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 )
@@ -30,7 +31,12 @@ type Upstream struct {
 }
 
 func (u *Upstream) check() error {
-	if u == nil || globalPlaceholder.MatchString(u.URL) {
+	switch {
+	case u == nil:
+		return nil
+	case !httpguts.ValidHostHeader(globalPlaceholder.ReplaceAllString(u.Host, "")):
+		return fmt.Errorf("upstream: host %q is no host's name: write one like origin.example.com, or `host site` for each site's own", u.Host)
+	case globalPlaceholder.MatchString(u.URL):
 		return nil
 	}
 	_, err := parseUpstream(u.URL)
@@ -55,31 +61,33 @@ func (h *Handler) provisionUpstream(caddy.Context) error {
 	if h.Upstream == nil {
 		return nil
 	}
-	text, err := expandSecret("upstream", h.Upstream.URL)
-	if err != nil {
+	text, urlErr := expandSecret("upstream", h.Upstream.URL)
+	host, hostErr := expandSecret("upstream: host", h.Upstream.Host)
+	caFile, fileErr := expandSecret("upstream: ca_file", h.Upstream.CAFile)
+	if err := cmp.Or(urlErr, hostErr, fileErr); err != nil {
 		return err
 	}
 	target, err := parseUpstream(text)
 	if err != nil {
 		return err
 	}
-	h.upstream = &upstream{url: target, host: h.Upstream.Host, transport: &http.Transport{
+	h.upstream = &upstream{url: target, host: host, transport: &http.Transport{
 		DialContext:         (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
 		TLSClientConfig:     &tls.Config{MinVersion: tls.VersionTLS12},
 		MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute, DisableCompression: true, ReadBufferSize: 16 << 10,
 	}}
-	if h.Upstream.Host == "site" {
+	if strings.EqualFold(host, "site") {
 		h.upstream.host = ""
 	} else if net.ParseIP(target.Hostname()) == nil {
-		h.upstream.host = cmp.Or(h.Upstream.Host, target.Host)
+		h.upstream.host = cmp.Or(host, target.Host)
 	}
-	if h.Upstream.CAFile == "" {
+	if caFile == "" {
 		return nil
 	}
-	certificates, err := os.ReadFile(filepath.Clean(h.Upstream.CAFile))
+	certificates, err := os.ReadFile(filepath.Clean(caFile))
 	roots := x509.NewCertPool()
 	if err != nil || !roots.AppendCertsFromPEM(certificates) {
-		return fmt.Errorf("upstream: ca_file %s cannot be read, or holds no PEM certificate", h.Upstream.CAFile)
+		return fmt.Errorf("upstream: ca_file %s cannot be read, or holds no PEM certificate", caFile)
 	}
 	h.upstream.transport.TLSClientConfig.RootCAs = roots
 	return nil

@@ -12,7 +12,7 @@ import (
 
 const lockdownOptions = allowAll + `
 	server /wp-json/acme/v1/keyed {
-		header X-Acme-Key ` + pluginsKey + `
+		header X-Acme-Key {env.ACME_KEY}
 		read get-traffic
 	}
 	route shop_order read GET /acme/v1/orders/{id}
@@ -56,7 +56,7 @@ func TestLockdownClosesEverySpelling(t *testing.T) {
 	}
 	eachVersion(t, func(t *testing.T, version rig.Version) {
 		site := pluginsSite(t, version)
-		node := site.Gateway(lockdownOptions)
+		node := site.Serve(rig.Config{Options: lockdownOptions, Env: pluginsEnv})
 		node.Basic(site.Admin).Call("get_traffic", nil)
 		outsider := node.Client().Header("X-Acme-Key", pluginsKey)
 		send := func(client rig.Client, target, kind, body string) rig.Response {
@@ -101,7 +101,7 @@ func TestLockdownClosesEverySpelling(t *testing.T) {
 func TestLockdownLeavesPeopleAlone(t *testing.T) {
 	t.Parallel()
 	site := pluginsSite(t, rig.HTTPS)
-	node := site.Gateway(lockdownOptions)
+	node := site.Serve(rig.Config{Options: lockdownOptions, Env: pluginsEnv})
 	browser := rig.NewBrowser(t)
 
 	browser.Open(site.URL + "/?p=1")

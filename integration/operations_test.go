@@ -108,7 +108,9 @@ func TestOperationsCanBeWatched(t *testing.T) {
 	logged(rig.Args{"name": "wpmcp_connected", "origin": "wordpress_mcp", "data.site": site.URL, "data.connection": token.ID, "data.user": "erika", "data.client": "Watcher"})
 
 	const parent = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
-	requests := site.During(func() { agent.Header("Traceparent", parent).Header("Tracestate", "vendor=1").Call("get_post", rig.Args{"id": 1}) })
+	requests := site.During(func() {
+		agent.Header("Traceparent", parent).Header("Tracestate", "vendor=1").Call("get_post", rig.Args{"id": 1})
+	})
 	last := requests[len(requests)-1].Header
 	rig.Equal(t, "trace context", []string{last.Get("Traceparent"), last.Get("Tracestate")}, []string{parent, "vendor=1"})
 	logged(rig.Args{"msg": "handled request", "request.uri": "/mcp", "user_id": "erika"})

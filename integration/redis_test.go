@@ -66,7 +66,9 @@ func TestRedisNodesCountAsOne(t *testing.T) {
 	rig.Equal(t, "statuses under the quota", redisBurst(agent, nodes, 45), map[int]int{200: 20, 429: 25})
 
 	guesser := nodes[0].Client().From("127.0.0.2").Basic(site.Author.Login, "aaaa bbbb cccc dddd eeee ffff")
-	reached := site.During(func() { rig.Equal(t, "statuses of wrong passwords", redisBurst(guesser, nodes, 50), map[int]int{401: 5, 429: 45}) })
+	reached := site.During(func() {
+		rig.Equal(t, "statuses of wrong passwords", redisBurst(guesser, nodes, 50), map[int]int{401: 5, 429: 45})
+	})
 	rig.Equal(t, "guesses that reached PHP", len(slices.DeleteFunc(reached, func(r rig.Request) bool { return r.User == "" })), 5)
 	rig.Equal(t, "statuses of junk tokens", redisBurst(nodes[0].Client().From("127.0.0.3").Bearer("wpmcp_junk"), nodes, 40), map[int]int{401: 12, 429: 28})
 

@@ -24,6 +24,7 @@ func TestRigServesEveryLayout(t *testing.T) {
 				if site.PHP(`return is_multisite();`).Bool("") {
 					site = site.AddBlog("two", site.Editor)
 				}
+				rig.Lacks(t, site.PHP(`return (string) @file_get_contents(ini_get('error_log'));`).Str(""), "database error")
 				id := site.AddPost(rig.Args{"post_title": "From the rig"})
 				link := site.PHP(`return get_permalink($args[0]);`, id).Str("")
 				rig.Contains(t, link, site.URL)
