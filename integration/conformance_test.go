@@ -23,11 +23,20 @@ var conformanceGaps = map[string][]string{
 	},
 	"only a tool's result is relayed, and never what its server says or asks on the way": {
 		"tools-call-with-logging", "tools-call-with-progress", "tools-call-sampling", "tools-call-elicitation", "elicitation-*", "input-required-result-*",
-		"sep-2575-server-rejects-undeclared-capability", "sep-2575-missing-capability-http-400", "sep-2575-http-server-no-independent-requests-on-stream",
+		"sep-2575-server-rejects-undeclared-capability", "sep-2575-missing-capability-http-400",
 	},
 	"schemas are rebuilt without the keywords that some clients refuse": {"json-schema-2020-12"},
 	"no tool declares x-mcp-header: policy goes by the body alone":      {"http-custom-header-server-validation"},
 }
+
+// conformanceCore must have checks that succeed, since a scenario that skips them all has no failure either.
+var conformanceCore = map[string]string{
+	rig.Legacy: "server-initialize ping " + conformanceBothEras,
+	rig.Modern: "http-header-validation server-stateless server-sse-multiple-streams caching " + conformanceBothEras,
+}
+
+const conformanceBothEras = "tools-list dns-rebinding-protection prompts-list prompts-get-simple tools-call-simple-text tools-call-image " +
+	"tools-call-audio tools-call-embedded-resource tools-call-mixed-content tools-call-error"
 
 func TestConformance(t *testing.T) {
 	t.Parallel()
@@ -40,15 +49,23 @@ func TestConformance(t *testing.T) {
 		if len(reports) != scenarios {
 			t.Fatalf("the suite reported on %d scenarios of %s, not %d:\n%s", len(reports), version, scenarios, out)
 		}
+		succeeded := map[string]bool{}
 		for _, report := range reports {
-			scenario, failures := conformanceFailures(t, report)
-			for _, check := range failures {
+			scenario, checks := conformanceReport(t, report)
+			for _, check := range checks {
+				succeeded[scenario] = succeeded[scenario] || check.Str("status") == "SUCCESS"
+				if check.Str("status") != "FAILURE" {
+					continue
+				}
 				gap := conformanceGap(scenario, check.Str("id"))
 				if gap == "" {
 					t.Errorf("%s, %s: %s", version, scenario, check)
 				}
 				failed[gap] = true
 			}
+		}
+		for scenario := range strings.FieldsSeq(conformanceCore[version]) {
+			rig.Equal(t, "whether "+scenario+" ran for "+version, succeeded[scenario], true)
 		}
 	}
 	for _, patterns := range conformanceGaps {
@@ -84,7 +101,7 @@ func conformanceEndpoint(t *testing.T) string {
 			reverse_proxy %s
 		}
 		%s
-	}`, site.Port, filepath.Join(rig.Checkout(t), "README.md"), fixtures, site.Block())})
+	}`, site.Port, filepath.Join(rig.Checkout(t), "SECURITY.md"), fixtures, site.Block())})
 	agent := gateway.As(site.Editor, "read", "write")
 	rig.Contains(t, strings.Join(agent.Tools(), " "), "test_simple_text")
 
@@ -95,14 +112,14 @@ func conformanceEndpoint(t *testing.T) string {
 
 var conformanceFolder = regexp.MustCompile(`^server-(.+)-\d{4}-\d\d-\d\dT`)
 
-func conformanceFailures(t *testing.T, report string) (scenario string, failures []rig.JSON) {
+func conformanceReport(t *testing.T, report string) (scenario string, checks []rig.JSON) {
 	t.Helper()
 	text, err := os.ReadFile(report)
 	if err != nil {
 		t.Fatal(err)
 	}
 	scenario = conformanceFolder.FindStringSubmatch(filepath.Base(filepath.Dir(report)))[1]
-	return scenario, slices.DeleteFunc(rig.ParseJSON(t, string(text)).List(""), func(check rig.JSON) bool { return check.Str("status") != "FAILURE" })
+	return scenario, rig.ParseJSON(t, string(text)).List("")
 }
 
 // conformanceGap returns the pattern that excuses a failure, or "".
