@@ -233,6 +233,12 @@ func FuzzCaddyfile(f *testing.F) {
 	for line := range strings.Lines(read(f, "core.caddyfile")) {
 		f.Add(line)
 	}
+	for _, block := range []string{
+		"store redis {\nsentinel main a:1\n}", "upstream http://a {\nhost site\n}", "jwt {\nissuer https://a\nalgorithms rs256\n}",
+		"abilities {\nread core/*\n}", "server /a {\nread get_*\n}", "deny `tool == 'a'` no", "require_approval publish\nlockdown",
+	} {
+		f.Add(block)
+	}
 	f.Fuzz(func(t *testing.T, options string) {
 		tokens, err := caddyfile.Tokenize([]byte("wordpress_mcp {\n"+options+"\n}"), "Caddyfile")
 		if err != nil {
