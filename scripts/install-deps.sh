@@ -39,6 +39,7 @@ if [ "$1" = test ]; then
 	need redis-sentinel redis-sentinel
 	need chromium chromium chromium-browser google-chrome
 	need apache2-bin apache2 httpd
+	need nginx nginx
 	need gcc gcc # for the race detector
 	need npm npm
 fi
