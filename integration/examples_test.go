@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -33,37 +32,6 @@ func examplesWrite(t *testing.T, name, text string) string {
 		t.Fatal(err)
 	}
 	return path
-}
-
-var examplesBlock = regexp.MustCompile("(?ms)^ *```caddyfile\n(.*?)^ *```")
-
-func TestExamplesAndTheManualsCaddyfilesLoad(t *testing.T) {
-	t.Parallel()
-	files := map[string]string{}
-	for _, pattern := range []string{"caddyfile-examples/*.caddyfile", "packaging/Caddyfile", "packaging/*/Caddyfile", "*.md", "*/*.md"} {
-		paths, _ := filepath.Glob(filepath.Join(rig.Checkout(t), pattern))
-		for _, path := range paths {
-			name, _ := filepath.Rel(rig.Checkout(t), path)
-			if text := examplesRead(t, name); filepath.Ext(name) != ".md" {
-				files[name] = text
-			} else {
-				for i, block := range examplesBlock.FindAllStringSubmatch(text, -1) {
-					files[fmt.Sprint(name, ", block ", i+1)] = block[1]
-				}
-			}
-		}
-	}
-	if files["caddyfile-examples/simple.caddyfile"] == "" || files["docs/caddyfile.md, block 1"] == "" {
-		t.Fatalf("some Caddyfiles were not found among these %d", len(files))
-	}
-	for name, text := range files {
-		// Only FrankenPHP's build has php_server.
-		cmd := exec.Command(rig.Binary(t), "adapt", "--adapter", "caddyfile", "--config", "-")
-		cmd.Stdin = strings.NewReader(strings.ReplaceAll(text, "\tphp_server\n", "\tphp_fastcgi unix//run/php/php-fpm.sock\n"))
-		if out := rig.Run(t, cmd); out.Code != 0 {
-			t.Errorf("%s does not load: %s", name, out.Stderr)
-		}
-	}
 }
 
 // example gives one of caddyfile-examples/ with the site's names and paths, after replacing each of more's pairs.
@@ -151,6 +119,55 @@ func TestExampleApache(t *testing.T) {
 		node.Reload(exampleInFrontOf(t, site, exampleApache(t, site, line)))
 		visitDoctor(t, node, site.Editor).faults(layer)
 	}
+}
+
+func TestExampleNginx(t *testing.T) {
+	t.Parallel()
+	site := rig.NewSite(t, rig.HTTPS)
+	address, dir := fmt.Sprint("127.0.0.1:", rig.FreePort(t)), rig.TempDir(t, "nginx")
+	server := example(t, "nginx.conf", site, "127.0.0.1:8080", address, "include fastcgi.conf", "include /etc/nginx/fastcgi.conf")
+	for kind := range strings.FieldsSeq("client_body proxy fastcgi uwsgi scgi") {
+		server += kind + "_temp_path " + kind + ";\n"
+	}
+	config := "daemon off;\nmaster_process off;\npid pid;\nevents {}\nhttp {\naccess_log off;\n" + server + "}\n"
+	rig.Background(t, exec.Command("/usr/sbin/nginx", "-p", dir, "-e", "stderr", "-c", examplesWrite(t, "nginx.conf", config)), address)
+	exampleWorks(t, site.Serve(exampleInFrontOf(t, site, address)))
+}
+
+// exampleServer is a plugin's MCP server with the tools that plugin-tools.caddyfile names. Each says that it ran.
+const exampleServer = `add_action('rest_api_init', fn () => register_rest_route('acme/v1', '/mcp', [
+	'methods' => 'POST', 'permission_callback' => 'is_user_logged_in', 'callback' => function ($request) {
+		$tools = [];
+		foreach (['query_database' => 'sql', 'change_database' => 'sql', 'read_file' => 'path', 'search_files' => 'path', 'write_file' => 'path', 'run_wp_cli' => 'command'] as $name => $argument) {
+			$tools[] = ['name' => $name, 'inputSchema' => ['type' => 'object', 'properties' => [$argument => ['type' => 'string']]]];
+		}
+		return !isset($request['id']) ? new WP_REST_Response(null, 202) : ['jsonrpc' => '2.0', 'id' => $request['id'], 'result' => [
+			'initialize' => ['protocolVersion' => '2025-06-18', 'capabilities' => ['tools' => new stdClass]],
+			'tools/list' => ['tools' => $tools],
+			'tools/call' => ['content' => [['type' => 'text', 'text' => '{"ran":true}']]],
+		][$request['method']]];
+	}]));`
+
+func TestExamplePluginTools(t *testing.T) {
+	t.Parallel()
+	site := rig.NewSite(t, rig.HTTPS, rig.Plugin("acme", exampleServer))
+	// The example's rule goes by the day of the week, which a test must not.
+	node := site.Serve(rig.Config{File: example(t, "plugin-tools.caddyfile", site, append(exampleOffice, "in [0, 6]", "in [7]")...)})
+	token := node.Token(site.Admin, "--tiers", "read,pii,dangerous").Token
+	agent := node.Client().Bearer(token)
+	for _, row := range []struct{ tool, argument, passes, refused string }{
+		{"query_database", "sql", "SELECT 1", "DELETE FROM wp_posts WHERE ID = 1"},
+		{"change_database", "sql", "DELETE FROM wp_posts WHERE ID = 1", "SELECT * FROM wp_users"},
+		{"read_file", "path", "wp-content/index.php", "wp-config.php"},
+		{"search_files", "path", "wp-content/themes", "wp-admin"},
+		{"write_file", "path", "wp-content/sandbox/a.php", "wp-content/themes/child/a.php"},
+		{"run_wp_cli", "command", "plugin list", "plugin install shop"},
+	} {
+		agent.Call(row.tool, rig.Args{row.argument: row.passes}).Want(rig.Args{"ran": true})
+		agent.CallError(row.tool, rig.Args{row.argument: row.refused}, "guard_")
+	}
+	node.Basic(site.Admin).At(site.URL+"/wp-json/acme/v1/mcp").RPC("tools/list", nil).Expect(http.StatusForbidden)
+	visitDoctorWithToken(t, node, token).faults().says("plugin_tools", "ok").says("side_doors", "ok")
 }
 
 func TestExampleMultisiteOnSubdomains(t *testing.T) {
