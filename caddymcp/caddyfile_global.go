@@ -35,6 +35,7 @@ func init() {
 //			password <password>
 //			prefix <text>
 //			sentinel <master> <host:port>…
+//			sentinel_username <name>
 //			sentinel_password <password>
 //			cluster <host:port>…
 //			ca_file <file>
@@ -104,6 +105,7 @@ func (a *App) readStore(d *caddyfile.Dispenser, words []string) error {
 			appendWords(&r.Sentinels, words[1:])
 			return nil
 		}},
+		"sentinel_username": one("<name>", &r.SentinelUsername),
 		"sentinel_password": one("<password>", &r.SentinelPassword),
 		"cluster":           list("<host:port>…", &r.Cluster),
 		"ca_file":           one("<file>", &r.CAFile),

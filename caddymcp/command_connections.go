@@ -148,6 +148,9 @@ var _ = operation[admin.Revocation, admin.Revoked]{
 		request.ID = strings.Join(args, "")
 		return nil
 	},
+	siteOf: func(ctx context.Context, node *gateway.Node, request admin.Revocation) (string, error) {
+		return admin.SiteOf(ctx, node, request.ID)
+	},
 	run: admin.Revoke,
 	print: func(w io.Writer, revoked admin.Revoked) {
 		fmt.Fprintf(w, "Connections revoked: %d\n", len(revoked.IDs))

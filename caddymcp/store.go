@@ -27,9 +27,11 @@ type Redis struct {
 	// Prefix starts every key.
 	Prefix string `json:"prefix,omitempty"`
 	// Master is the name under which the Sentinels, each host:port, know the primary.
-	Master           string   `json:"master,omitempty"`
-	Sentinels        []string `json:"sentinels,omitempty"`
-	SentinelPassword string   `json:"sentinel_password,omitempty"`
+	Master    string   `json:"master,omitempty"`
+	Sentinels []string `json:"sentinels,omitempty"`
+	// SentinelUsername and SentinelPassword are for the sentinels themselves.
+	SentinelUsername string `json:"sentinel_username,omitempty"`
+	SentinelPassword string `json:"sentinel_password,omitempty"`
 	// Cluster lists some of a Cluster's nodes, each host:port.
 	Cluster []string `json:"cluster,omitempty"`
 	// CAFile holds the PEM certificates that sign the servers'. Default: the system's.
@@ -46,7 +48,8 @@ func (r *Redis) options() (options store.RedisOptions, err error) {
 	}
 	options = store.RedisOptions{
 		URL: expand("the URL", r.URL), Username: expand("username", r.Username), Password: expand("password", r.Password),
-		Prefix: expand("prefix", r.Prefix), Master: expand("sentinel", r.Master), SentinelPassword: expand("sentinel_password", r.SentinelPassword),
+		Prefix: expand("prefix", r.Prefix), Master: expand("sentinel", r.Master),
+		SentinelUsername: expand("sentinel_username", r.SentinelUsername), SentinelPassword: expand("sentinel_password", r.SentinelPassword),
 	}
 	for _, address := range r.Sentinels {
 		options.Sentinels = append(options.Sentinels, expand("sentinel", address))

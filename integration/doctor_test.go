@@ -168,7 +168,9 @@ func TestDoctorOnTheStore(t *testing.T) {
 		return rig.Config{App: "store redis " + redis.URL + "\nsecret " + strings.Repeat(secret, 8)}
 	}
 	node := site.Serve(config("right"))
-	visitDoctor(t, node, site.Editor).faults()
+	visitDoctor(t, node, site.Editor).faults().says("store", "ok")
+	redis.Do("config", "set", "appendonly", "no", "maxmemory", "1gb", "maxmemory-policy", "allkeys-lru")
+	visitDoctor(t, node, rig.User{}).faults().says("store", "warning", "`appendonly no` and `maxmemory-policy allkeys-lru`")
 
 	node.Stop()
 	node.Configure(config("wrong"))

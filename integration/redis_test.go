@@ -180,4 +180,7 @@ func redisOutage(t *testing.T, site *rig.Site, fault redisFault) {
 	}
 	stop()
 	nodes[2].Wpmcp("audit", "verify").OK()
+	for line := range strings.Lines(nodes[0].Log()) {
+		rig.Equal(t, "the start of the log line "+line, line[:1], "{")
+	}
 }

@@ -169,6 +169,9 @@ func RotateToken(ctx context.Context, s *gateway.Site, request Rotation) (Token,
 
 // SiteOf finds the site that holds a connection. It returns "" if none does.
 func SiteOf(ctx context.Context, n *gateway.Node, id string) (string, error) {
+	if id == "" {
+		return "", nil
+	}
 	sites, err := n.Store.Sites(ctx)
 	for _, site := range sites {
 		keeper := tokens.Keeper{Site: site, Store: n.Store}

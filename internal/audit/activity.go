@@ -139,7 +139,7 @@ func (t *Trail) Activity(ctx context.Context, site, user string, hours int) (Act
 func (t *Trail) chart(ctx context.Context, h *head, c *chart) error {
 	for i, l := range h.lanes {
 		summaries := store.Span{From: l.pruned.batch + 1, To: l.indexed.batch, Limit: 1024}
-		if err := store.Walk(ctx, t.store, h.site, h.log(i)+summarySuffix, summaries, c.addSummary); err != nil {
+		if err := store.Walk(ctx, t.store, h.site, h.log(i)+store.SummarySuffix, summaries, c.addSummary); err != nil {
 			return err
 		}
 		err := t.batches(ctx, h, i, store.Span{From: l.indexed.batch + 1, To: l.last.batch}, func(b *batch) bool {

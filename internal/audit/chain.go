@@ -21,10 +21,8 @@ const (
 	laneChanges = iota
 	laneCalls
 	laneAnonymous
-	laneCount
+	laneCount = len(store.Lanes)
 )
-
-var laneNames = [laneCount]string{"changes", "calls", "anonymous"}
 
 const (
 	macBytes = 16
@@ -73,7 +71,7 @@ func newHead(site string) *head {
 
 func chainName(chain uint64) string { return fmt.Sprintf("%016x", chain) }
 
-func (h *head) log(lane int) string { return chainName(h.chain) + " " + laneNames[lane] }
+func (h *head) log(lane int) string { return chainName(h.chain) + " " + store.Lanes[lane] }
 
 func (h *head) encode() []byte {
 	data := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(make([]byte, 0, 192), h.chain), h.last)

@@ -160,7 +160,7 @@ func (t *Trail) index(ctx context.Context, h *head, lane int) error {
 		start, current := l.indexed, newSegment(l.indexed)
 		err = t.batches(ctx, h, lane, store.Span{From: start.batch + 1, To: l.last.batch}, func(b *batch) bool {
 			if current.add(b); current.full() {
-				for log, body := range map[string][]byte{h.log(lane) + indexSuffix: current.index(), h.log(lane) + summarySuffix: current.summary()} {
+				for log, body := range map[string][]byte{h.log(lane) + store.IndexSuffix: current.index(), h.log(lane) + store.SummarySuffix: current.summary()} {
 					change.Add = append(change.Add, store.Entry{Log: log, Seq: b.number, Value: s.sign(place{site: h.site, log: log, seq: b.number}, body)})
 				}
 				current = newSegment(current.to)

@@ -17,8 +17,6 @@ import (
 // The summary holds the tallies for the chart.
 const (
 	segmentRecords = 1024
-	indexSuffix    = " index"
-	summarySuffix  = " summary"
 	rowBytes       = 12
 )
 

@@ -83,8 +83,8 @@ func (t *Trail) remove(ctx context.Context, s *signer, h *head, lane int, p prun
 	}
 	defer unlock()
 	var change store.Change
-	for _, suffix := range []string{"", indexSuffix, summarySuffix} {
-		change.Trim = append(change.Trim, store.Trim{Log: h.log(lane) + suffix, Through: p.to.batch})
+	for _, log := range store.LaneLogs(chainName(h.chain), store.Lanes[lane]) {
+		change.Trim = append(change.Trim, store.Trim{Log: log, Through: p.to.batch})
 	}
 	return false, t.amend(ctx, s, h, change, func(h *head) bool {
 		l := &h.lanes[lane]

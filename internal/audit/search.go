@@ -106,7 +106,7 @@ func (l *laneSearch) readIndexed(ctx context.Context, from, to uint64) error {
 		return nil
 	}
 	// The entry that covers a batch is the first with a number that is not lower.
-	site, log := l.head.site, l.head.log(l.lane)+indexSuffix
+	site, log := l.head.site, l.head.log(l.lane)+store.IndexSuffix
 	covering, err := l.trail.store.Read(ctx, site, log, store.Span{From: to, To: store.MaxSeq, Limit: 1})
 	if err != nil || len(covering) == 0 {
 		return err

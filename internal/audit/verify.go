@@ -89,7 +89,7 @@ func (v *verifier) chain(ctx context.Context, h *head, value []byte) error {
 		if err := v.lane(ctx, h, lane); err != nil {
 			return err
 		}
-		for _, suffix := range []string{indexSuffix, summarySuffix} {
+		for _, suffix := range []string{store.IndexSuffix, store.SummarySuffix} {
 			if err := v.index(ctx, h, h.lanes[lane], h.log(lane)+suffix); err != nil {
 				return err
 			}
@@ -112,7 +112,7 @@ func (v *verifier) lane(ctx context.Context, h *head, lane int) error {
 		switch first := (position{h.chain, entry.Seq}); {
 		case sound:
 		case b.previous > at.batch && b.previous < b.number:
-			v.problem("records among the %s were removed before %s", laneNames[lane], first)
+			v.problem("records among the %s were removed before %s", store.Lanes[lane], first)
 		default:
 			v.problem("a record from %s to %s was edited or moved", first, position{h.chain, last})
 		}
@@ -120,7 +120,7 @@ func (v *verifier) lane(ctx context.Context, h *head, lane int) error {
 		return true, err
 	})
 	if at.batch != end.batch || at.mac != end.mac {
-		v.problem("the newest %s, from %s on, were removed or replaced", laneNames[lane], position{h.chain, end.batch})
+		v.problem("the newest %s, from %s on, were removed or replaced", store.Lanes[lane], position{h.chain, end.batch})
 	}
 	return err
 }

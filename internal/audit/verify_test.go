@@ -78,10 +78,10 @@ func TestVerifyFindsTampering(t *testing.T) {
 		"head garbled":   {func(x tamperer) { must(0, x.Put(ctx, liveKey(site), []byte("x"), 0)) }, "no head"},
 		"head removed":   {func(x tamperer) { must(0, x.Delete(ctx, liveKey(site))) }, "no head"},
 		"index removed": {func(x tamperer) {
-			x.rewrite(x.head.log(laneCalls)+indexSuffix, func([]store.Entry) []store.Entry { return nil })
+			x.rewrite(x.head.log(laneCalls)+store.IndexSuffix, func([]store.Entry) []store.Entry { return nil })
 		}, "may leave records out"},
 		"summary edited": {func(x tamperer) {
-			x.rewrite(x.head.log(laneCalls)+summarySuffix, func(e []store.Entry) []store.Entry { e[0].Value[3]++; return e })
+			x.rewrite(x.head.log(laneCalls)+store.SummarySuffix, func(e []store.Entry) []store.Entry { e[0].Value[3]++; return e })
 		}, "may leave records out"},
 	} {
 		t.Run(name, func(t *testing.T) {

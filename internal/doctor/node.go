@@ -32,7 +32,19 @@ func (e *exam) checkStore(ctx context.Context) Check {
 		return fault("The store cannot be used: %v", err).
 			fix("For Redis, check that it runs, and the URL, password and ACL in `store redis`. For a file, check that Caddy can write it and that no other Caddy has it open.")
 	}
-	return ok("The store takes writes, and the secret opens its keys.")
+	const works = "The store takes writes, and the secret opens its keys."
+	redis, shared := s.Store.(*store.Redis)
+	if !shared {
+		return ok(works)
+	}
+	switch risks, err := redis.Risks(ctx); {
+	case err != nil:
+		return ok("%s Redis does not answer INFO, so check yourself that it has `appendonly yes` and `maxmemory-policy noeviction`.", works)
+	case len(risks) > 0:
+		return warning("Redis runs with `%s`, so it can lose tokens, revocations, lockouts and records.", strings.Join(risks, "` and `")).
+			fix("Set `appendonly yes` and `maxmemory-policy noeviction` in Redis, which holds the only copy.")
+	}
+	return ok(works)
 }
 
 func (e *exam) checkSwitches(ctx context.Context) Check {

@@ -21,13 +21,33 @@ func StartSentinel(t T) *Sentinel {
 	master := Start(t)
 	replica := Start(t, "replicaof 127.0.0.1 "+master.port())
 	replica.await("its master", func() bool { return replica.says("master_link_status:up", "info", "replication") })
-	watcher := start(t, setup{args: []string{"--sentinel"}, config: []string{
-		"sentinel monitor " + MasterName + " 127.0.0.1 " + master.port() + " 1",
+	return &Sentinel{master, replica, master.watchWithReplica()}
+}
+
+// watch starts a sentinel for s. how's config follows the lines that name the master.
+func (s *Server) watch(how setup) *Server {
+	s.t.Helper()
+	how.args, how.config = []string{"--sentinel"}, append([]string{
+		"sentinel monitor " + MasterName + " 127.0.0.1 " + s.port() + " 1",
 		"sentinel down-after-milliseconds " + MasterName + " 2000",
 		"sentinel failover-timeout " + MasterName + " 5000",
-	}})
+	}, how.config...)
+	return start(s.t, how)
+}
+
+func (s *Server) watchWithReplica() *Server {
+	s.t.Helper()
+	watcher := s.watch(setup{})
 	watcher.await("the replica", func() bool { return watcher.says("master-link-status ok", "sentinel", "replicas", MasterName) })
-	return &Sentinel{master, replica, watcher}
+	return watcher
+}
+
+// AddWatchers starts two more sentinels, which can then promote the replica without the first.
+func (s *Sentinel) AddWatchers() {
+	s.Master.t.Helper()
+	for _, watcher := range []*Server{s.Watcher, s.Master.watchWithReplica(), s.Master.watchWithReplica()} {
+		watcher.await("the other sentinels", func() bool { return watcher.says("num-other-sentinels 2", "sentinel", "master", MasterName) })
+	}
 }
 
 // Addrs lists the sentinels.

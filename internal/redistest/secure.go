@@ -18,18 +18,17 @@ const (
 	ACLPassword = "gateway-password"
 	ACLPrefix   = "tenant:"
 
+	adminPassword = "admin-password"
+
 	// aclRule allows what docs/storage.md says that the gateway needs.
 	aclRule = "user " + ACLUser + " on >" + ACLPassword + " ~" + ACLPrefix + "* " +
-		"+@read +@write +@scripting +@connection +time +cluster|slots +cluster|shards +cluster|myid -@dangerous"
+		"+@read +@write +@scripting +@connection +time +cluster|slots +cluster|shards +cluster|myid -@dangerous +info"
 )
 
 // StartACL starts a server whose URL names ACLUser.
 func StartACL(t T) *Server {
 	t.Helper()
-	s := start(t, setup{password: "admin-password", config: []string{
-		"requirepass admin-password",
-		aclRule,
-	}})
+	s := start(t, setup{password: adminPassword, config: []string{"requirepass " + adminPassword, aclRule}})
 	s.URL = "redis://" + ACLUser + ":" + ACLPassword + "@" + s.Addr
 	return s
 }
@@ -38,6 +37,33 @@ func StartACL(t T) *Server {
 func StartTLS(t T) *Server {
 	t.Helper()
 	return start(t, setup{tls: true})
+}
+
+// The ACL user of StartSecureSentinel's sentinel.
+const (
+	SentinelUser     = "watcher"
+	SentinelPassword = "watcher-password"
+)
+
+// StartSecureSentinel starts a master that has ACLUser, and returns its sentinel, which has SentinelUser. Both speak only TLS.
+func StartSecureSentinel(t T) *Server {
+	t.Helper()
+	master := start(t, setup{tls: true, password: adminPassword, config: []string{"requirepass " + adminPassword, aclRule}})
+	return master.watch(setup{tls: true, password: adminPassword, config: []string{
+		"tls-replication yes", "sentinel auth-pass " + MasterName + " " + adminPassword, "requirepass " + adminPassword,
+		"user " + SentinelUser + " on >" + SentinelPassword + " &* +@connection +subscribe +sentinel|get-master-addr-by-name +sentinel|sentinels",
+	}})
+}
+
+// StartSecureCluster starts a Cluster of one master, which has ACLUser and speaks only TLS.
+func StartSecureCluster(t T) *Server {
+	t.Helper()
+	s := start(t, setup{tls: true, password: adminPassword, config: []string{
+		"cluster-enabled yes", "cluster-port " + freePort(t), "cluster-announce-ip 127.0.0.1", "tls-cluster yes", "requirepass " + adminPassword, aclRule,
+	}})
+	s.Do("cluster", "addslotsrange", 0, slots-1)
+	s.await("its slots", func() bool { return s.says("cluster_state:ok", "cluster", "info") })
+	return s
 }
 
 // secure borrows httptest's self-signed certificate, which is valid for 127.0.0.1.
@@ -56,6 +82,6 @@ func (s *Server) secure(port string, client *redis.Options) (config []string) {
 	client.TLSConfig.RootCAs.AddCert(lender.Certificate())
 	return []string{
 		"port 0", "tls-port " + port, "tls-auth-clients no",
-		"tls-cert-file " + strconv.Quote(s.CAFile), "tls-key-file " + strconv.Quote(keyFile),
+		"tls-cert-file " + strconv.Quote(s.CAFile), "tls-key-file " + strconv.Quote(keyFile), "tls-ca-cert-file " + strconv.Quote(s.CAFile),
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -26,7 +27,18 @@ const (
 	LiveHead = "live"
 	// SpoolKind holds records on their way into this store's chains, and is not exported.
 	SpoolKind = "spool"
+	// IndexSuffix and SummarySuffix follow the name of a lane's log, to name the two logs that describe it.
+	IndexSuffix, SummarySuffix = " index", " summary"
 )
+
+// Lanes are the parts of a chain. Each has a log, named by the chain's id in hex, a space and the lane.
+var Lanes = [...]string{"changes", "calls", "anonymous"}
+
+// LaneLogs names the lane's log, its index and its summary.
+func LaneLogs(chain, lane string) []string {
+	log := chain + " " + lane
+	return []string{log, log + IndexSuffix, log + SummarySuffix}
+}
 
 // PruneLock is held by whoever prunes a site's trail, and by whoever must see it whole.
 func PruneLock(site string) Key { return Key{site, HeadKind, "prune"} }
@@ -58,6 +70,15 @@ func Export(ctx context.Context, s Store, w io.Writer) error {
 	if err != nil {
 		return err
 	}
+	// Listing logs walks the whole store, so it is done once, and not for each of thousands of sites.
+	all, err := s.groups(ctx, true)
+	if err != nil {
+		return err
+	}
+	logs := map[string][]string{}
+	for _, g := range all {
+		logs[g.site] = append(logs[g.site], g.name)
+	}
 	buffered := bufio.NewWriterSize(w, 64<<10)
 	packed, _ := gzip.NewWriterLevel(buffered, gzip.BestSpeed) // It fails only for an unknown level.
 	e := exporter{s, jsontext.NewEncoder(packed)}
@@ -68,7 +89,7 @@ func Export(ctx context.Context, s Store, w io.Writer) error {
 		switch g.name {
 		case SpoolKind:
 		case HeadKind:
-			err = e.trail(ctx, g.site)
+			err = e.trail(ctx, g.site, logs[g.site])
 		default:
 			err = s.items(ctx, g.site, g.name, func(it item) error { return e.value(g, it) })
 		}
@@ -100,8 +121,9 @@ func (e exporter) value(g group, it item) error {
 }
 
 // trail reads the heads first, so that the logs hold all that they name. It writes them last, so that
-// an import that is cut short leaves no head without its records.
-func (e exporter) trail(ctx context.Context, site string) error {
+// an import that is cut short leaves no head without its records. A head may name a log that has begun
+// since logs were listed.
+func (e exporter) trail(ctx context.Context, site string, logs []string) error {
 	unlock, err := e.store.Lock(ctx, PruneLock(site))
 	if err != nil {
 		return err
@@ -110,16 +132,16 @@ func (e exporter) trail(ctx context.Context, site string) error {
 	var heads []item
 	err = e.store.items(ctx, site, HeadKind, func(it item) error {
 		heads = append(heads, item{id: chainOf(it.value), value: it.value})
+		for _, lane := range Lanes {
+			logs = append(logs, LaneLogs(chainOf(it.value), lane)...)
+		}
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	logs, err := e.store.Logs(ctx, site)
-	if err != nil {
-		return err
-	}
-	for _, log := range logs {
+	slices.Sort(logs)
+	for _, log := range slices.Compact(logs) {
 		err := Walk(ctx, e.store, site, log, Span{To: MaxSeq, Limit: 256}, func(entry Entry) (bool, error) {
 			return true, e.write(&line{Site: []byte(site), Log: log, Seq: entry.Seq, Value: entry.Value})
 		})

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"errors"
 	"testing"
 	"time"
@@ -64,6 +65,40 @@ func TestImportReplacesNothing(t *testing.T) {
 	result, err = Import(ctx, target, bytes.NewReader(packed(`{"export":"caddy-wpmcp","format":1} {"id":"eA==","expires":"2020-01-01T00:00:00Z"}`)), acceptAll)
 	ok(t, err)
 	equal(t, result, Imported{Expired: 1})
+}
+
+// lateLog starts a log just after the logs have been listed, and counts such listings.
+type lateLog struct {
+	*File
+	listings int
+}
+
+func (l *lateLog) groups(ctx context.Context, logs bool) ([]group, error) {
+	groups, err := l.File.groups(ctx, logs)
+	if logs {
+		l.listings++
+		late := Entry{"0000000000000001 calls", 1, []byte("late")}
+		err = errors.Join(err, l.Apply(ctx, []Change{{Key: Key{Site: siteA}, Force: true, Add: []Entry{late}}})[0])
+	}
+	return groups, err
+}
+
+func (l *lateLog) Logs(ctx context.Context, site string) ([]string, error) {
+	return derived{l}.Logs(ctx, site)
+}
+
+func TestExportListsLogsOnceAndMissesNone(t *testing.T) {
+	t.Parallel()
+	source, target := &lateLog{File: newFile(t)}, newFile(t)
+	for _, site := range []string{siteA, siteB} {
+		ok(t, source.Put(t.Context(), Key{site, HeadKind, LiveHead}, []byte("\x00\x00\x00\x00\x00\x00\x00\x01"), 0))
+	}
+	_, err := Import(t.Context(), target, exported(t, source), acceptAll)
+	ok(t, err)
+	equal(t, source.listings, 1)
+	logs, err := target.Logs(t.Context(), siteA)
+	ok(t, err)
+	equal(t, logs, []string{"0000000000000001 calls"})
 }
 
 func TestBadExportChangesNothing(t *testing.T) {

@@ -59,6 +59,31 @@ func (r *Redis) keys(ctx context.Context, pattern string) (keys []string, err er
 	return keys, nil
 }
 
+// Risks lists the masters' settings with which Redis loses what it has acknowledged, as redis.conf spells them.
+func (r *Redis) Risks(ctx context.Context) (risks []string, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, redisTimeout, errTimeout)
+	defer cancel()
+	deadline, _ := ctx.Deadline()
+	masters, err := r.masters(ctx, deadline)
+	if err != nil {
+		return nil, unavailable(r.name, err)
+	}
+	for _, master := range masters {
+		info, err := master.InfoMap(ctx, "persistence", "memory").Result()
+		if err != nil {
+			return nil, unavailable(r.name, err)
+		}
+		if info["Persistence"]["aof_enabled"] == "0" {
+			risks = append(risks, "appendonly no")
+		}
+		if policy := info["Memory"]["maxmemory_policy"]; policy != "" && policy != "noeviction" && info["Memory"]["maxmemory"] != "0" {
+			risks = append(risks, "maxmemory-policy "+policy)
+		}
+	}
+	slices.Sort(risks)
+	return slices.Compact(risks), nil
+}
+
 func (r *Redis) masters(ctx context.Context, deadline time.Time) (masters []*redis.Client, err error) {
 	ctx, cancel := context.WithDeadlineCause(ctx, deadline, errTimeout)
 	defer cancel()

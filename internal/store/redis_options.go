@@ -24,7 +24,9 @@ type RedisOptions struct {
 	// Prefix starts every key. Default: "wpmcp:".
 	Prefix string
 	// Master is the name under which Sentinels know the server.
-	Master, SentinelPassword string
+	Master string
+	// SentinelUsername and SentinelPassword are for the sentinels themselves.
+	SentinelUsername, SentinelPassword string
 	// Sentinels and Cluster are host:port addresses. At most one of them may be set.
 	Sentinels, Cluster []string
 	// RootCAs holds the PEM certificates to trust in place of the system's.
@@ -85,7 +87,7 @@ func (o RedisOptions) client() (redis.UniversalClient, string, error) {
 	options := &redis.UniversalOptions{
 		Addrs: []string{parsed.Addr}, DB: parsed.DB, TLSConfig: parsed.TLSConfig,
 		Username: cmp.Or(o.Username, parsed.Username), Password: cmp.Or(o.Password, parsed.Password),
-		MasterName: o.Master, SentinelPassword: o.SentinelPassword,
+		MasterName: o.Master, SentinelUsername: o.SentinelUsername, SentinelPassword: o.SentinelPassword,
 		MaxRetries: -1, DialerRetries: 1,
 		DialTimeout: redisTimeout, ReadTimeout: redisTimeout, ContextTimeoutEnabled: true,
 		// RESP2 spares a check for pushed messages before each reply.
@@ -101,6 +103,10 @@ func (o RedisOptions) client() (redis.UniversalClient, string, error) {
 		return redis.NewClusterClient(cluster), "Redis Cluster at " + strings.Join(o.Cluster, ", "), nil
 	case len(o.Sentinels) > 0:
 		options.Addrs, options.TLSConfig = o.Sentinels, forAnyHost(options.TLSConfig)
+		// go-redis turns from a silent sentinel to the others only if its dial has time left after asking that one
+		// twice, and it then waits for all of them. So the dial, which no caller waits out, has several timeouts.
+		options.Dialer = redis.NewDialer(&redis.Options{DialTimeout: redisTimeout, TLSConfig: options.TLSConfig})
+		options.DialTimeout = 5 * redisTimeout
 		return redis.NewFailoverClient(options.Failover()), fmt.Sprintf("Redis master %q of the sentinels at %s", o.Master, strings.Join(o.Sentinels, ", ")), nil
 	default:
 		simple := options.Simple()

@@ -183,6 +183,38 @@ func TestRedisFailsQuicklyAndResumes(t *testing.T) {
 	}
 }
 
+// A sentinel often shares a machine with the master, and so hangs with it.
+func TestFrozenSentinelIsLeftForAnother(t *testing.T) {
+	t.Parallel()
+	group, key := redistest.StartSentinel(t), Key{siteA, "token", "1"}
+	group.AddWatchers()
+	r := newRedis(t, RedisOptions{Master: redistest.MasterName, Sentinels: group.Addrs()})
+	ok(t, r.Put(t.Context(), key, []byte("kept"), 0))
+	group.Master.Replicated(group.Replica)
+	group.Watcher.Freeze()
+	group.Master.Freeze()
+	outage(t, r, key)
+	resumes(t, r, key)
+}
+
+func TestSentinelAndClusterTakeTLSAndACLUsers(t *testing.T) {
+	t.Parallel()
+	sentinel, cluster, key := redistest.StartSecureSentinel(t), redistest.StartSecureCluster(t), Key{siteA, "token", "1"}
+	for _, options := range []RedisOptions{
+		{Master: redistest.MasterName, Sentinels: []string{sentinel.Addr}, SentinelUsername: redistest.SentinelUser, SentinelPassword: redistest.SentinelPassword},
+		{Cluster: []string{cluster.Addr}},
+	} {
+		options.URL, options.RootCAs = "rediss://", cluster.CA
+		options.Username, options.Password, options.Prefix = redistest.ACLUser, redistest.ACLPassword, redistest.ACLPrefix
+		r := newRedis(t, options)
+		ok(t, r.Put(t.Context(), key, []byte("kept"), 0))
+		resumes(t, r, key)
+		risks, err := r.Risks(t.Context())
+		ok(t, err)
+		equal(t, risks, []string{"appendonly no"})
+	}
+}
+
 func TestFrozenMasterHoldsUpOnlyItsOwnSites(t *testing.T) {
 	t.Parallel()
 	c := redistest.StartCluster(t)
