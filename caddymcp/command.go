@@ -119,11 +119,10 @@ func addSiteFlag(cmd *cobra.Command) {
 	cmd.Flags().String("site", "", "the site's public URL; may be left out when there is one site")
 }
 
-func (op operation[Request, Response]) serve(app *App, w http.ResponseWriter, r *http.Request) (err error) {
-	const maxRequest = 8 << 20
-	var request Request
-	if err := json.UnmarshalRead(io.LimitReader(r.Body, maxRequest), &request, json.RejectUnknownMembers(true)); err != nil {
-		return &admin.Mistake{Message: "the body is not this operation's JSON object: " + err.Error()}
+func (op operation[Request, Response]) serve(app *App, w http.ResponseWriter, r *http.Request) error {
+	request, err := readRequest[Request](r)
+	if err != nil {
+		return err
 	}
 	siteURL := r.URL.Query().Get("site")
 	if siteURL == "" && op.siteOf != nil {
@@ -142,6 +141,18 @@ func (op operation[Request, Response]) serve(app *App, w http.ResponseWriter, r 
 	if err != nil {
 		return err
 	}
+	return writeAnswer(w, response)
+}
+
+func readRequest[Request any](r *http.Request) (request Request, err error) {
+	const maxRequest = 8 << 20
+	if err := json.UnmarshalRead(io.LimitReader(r.Body, maxRequest), &request, json.RejectUnknownMembers(true)); err != nil {
+		return request, &admin.Mistake{Message: "the body is not this operation's JSON object: " + err.Error()}
+	}
+	return request, nil
+}
+
+func writeAnswer[Response any](w http.ResponseWriter, response Response) error {
 	w.Header().Set("Content-Type", "application/json")
 	return json.MarshalWrite(w, response, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 }
@@ -183,6 +194,9 @@ func wantsJSON(cmd *cobra.Command) bool {
 func callAPI(cmd *cobra.Command, name string, body io.Reader) (io.ReadCloser, error) {
 	address, _ := cmd.Flags().GetString("address")
 	address = cmp.Or(strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(address), "http://"), "/"), caddy.DefaultAdminListen)
+	if strings.HasPrefix(address, "/") {
+		address = "unix/" + address
+	}
 	target := apiPrefix + strings.ReplaceAll(name, " ", "/")
 	if site, _ := cmd.Flags().GetString("site"); site != "" {
 		target += "?site=" + url.QueryEscape(site)

@@ -14,14 +14,12 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/caddyserver/caddy/v2"
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
 
@@ -54,12 +52,10 @@ var _ = operation[struct{}, audit.Report]{
 // WordPress is down, and after the site has left the configuration.
 func (a *App) recordedSite(ctx context.Context, text string) (*gateway.Site, error) {
 	node, errRecorded := a.shared.node, errors.New("the site has a trail")
-	for _, scheme := range []string{"", "https://"} {
-		url, err := gateway.CanonicalURL(scheme + strings.TrimSpace(text))
-		if err != nil {
-			continue
-		}
-		err = node.Store.Scan(ctx, url, store.HeadKind, func(string, []byte) error { return errRecorded })
+	readings, _ := a.readings(text) // App.site says what is wrong with a bad one.
+	for _, reading := range readings {
+		url := reading.String()
+		err := node.Store.Scan(ctx, url, store.HeadKind, func(string, []byte) error { return errRecorded })
 		if errors.Is(err, errRecorded) {
 			return &gateway.Site{Node: node, URL: url}, nil
 		} else if err != nil {
@@ -128,36 +124,8 @@ func (l *auditList) prepare() (err error) {
 	if !l.cmd.Flags().Changed("limit") && (l.follow || l.format == "table") {
 		l.limit = screenful
 	}
-	if l.query.Since, err = parseMoment("--since", l.since); err != nil {
-		return err
-	}
-	l.query.Until, err = parseMoment("--until", l.until)
-	if day := l.query.Until.Truncate(24 * time.Hour); l.until != "" && l.query.Until.Equal(day) && !strings.Contains(l.until, ":") {
-		l.query.Until = day.AddDate(0, 0, 1)
-	}
+	l.query.Since, l.query.Until, err = parsePeriod(l.since, l.until, time.Now())
 	return err
-}
-
-// parseMoment reads a time ago, or a date in any spelling that a tool's argument may have.
-func parseMoment(flag, text string) (time.Time, error) {
-	if text = strings.TrimSpace(text); text == "" {
-		return time.Time{}, nil
-	}
-	if ago, err := caddy.ParseDuration(strings.TrimSpace(strings.TrimSuffix(strings.ToLower(text), "ago"))); err == nil {
-		return time.Now().Add(-ago.Abs()), nil
-	}
-	arguments, err := json.Marshal(map[string]string{flag: text})
-	if err != nil {
-		return time.Time{}, err
-	}
-	checked, err := schema.Object(schema.Date(flag, "")).Check(arguments)
-	if err != nil {
-		return time.Time{}, fmt.Errorf("%w; or give a time ago, such as 2h or 7d", err)
-	}
-	if zoned, err := time.Parse(time.RFC3339, checked.String(flag)); err == nil {
-		return zoned, nil
-	}
-	return time.Parse(schema.LocalTime, checked.String(flag))
 }
 
 func (l *auditList) run(*cobra.Command, []string) error {

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/caddyserver/caddy/v2"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
@@ -52,26 +51,11 @@ func prepareConnection(cmd *cobra.Command, request *admin.NewConnection) (err er
 		return errors.New("give --user, the login name of the WordPress user whom the agent acts as")
 	}
 	expires, _ := cmd.Flags().GetString("expires")
-	if request.ExpiresIn, err = parseExpiry(expires); err != nil {
+	if request.ExpiresIn, err = parseExpiry(expires, time.Now()); err != nil {
 		return err
 	}
 	request.Password, err = readPassword(request.User)
 	return err
-}
-
-func parseExpiry(text string) (seconds int64, err error) {
-	spelled := strings.ToLower(strings.TrimSpace(text))
-	if spelled == "never" {
-		return admin.Never, nil
-	}
-	life, err := caddy.ParseDuration(spelled)
-	if day, dayErr := time.Parse(time.DateOnly, spelled); dayErr == nil {
-		life, err = time.Until(day.AddDate(0, 0, 1)), nil
-	}
-	if err != nil || life < time.Second {
-		return 0, fmt.Errorf("--expires %q is not in the future: write it like 90d, 12h, 2030-06-30 or never", text)
-	}
-	return int64(life / time.Second), nil
 }
 
 // readPassword reads one line of standard input, unseen on a terminal.

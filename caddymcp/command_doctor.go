@@ -12,8 +12,6 @@ import (
 	"strings"
 
 	"github.com/caddyserver/caddy/v2"
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -75,10 +73,9 @@ func printReport(w io.Writer, report doctor.Report) {
 }
 
 func serveDoctor(app *App, w http.ResponseWriter, r *http.Request) error {
-	const maxRequest = 64 << 10
-	var credential doctor.Credential
-	if err := json.UnmarshalRead(io.LimitReader(r.Body, maxRequest), &credential, json.RejectUnknownMembers(true)); err != nil {
-		return &admin.Mistake{Message: "the body is not this operation's JSON object: " + err.Error()}
+	credential, err := readRequest[doctor.Credential](r)
+	if err != nil {
+		return err
 	}
 	patient, err := app.patient(r.Context(), strings.TrimSpace(r.URL.Query().Get("site")))
 	if err != nil {
@@ -90,8 +87,7 @@ func serveDoctor(app *App, w http.ResponseWriter, r *http.Request) error {
 		path, _, _ := strings.Cut(listener.JoinHostPort(0), "|")
 		patient.Admin = doctor.Listener{Network: listener.Network, Address: path}
 	}
-	w.Header().Set("Content-Type", "application/json")
-	return json.MarshalWrite(w, doctor.Examine(r.Context(), patient), jsontext.AllowInvalidUTF8(true))
+	return writeAnswer(w, doctor.Examine(r.Context(), patient))
 }
 
 // patient finds the site or, when the store or WordPress keeps it from being confirmed, takes the operator's word for it.
@@ -125,20 +121,13 @@ func (a *App) presume(ctx context.Context, site *gateway.Site, text string) (*ur
 	} else if urls, _ := a.possibleSites(ctx); text == "" && len(urls) == 1 {
 		text = urls[0]
 	}
-	bare := !strings.Contains(text, "://")
-	if bare {
-		text = "https://" + text
+	readings, _ := a.readings(text) // A bad one fits no block.
+	for _, want := range readings {
+		if blocks := a.candidates(want); len(blocks) > 0 {
+			return want, blocks
+		}
 	}
-	canonical, _ := gateway.CanonicalURL(text) // A bad one fits no block.
-	want, _ := url.Parse(canonical)
-	if want.Host == "" {
-		return nil, nil
-	}
-	blocks := a.candidates(want)
-	if bare && len(blocks) > 0 && !blocks[0].tls {
-		want.Scheme = "http"
-	}
-	return want, blocks
+	return nil, nil
 }
 
 // answerDoctor tells a request of the doctor's how it looked to Caddy.

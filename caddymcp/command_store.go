@@ -79,8 +79,7 @@ func serveImport(app *App, w http.ResponseWriter, r *http.Request) error {
 		_, _ = io.Copy(io.Discard, r.Body)
 		return err
 	}
-	w.Header().Set("Content-Type", "application/json")
-	return json.MarshalWrite(w, result)
+	return writeAnswer(w, result)
 }
 
 // withConfiguredNode runs use on the store of --config, and reports false if there is no such flag.

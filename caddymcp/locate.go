@@ -4,133 +4,47 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/caddyserver/caddy/v2"
-	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
-
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
-// block is a handler with the addresses of the site block that it is in.
-type block struct {
-	handler *Handler
-	hosts   []string // in lower case, with any wildcards; none for a catch-all
-	ports   []uint
-	tls     bool
-}
+// siteError is a gateway.ErrNoSite in words of its own.
+type siteError string
 
-func findBlocks(handlers []*Handler) []block {
-	hosts, walked := map[*Handler][]string{}, map[*caddyhttp.Server]bool{}
-	blocks := make([]block, len(handlers))
-	for i, h := range handlers {
-		if !walked[h.server] {
-			walked[h.server] = true
-			walkRoutes(h.server.Routes, nil, hosts)
-		}
-		blocks[i] = block{handler: h, hosts: hosts[h], tls: len(h.server.TLSConnPolicies) > 0}
-		for _, listen := range h.server.Listen {
-			if address, err := caddy.ParseNetworkAddress(listen); err == nil {
-				blocks[i].ports = append(blocks[i].ports, address.StartPort)
-			}
-		}
-	}
-	return blocks
-}
+func (e siteError) Error() string { return string(e) }
+func (siteError) Unwrap() error   { return gateway.ErrNoSite }
 
-func walkRoutes(routes caddyhttp.RouteList, outer []string, found map[*Handler][]string) {
-	for i := range routes {
-		var hosts []string
-		for _, matcher := range slices.Concat(routes[i].MatcherSets...) {
-			if match, ok := matcher.(*caddyhttp.MatchHost); ok {
-				for _, host := range *match {
-					hosts = append(hosts, strings.ToLower(caddy.NewReplacer().ReplaceKnown(host, "")))
-				}
-			}
-		}
-		if hosts == nil {
-			hosts = outer
-		}
-		for _, handler := range routes[i].Handlers {
-			switch handler := handler.(type) {
-			case *Handler:
-				found[handler] = hosts
-			case *caddyhttp.Subroute:
-				walkRoutes(handler.Routes, hosts, found)
-			}
-		}
-	}
-}
-
-// How well a block fits a host, from worst to best.
-const (
-	fitsNot = iota
-	fitsCatchAll
-	fitsWildcard
-	fitsByName
-	fitsByURL
-)
-
-func (b *block) fit(host string) int {
-	name := strings.ToLower(hostname(host))
-	switch {
-	case len(b.hosts) == 0:
-		return fitsCatchAll
-	case slices.Contains(b.hosts, name):
-		return fitsByName
-	}
-	labels := strings.Split(name, ".")
-	for _, pattern := range b.hosts {
-		if slices.EqualFunc(strings.Split(pattern, "."), labels, func(want, label string) bool { return want == "*" || want == label }) {
-			return fitsWildcard
-		}
-	}
-	return fitsNot
-}
-
-// listensFor reports whether host has no port, as behind a proxy, or one of the block's.
-func (b *block) listensFor(host string) bool {
-	port := (&url.URL{Host: host}).Port()
-	return port == "" || slices.ContainsFunc(b.ports, func(own uint) bool { return strconv.FormatUint(uint64(own), 10) == port })
-}
-
-// address is the URL at which the block serves one of its hosts.
-func (b *block) address(host string) string {
-	address := url.URL{Scheme: "http", Host: host}
-	if b.tls {
-		address.Scheme = "https"
-	}
-	if len(b.ports) > 0 && b.ports[0] != 0 {
-		address.Host = net.JoinHostPort(host, strconv.FormatUint(uint64(b.ports[0]), 10))
-	}
-	canonical, _ := gateway.CanonicalURL(address.String())
-	return canonical
-}
-
-// names reports whether the handler's site block has this very host as an address.
-func (a *App) names(h *Handler, host string) bool {
-	return slices.ContainsFunc(a.blocks(), func(b block) bool { return b.handler == h && b.fit(host) == fitsByName && b.listensFor(host) })
-}
-
-// locate finds a site by its URL as people give it: with or without the scheme, a final slash or the endpoint's path.
-func (a *App) locate(ctx context.Context, text string) (*gateway.Site, error) {
+// readings are the URLs that people may mean by a text, the likeliest first. There are two when it has no scheme.
+func (a *App) readings(text string) ([]*url.URL, error) {
 	schemes := []string{""}
 	if !strings.Contains(text, "://") {
 		schemes = []string{"https://", "http://"}
 	}
-	var failure error
+	var urls []*url.URL
 	for _, scheme := range schemes {
 		canonical, err := gateway.CanonicalURL(scheme + strings.TrimSpace(text))
 		if err != nil {
-			return nil, fmt.Errorf("%w: %w", gateway.ErrNoSite, err)
+			return nil, siteError(err.Error())
 		}
 		want, _ := url.Parse(canonical)
+		urls = append(urls, want)
+	}
+	if blocks := a.candidates(urls[0]); len(blocks) > 0 && !blocks[0].tls && blocks[0].handler.URL == "" {
+		slices.Reverse(urls)
+	}
+	return urls, nil
+}
+
+// locate finds a site by its URL as people give it: with or without the scheme, a final slash or the endpoint's path.
+func (a *App) locate(ctx context.Context, text string) (*gateway.Site, error) {
+	readings, failure := a.readings(text)
+	for _, want := range readings {
 		for _, b := range a.candidates(want) {
 			site, err := b.open(ctx, want)
 			if site != nil {
@@ -139,7 +53,15 @@ func (a *App) locate(ctx context.Context, text string) (*gateway.Site, error) {
 			failure = cmp.Or(failure, err)
 		}
 	}
-	return nil, cmp.Or(failure, fmt.Errorf("%w: %s; give the site's public URL", gateway.ErrNoSite, text))
+	if failure != nil {
+		return nil, failure
+	}
+	for _, b := range a.blocks() {
+		if fixed, _ := url.Parse(b.handler.fixed.url); fixed.Hostname() == readings[0].Hostname() {
+			return nil, fmt.Errorf("%w: %s; did you mean %s?", gateway.ErrNoSite, text, fixed)
+		}
+	}
+	return nil, fmt.Errorf("%w: %s; give the site's public URL", gateway.ErrNoSite, text)
 }
 
 // candidates are the blocks that may serve the URL, the likeliest first.
@@ -184,10 +106,15 @@ func (b *block) open(ctx context.Context, want *url.URL) (*gateway.Site, error) 
 	}
 	// If the site has moved since WordPress was last asked, ask again.
 	wanted := (&url.URL{Scheme: want.Scheme, Host: want.Host, Path: folder}).String()
+	// A block without TLS may be behind a proxy that has it.
+	claim := gateway.Claim{Scheme: want.Scheme, Host: want.Host, Guessed: !b.tls}
+	if b.tls {
+		claim.Scheme = "https"
+	}
 	var site *gateway.Site
-	for _, fresh := range []bool{false, true} {
+	for _, claim.Fresh = range []bool{false, true} {
 		site = h.newSite(&place, host, policy.Address{}, nil)
-		if err = h.open(ctx, site, &place, gateway.Claim{Scheme: want.Scheme, Host: want.Host, Fresh: fresh}); err == nil && site.URL == wanted {
+		if err = h.open(ctx, site, &place, claim); err == nil && site.URL == wanted {
 			return site, nil
 		}
 	}
@@ -240,9 +167,9 @@ func (a *App) onlySite(ctx context.Context) (*gateway.Site, error) {
 	case len(urls) == 1:
 		return nil, err
 	case len(urls) == 0:
-		return nil, fmt.Errorf("%w: the site block names no host, so give the site's URL with --site", gateway.ErrNoSite)
+		return nil, siteError("the site block names no single host, so give the site's URL with --site")
 	}
-	return nil, fmt.Errorf("%w: there are several, so name one with --site, such as %s", gateway.ErrNoSite, strings.Join(urls[:min(len(urls), 3)], " or "))
+	return nil, siteError("there are several sites, so name one with --site, such as " + strings.Join(urls[:min(len(urls), 3)], " or "))
 }
 
 // possibleSites lists the URLs that the configuration names and, where it is open-ended, those that have been used.

@@ -50,6 +50,29 @@ func TestFleetGivesMadeUpHostsNothing(t *testing.T) {
 	node.Wpmcp("pause", "--json").JSON().Want(rig.Args{"site": site.URL})
 }
 
+// WordPress calls its home https whenever it is asked over HTTPS, so a command must not ask as it was typed.
+func TestFleetCommandsFindASiteHoweverItIsTyped(t *testing.T) {
+	t.Parallel()
+	sites := fleetOf(t, "a", "b")
+	a, b := sites[0], sites[1]
+	node := a.Serve(rig.Config{File: fleetFile(sites, "", "")})
+	bare := strings.TrimPrefix(a.URL, "http://")
+	token := node.Token(a.Editor, "--site", bare)
+	for _, typed := range []string{bare + "/", "https://" + bare, strings.ToUpper(a.URL), " " + a.URL + "/mcp/\r"} {
+		node.Wpmcp("resume", "--json", "--site", typed).JSON().Want(rig.Args{"site": a.URL})
+		node.Wpmcp("audit", "list", "--json", "--site", typed).JSON().Want(rig.Args{"0.site": a.URL, "0.tool": "resume"})
+		node.Client().Bearer(token.Token).RPC("ping", nil).Expect(http.StatusOK)
+	}
+
+	// An id says which site is meant, and a path that the admin endpoint is a socket.
+	node.Token(b.Editor, "--site", b.URL)
+	node.Caddy("wpmcp", "connection", "revoke", token.ID, "--address", strings.TrimPrefix(node.Admin, "unix/")).OK()
+	node.Client().Bearer(token.Token).RPC("ping", nil).Expect(http.StatusUnauthorized, "revoked")
+	node.Wpmcp("connection", "revoke", "--all").Fails("several sites")
+	node.Reload(rig.Config{Options: "url " + a.URL})
+	node.Wpmcp("resume", "--site", a.URL+"/wp-admin/").Fails("did you mean " + a.URL + "?")
+}
+
 func TestFleetDistrustsAWordPressThatEchoesHost(t *testing.T) {
 	t.Parallel()
 	site := rig.NewSite(t)

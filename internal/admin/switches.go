@@ -91,7 +91,7 @@ type Unlocked struct {
 func Unlock(ctx context.Context, s *gateway.Site, request Unlocking) (result Unlocked, err error) {
 	wantUser, wantAddress := tokens.FoldUser(request.User), ""
 	if strings.TrimSpace(request.IP) != "" {
-		ranges, err := policy.ParseRanges(request.IP)
+		ranges, err := policy.ParseRanges(strings.Trim(request.IP, "[] "))
 		if err != nil || len(ranges) != 1 || ranges[0].Bits() < min(64, ranges[0].Addr().BitLen()) {
 			return result, mistake("%q is not one address: write it like 203.0.113.7 or 2001:db8::1", request.IP)
 		}

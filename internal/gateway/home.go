@@ -32,6 +32,8 @@ type Claim struct {
 	Via func(host string) http.RoundTripper
 	// Fresh asks WordPress even if it has answered before.
 	Fresh bool
+	// Guessed means that Scheme is what a person typed, so a site that is known keeps its own.
+	Guessed bool
 }
 
 const (
@@ -115,6 +117,10 @@ func (s *Site) confirm(ctx context.Context, key string, claim Claim) (string, er
 		return "", err
 	}
 	if claim.Fresh || time.Since(known.Checked) >= reconfirmAge {
+		// WordPress calls its home https whenever it is asked so, and that would be another site, with nobody signed in.
+		if scheme, _, isKnown := strings.Cut(known.URL, "://"); isKnown && claim.Guessed {
+			claim.Scheme = scheme
+		}
 		siteURL, err := s.askWithinBudget(ctx, claim, known.URL != "")
 		_, refused := errors.AsType[*mcp.Error](err)
 		switch {
