@@ -53,7 +53,7 @@ func TestListingAndCallingAgree(t *testing.T) {
 		listed := agent.Tools()
 		for _, tool := range all {
 			answer := agent.TryCall(tool, rig.Args{"no_such_argument": 1}).Expect(http.StatusOK)
-			if reached := strings.Contains(string(answer.Body), "bad_arguments"); reached != slices.Contains(listed, tool) {
+			if reached := strings.Contains(answer.Body, "bad_arguments"); reached != slices.Contains(listed, tool) {
 				t.Errorf("%s as %s: listed %v, but the call gave %s", tool, user.Role, !reached, answer.Body)
 			}
 		}

@@ -82,6 +82,7 @@ func TestJobsOutliveTheTimeoutAndAReloadAndAreCheckedAgain(t *testing.T) {
 	site.PHP(`delete_option('hold');`)
 	jobsAwait(t, agent, first, "completed").Want(rig.Args{"result.id": 1})
 	jobsAwait(t, agent, revoked, "failed").Want(rig.Args{"result.reason": "tool_not_offered"})
+	node.Record(rig.Args{"tool": "create_post", "outcome": "refused", "reason": "job_stopped"})
 	rig.Equal(t, "posts", jobsTitled(site, "Never"), 0)
 }
 
@@ -103,6 +104,25 @@ func TestJobsOfADeadNodeFailOnAnother(t *testing.T) {
 	site.PHP(`delete_option('hold');`)
 	one.Start()
 	rig.Contains(t, jobsAwait(t, elsewhere, waiting, "failed").Str("error"), "Outcome unknown")
+	rig.Equal(t, "posts", jobsTitled(site, "Never"), 0)
+}
+
+func TestJobsStopAtARevocation(t *testing.T) {
+	t.Parallel()
+	site := rig.NewSite(t, rig.Plugin("hold", jobsHold))
+	node := site.Gateway(allowAll)
+	token := node.Token(site.Editor, "--tiers", "read,write")
+	agent, draft := node.Client().Bearer(token.Token), site.AddPost(rig.Args{"post_title": "Before", "post_status": "draft"})
+	site.PHP(`add_option('hold', 1);`)
+	jobsAwait(t, agent, jobsStart(agent, "update_post", rig.Args{"id": draft, "title": "Never"}), "running")
+	jobsAwait(t, agent, jobsStart(agent, "get_post", firstPost), "running")
+	jobsStart(agent, "create_post", rig.Args{"title": "Never"})
+
+	node.Wpmcp("connection", "revoke", token.ID).OK()
+	// A waiting job is refused at its next beat, or else as its turn comes.
+	node.Record(rig.Args{"tool": "create_post", "connection": token.ID, "outcome": "refused", "detail": "job"})
+	site.PHP(`delete_option('hold');`)
+	node.Record(rig.Args{"tool": "update_post", "connection": token.ID, "detail": "job"})
 	rig.Equal(t, "posts", jobsTitled(site, "Never"), 0)
 }
 

@@ -81,7 +81,7 @@ func TestPluginServers(t *testing.T) {
 			rig.Equal(t, "the caller's password", request.Password, "")
 		}
 		node.Record(rig.Args{"tool": "keyed_get_traffic", "outcome": "ok", "detail": "shared credential"})
-		rig.Lacks(t, string(node.AdminAPI("GET", "/config/", nil).Body)+node.Log(), pluginsKey)
+		rig.Lacks(t, node.AdminAPI("GET", "/config/", nil).Body+node.Log(), pluginsKey)
 	})
 }
 

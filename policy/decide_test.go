@@ -48,7 +48,7 @@ func TestTakingAwayNeverAllowsMore(t *testing.T) {
 	passed := 0
 	for range 20000 {
 		access := Access{Allowed: tiers(), Granted: tiers(), Trusted: random.IntN(4) > 0, Capabilities: Capabilities{"x": random.IntN(4) > 0}}
-		need := Need{Tool: "t", Base: 1 << random.IntN(5), Added: tiers() & tiers() & tiers() & tiers(), Capabilities: []string{"x"}}
+		need := Need{Tool: "t", Base: 1 << random.IntN(5), Added: All &^ tiers(), Capabilities: []string{"x"}}
 		less := access
 		less.Allowed &= tiers()
 		less.Granted &= tiers()

@@ -26,11 +26,11 @@ func (n *Node) AllocatedBytes() int {
 // ProcessorTime is all that the node has used, to a hundredth of a second. It needs Linux.
 func (n *Node) ProcessorTime() time.Duration {
 	n.t.Helper()
-	var user, system time.Duration
+	var user, system int64 // in ticks
 	_, stat, _ := strings.Cut(readFile(fmt.Sprintf("/proc/%d/stat", n.PID())), ") ")
 	_, err := fmt.Sscan(strings.Join(strings.Fields(stat)[11:], " "), &user, &system)
 	check(n.t, err)
-	return (user + system) * 10 * time.Millisecond
+	return time.Duration(user+system) * 10 * time.Millisecond
 }
 
 // Goroutines counts the node's.

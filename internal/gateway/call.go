@@ -57,12 +57,12 @@ func (s *Site) newRun(name string) *run {
 func (r *run) check(ctx context.Context, arguments jsontext.Value) (err error) {
 	tool := r.site.findTool(ctx, r.name)
 	if tool == nil {
-		return &unknownTool{name: r.name, reason: "unknown_tool"}
+		return &unknownToolError{name: r.name, reason: "unknown_tool"}
 	}
 	r.call.Tool = tool
 	reason := r.access.Decide(tool.Need())
 	if reason == policy.NotOffered {
-		return &unknownTool{name: r.name, reason: string(reason)}
+		return &unknownToolError{name: r.name, reason: string(reason)}
 	}
 	// A caller who may not use the tool is told so, and not what is wrong with its arguments.
 	if reason != "" {

@@ -36,7 +36,7 @@ func (g jobGate) Start(ctx context.Context, name string, arguments jsontext.Valu
 	}
 	if err != nil {
 		g.notes = append(g.notes, inner.notes...)
-		if unknown, ok := errors.AsType[*unknownTool](err); ok {
+		if unknown, ok := errors.AsType[*unknownToolError](err); ok {
 			err = tools.Refuse("unknown_tool", "tool: %v", unknown)
 		}
 		return tools.Result{}, err
@@ -51,6 +51,7 @@ func (g jobGate) Start(ctx context.Context, name string, arguments jsontext.Valu
 	s.Retain() // The request holds the node, so this cannot fail.
 	job, err := jobs.Start(ctx, s.jobs, g.owner(), jobs.Work[jobResult]{
 		Tool: name, After: s.Release, Allowed: s.stillAllowed,
+		Dropped: func() { s.failJob(name, tools.Refuse("job_stopped", "The job was stopped before it began.")) },
 		Run: func(ctx context.Context, wanted func(context.Context) error) (jobResult, bool, error) {
 			return s.runJob(ctx, name, arguments, wanted)
 		},
@@ -81,24 +82,28 @@ func (s *Site) stillAllowed(ctx context.Context) error {
 	return err
 }
 
+// failJob records a job whose call was never made.
+func (s *Site) failJob(name string, why error) tools.Result {
+	r := s.newRun(name)
+	r.note("job")
+	result, _ := r.finish(tools.Result{}, why)
+	return result
+}
+
 func (s *Site) runJob(ctx context.Context, name string, arguments jsontext.Value, wanted func(context.Context) error) (jobResult, bool, error) {
 	now, err := s.reopen(ctx)
 	if err != nil {
-		now = s // It still names the caller, for the record.
+		return jobResult{Result: s.failJob(name, err)}, true, nil
 	}
 	r := now.newRun(name)
-	r.notes = []string{"job"}
-	var result tools.Result
-	if err != nil {
-		result, _ = r.finish(result, err)
-		return jobResult{Result: result}, true, nil
-	}
+	r.note("job")
 	r.recheck = func(ctx context.Context) error {
 		if err := wanted(ctx); err != nil {
 			return err
 		}
 		return now.admit(ctx, false)
 	}
+	var result tools.Result
 	if err = r.check(ctx, arguments); err == nil {
 		result, err = r.once(ctx)
 	}

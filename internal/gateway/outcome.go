@@ -19,10 +19,10 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
-// unknownTool is a tool that does not exist or is not offered. Only the record tells the two apart.
-type unknownTool struct{ name, reason string }
+// unknownToolError is a tool that does not exist or is not offered. Only the record tells the two apart.
+type unknownToolError struct{ name, reason string }
 
-func (u *unknownTool) Error() string {
+func (u *unknownToolError) Error() string {
 	return fmt.Sprintf("Unknown tool: %.100q. tools/list names the tools.", u.name)
 }
 
@@ -71,7 +71,7 @@ func outcomeOf(failure *tools.Error) string {
 
 // describe puts any error of a call into words that its caller may see. whole is set when the error ends the request.
 func (s *Site) describe(err error, changed bool) (failure *tools.Error, whole error) {
-	if unknown, ok := errors.AsType[*unknownTool](err); ok {
+	if unknown, ok := errors.AsType[*unknownToolError](err); ok {
 		return tools.Refuse(unknown.reason, "%v", unknown), unknown
 	}
 	if denial, ok := errors.AsType[*tokens.Denial](err); ok {

@@ -36,7 +36,7 @@ func (s *Site) refusal(w http.ResponseWriter, request *mcp.Request, err error) *
 		record.Event, record.Door, record.User, record.Connection = audit.EventSignIn, denial.Door, denial.User, denial.Connection
 		s.challenge(w.Header(), denial)
 		s.announceLockouts(denial)
-	} else if unknown, ok := errors.AsType[*unknownTool](err); ok {
+	} else if unknown, ok := errors.AsType[*unknownToolError](err); ok {
 		refusal = *request.InvalidParams("unknown_tool", "%v", unknown)
 	} else {
 		refusal = *s.requestError(err)

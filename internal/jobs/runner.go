@@ -59,6 +59,8 @@ type Work[T any] struct {
 	Run func(ctx context.Context, wanted func(context.Context) error) (result T, failed bool, err error)
 	// Allowed is asked now and then while the job lives. An error stops it.
 	Allowed func(ctx context.Context) error
+	// Dropped is called in place of Run, for a job that was stopped before it began.
+	Dropped func()
 	// After is called last.
 	After func()
 }
@@ -95,9 +97,12 @@ func run[T any](r *Runner, o Owner, id string, work Work[T]) {
 	var failed bool
 	leave, err := r.takeTurn(ctx, o)
 	if err == nil {
-		if err = wanted(ctx); err == nil {
-			result, failed, err = work.Run(ctx, wanted)
-		}
+		err = wanted(ctx)
+	}
+	if err == nil {
+		result, failed, err = work.Run(ctx, wanted)
+	} else {
+		work.Dropped()
 	}
 	leave()
 	if cause := context.Cause(ctx); cause != nil && errors.Is(err, context.Canceled) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -49,11 +50,9 @@ func (w *formWatch) Read(buffer []byte) (n int, _ error) {
 	}
 	n, w.err = w.body.Read(buffer)
 	for _, found := range w.scanners {
-		for _, c := range buffer[:n] {
-			if found(c) {
-				w.err = errRouteInForm
-				return 0, w.err
-			}
+		if slices.ContainsFunc(buffer[:n], found) {
+			w.err = errRouteInForm
+			return 0, w.err
 		}
 	}
 	return n, w.err

@@ -2,6 +2,7 @@
 package rule
 
 import (
+	"cmp"
 	"fmt"
 	"sync"
 
@@ -56,7 +57,7 @@ func compile(expression string) (cel.Program, error) {
 	}
 	tree := parsed.NativeRep()
 	r := &rewriter{make: ast.NewExprFactory(), lastID: ast.MaxID(tree)}
-	if err := r.meter(tree); err != nil {
+	if err := cmp.Or(checkLiterals(tree), r.meter(tree)); err != nil {
 		return nil, err
 	}
 	variables := []cel.EnvOption{cel.Variable(turn, cel.BoolType)}

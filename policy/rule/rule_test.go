@@ -106,6 +106,12 @@ func TestErrorsAtLoad(t *testing.T) {
 		`roles == "editor"`:    "no matching overload",
 		`tool`:                 "must be true or false",
 		`tool.matches("(")`:    "invalid matches argument",
+
+		`"Publish" in tiers`:               "one of read, pii",
+		`door in ["token", "password"]`:    `never holds "password"`,
+		`"acme/run-sql" == tool`:           "as `caddy wpmcp tools` lists it",
+		`tool == "delete_*"`:               "tool.startsWith",
+		`now.getHours("Europe/Berln") < 8`: "like Europe/Berlin",
 	} {
 		if _, err := Compile(expression); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", expression, err, want)
@@ -117,7 +123,7 @@ func BenchmarkTenRules(b *testing.B) {
 	var programs []*Program
 	for _, expression := range []string{
 		`tool == "delete_post"`, `args.status == "publish" && !("editor" in roles)`, `args.per_page > 50`, `door == "app_password"`,
-		`"dangerous" in tiers && now.getHours() < 8`, `args.title.contains("casino")`, `user in ["sam", "kim"]`,
+		`now.getHours("Europe/Berlin") > 24`, `args.title.contains("casino")`, `user in ["sam", "kim"]`,
 		`client.startsWith("Test")`, `args.id in [1, 2, 3]`, `args.title.matches("(?i)^draft")`,
 	} {
 		programs = append(programs, mustCompile(b, expression))
