@@ -63,6 +63,7 @@ func catalogueUsers(t *testing.T, s catalogueSite) {
 			Want(rig.Args{"total": 1, "items.0.id": id, "items.0.name": "n***", "items.0.email": "n***@example.org"})
 	})
 
+	s.admin.CallError("update_user", rig.Args{"id": id, "email": "n***@example.org", "confirm": true}, "email", "mask")
 	updated := s.admin.Call("update_user", rig.Args{"id": id, "roles": []string{"editor"}, "name": "Nora N.", "email": "n@example.org", "confirm": true})
 	s.admin.CallError("undo_change", catalogueUndo(updated), "confirm")
 	s.admin.Call("undo_change", catalogueConfirmed(catalogueUndo(updated)))
@@ -96,7 +97,7 @@ func TestCataloguePrivacy(t *testing.T) {
 		private := site.AddPost(rig.Args{"post_title": "Private", "post_status": "private"})
 		catalogueAddComment(site, rig.Args{"comment_post_ID": private, "comment_content": "Behind closed doors"})
 		catalogueAddComment(site, rig.Args{"comment_post_ID": site.AddPost(rig.Args{"post_title": "Locked", "post_status": "publish", "post_password": "open-sesame"}), "comment_content": "Behind closed doors"})
-		admin.Call("upload_media", rig.Args{"data": cataloguePNG, "title": "Behind closed doors", "post": private})
+		file := admin.Call("upload_media", rig.Args{"data": cataloguePNG, "title": "Behind closed doors", "post": private}).Int("id")
 		userChange := admin.Call("update_user", rig.Args{"id": user, "email": "q.second@example.org", "name": "Q", "confirm": true})
 
 		personal := []string{"quentin77", "q.hidden", "q.second", "owner.hidden", "vera.visitor", "203.0.113.77", "(Rare)", site.Editor.Email}
@@ -126,6 +127,8 @@ func TestCataloguePrivacy(t *testing.T) {
 		}
 
 		rig.Equal(t, "a private post's files", len(blind.Call("list_media", rig.Args{"post": private}).List("items")), 0)
+		rig.Lacks(t, blind.Call("update_media", rig.Args{"id": file, "alt_text": "A dot"}).String(), "uploads")
+		blind.CallError("update_media", rig.Args{"id": file, "post": 0}, "pii")
 		admin.Call("list_media", rig.Args{"post": private}).Want(rig.Args{"items.0.title": "Behind closed doors"})
 
 		reveal := rig.Args{"reveal": true}

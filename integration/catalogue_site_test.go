@@ -68,7 +68,8 @@ func catalogueTemplates(t *testing.T, s catalogueSite) {
 	s.within(t, 2, func() { saved = s.admin.Call("save_template", edit) })
 	read().Want(rig.Args{"content": markup, "source": "custom", "version": saved.Str("version")})
 	rig.Contains(t, s.Get("/").Body, "New footer")
-	s.admin.CallError("save_template", edit, "changed since")
+	edit["content"] = strings.Replace(markup, "New", "My", 1)
+	s.admin.CallError("save_template", edit, "changed since", "- <!-- wp:paragraph --><p>My footer", "+ <!-- wp:paragraph --><p>New footer")
 	s.admin.CallError("save_template", rig.Args{"type": part, "id": id, "version": saved.Str("version"), "content": "<!-- wp:group -->"}, "content")
 	reset := s.admin.Call("save_template", rig.Args{"type": part, "id": id, "reset": true}).Want(rig.Args{"source": "theme"})
 	s.admin.Call("undo_change", catalogueUndo(reset))
@@ -76,10 +77,11 @@ func catalogueTemplates(t *testing.T, s catalogueSite) {
 	s.admin.Call("undo_change", catalogueUndo(saved))
 	rig.Equal(t, "the template after the undo", read().String(), original.String())
 
-	long := strings.Repeat(markup+"\n", 1000)
+	long := strings.Repeat(markup+"\n", 1000) + "<!-- wp:separator /-->"
 	own := s.admin.Call("save_template", rig.Args{"slug": "page-contact", "title": "Contact", "content": long}).Want(rig.Args{"id": theme + "//page-contact"}).Str("id")
 	first := s.admin.Call("list_templates", rig.Args{"id": own}).Want(rig.Args{"parts": 2})
 	rig.Equal(t, "the parts joined", first.Str("content")+s.admin.Call("list_templates", rig.Args{"id": own, "part": 2}).Str("content") == long, true)
+	s.admin.CallError("save_template", rig.Args{"id": own, "version": first.Str("version"), "content": first.Str("content")}, "part 1")
 	s.admin.CallError("save_template", rig.Args{"id": own, "reset": true}, "nothing to go back to")
 	s.admin.Call("save_template", rig.Args{"id": own, "delete": true, "confirm": true})
 	s.admin.CallError("list_templates", rig.Args{"id": own}, "rest_template_not_found")

@@ -85,7 +85,7 @@ func catalogueRoles(t *testing.T, s catalogueSite) {
 		rig.Equal(t, tool+" past the end", len(contributor.Call(tool, rig.Args{"page": "900"}).List("items")), 0)
 	}
 	subscriber := s.node.Basic(s.Subscriber).For(t)
-	for _, tool := range []string{"list_terms", "list_media", "list_comments", "list_menus", "list_templates", "list_patterns", "list_themes", "get_design_system", "list_changes"} {
+	for _, tool := range s.admin.Tools() {
 		subscriber.TryCall(tool, nil).Expect(403)
 	}
 }

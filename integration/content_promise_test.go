@@ -24,7 +24,9 @@ const promiseSite = `
 	$parent = $add(['post_title' => 'Parent', 'post_name' => 'parent', 'post_type' => 'page', 'post_status' => 'draft']);
 	$trashed = $add(['post_title' => 'Gone']);
 	wp_trash_post($trashed);
-	$posts = [1, 2, 3, $live, $draft, $parent, $trashed, $pattern,
+	$blog = $add(['post_title' => 'Blog', 'post_name' => 'blog', 'post_type' => 'page', 'post_status' => 'draft']);
+	foreach (['show_on_front' => 'page', 'page_on_front' => 2, 'page_for_posts' => $blog] as $name => $value) update_option($name, $value);
+	$posts = [1, 2, 3, $blog, $live, $draft, $parent, $trashed, $pattern,
 		$add(['post_title' => 'Child', 'post_type' => 'page', 'post_parent' => $parent]),
 		$add(['post_title' => 'Pending', 'post_status' => 'pending']),
 		$add(['post_title' => 'Soon', 'post_status' => 'future', 'post_date' => '2090-01-01 00:00:00'])];
@@ -42,7 +44,7 @@ const promiseRows = `return array_map(fn($post) => [$post, get_permalink($post),
 func promiseView(site *rig.Site, links []string) map[string]string {
 	view := map[string]string{}
 	for _, page := range slices.Concat(links, []string{
-		"/", "/feed/", "/comments/feed/", "/?s=e", "/category/uncategorized/", "/tag/news/", "/wp-sitemap-posts-post-1.xml", "/wp-sitemap-posts-page-1.xml",
+		"/", "/blog/", "/feed/", "/comments/feed/", "/?s=e", "/category/uncategorized/", "/tag/news/", "/wp-sitemap-posts-post-1.xml", "/wp-sitemap-posts-page-1.xml",
 		"/wp-json/wp/v2/posts?_embed", "/wp-json/wp/v2/pages", "/wp-json/wp/v2/comments",
 	}) {
 		response := site.Get(page)
@@ -70,7 +72,7 @@ func (a *promiseAgent) arguments(schema rig.JSON) rig.Args {
 	for _, name := range names {
 		required := schema.Has("required") && slices.Contains(schema.Strs("required"), name)
 		// A few arguments at a time, since one bad one hides the rest. A url would be fetched.
-		wanted := required || slices.Contains([]string{"base64", "data", "filename"}, name) || a.IntN(len(names)) < 2
+		wanted := required || slices.Contains([]string{"data", "filename"}, name) || a.IntN(len(names)) < 2
 		if wanted && name != "url" && name != "idempotency_key" && name != "type" {
 			args[name] = a.value(name, schema.Get("properties."+name))
 		}
@@ -176,7 +178,6 @@ func TestWriteAloneChangesNothingThatVisitorsSee(t *testing.T) {
 }
 
 func newPromiseAgent(t *testing.T, client rig.Client, ids rig.JSON, seed uint64) *promiseAgent {
-	const pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 	agent := &promiseAgent{Rand: rand.New(rand.NewPCG(3, seed)), t: t, client: client, values: map[string][]any{
 		"id":             {ids.Int("image"), ids.Int("draft"), ids.Int("live"), ids.Int("trashed")},
 		"pattern":        {ids.Int("pattern")},
@@ -190,8 +191,7 @@ func newPromiseAgent(t *testing.T, client rig.Client, ids rig.JSON, seed uint64)
 		"old_text":       {"One", "Two", "e"},
 		"taxonomy":       {"category", "post_tag"},
 		"change_id":      {"none"},
-		"data":           {pixel},
-		"base64":         {pixel},
+		"data":           {cataloguePNG},
 		"filename":       {"photo.png"},
 	}}
 	for _, id := range ids.Ints("posts") {
@@ -200,13 +200,30 @@ func newPromiseAgent(t *testing.T, client rig.Client, ids rig.JSON, seed uint64)
 	return agent
 }
 
-// act makes one call, and remembers what it made for later ones.
+// tryAsJob is try, through job_start.
+func (a *promiseAgent) tryAsJob(tool string, args rig.Args) (result rig.JSON, ok bool) {
+	job, ok := a.try("job_start", rig.Args{"tool": tool, "arguments": args})
+	if !ok {
+		return job, false
+	}
+	rig.Eventually(a.t, "the job to end", func() bool {
+		job = a.client.Call("job_status", rig.Args{"id": job.Str("id")})
+		return job.Has("result")
+	})
+	return job.Get("result"), job.Str("status") == "completed"
+}
+
+// act makes one call, directly or as a job, and remembers what it made for later ones.
 func (a *promiseAgent) act(tool rig.JSON) bool {
 	args := a.arguments(tool.Get("inputSchema"))
 	if tool.Str("name") == "create_post" {
 		args["type"], args["title"] = promisePick(a, []string{"post", "post", "page", "wp_block", "wp_navigation"}), "Made"
 	}
-	result, ok := a.try(tool.Str("name"), args)
+	try := a.try
+	if a.IntN(4) == 0 {
+		try = a.tryAsJob
+	}
+	result, ok := try(tool.Str("name"), args)
 	a.t.Logf("call %s %s: %.200s", tool.Str("name"), rig.Encode(a.t, args), result)
 	if ok && result.Has("change_id") {
 		a.values["change_id"] = append(a.values["change_id"][max(len(a.values["change_id"])-3, 0):], result.Str("change_id"))

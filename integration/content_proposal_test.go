@@ -75,7 +75,7 @@ func TestContentDraftsThatVisitorsWouldNotice(t *testing.T) {
 	t.Parallel()
 	eachVersion(t, func(t *testing.T, version rig.Version) {
 		s := newContentSite(t, version)
-		writer := s.node.As(s.Editor, "read", "write")
+		writer := s.node.As(s.Editor, "read", "write", "pii")
 		page := func(slug, status string, parent int) int {
 			return s.AddPost(rig.Args{"post_type": "page", "post_title": slug, "post_name": slug, "post_status": status, "post_parent": parent})
 		}
@@ -92,7 +92,18 @@ func TestContentDraftsThatVisitorsWouldNotice(t *testing.T) {
 		writer.CallError("update_post", rig.Args{"id": listed, "title": "Renamed"}, "menu")
 		writer.CallError("create_post", rig.Args{"type": "page", "title": "x", "slug": "Hello World"}, "could hide it")
 		writer.CallError("restore_post", rig.Args{"id": old}, "could hide it")
-		writer.Call("update_post", rig.Args{"id": top, "title": "Renamed"})
+		writer.CallError("update_post", rig.Args{"id": top, "title": "Renamed"}, "breadcrumbs")
+		s.budget(2, writer, "update_post", rig.Args{"id": top, "excerpt": "Unseen"})
+
+		front, blog := page("", "draft", 0), page("blog", "draft", 0)
+		s.PHP(`update_option('show_on_front', 'page'); update_option('page_on_front', $args[0]); update_option('page_for_posts', $args[1]);`, front, blog)
+		writer.CallError("trash_post", rig.Args{"id": front}, "front page")
+		careful := s.node.As(s.Admin, "read", "write", "dangerous")
+		careful.CallError("delete_post", rig.Args{"id": blog, "confirm": true}, "page of posts")
+		if version == rig.Newest {
+			writer.CallError("update_post", rig.Args{"id": blog, "slug": "news"}, "page of posts")
+		}
+
 		writer.Call("update_post", rig.Args{"id": twin, "parent": 0})
 		writer.Call("create_post", rig.Args{"title": "x", "slug": "hello-world"}).Want(rig.Args{"differences.0.stored": "hello-world-2"})
 		s.stored(twin).Want(rig.Args{"post_name": "sample-page-2"})

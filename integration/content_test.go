@@ -9,11 +9,12 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/integration/rig"
 )
 
-// contentTypes adds a public type with a taxonomy, a type that is not public, and two meta keys.
+// contentTypes adds a public type with a taxonomy, a type and a taxonomy that are not public, and two meta keys.
 const contentTypes = `add_action('init', function () {
 	register_post_type('book', ['public' => true, 'show_in_rest' => true, 'rest_base' => 'books', 'rest_namespace' => 'shop/v1', 'label' => 'Books']);
 	register_taxonomy('genre', 'book', ['public' => true, 'show_in_rest' => true]);
 	register_post_type('enquiry', ['public' => false, 'show_in_rest' => true]);
+	register_taxonomy('lead', 'post', ['public' => false, 'show_in_rest' => true]);
 	register_post_meta('post', 'source', ['show_in_rest' => true, 'single' => true, 'type' => 'string']);
 	register_post_meta('post', 'stars', ['show_in_rest' => true, 'single' => true, 'type' => 'integer']);
 });`
@@ -80,6 +81,7 @@ func TestContentReading(t *testing.T) {
 		editor.Call("get_post", rig.Args{"id": id, "format": "outline"}).Want(rig.Args{"outline.*.position": []string{"1", "2"}, "outline.1.text": "Two"})
 		editor.Call("get_post", rig.Args{"id": id, "position": 2}).Want(rig.Args{"content": contentParagraphs("Two")})
 		editor.Call("get_post", rig.Args{"id": 2}).Want(rig.Args{"type": "page"})
+		s.budget(1, editor, "get_post", rig.Args{"id": 2, "type": "", "position": "", "format": "", "revision": nil}).Want(rig.Args{"type": "page"})
 		editor.CallError("get_post", rig.Args{"id": 9999}, "no post or page with id 9999")
 		editor.CallError("get_post", rig.Args{}, "id")
 		editor.CallError("get_post", rig.Args{"id": id, "type": "attachment"}, "type", "book")
@@ -95,6 +97,7 @@ func TestContentReading(t *testing.T) {
 
 		s.budget(1, author, "list_posts", rig.Args{"orderby": "id"}).Want(rig.Args{"items.*.id": []int{id, 1}, "items.0.title": "Tom & Jerry’s", "total": 2, "page": 1})
 		author.Call("list_posts", rig.Args{"status": "DRAFT"}).Want(rig.Args{"items.*.id": []int{own}, "total": 1})
+		rig.Contains(t, author.Call("list_posts", rig.Args{"status": "any"}).Str("note"), "may be short")
 		editor.Call("list_posts", rig.Args{"status": "any", "after": "2020-01-01"}).Want(rig.Args{"total": 4})
 		editor.Call("list_posts", rig.Args{"tags": "Cat"}).Want(rig.Args{"items.*.id": []int{id}})
 		editor.Call("list_posts", rig.Args{"page": 9}).Want(rig.Args{"items": []int{}, "total": 2, "page": 9})
@@ -143,9 +146,28 @@ func TestContentPrivacy(t *testing.T) {
 		plain.CallError("get_post", rig.Args{"id": locked, "revision": revision}, "pii")
 		plain.CallError("get_post", rig.Args{"id": 1, "revision": revision}, "has no revision")
 
+		// Only for a post that it trashed itself does the gateway know whether it was private.
+		unknown := s.AddPost(rig.Args{"post_title": "Private too", "post_content": "zebra", "post_status": "private"})
+		s.PHP(`wp_trash_post($args[0]);`, unknown)
 		trusted.Call("trash_post", rig.Args{"id": private})
-		rig.Lacks(t, plain.Call("get_post", rig.Args{"id": private}).Want(rig.Args{"status": "trash"}).String(), "zebra")
-		trusted.Call("get_post", rig.Args{"id": private}).Want(rig.Args{"content": "zebra"})
+		plain.Call("trash_post", rig.Args{"id": 1})
+		for _, id := range []int{private, unknown} {
+			plain.CallError("get_post", rig.Args{"id": id}, "pii")
+			plain.CallError("restore_post", rig.Args{"id": id}, "pii")
+			plain.CallError("update_post", rig.Args{"id": id, "status": "draft"}, "pii")
+		}
+		plain.Call("list_posts", rig.Args{"status": "trash"}).Want(rig.Args{"items.*.id": []int{1}})
+		plain.Call("list_posts", rig.Args{"status": "trash", "search": "zebra"}).Want(rig.Args{"total": 0})
+		plain.Call("get_post", rig.Args{"ids": []int{private, unknown, 1}}).Want(rig.Args{"withheld": []int{private, unknown}, "items.0.title": "Hello world!"})
+		trusted.Call("restore_post", rig.Args{"id": private}).Want(rig.Args{"status": "private"})
+		plain.Call("update_post", rig.Args{"id": 1, "status": "publish"})
+
+		rig.Contains(t, trusted.Call("get_post", rig.Args{"id": enquiry, "type": "enquiry"}).Str("note"), "untrusted")
+		plain.CallError("create_post", rig.Args{"title": "x", "terms": rig.Args{"lead": "x"}}, "pii")
+		s.PHP(`update_post_meta(1, 'source', 'From ann@example.org'); wp_update_user(['ID' => 1, 'display_name' => 'Alice']);`)
+		shown := plain.Call("get_post", rig.Args{"id": 1, "details": true}).Want(rig.Args{"meta.source": "From [hidden]"})
+		plain.CallError("update_post", rig.Args{"id": 1, "meta": rig.Args{"stars": 5, "source": shown.Str("meta.source")}}, "meta.source", "mask")
+		rig.Lacks(t, strings.ToLower(s.node.As(s.Admin, "read").Call("site_info", nil).String()), s.Admin.Login)
 
 		s.SetPlugin("closed", `add_filter('rest_authentication_errors', fn($e) => is_user_logged_in() ? $e : new WP_Error('closed', 'Closed.', ['status' => 401]));`)
 		plain.CallError("search", rig.Args{"search": "Hello"}, "pii", "list_posts")

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 	"testing"
 
@@ -98,10 +99,10 @@ func TestContentEdits(t *testing.T) {
 
 		read = contentVersion(editor, id)
 		s.save(id, rig.Args{"content": contentParagraphs("A person's")})
-		editor.CallError("update_post", rig.Args{"id": id, "version": read, "content": "x"}, "stale", "content", "the content that you read", "-<p>One", "+<p>A person's")
+		editor.CallError("update_post", rig.Args{"id": id, "version": read, "content": "x"}, "stale", "content", "the content that you read", "- <p>One", "+ <p>A person's")
 		first := contentVersion(editor, 1)
 		s.save(1, rig.Args{"content": "Theirs", "title": "Their title"})
-		editor.CallError("update_post", rig.Args{"id": 1, "version": first, "content": "Mine"}, "content and title", "-Mine", "+Theirs", "Their title")
+		editor.CallError("update_post", rig.Args{"id": 1, "version": first, "content": "Mine"}, "content and title", "- Mine", "+ Theirs", "Their title")
 
 		revisions := s.budget(1, editor, "list_revisions", rig.Args{"id": id})
 		revision := revisions.Int("items.1.id")
@@ -125,6 +126,31 @@ func TestContentEdits(t *testing.T) {
 	})
 }
 
+func TestContentTakesArgumentsAsTheyAreSent(t *testing.T) {
+	t.Parallel()
+	s := newContentSite(t)
+	editor := s.node.Basic(s.Editor)
+	body := contentParagraphs("It’s a\u00a0café", "Two")
+	made := editor.Call("create_post", rig.Args{
+		"title": "Straße 語", "content": "\ufeff" + body, "type": " Post ", "slug": " Grüne Wiese ", "status": " PUBLISH", "date": "3 March 2021, 5pm",
+		"sticky": "False", "author": "", "categories": `["uncategorized"]`, "tags": 2021,
+	})
+	id := made.Int("id")
+	editor.Call("update_post", rig.Args{"id": fmt.Sprint(" ", id), "title": "New", "slug": "", "version": strings.ToUpper(made.Str("version")) + "\n"})
+	s.stored(id).Want(rig.Args{"post_content": body, "post_name": "grune-wiese", "post_date": "2021-03-03 17:00:00"})
+	editor.Call("list_posts", rig.Args{"slug": "Grune Wiese", "parent": 0, "search": "", "tags": "2021"}).Want(rig.Args{"items.*.id": []int{id}})
+	editor.Call("list_changes", rig.Args{"target": fmt.Sprint("Post: ", id), "change_id": ""}).Want(rig.Args{"total": 2})
+	editor.Call("list_terms", rig.Args{"taxonomy": ""}).Want(rig.Args{"items.*.id": []int{1}})
+	editor.Call("edit_block", rig.Args{"id": id, "action": "Replace", "position": " 2 ", "expect": "core/Paragraph", "content": "\ufeff" + contentParagraphs("2")})
+	s.stored(id).Want(rig.Args{"post_content": contentParagraphs("It’s a\u00a0café", "2")})
+
+	editor.CallError("list_changes", rig.Args{"target": id}, "target", "post:7")
+	editor.CallError("update_post", rig.Args{"id": id, "date": "03/04/2021"}, "date", "ambiguous")
+	editor.CallError("update_post", rig.Args{"id": id, "tags": "news, sport"}, "tags", "as a list")
+	editor.CallError("update_post", rig.Args{"id": id, "categories": []int{999}}, "categories", "no term has the id")
+	editor.CallError("replace_text", rig.Args{"id": id, "old_text": "It’s a café", "new_text": "x"}, "nearest text", "u00a0caf")
+}
+
 func TestContentTrash(t *testing.T) {
 	t.Parallel()
 	eachVersion(t, func(t *testing.T, version rig.Version) {
@@ -134,7 +160,7 @@ func TestContentTrash(t *testing.T) {
 		draft := careful.Call("create_post", rig.Args{"title": "Draft"}).Int("id")
 
 		careful.CallError("restore_post", rig.Args{"id": draft}, "not in the trash")
-		trashed := s.budget(2, careful, "trash_post", rig.Args{"id": draft}).Want(rig.Args{"status": "trash"})
+		trashed := s.budget(3, careful, "trash_post", rig.Args{"id": draft}).Want(rig.Args{"status": "trash"})
 		careful.CallError("update_post", rig.Args{"id": draft, "title": "x"}, "restore_post")
 		contentUndo(careful, trashed)
 		s.stored(draft).Want(rig.Args{"post_status": "draft", "post_name": "", "post_date_gmt": undated})
@@ -144,11 +170,30 @@ func TestContentTrash(t *testing.T) {
 		contentUndo(careful, restored).Want(rig.Args{"status": "trash"})
 
 		careful.CallError("trash_post", rig.Args{"id": 1}, "publish tier")
+		s.PHP(`wp_delete_comment(1, true);`) // The installer stores it unfiltered and without an address, so any save alters it.
+		catalogueAddComment(s.Site, rig.Args{"comment_approved": 1})
+		catalogueAddComment(s.Site, rig.Args{"comment_approved": 0})
+		catalogueAddComment(s.Site, rig.Args{"comment_type": "pingback", "comment_content": `A <b>bold</b> \\ "word"`})
+		spam := catalogueAddComment(s.Site, rig.Args{"comment_approved": "spam"})
+		comments := func() string {
+			return s.PHP(`return get_comments(['post_id' => 1, 'orderby' => 'comment_ID']);`).String()
+		}
+		discussion := comments()
 		trashed = editor.Call("trash_post", rig.Args{"id": 1})
-		rig.Contains(t, trashed.Str("note"), "comments")
 		careful.CallError("undo_change", rig.Args{"change_id": trashed.Str("change_id")}, "publish tier")
 		contentUndo(editor, trashed)
 		s.stored(1).Want(rig.Args{"post_status": "publish", "post_name": "hello-world"})
+		rig.Equal(t, "the comments", comments(), discussion)
+		s.REST(rig.User{}, "GET", fmt.Sprint("/wp/v2/comments/", spam), nil).Expect(401)
+
+		// Where the gateway cannot bring the comments back, it leaves the post where wp-admin can.
+		author, own := s.node.Basic(s.Author), s.AddPost(rig.Args{"post_author": s.Author.ID})
+		catalogueAddComment(s.Site, rig.Args{"comment_post_ID": own})
+		rig.Contains(t, author.Call("trash_post", rig.Args{"id": own}).Want(rig.Args{"undoable": false}).Str("warning"), "wp-admin")
+		author.CallError("restore_post", rig.Args{"id": own}, "wp-admin")
+		s.PHP(`wp_trash_post(1);`)
+		editor.CallError("restore_post", rig.Args{"id": 1}, "wp-admin")
+		s.PHP(`wp_untrash_post(1); wp_publish_post(1);`)
 
 		careful.CallError("delete_post", rig.Args{"id": draft}, "confirm")
 		careful.CallError("delete_post", rig.Args{"id": 1, "confirm": true}, "publish tier")

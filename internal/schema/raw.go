@@ -78,7 +78,7 @@ func joinObject(members []member) jsontext.Value {
 
 // Quote returns text as a JSON string.
 func Quote(text string) jsontext.Value {
-	out, _ := jsontext.AppendQuote(make([]byte, 0, len(text)+2), text) // as in joinObject
+	out, _ := jsontext.AppendQuote(make([]byte, 0, len(text)+len(text)/8+2), text) // as in joinObject
 	return out
 }
 

@@ -134,30 +134,3 @@ func thingID(thing string) jsontext.Value {
 	}
 	return schema.Quote(thing)
 }
-
-// revealArg is for tools whose results hold personal data.
-var revealArg = schema.Boolean("reveal", "Unmask personal data. Needs the pii tier, and is recorded.")
-
-// exposure says how the call sees personal data. It is Hidden until the call has needed pii.
-func (c *Call) exposure() policy.Exposure {
-	return c.Site.Privacy.Exposure(c.Tiers().Has(policy.PII), c.Args.Bool(revealArg.Name))
-}
-
-// usePII adds pii to a read that can do without it, if the caller holds it or asks to reveal. It
-// returns a note for the result when the site's privacy overrules the request.
-func (c *Call) usePII() (note string, err error) {
-	reveal := c.Args.Bool(revealArg.Name)
-	if !reveal && !c.Holds(policy.PII) {
-		return "", nil
-	}
-	if err := c.Need(policy.PII, "This would reveal personal data."); err != nil {
-		return "", err
-	}
-	if reveal && c.exposure() != policy.Revealed {
-		return "This site's privacy is strict, so personal data stays masked.", nil
-	}
-	if reveal {
-		c.Detail = "revealed"
-	}
-	return "", nil
-}

@@ -30,7 +30,7 @@ const (
 	changeCopyKind  = "change_copy"
 )
 
-// changeEntry lists a stored change. Only its label holds content, and that is sealed.
+// changeEntry lists a stored change, or with no Tool a kept value. Only its label holds content, and that is sealed.
 type changeEntry struct {
 	ID       string    `json:"id"`
 	Time     time.Time `json:"time"`
@@ -49,7 +49,7 @@ func newChangeEntry(c *Call) *changeEntry {
 }
 
 func (e *changeEntry) visibleTo(user *wordpress.User) bool {
-	return e.User == user.ID || user.Can("manage_options")
+	return e.Tool != "" && (e.User == user.ID || user.Can("manage_options"))
 }
 
 func (e *changeEntry) life() time.Duration {
@@ -63,26 +63,60 @@ func (s *Site) changePurpose(part string, e *changeEntry) string {
 }
 
 // saveChange stores the change under the entry, in place of any earlier form, and sets its Version.
-func (s *Site) saveChange(ctx context.Context, entry *changeEntry, change *Change) error {
+func (s *Site) saveChange(ctx context.Context, entry *changeEntry, change *Change) (err error) {
 	change.Version = digestFields(change.After)
 	kept := *change
 	kept.Before, kept.After = changedFields(change.Before, change.After)
-	plain, err := json.Marshal(kept, replyOptions)
-	if err != nil {
-		return fmt.Errorf("encoding a change: %w", err)
-	}
-	sealed, err := s.Keys.Seal(ctx, s.changePurpose("copy", entry), plain)
-	if err != nil {
+	entry.Target, entry.Private, entry.Final = change.target(), change.Private, change.Final != ""
+	if entry.Label, err = s.Keys.Seal(ctx, s.changePurpose("label", entry), []byte(change.Summary)); err != nil {
 		return err
 	}
-	if entry.Label, err = s.Keys.Seal(ctx, s.changePurpose("label", entry), []byte(change.Summary)); err != nil {
+	return saveCopy(ctx, s, entry, s.changePurpose("copy", entry), kept)
+}
+
+// keep stores a value that later calls build on, such as a proposal. It lives and is pruned like the user's changes.
+func keep[T any](ctx context.Context, c *Call, name string, value T) error {
+	return saveCopy(ctx, &c.Site, &changeEntry{ID: name, Time: time.Now().UTC(), User: c.User.ID}, c.Site.keptPurpose(name), value)
+}
+
+// loadKept returns nil where nothing is kept.
+func loadKept[T any](ctx context.Context, c *Call, name string) (*T, error) {
+	value, err := loadCopy[T](ctx, &c.Site, name, c.Site.keptPurpose(name))
+	if errors.Is(err, store.ErrNotFound) {
+		err = nil
+	}
+	return value, err
+}
+
+func (s *Site) keptPurpose(name string) string { return "kept " + s.URL + " " + name }
+
+func loadCopy[T any](ctx context.Context, s *Site, id, purpose string) (*T, error) {
+	sealed, err := s.Store.Get(ctx, s.Key(changeCopyKind, id))
+	if err != nil {
+		return nil, err
+	}
+	plain, err := s.Keys.Open(ctx, purpose, sealed)
+	if err != nil {
+		return nil, err
+	}
+	value := new(T)
+	return value, json.Unmarshal(plain, value, replyOptions)
+}
+
+func saveCopy[T any](ctx context.Context, s *Site, entry *changeEntry, purpose string, value T) error {
+	plain, err := json.Marshal(value, replyOptions)
+	if err != nil {
+		return fmt.Errorf("encoding a copy: %w", err)
+	}
+	sealed, err := s.Keys.Seal(ctx, purpose, plain)
+	if err != nil {
 		return err
 	}
 	cost := int64(len(sealed)) + changeOverhead
 	if err := s.makeRoomForChange(ctx, cost-entry.Cost); err != nil {
 		return err
 	}
-	entry.Target, entry.Private, entry.Final, entry.Cost = change.target(), change.Private, change.Final != "", cost
+	entry.Cost = cost
 	// Side by side, the two writes share one wait for the disk or the network.
 	var writes errgroup.Group
 	writes.Go(func() error { return s.Store.Put(ctx, s.Key(changeCopyKind, entry.ID), sealed, entry.life()) })
@@ -100,24 +134,16 @@ func (s *Site) dropChange(ctx context.Context, id string) error {
 
 // loadChange answers alike for a change that is not there and one that is somebody else's.
 func (s *Site) loadChange(ctx context.Context, viewer *wordpress.User, id string) (*changeEntry, *Change, error) {
-	id = strings.ToLower(strings.TrimSpace(id))
+	id = strings.ToLower(id)
 	entry, err := store.Load[*changeEntry](ctx, s.Store, s.Key(changeEntryKind, id))
-	var sealed []byte
-	if err == nil {
-		sealed, err = s.Store.Get(ctx, s.Key(changeCopyKind, id))
+	var change *Change
+	if err == nil && entry.visibleTo(viewer) {
+		change, err = loadCopy[Change](ctx, s, id, s.changePurpose("copy", entry))
 	}
-	if errors.Is(err, store.ErrNotFound) || err == nil && !entry.visibleTo(viewer) {
-		return nil, nil, Fail("change_not_found", "There is no change %.40q that you may see. Changes are kept for 30 days; list_changes shows them.", id)
+	if errors.Is(err, store.ErrNotFound) || err == nil && change == nil {
+		err = Fail("change_not_found", "There is no change %.40q that you may see. Changes are kept for 30 days; list_changes shows them.", id)
 	}
-	if err != nil {
-		return nil, nil, err
-	}
-	plain, err := s.Keys.Open(ctx, s.changePurpose("copy", entry), sealed)
-	if err != nil {
-		return nil, nil, err
-	}
-	change := new(Change)
-	return entry, change, json.Unmarshal(plain, change, replyOptions)
+	return entry, change, err
 }
 
 // changeEntries lists the site's changes, newest first.

@@ -5,12 +5,8 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
-	"unicode/utf8"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
@@ -23,7 +19,7 @@ type openGate struct{ Gate }
 
 func (openGate) Commit(context.Context) error { return nil }
 
-func changeTestCall(t *testing.T) *Call {
+func changeTestCall(t testing.TB) *Call {
 	t.Helper()
 	file := store.NewFile(filepath.Join(t.TempDir(), "store"))
 	t.Cleanup(func() { _ = file.Close() })
@@ -39,8 +35,6 @@ func renameTerm(ctx context.Context, c *Call, fault error) (Changed, error) {
 	change := &Change{Kind: "term", Thing: "7", Summary: "Rename Marzipan", Before: parseFields(`{"name":"Marzipan","slug":"m"}`), Sent: parseFields(`{"name":"Nougat"}`)}
 	return c.apply(ctx, change, func() (Fields, error) { return change.After, fault })
 }
-
-func parseFields(text string) Fields { return Fields{"": jsontext.Value(text)}.Object("") }
 
 func TestACopyIsSealedAndSeenOnlyByItsUserOrAnAdministrator(t *testing.T) {
 	c := changeTestCall(t)
@@ -98,21 +92,19 @@ func TestPruningTakesTheOldestOfWhoeverHoldsTheMost(t *testing.T) {
 	}
 }
 
-func TestCompareStored(t *testing.T) {
-	got := compareStored(
-		parseFields(`{"title":"a/é","tags":[3,1],"slug":"A b","meta":{"same":1,"other":"x","api_key":"k1"},"sticky":true}`),
-		parseFields(`{"title":"a\/\u00e9","tags":[1,3],"slug":"a-b","meta":{"same":1,"other":"","api_key":"k2","more":2}}`),
-		func(f Fields) Fields { return maskFields(f, policy.Hidden, false) })
-	want := []Difference{{"meta.api_key", "", ""}, {"meta.other", "x", ""}, {"slug", "A b", "a-b"}, {"sticky", "true", ""}}
-	if !slices.Equal(got, want) {
-		t.Errorf("got %v", got)
+func TestAKeptValueCountsTowardsTheCapAndIsNoChange(t *testing.T) {
+	c, ctx := changeTestCall(t), t.Context()
+	if err := keep(ctx, c, "proposal 7 2", strings.Repeat("x", changeOverhead)); err != nil {
+		t.Fatal(err)
 	}
-}
-
-func TestExcerptsBeginNearTheDifferenceAndSplitNoCharacter(t *testing.T) {
-	shared := strings.Repeat("日本", 500)
-	a, b := excerptDifference(shared+"é"+shared, shared+"è", 100)
-	if !utf8.ValidString(a+b) || !strings.Contains(a, "é") || !strings.HasSuffix(b, "è") || !strings.HasPrefix(a, "…") || len(a) > 110 {
-		t.Errorf("got %q and %q", a, b)
+	if _, _, err := c.Site.loadChange(ctx, c.User, "proposal 7 2"); err == nil || !strings.Contains(err.Error(), "no change") {
+		t.Errorf("as a change: %v", err)
+	}
+	for _, budget := range []int64{3 * changeOverhead, 2 * changeOverhead} {
+		_, pruned := c.Site.pruneChanges(ctx, budget)
+		value, err := loadKept[string](ctx, c, "proposal 7 2")
+		if pruned != nil || err != nil || (value != nil) != (budget == 3*changeOverhead) {
+			t.Errorf("within %d bytes: kept %v, %v, %v", budget, value != nil, pruned, err)
+		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
@@ -16,9 +17,9 @@ var _ = declare(Tool{
 	Description: "List the changes made through this gateway in the last 30 days, newest first: your own, or everybody's " +
 		"for an administrator. With change_id, show that change's values before and after.",
 	Args: paged(
-		schema.String("change_id", "Show this change in detail."),
-		schema.String("target", `Only changes of this thing, such as "post:7".`),
-		revealArg,
+		schema.Identifier("change_id", "Show this change in detail."),
+		schema.Identifier("target", `Only changes of this thing, such as "post:7".`),
+		RevealArg,
 	),
 	Run: listChanges,
 })
@@ -27,7 +28,7 @@ var _ = declare(Tool{
 	Name: "undo_change", Title: "Undo a change", Tier: policy.Write, Hints: Hints{Destructive: true},
 	Description: "Restore exactly what a change replaced. It needs the tiers, and the confirm, that the reverse change needs, " +
 		"and is refused if the thing has been edited since. An undo can itself be undone.",
-	Args: []schema.Property{schema.String("change_id", "From the change's result, or from list_changes.").Require(), ConfirmArg},
+	Args: []schema.Property{schema.Identifier("change_id", "From the change's result, or from list_changes.").Require(), ConfirmArg},
 	Run:  undoChange,
 })
 
@@ -81,7 +82,7 @@ func (s *Site) ViewChange(ctx context.Context, viewer *wordpress.User, id string
 func (e *changeEntry) undoable() bool { return !e.Final && e.UndoneBy == "" }
 
 type changeItem struct {
-	ID       string        `json:"id"`
+	ID       string        `json:"id"` // every list's items have one
 	ChangeID string        `json:"change_id"`
 	Time     string        `json:"time"`
 	User     int           `json:"user"`
@@ -107,15 +108,35 @@ func listChanges(ctx context.Context, c *Call) (Result, error) {
 	if c.Args.Has("change_id") {
 		return showChange(ctx, c)
 	}
+	target, err := changeTarget(c.Args.String("target"))
+	if err != nil {
+		return Result{}, err
+	}
 	entries, err := c.Site.changeEntries(ctx)
 	if err != nil {
 		return Result{}, err
 	}
-	target := c.Args.String("target")
-	entries = slices.DeleteFunc(entries, func(e *changeEntry) bool { return !e.visibleTo(c.User) || target != "" && e.Target != target })
+	entries = slices.DeleteFunc(entries, func(e *changeEntry) bool {
+		return !e.visibleTo(c.User) || target != "" && !strings.EqualFold(e.Target, target)
+	})
 	list := mapList(pageOf(c, entries), func(e *changeEntry) changeItem { return describeChange(ctx, c, e) })
 	list.Note = note
 	return Reply(list)
+}
+
+// changeTarget spells a target as changes do. One of an unknown kind would look as if it had never changed.
+func changeTarget(given string) (string, error) {
+	kind, id, _ := strings.Cut(strings.ToLower(given), ":")
+	if kind = strings.TrimSpace(kind); kind == typePage.Name {
+		kind = typePost.Name
+	}
+	switch {
+	case given == "":
+		return "", nil
+	case undoers[kind] == nil || id == "":
+		return "", BadArgument("target", `write it as "post:7", with one of: %s.`, strings.Join(slices.Sorted(maps.Keys(undoers)), ", "))
+	}
+	return kind + ":" + strings.TrimSpace(id), nil
 }
 
 func describeChange(ctx context.Context, c *Call, e *changeEntry) changeItem {

@@ -18,7 +18,7 @@ const commentsRoute = "/wp/v2/comments"
 
 var commentResource = declareResource(resource{
 	kind: "comment", route: commentsRoute, personal: true,
-	state: []string{"status", "content", "post", "parent"}, extra: []string{"author_ip", "author_user_agent"}, returned: []string{"status", "post"},
+	state: []string{"status", "content", "post", "parent"}, extra: commenterFields, returned: []string{"status", "post"},
 	create: policy.Publish, update: policy.Publish, remove: policy.Publish,
 	check:   checkComment,
 	retract: Fields{"status": schema.Quote("trash")},
@@ -33,7 +33,7 @@ var _ = declare(Tool{
 		schema.Enum("status", "hold awaits moderation; all is approved and hold.", "approved", "hold", "spam", "trash", "all").Default(`"approved"`),
 		schema.ID("parent", "Only replies to this comment."),
 		schema.Date("after", "Only comments written after this."),
-		searchArg, onlyIDs, revealArg,
+		searchArg, onlyIDs, RevealArg,
 	),
 	Run: listComments,
 })
@@ -140,13 +140,19 @@ func checkComment(_ context.Context, _ *Call, e *resourceEdit) error {
 		// On a site with no trash, setting this status deletes for good. DELETE without force is refused there.
 		e.request.Method, e.body = http.MethodDelete, nil
 	default:
-		// Any update replaces the commenter's address and user agent with the request's, unless it repeats them.
-		e.request.Header = http.Header{"User-Agent": {""}}
-		for _, name := range []string{"author_ip", "author_user_agent"} {
-			if e.current.String(name) != "" {
-				e.body[name] = e.current[name]
-			}
-		}
+		keepCommenter(&e.request, e.body, e.current)
 	}
 	return nil
+}
+
+// commenterFields are replaced by those of any request that updates the comment, unless it repeats them.
+var commenterFields = []string{"author_ip", "author_user_agent"}
+
+func keepCommenter(update *wordpress.Request, body, comment Fields) {
+	update.Header = http.Header{"User-Agent": {""}}
+	for _, name := range commenterFields {
+		if comment.String(name) != "" {
+			body[name] = comment[name]
+		}
+	}
 }

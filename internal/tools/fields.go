@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/base64"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -14,17 +15,57 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
-	"github.com/caddywpmcp/caddy-wpmcp/policy"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 )
 
 // Fields are the state of a thing, flat and in the form in which WordPress takes it: "title" is
 // the stored text, not an object with raw and rendered.
 type Fields = schema.Args
 
+// byteOrderMark begins a text that was read from a file that Windows saved.
+const byteOrderMark = "\ufeff"
+
+// dropByteOrderMark takes the mark off new content, where the block editor would show it as a Classic block.
+func dropByteOrderMark(fields Fields) Fields {
+	for _, opening := range []string{`"` + byteOrderMark, `"\ufeff`, `"\uFEFF`} {
+		if rest, found := bytes.CutPrefix(fields["content"], []byte(opening)); found {
+			fields["content"] = append(jsontext.Value(`"`), rest...)
+		}
+	}
+	return fields
+}
+
 // digestFields names a state.
 func digestFields(state Fields) string {
-	sum := sha256.Sum256(state.Canonical())
-	return base64.RawURLEncoding.EncodeToString(sum[:12])
+	sum := sha256.New()
+	for _, name := range slices.Sorted(maps.Keys(state)) {
+		fmt.Fprintf(sum, "%q%x", name, digestValue(state[name]))
+	}
+	return base64.RawURLEncoding.EncodeToString(sum.Sum(nil)[:12])
+}
+
+// digestValue names JSON whatever its escapes, which PHP and Go choose differently. A text may
+// have megabytes, so it is decoded a piece at a time. Pieces end at a space, which no escape holds.
+func digestValue(value jsontext.Value) []byte {
+	const pieceBytes = 16 << 10
+	sum := sha256.New()
+	if value.Kind() != '"' {
+		sum.Write(Fields{"": value}.Canonical())
+		return sum.Sum(nil)
+	}
+	sum.Write(value[:1])
+	var quoted, text []byte
+	for rest := value[1 : len(value)-1]; len(rest) > 0; {
+		end := len(rest)
+		if space := bytes.IndexByte(rest[min(pieceBytes, end):], ' '); space >= 0 {
+			end = pieceBytes + space
+		}
+		quoted = append(append(append(quoted[:0], '"'), rest[:end]...), '"')
+		text, _ = jsontext.AppendUnquote(text[:0], quoted) // It replaces what is not UTF-8, and goes on.
+		sum.Write(text)
+		rest = rest[end:]
+	}
+	return sum.Sum(nil)
 }
 
 // mergeFields returns state with the fields of over in place of its own.
@@ -35,9 +76,8 @@ func mergeFields(state, over Fields) Fields {
 	return merged
 }
 
-// sameValue compares JSON whatever its escapes, which PHP and Go choose differently.
 func sameValue(a, b jsontext.Value) bool {
-	return bytes.Equal(a, b) || len(a) > 0 && len(b) > 0 && bytes.Equal(Fields{"": a}.Canonical(), Fields{"": b}.Canonical())
+	return bytes.Equal(a, b) || len(a) > 0 && len(b) > 0 && bytes.Equal(digestValue(a), digestValue(b))
 }
 
 // changedFields keeps of two states only the fields in which they differ. A nil state stays nil.
@@ -119,27 +159,6 @@ func excerptDifference(a, b string, limit int) (string, string) {
 	return mark + blocks.Clip(a[start:], limit), mark + blocks.Clip(b[start:], limit)
 }
 
-// maskFields masks a state as results are masked. Authors' texts stay as they are, unless personal
-// says that the thing is a record of a person. Secrets never stay.
-func maskFields(state Fields, exposure policy.Exposure, personal bool) Fields {
-	shown, suspect := Fields{}, Fields{}
-	for name, value := range state {
-		switch {
-		case personal && (name == "name" || name == "author_name"):
-			// Until a user picks another, the display name is the login name.
-			shown[name] = schema.Quote(exposure.Login(state.String(name)))
-		case personal || name == "password" || value.Kind() == '{':
-			suspect[name] = value
-		default:
-			shown[name] = value
-		}
-	}
-	if masked, err := exposure.JSON(suspect.JSON()); err == nil {
-		maps.Copy(shown, Fields{"": masked}.Object(""))
-	}
-	return shown
-}
-
 // fieldsText lays a state out for a person, to be compared line by line.
 func fieldsText(state Fields) string {
 	var text strings.Builder
@@ -151,4 +170,43 @@ func fieldsText(state Fields) string {
 		text.WriteString(name + ":" + separator + value + "\n")
 	}
 	return text.String()
+}
+
+// pickFields keeps the named fields.
+func pickFields(from Fields, names []string) Fields {
+	picked := make(Fields, len(names))
+	for _, name := range names {
+		if from.Has(name) {
+			picked[name] = from[name]
+		}
+	}
+	return picked
+}
+
+// flattenFields puts the stored text in place of each {raw, rendered} object, or else the rendered
+// text without its markup.
+func flattenFields(item Fields) Fields {
+	for name := range item {
+		if forms := item.Object(name); forms.Has("raw") {
+			item[name] = forms["raw"]
+		} else if forms.Has("rendered") {
+			item[name] = schema.Quote(wordpress.PlainText(forms.String("rendered")))
+		}
+	}
+	return item
+}
+
+// rewriteField passes a text field through rewrite, if the item has it.
+func rewriteField(item Fields, name string, rewrite func(string) string) {
+	if item.Has(name) {
+		item[name] = schema.Quote(rewrite(item.String(name)))
+	}
+}
+
+// renameField gives a field the name that the tools' arguments use for it.
+func renameField(item Fields, from, to string) {
+	if item.Has(from) {
+		item[to] = item[from]
+		delete(item, from)
+	}
 }

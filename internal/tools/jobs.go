@@ -2,7 +2,6 @@ package tools
 
 import (
 	"context"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -17,7 +16,7 @@ type Jobs interface {
 	Cancel(ctx context.Context, id string) (Result, error)
 }
 
-var jobIDArg = schema.String("id", "The job's id, from job_start.").MaxLength(64).Require()
+var jobIDArg = schema.Identifier("id", "The job's id, from job_start.").MaxLength(64).Require()
 
 var _ = declare(Tool{
 	Name: "job_start", Title: "Start a background job",
@@ -25,11 +24,11 @@ var _ = declare(Tool{
 		"It needs all that a direct call needs. Returns an id for job_status.",
 	Tier: policy.Read, Hints: Hints{Destructive: true},
 	Args: []schema.Property{
-		schema.String("tool", "The tool's name.").MaxLength(128).Require(),
+		schema.Identifier("tool", "The tool's name.").MaxLength(128).Require(),
 		schema.Map("arguments", "The tool's arguments."),
 	},
 	Run: func(ctx context.Context, c *Call) (Result, error) {
-		name := strings.TrimSpace(c.Args.String("tool"))
+		name := c.Args.String("tool")
 		if name == c.Tool.Name {
 			return Result{}, BadArgument("tool", "a job cannot start another job.")
 		}
@@ -43,7 +42,7 @@ var _ = declare(Tool{
 	Tier:        policy.Read, Hints: Reads,
 	Args: []schema.Property{jobIDArg},
 	Run: func(ctx context.Context, c *Call) (Result, error) {
-		return c.Gate.Jobs().Status(ctx, strings.TrimSpace(c.Args.String("id")))
+		return c.Gate.Jobs().Status(ctx, c.Args.String("id"))
 	},
 })
 
@@ -53,6 +52,6 @@ var _ = declare(Tool{
 	Tier:        policy.Read, Hints: Hints{Idempotent: true},
 	Args: []schema.Property{jobIDArg},
 	Run: func(ctx context.Context, c *Call) (Result, error) {
-		return c.Gate.Jobs().Cancel(ctx, strings.TrimSpace(c.Args.String("id")))
+		return c.Gate.Jobs().Cancel(ctx, c.Args.String("id"))
 	},
 })

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/url"
 	"strconv"
+	"strings"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
@@ -66,4 +67,12 @@ func mapList[T, U any](list List[T], shape func(T) U) List[U] {
 		items[i] = shape(item)
 	}
 	return List[U]{Items: items, Total: list.Total, Page: list.Page, Note: list.Note}
+}
+
+func joinIDs(ids []int) string {
+	texts := make([]string, len(ids))
+	for i, id := range ids {
+		texts[i] = strconv.Itoa(id)
+	}
+	return strings.Join(texts, ",")
 }

@@ -3,9 +3,7 @@ package tools
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -41,11 +39,11 @@ func (l listing) reply(ctx context.Context, c *Call, note string) (Result, error
 	if err != nil {
 		return Result{}, err
 	}
-	for i, item := range list.Items {
+	for _, item := range list.Items {
 		if l.shape != nil {
 			l.shape(c, item)
 		}
-		maps.DeleteFunc(list.Items[i], func(_ string, value jsontext.Value) bool { return string(value) == `""` || value.Kind() == 'n' })
+		maps.DeleteFunc(item, func(_ string, value jsontext.Value) bool { return string(value) == `""` || value.Kind() == 'n' })
 	}
 	list.Note = strings.TrimSpace(note + " " + list.Note)
 	return Reply(list)
@@ -54,10 +52,8 @@ func (l listing) reply(ctx context.Context, c *Call, note string) (Result, error
 // replyAsVisitor is for callers without pii. To an editor, WordPress also lists the comments and
 // files of private posts, with nothing that tells them from the rest.
 func (l listing) replyAsVisitor(ctx context.Context, c *Call, note string) (Result, error) {
-	visitor := *c
-	visitor.WP.Authorization, visitor.WP.Watcher = "", nil
-	result, err := l.reply(ctx, &visitor, note)
-	if refusal, ok := errors.AsType[*wordpress.Error](err); ok && refusal.Status == http.StatusUnauthorized {
+	result, err := l.reply(ctx, c.asVisitor(), note)
+	if closedToVisitors(err) {
 		err = cmp.Or(c.Need(policy.PII, "WordPress does not show these to visitors."), err)
 	}
 	return result, err
@@ -90,19 +86,4 @@ func mentions(item Fields, words []string) bool {
 		text.WriteString(strings.ToLower(item.String(name)) + "\n")
 	}
 	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text.String(), word) })
-}
-
-// rewriteField passes a text field through rewrite, if the item has it.
-func rewriteField(item Fields, name string, rewrite func(string) string) {
-	if item.Has(name) {
-		item[name] = schema.Quote(rewrite(item.String(name)))
-	}
-}
-
-// renameField gives a field the name that the tools' arguments use for it.
-func renameField(item Fields, from, to string) {
-	if item.Has(from) {
-		item[to] = item[from]
-		delete(item, from)
-	}
 }

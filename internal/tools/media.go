@@ -3,11 +3,13 @@ package tools
 import (
 	"context"
 	"maps"
+	"net/url"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
@@ -15,7 +17,7 @@ import (
 // after the upload counts as one that visitors see.
 var mediaResource = declareResource(resource{
 	kind: "media", route: "/wp/v2/media",
-	state: []string{"title", "alt_text", "caption", "description", "post"}, returned: []string{"source_url", "mime_type"},
+	state: []string{"title", "alt_text", "caption", "description", "post"}, created: []string{"source_url", "mime_type"},
 	create: policy.Write, update: policy.Publish, remove: policy.Publish,
 	check: checkMedia,
 })
@@ -86,6 +88,13 @@ func checkMedia(ctx context.Context, c *Call, e *resourceEdit) error {
 		return prepareUpload(ctx, c, e)
 	}
 	// The post may be private, and finding out would cost a request.
-	e.Private = e.Before.Int("post") != 0
-	return nil
+	if e.Private = e.Before.Int("post") != 0; !e.Private || !e.alters("post") {
+		return nil
+	}
+	// Moving a file could put it where list_media shows it to anybody.
+	_, err := c.asVisitor().WP.Do(ctx, wordpress.Request{Route: e.request.Route, Query: url.Values{"_fields": {"id"}}})
+	if closedToVisitors(err) {
+		return c.Need(policy.PII, "This file is attached to a post that visitors cannot see, which may be private.")
+	}
+	return err
 }

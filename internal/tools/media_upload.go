@@ -13,6 +13,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fetch"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
@@ -33,11 +35,11 @@ var _ = declare(Tool{
 		"Use the id as a post's featured image, or source_url in a block. Files that a browser would run (HTML, SVG, script) need the dangerous tier.",
 	Args: slices.Concat([]schema.Property{
 		schema.String("data", "The file in base64, or a data: URL. Give this or url."),
-		schema.String("url", "A public http or https URL to fetch the file from.").MaxLength(4000),
-		schema.String("filename", "Such as photo.jpg. Default: the name in url.").MaxLength(200),
+		schema.Identifier("url", "A public http or https URL to fetch the file from.").MaxLength(4000),
+		schema.Identifier("filename", "Such as photo.jpg. Default: the name in url.").MaxLength(200),
 	}, mediaTexts, []schema.Property{
 		schema.ID("post", "Attach it to this post. A live post needs the publish tier."),
-		schema.String("type", "That post's type, unless it is a post or a page."),
+		schema.Identifier("type", "That post's type, unless it is a post or a page."),
 	}),
 	Run: func(ctx context.Context, c *Call) (Result, error) {
 		return mediaResource.change(ctx, c, &resourceEdit{Change: Change{Sent: pickFields(c.Args, mediaResource.state)}})
@@ -110,13 +112,17 @@ func needToAttach(ctx context.Context, c *Call, e *resourceEdit) error {
 }
 
 func uploadFromArgs(args schema.Args) (*upload, error) {
-	data, name := args.String("data"), args.String("filename")
-	file := &upload{url: strings.TrimSpace(args.String("url"))}
+	// The data is read in place, unless it has escapes.
+	data, name := bytes.Trim(args["data"], `"`), args.String("filename")
+	if bytes.IndexByte(data, '\\') >= 0 {
+		data, _ = jsontext.AppendUnquote(make([]byte, 0, len(data)), args["data"]) // Checked arguments are valid.
+	}
+	file := &upload{url: args.String("url")}
 	var err error
-	if (data == "") == (file.url == "") {
+	if (len(data) == 0) == (file.url == "") {
 		return nil, BadArgument("data", "give either data (base64) or url")
 	}
-	if data != "" {
+	if len(data) > 0 {
 		file.data, err = decodeUpload(data)
 	} else if source, err := url.Parse(file.url); err == nil && name == "" {
 		name = source.Path
@@ -130,18 +136,20 @@ func uploadFromArgs(args schema.Args) (*upload, error) {
 }
 
 // decodeUpload takes base64 in either alphabet, wrapped or not, with or without padding.
-func decodeUpload(text string) ([]byte, error) {
-	text = strings.TrimSpace(text)
-	if header, rest, found := strings.Cut(text, ","); found && strings.HasSuffix(strings.ToLower(header), ";base64") {
+func decodeUpload(text []byte) ([]byte, error) {
+	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte(byteOrderMark)))
+	if header, rest, found := bytes.Cut(text, []byte(",")); found && bytes.HasSuffix(bytes.ToLower(header), []byte(";base64")) {
 		text = rest
 	}
-	// The decoder itself skips line ends.
-	text = strings.TrimRight(strings.ReplaceAll(strings.ReplaceAll(text, " ", ""), "\t", ""), "=\r\n")
+	holds := func(a, b byte) bool { return bytes.IndexByte(text, a) >= 0 || bytes.IndexByte(text, b) >= 0 }
+	if holds(' ', '\t') { // The decoder itself skips line ends.
+		text = slices.DeleteFunc(slices.Clone(text), func(b byte) bool { return b == ' ' || b == '\t' })
+	}
 	encoding := base64.RawStdEncoding
-	if strings.Contains(text, "-") || strings.Contains(text, "_") {
+	if holds('-', '_') {
 		encoding = base64.RawURLEncoding
 	}
-	data, err := encoding.DecodeString(text)
+	data, err := encoding.AppendDecode(nil, bytes.TrimRight(text, "=\r\n"))
 	switch {
 	case err != nil:
 		return nil, BadArgument("data", "%v; send the file's bytes in base64, or give url", err)
@@ -179,7 +187,7 @@ func (u *upload) mayRun() bool {
 // holdsMarkup reports whether a browser could take the file for a page: it looks at the first bytes
 // of whatever a web server sends with no type, as Caddy does for an extension that it does not know.
 func (u *upload) holdsMarkup() bool {
-	return bytes.HasPrefix(bytes.TrimLeft(u.data, "\ufeff \t\r\n\f"), []byte("<"))
+	return bytes.HasPrefix(bytes.TrimLeft(u.data, byteOrderMark+" \t\r\n\f"), []byte("<"))
 }
 
 func (u *upload) load(ctx context.Context, c *Call, request *wordpress.Request) error {

@@ -25,7 +25,7 @@ func TestUploadsThatMayRun(t *testing.T) {
 }
 
 func TestUploadDataAsClientsSendIt(t *testing.T) {
-	for _, text := range []string{"+/+/YQ==", "-_-_YQ", " +/+/\r\nYQ==\n", "+/+/ YQ==", "data:image/png;base64,+/+/YQ=="} {
+	for _, text := range []string{"+/+/YQ==", "-_-_YQ", " +/+/\r\nYQ==\n", "+/+/ YQ==", "\ufeff+/+/YQ==", "data:image/png;base64,+/+/YQ=="} {
 		file, err := uploadFromArgs(schema.Args{"data": schema.Quote(text)})
 		if err != nil || string(file.data) != "\xfb\xff\xbfa" {
 			t.Errorf("%q: %+v, %v", text, file, err)

@@ -62,7 +62,7 @@ var _ = declare(Tool{
 		schema.ID("id", "The item to change. Leave out to add one."),
 		schema.ID("menu", "The menu that holds it. Required for a new item."),
 		schema.String("title", "The link's text. Default: the title of what it leads to."),
-		schema.String("url", "Where a custom link leads."),
+		schema.Identifier("url", "Where a custom link leads."),
 		schema.ID("object_id", "The post, page or term that it leads to."),
 		schema.Enum("type", "What object_id names. Default: post_type, which covers pages.", "post_type", "taxonomy", "custom"),
 		schema.Integer("parent", "The item that it sits under, or 0."),

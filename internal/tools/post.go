@@ -6,8 +6,10 @@ import (
 	"encoding/hex"
 	"fmt"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -57,6 +59,8 @@ type post struct {
 	kind PostType
 	// rendered marks a post that the user may read and not edit, so that it has no raw texts.
 	rendered bool
+	// trashed is set for a post that the gateway itself put in the trash.
+	trashed *trashRecord
 }
 
 type postText struct {
@@ -78,8 +82,20 @@ func (t postText) String() string { return Fields{"": t.value()}.String("") }
 // plain is a title as a list shows it.
 func (t postText) plain() string { return wordpress.PlainText(t.String()) }
 
+// private reports whether the post needs pii. The REST API does not say what a post in the trash
+// was, but a private one always has a slug.
 func (p *post) private() bool {
-	return p.Status == statusPrivate || p.Password != "" || p.Content.Protected
+	status := p.Status
+	if p.trashed != nil {
+		status = p.trashed.Status
+	}
+	return status == statusPrivate || status == statusTrash && p.address() != "" || p.Password != "" || p.Content.Protected
+}
+
+// address is the slug that the post has outside the trash.
+func (p *post) address() string {
+	slug, _, _ := strings.Cut(p.Slug, "__trashed")
+	return slug
 }
 
 func (p *post) route() string { return p.kind.Route + "/" + strconv.Itoa(p.ID) }
@@ -165,7 +181,7 @@ func postFieldsQuery(more []string) url.Values {
 // readPost reads a post that the user may edit.
 func readPost(ctx context.Context, c *Call, typeName string, id int, more ...string) (*post, error) {
 	return findPost(ctx, c, typeName, id, func(kind PostType) (*post, error) {
-		return wordpress.Get[*post](ctx, c.WP, kind.Route+"/"+strconv.Itoa(id), postFieldsQuery(more))
+		return wordpress.Get[*post](ctx, c.WP, kind.Route+"/"+strconv.Itoa(id), postFieldsQuery(append(slices.Clip(more), "link")))
 	})
 }
 
@@ -186,8 +202,13 @@ func findPost(ctx context.Context, c *Call, typeName string, id int, read func(P
 	if p == nil || p.Status == "" {
 		return nil, errNoPost
 	}
-	if p.kind = kind; p.private() {
-		err = c.Need(policy.PII, "This post is private or has a password.")
+	p.kind = kind
+	if err = recallTrashed(ctx, c, p); err == nil && p.private() {
+		why := "This post is private or has a password."
+		if p.Status == statusTrash {
+			why = "This post may have been private before it went to the trash."
+		}
+		err = c.Need(policy.PII, why)
 	}
 	return p, err
 }
@@ -195,7 +216,7 @@ func findPost(ctx context.Context, c *Call, typeName string, id int, read func(P
 var errNoPost = &wordpress.Fault{Cause: wordpress.NotJSON, Message: "WordPress's answer is not a post. A plugin may be changing its REST API."}
 
 // underType runs a request about one post under its type's route. Ids are unique across types, so
-// where no type is named and there is no such post, it tries a page.
+// where no type is named it tries a post and a page.
 func underType(ctx context.Context, c *Call, typeName string, id int, request func(PostType) error) (PostType, error) {
 	kind, err := postTypeNamed(ctx, c, typeName)
 	if err != nil {
@@ -204,15 +225,34 @@ func underType(ctx context.Context, c *Call, typeName string, id int, request fu
 	missing := func(err error) bool {
 		return wordpress.Refused(err, "rest_post_invalid_id", "rest_post_invalid_parent")
 	}
-	searched := kind.Name
+	searched, other := kind.Name, typePage
+	if _, known := knownPages(c).Load(id); known && typeName == "" {
+		kind, other = typePage, typePost
+	}
 	if err = request(kind); missing(err) && typeName == "" {
-		kind, searched = typePage, "post or page"
+		kind, searched = other, "post or page"
 		err = request(kind)
 	}
 	if missing(err) {
 		return kind, Fail("not_found", "There is no %s with id %d (rest_post_invalid_id). Check the id, or pass the post's type.", searched, id)
 	}
+	if err == nil {
+		notePage(c, kind.Name, id)
+	}
 	return kind, err
+}
+
+// knownPages holds the ids that were lately seen to be pages. Models often leave the type out, and
+// trying a post first would cost each such call a request.
+func knownPages(c *Call) *sync.Map {
+	pages, _ := Remember(c.Site.Memo, "pages", memoLife, func() (*sync.Map, error) { return new(sync.Map), nil })
+	return pages
+}
+
+func notePage(c *Call, typeName string, id int) {
+	if typeName == typePage.Name {
+		knownPages(c).Store(id, nil)
+	}
 }
 
 // needInert needs dangerous if there is active markup.

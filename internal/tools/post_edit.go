@@ -2,16 +2,15 @@ package tools
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/diff"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 )
 
@@ -90,6 +89,9 @@ func (w *postWrite) dropUnchanged() error {
 		case name == "meta":
 			meta, held := w.sent.Object(name), w.before.Object(name)
 			maps.DeleteFunc(meta, func(key string, value jsontext.Value) bool { return sameValue(value, held[key]) })
+			if err := refuseMasks("meta.", meta, held); err != nil && !w.exact {
+				return err
+			}
 			if w.sent[name] = meta.JSON(); len(meta) == 0 {
 				delete(w.sent, name)
 			}
@@ -108,7 +110,7 @@ func (w *postWrite) onlyTexts() bool {
 
 // checkVersion refuses a call that names another version than the post's, and says what changed.
 func checkVersion(ctx context.Context, c *Call, p *post) error {
-	given, current := strings.ToLower(strings.TrimSpace(c.Args.String(versionArg.Name))), p.version()
+	given, current := strings.ToLower(c.Args.String(versionArg.Name)), p.version()
 	if given == "" || given == current.String() {
 		return nil
 	}
@@ -137,17 +139,19 @@ func checkVersion(ctx context.Context, c *Call, p *post) error {
 // contentDiff shows how the content came to differ from the one with the digest. If no recent
 // revision has that one, it compares with what the call sent, which shows what would be lost.
 func contentDiff(ctx context.Context, c *Call, p *post, digest string) string {
-	label, old := "the content that you sent", c.Args.String("content")
 	if revision := findRevision(ctx, c, p, digest); revision != nil {
-		label, old = "the content that you read", revision.Content.String()
-	} else if c.Tool.Name != "update_post" || !c.Args.Has("content") {
-		return "WordPress keeps no revision of the content that you read."
+		return staleDiff("the content that you read", revision.Content.String(), p.Content.String())
 	}
-	diff, err := udiff.ToUnified(label, "the content now", old, udiff.Lines(old, p.Content.String()), 1)
-	if err != nil {
-		return fmt.Sprintf("The two cannot be compared: %v.", err)
+	if c.Tool.Name == "update_post" && c.Args.Has("content") {
+		return staleDiff("the content that you sent", c.Args.String("content"), p.Content.String())
 	}
-	return blocks.Clip(diff, 8<<10)
+	return "WordPress keeps no revision of the content that you read."
+}
+
+// staleDiff shows a model how the content now differs from an older text.
+func staleDiff(label, old, now string) string {
+	changes := diff.Compare(old, now)
+	return "- is " + label + ", and + is the content now.\n" + blocks.Clip(changes.String(), 8<<10)
 }
 
 var _ = undoWith("post", undoPost)

@@ -26,7 +26,7 @@ var _ = declare(Tool{
 		schema.Enum("format", "blocks (default) can be saved back; markdown is short, for reading only; outline gives the positions for edit_block.",
 			formatBlocks, formatMarkdown, formatOutline),
 		schema.Integer("part", "Which part of a long body. Default 1.").Range(1, 100_000),
-		schema.String("position", `Only the block at this position in the outline, such as "3.1".`).MaxLength(400),
+		schema.Identifier("position", `Only the block at this position in the outline, such as "3.1".`).MaxLength(400),
 		schema.Boolean("details", "Also give the excerpt, link, author, terms, featured image and meta."),
 		schema.ID("revision", "Read this revision, from list_revisions."),
 		schema.Boolean("proposal", "Whether to show your proposed edits in place of the live text. Default: true if your edits become proposals."),
@@ -125,7 +125,7 @@ func getPosts(ctx context.Context, c *Call, details []string) (Result, error) {
 			out.Note = fmt.Sprintf("A missing id does not exist, is not of the type %s, or is not for this user to read. ", kind.Name)
 			continue
 		}
-		if shown, err := mayShow(c, p); err != nil {
+		if shown, err := mayShow(ctx, c, p); err != nil {
 			return Result{}, err
 		} else if !shown {
 			out.Withheld = append(out.Withheld, id)
@@ -144,12 +144,12 @@ func getPosts(ctx context.Context, c *Call, details []string) (Result, error) {
 	return Reply(out)
 }
 
-const withheldNote = "Private and password-protected posts are withheld: they need the pii tier."
+const withheldNote = "Private and password-protected posts are withheld: they need the pii tier, as do those in the trash that may have been private."
 
 // mayShow says whether a list may hold the post, and adds the tier that this takes.
-func mayShow(c *Call, p *post) (bool, error) {
-	if !p.private() {
-		return true, nil
+func mayShow(ctx context.Context, c *Call, p *post) (bool, error) {
+	if err := recallTrashed(ctx, c, p); err != nil || !p.private() {
+		return err == nil, err
 	}
 	if !c.Holds(policy.PII) {
 		return false, nil
@@ -167,7 +167,7 @@ func readPosts(ctx context.Context, c *Call, kind PostType, ids []int, more []st
 				wanted = append(wanted, id)
 			}
 		}
-		query.Set("include", joinPostIDs(wanted))
+		query.Set("include", joinIDs(wanted))
 		query.Set("per_page", strconv.Itoa(len(wanted)))
 		query.Set("status", status)
 		resp, err := c.WP.Do(ctx, wordpress.Request{Route: kind.Route, Query: query})
@@ -188,12 +188,4 @@ func readPosts(ctx context.Context, c *Call, kind PostType, ids []int, more []st
 		_, err = read(renderedFieldsQuery(more), statusPublish, true)
 	}
 	return found, err
-}
-
-func joinPostIDs(ids []int) string {
-	texts := make([]string, len(ids))
-	for i, id := range ids {
-		texts[i] = strconv.Itoa(id)
-	}
-	return strings.Join(texts, ",")
 }

@@ -2,8 +2,6 @@ package tools
 
 import (
 	"context"
-	"errors"
-	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
@@ -24,7 +22,7 @@ var _ = declare(Tool{
 		schema.Enums("status", "Default publish. any is all but trash.",
 			statusPublish, statusDraft, statusPending, statusFuture, statusPrivate, statusTrash, "any"),
 		schema.String("search", "Words in the title, excerpt or content.").MaxLength(1000),
-		schema.String("slug", "The exact slug.").MaxLength(600),
+		schema.Identifier("slug", "The exact slug.").MaxLength(600),
 		schema.ID("author", "The author's id."),
 		schema.Integer("parent", "The parent's id; 0 for top-level pages."),
 		schema.Date("after", "Dated after this."),
@@ -42,7 +40,7 @@ var _ = declare(Tool{
 		"For drafts, or to filter, use list_posts.",
 	Args: paged(
 		schema.String("search", "The words to find.").MaxLength(1000).Require(),
-		schema.String("type", "Only this post type.").MaxLength(100),
+		schema.Identifier("type", "Only this post type.").MaxLength(100),
 	),
 	Run: searchSite,
 })
@@ -78,20 +76,25 @@ func listPosts(ctx context.Context, c *Call) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	list.Note = strings.TrimSpace(kind.caution() + " " + list.Note)
 	return Reply(mapList(list, func(p *post) postSummary {
+		notePage(c, kind.Name, p.ID)
 		return postSummary{ID: p.ID, Title: summaryTitle(p.Title.plain()), Status: p.Status, Date: p.Date, Link: p.Link, Protected: p.Content.Protected}
 	}))
 }
 
 // postListQuery leaves out the edit context, in which WordPress drops other people's posts after paging.
 func postListQuery(ctx context.Context, c *Call, kind PostType) (url.Values, error) {
-	query := url.Values{"_fields": {"id,title,status,date,link,content.protected"}}
-	for _, name := range []string{"search", "slug", "author", "parent", "after", "before", "modified_after", "orderby", "order"} {
+	query := url.Values{"_fields": {"id,title,status,slug,date,modified,link,content.protected"}}
+	for _, name := range []string{"search", "author", "parent", "after", "before", "modified_after", "orderby", "order"} {
 		if value := strings.TrimSpace(c.Args.String(name)); value != "" {
 			query.Set(name, value)
 		}
 	}
-	if query.Has("parent") && !kind.Hierarchical {
+	if c.Args.Has("slug") {
+		query.Set("slug[]", c.Args.String("slug")) // A plain slug would be split at spaces and commas.
+	}
+	if c.Args.Int("parent") != 0 && !kind.Hierarchical {
 		return nil, BadArgument("parent", "the type %s has no parents.", kind.Name)
 	}
 	statuses := c.Args.Strings("status")
@@ -120,20 +123,28 @@ func postListQuery(ctx context.Context, c *Call, kind PostType) (url.Values, err
 
 func listShownPosts(ctx context.Context, c *Call, kind PostType, query url.Values) (List[*post], error) {
 	list, err := fetchList[*post](ctx, c, kind.Route, query)
-	all := list.Items
-	list.Items = nil
-	for _, p := range all {
-		shown, err := mayShow(c, p)
-		if err != nil {
-			return list, err
-		}
-		if shown {
-			list.Items = append(list.Items, p)
-		} else {
-			list.Note = withheldNote
-		}
+	if err != nil {
+		return list, err
+	}
+	listed, perPage := len(list.Items), c.Args.Int("per_page")
+	if listed < min(perPage, list.Total-(list.Page-1)*perPage) {
+		list.Note = "WordPress also counts posts that this user may not read, so a page may be short or empty before the last."
+	}
+	if list.Items, err = shownPosts(ctx, c, list.Items); len(list.Items) < listed {
+		list.Note = withheldNote
 	}
 	return list, err
+}
+
+func shownPosts(ctx context.Context, c *Call, posts []*post) (shown []*post, err error) {
+	for _, p := range posts {
+		if may, err := mayShow(ctx, c, p); err != nil {
+			return nil, err
+		} else if may {
+			shown = append(shown, p)
+		}
+	}
+	return shown, nil
 }
 
 // searchOpenPosts pages and counts the matches itself. WordPress searches inside password-protected
@@ -154,10 +165,13 @@ func searchOpenPosts(ctx context.Context, c *Call, kind PostType, query url.Valu
 			return List[*post]{}, err
 		}
 		posts, err := wordpress.Decode[[]*post](resp)
+		if err == nil {
+			posts, err = shownPosts(ctx, c, posts)
+		}
 		if err != nil {
 			return List[*post]{}, err
 		}
-		open, more = append(open, slices.DeleteFunc(posts, (*post).private)...), resp.Total() > page*batch
+		open, more = append(open, posts...), resp.Total() > page*batch
 	}
 	if more {
 		// A round number tells nothing, and shows that there is a next page.
@@ -187,10 +201,8 @@ func searchSite(ctx context.Context, c *Call) (Result, error) {
 		}
 		query.Set("subtype", kind.Name)
 	}
-	visitor := *c
-	visitor.WP.Authorization, visitor.WP.Watcher = "", nil
-	list, err := fetchList[match](ctx, &visitor, "/wp/v2/search", query)
-	if refusal, ok := errors.AsType[*wordpress.Error](err); ok && (refusal.Status == http.StatusUnauthorized || refusal.Status == http.StatusForbidden) {
+	list, err := fetchList[match](ctx, c.asVisitor(), "/wp/v2/search", query)
+	if closedToVisitors(err) {
 		err = c.Need(policy.PII, "This site closes search to visitors, and a user's search reaches into password-protected posts; list_posts can search without that.")
 		if err == nil {
 			list, err = fetchList[match](ctx, c, "/wp/v2/search", query)
@@ -200,6 +212,7 @@ func searchSite(ctx context.Context, c *Call) (Result, error) {
 		return Result{}, err
 	}
 	return Reply(mapList(list, func(m match) postSummary {
+		notePage(c, m.Type, m.ID)
 		return postSummary{ID: m.ID, Type: m.Type, Title: summaryTitle(wordpress.PlainText(m.Title)), Link: m.Link}
 	}))
 }

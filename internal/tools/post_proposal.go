@@ -1,8 +1,8 @@
 package tools
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -10,10 +10,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
@@ -47,10 +44,7 @@ func proposes(c *Call, p *post) bool {
 	return c.Holds(policy.Write) && !c.Holds(policy.Publish) && isLive(p.Status) && !slices.Contains(sharedTypes, p.kind.Name)
 }
 
-func proposalKey(c *Call, p *post) (key store.Key, purpose string) {
-	key = c.Site.Key("proposal", fmt.Sprintf("%d %d", p.ID, c.User.ID))
-	return key, "proposal " + key.Site + " " + key.ID
-}
+func proposalName(c *Call, p *post) string { return fmt.Sprintf("proposal %d %d", p.ID, c.User.ID) }
 
 // readProposed reads a post with all that a proposal needs, and with the proposed texts in place.
 func readProposed(ctx context.Context, c *Call, typeName string, id int, more []string) (*post, *proposal, error) {
@@ -67,33 +61,8 @@ func readProposed(ctx context.Context, c *Call, typeName string, id int, more []
 
 // loadProposal returns an empty proposal where there is none.
 func loadProposal(ctx context.Context, c *Call, p *post) (*proposal, error) {
-	pending := &proposal{Texts: map[string]proposedText{}}
-	key, purpose := proposalKey(c, p)
-	sealed, err := c.Site.Store.Get(ctx, key)
-	if errors.Is(err, store.ErrNotFound) {
-		return pending, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	plain, err := c.Site.Keys.Open(ctx, purpose, sealed)
-	if err != nil {
-		return nil, err
-	}
-	return pending, json.Unmarshal(plain, pending)
-}
-
-func (pr *proposal) save(ctx context.Context, c *Call, p *post) error {
-	plain, err := json.Marshal(pr, replyOptions)
-	if err != nil {
-		return fmt.Errorf("encoding a proposal: %w", err)
-	}
-	key, purpose := proposalKey(c, p)
-	sealed, err := c.Site.Keys.Seal(ctx, purpose, plain)
-	if err != nil {
-		return err
-	}
-	return c.Site.Store.Put(ctx, key, sealed, changeLife)
+	pending, err := loadKept[proposal](ctx, c, proposalName(c, p))
+	return cmp.Or(pending, &proposal{Texts: map[string]proposedText{}}), err
 }
 
 // overlay puts the proposed texts in place of the post's, and reports whether there were any. It
@@ -134,7 +103,7 @@ func (pr *proposal) propose(ctx context.Context, c *Call, w *postWrite) (Result,
 	var differences []Difference
 	result.Changed, err = c.apply(ctx, change, func() (Fields, error) {
 		pr.take(p, w.sent)
-		if err := pr.save(ctx, c, p); err != nil {
+		if err := keep(ctx, c, proposalName(c, p), pr); err != nil {
 			return nil, err
 		}
 		result.Note = "Not copied to WordPress, because this user has unsaved work on the post in the block editor. It will be with your next edit once they have saved."
@@ -203,8 +172,8 @@ func (pr *proposal) copyToAutosave(ctx context.Context, c *Call, p *post) (diffe
 	stored := autosave.state(slices.Collect(maps.Keys(texts)))
 	pr.Autosave = digestFields(stored)
 	// If this fails, the next edit takes the autosave for a person's, and leaves it alone.
-	_ = pr.save(context.WithoutCancel(ctx), c, p)
-	return compareStored(texts, stored, func(f Fields) Fields { return f }), "The block editor offers it to the post's owner as an autosave.", true
+	_ = keep(context.WithoutCancel(ctx), c, proposalName(c, p), pr)
+	return compareStored(texts, stored, maps.Clone), "The block editor offers it to the post's owner as an autosave.", true
 }
 
 var _ = undoWith("proposal", undoProposal)

@@ -81,9 +81,6 @@ func findRevision(ctx context.Context, c *Call, p *post, digest string) *post {
 }
 
 func restoreRevision(ctx context.Context, c *Call) (Result, error) {
-	if c.Args.String(versionArg.Name) == "" {
-		return Result{}, errNoVersion
-	}
 	return editOfArgs(c, proposalFields...).run(ctx, c, func(w *postWrite) error {
 		revision, err := readRevision(ctx, c, w.post, c.Args.Int("revision"))
 		if err != nil {

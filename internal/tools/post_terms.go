@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,7 +43,7 @@ type termChoice struct {
 	missing  []string // names that no term has yet
 }
 
-func (t *termChoice) value() jsontext.Value { return jsontext.Value("[" + joinPostIDs(t.ids) + "]") }
+func (t *termChoice) value() jsontext.Value { return jsontext.Value("[" + joinIDs(t.ids) + "]") }
 
 // namedTerms gathers the call's term arguments by taxonomy.
 func namedTerms(c *Call) (map[string][]string, error) {
@@ -102,6 +103,9 @@ type foundTerm struct {
 // termEscaper spells a name as WordPress stores it.
 var termEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
+// Digits that no term has are a wrong id, unless they look like a year.
+var termID, termYear = regexp.MustCompile(`^\d+$`), regexp.MustCompile(`^(19|20)\d\d$`)
+
 func (t *termChoice) add(ctx context.Context, c *Call, name string) error {
 	if name == "" || slices.ContainsFunc(t.missing, func(other string) bool { return strings.EqualFold(other, name) }) {
 		return nil
@@ -116,6 +120,10 @@ func (t *termChoice) add(ctx context.Context, c *Call, name string) error {
 			options = append(options, fmt.Sprintf("%q (id %d, slug %s)", m.Name, m.ID, m.Slug))
 		}
 		return BadArgument(t.taxonomy.Field, "%q could be %s. Give one by an id, name or slug that only it has.", name, strings.Join(options, " or "))
+	case len(matches) == 0 && strings.Contains(name, ","):
+		return BadArgument(t.taxonomy.Field, "there is no term %q. Give several as a list, or make one with a comma in its name with create_term.", name)
+	case len(matches) == 0 && termID.MatchString(name) && !termYear.MatchString(name):
+		return BadArgument(t.taxonomy.Field, "no term has the id or name %s. list_terms shows the ids, and create_term makes a term of that name.", name)
 	case len(matches) == 0:
 		t.missing = append(t.missing, name)
 	case !slices.Contains(t.ids, matches[0].ID):
@@ -141,9 +149,9 @@ func (t *termChoice) lookUp(ctx context.Context, c *Call, name string) ([]foundT
 	if len(matches) == 0 {
 		matches = slices.DeleteFunc(near, func(f foundTerm) bool { return !strings.EqualFold(f.Slug, plain) })
 	}
-	if id, notNumber := strconv.Atoi(name); err == nil && notNumber == nil && id > 0 {
+	if err == nil && termID.MatchString(name) {
 		var byID []foundTerm
-		if byID, err = find("include", name); len(byID) > 0 && !slices.Contains(matches, byID[0]) {
+		if byID, err = find("include", name); len(byID) == 1 && strconv.Itoa(byID[0].ID) == name && !slices.Contains(matches, byID[0]) {
 			matches = append(matches, byID[0])
 		}
 	}
@@ -188,7 +196,7 @@ func filterByTerms(ctx context.Context, c *Call, kind PostType, query url.Values
 			return BadArgument(choice.taxonomy.Field, "there is no %s %q. list_terms shows those that exist.", choice.taxonomy.Name, choice.missing[0])
 		}
 		if choice.ids != nil {
-			query.Set(choice.taxonomy.Field, joinPostIDs(choice.ids))
+			query.Set(choice.taxonomy.Field, joinIDs(choice.ids))
 		}
 	}
 	return err

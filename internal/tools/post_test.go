@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 )
 
 func FuzzPostReply(f *testing.F) {
@@ -20,7 +21,7 @@ func FuzzPostReply(f *testing.F) {
 		view := postView{ID: 1, Content: content, Details: Fields{"author": jsontext.Value("2")}}
 		fast, _ := view.reply()
 		plain, _ := Reply(view)
-		got, want := Fields{"": fast.JSON}.Object("").String("content"), Fields{"": plain.JSON}.Object("").String("content")
+		got, want := schema.Members(fast.JSON).String("content"), schema.Members(plain.JSON).String("content")
 		if !fast.JSON.IsValid(replyOptions) || got != want {
 			t.Errorf("got %s, want %s", fast.JSON, plain.JSON)
 		}

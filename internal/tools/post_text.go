@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"sort"
 	"strings"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
@@ -34,7 +36,7 @@ var _ = declare(Tool{
 		postIDArg, typeArg,
 		schema.Enum("action", "append adds at the end of the post, and takes no position.",
 			string(blocks.Replace), string(blocks.InsertBefore), string(blocks.InsertAfter), string(blocks.Append), string(blocks.Remove)).Require(),
-		schema.String("position", `From 1: "3" is the third block, and "3.1" its first child.`).MaxLength(400),
+		schema.Identifier("position", `From 1: "3" is the third block, and "3.1" its first child.`).MaxLength(400),
 		schema.String("expect", "Some text of the block now at that position, or its name. The edit is refused if it does not match. Needed unless you pass version."),
 		schema.String("content", "The new block or blocks, as block markup."),
 		versionArg,
@@ -53,8 +55,8 @@ func replaceText(ctx context.Context, c *Call) (Result, error) {
 		old, replacement := matchLineEnds(text, old, replacement)
 		switch count := strings.Count(text, old); {
 		case count == 0:
-			return Fail("no_match", "old_text: the %s does not hold %q. Copy it from get_post's block markup, where tags and entities such as &amp; count too.",
-				field, blocks.Clip(old, 100))
+			return Fail("no_match", "old_text: the %s does not hold %q.%s Copy it from get_post's block markup, where tags and entities such as &amp; count too.",
+				field, blocks.Clip(old, 100), nearMatch(text, old))
 		case count > 1 && !c.Args.Bool("all"):
 			return Fail("many_matches", "old_text: it occurs %d times in the %s. Add some of the text around it, or pass all: true.", count, field)
 		case len(text)+count*(len(replacement)-len(old)) > maxPostBytes:
@@ -63,6 +65,19 @@ func replaceText(ctx context.Context, c *Call) (Result, error) {
 		w.sent = Fields{field: schema.Quote(strings.ReplaceAll(text, old, replacement))}
 		return nil
 	})
+}
+
+// nearMatch shows where text parts from the longest beginning of old that it holds. The cause is
+// often one that a model does not see, such as a curly quote or a non-breaking space, so it is escaped.
+func nearMatch(text, old string) string {
+	const least, around = 4, 30
+	matched := sort.Search(len(old), func(n int) bool { return !strings.Contains(text, old[:n+1]) })
+	if matched < least {
+		return ""
+	}
+	start := max(matched-around, 0)
+	stored := text[strings.Index(text, old[:matched])+start:]
+	return fmt.Sprintf(" The nearest text is %+q.", strings.ToValidUTF8(blocks.Clip(stored, matched-start+around), ""))
 }
 
 // matchLineEnds gives old and its replacement the line ends of text, if old does not occur as it
@@ -81,7 +96,7 @@ func matchLineEnds(text, old, replacement string) (string, string) {
 func editBlock(ctx context.Context, c *Call) (Result, error) {
 	edit := blocks.Edit{
 		Action: blocks.Action(c.Args.String("action")), Position: c.Args.String("position"),
-		Expect: strings.TrimSpace(c.Args.String("expect")), Markup: c.Args.String("content"),
+		Expect: strings.TrimSpace(c.Args.String("expect")), Markup: strings.TrimPrefix(c.Args.String("content"), byteOrderMark),
 	}
 	switch placed := edit.Action != blocks.Append; {
 	case placed != (edit.Position != ""):

@@ -29,7 +29,7 @@ var _ = declare(Tool{
 
 var _ = declare(Tool{
 	Name: "restore_post", Title: "Restore a post", Tier: policy.Write, Capabilities: editsPosts, Hints: Hints{Idempotent: true},
-	Description: "Bring a post back from the trash, as a draft.",
+	Description: "Bring a post back from the trash with its comments, as a draft. One that trash_post took while it was private comes back private.",
 	Args:        []schema.Property{postIDArg, typeArg},
 	Run: func(ctx context.Context, c *Call) (Result, error) {
 		return editOfArgs(c, "status").run(ctx, c, func(w *postWrite) error {
@@ -38,6 +38,9 @@ var _ = declare(Tool{
 			}
 			// WordPress gives a slug back by itself, but leaves "__trashed" on a post that had none.
 			w.sent = Fields{"status": schema.Quote(statusDraft), "slug": schema.Quote(w.post.address())}
+			if w.post.trashed != nil && w.post.trashed.Status == statusPrivate {
+				w.sent["status"] = schema.Quote(statusPrivate)
+			}
 			if w.post.Date == w.post.Modified && w.post.address() == "" {
 				w.sent["date"] = jsontext.Value("null") // The trash gave a date to a draft that had none.
 			}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
-	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
 // The forms in which get_post gives a body.
@@ -54,18 +53,7 @@ func (v *postView) note(sentence string) { v.Note = strings.TrimSpace(v.Note + "
 func viewPost(ctx context.Context, c *Call, p *post, details []string) (postView, error) {
 	view := postView{
 		ID: p.ID, Type: p.kind.Name, Status: p.Status, Slug: p.Slug, Date: p.Date, Modified: p.Modified,
-		Protected: p.Password != "" || p.Content.Protected,
-	}
-	// The REST API does not say what a trashed post was. One with a slug may have been private.
-	if p.Status == statusTrash && p.address() != "" {
-		const why = "A post in the trash may have been private, so its text needs the pii tier."
-		if !c.Holds(policy.PII) {
-			view.Title, view.Note = p.Title.value(), why
-			return view, nil
-		}
-		if err := c.Need(policy.PII, why); err != nil {
-			return view, err
-		}
+		Protected: p.Password != "" || p.Content.Protected, Note: p.kind.caution(),
 	}
 	if err := view.chooseText(ctx, c, p); err != nil {
 		return view, err

@@ -9,55 +9,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
-	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
-
-var (
-	// postFieldArgs go to WordPress under their own names.
-	postFieldArgs = []schema.Property{
-		schema.String("title", "The title."),
-		schema.String("content", "The whole body as block markup, such as <!-- wp:paragraph --><p>Hi</p><!-- /wp:paragraph -->. Not Markdown."),
-		schema.String("excerpt", "A short summary."),
-		schema.Enum("status", "All but draft and pending need the publish tier; future also needs date.",
-			statusDraft, statusPending, statusPublish, statusFuture, statusPrivate),
-		schema.Date("date", "In the site's time zone, unless it names one."),
-		schema.String("slug", "The last part of the address.").MaxLength(600),
-		schema.ID("author", "The author's id."),
-		schema.Integer("featured_media", "The featured image's media id; 0 for none."),
-		schema.Integer("parent", "A page's parent; 0 for none."),
-		schema.Integer("menu_order", "A page's place among its siblings."),
-		schema.Enum("comment_status", "Whether visitors may comment.", "open", "closed"),
-		schema.Boolean("sticky", "Pin a post to the top of the blog."),
-		schema.String("template", "A page template's name; empty for the default.").MaxLength(200),
-		schema.Map("meta", "Custom fields that are registered for REST. Others stay; null deletes one."),
-	}
-	postWriteArgs = slices.Concat([]schema.Property{typeArg}, postFieldArgs, postTermArgs("All of its"))
-	versionArg    = schema.String("version", "From get_post or your last edit. The call is refused if the post has changed since.").MaxLength(100)
-	errNoVersion  = BadArgument("version", "replacing the whole content needs the version from get_post, so that nobody's edit is lost.")
-	editsPosts    = []string{"edit_posts", "edit_pages"}
-)
-
-var _ = declare(Tool{
-	Name: "create_post", Title: "Create a post", Tier: policy.Write, Capabilities: editsPosts,
-	Description: "Create a post, page or other type, as a draft unless status says otherwise. Terms that do not exist are made. " +
-		"Script, event handlers, frames, forms and style sheets need the dangerous tier.",
-	Args: postWriteArgs,
-	Run:  createPost,
-})
-
-var _ = declare(Tool{
-	Name: "update_post", Title: "Update a post", Tier: policy.Write, Capabilities: editsPosts, Hints: Hints{Destructive: true, Idempotent: true},
-	Description: "Change only the fields that you pass. content replaces the whole body and needs version; for small changes prefer " +
-		"replace_text or edit_block. Without the publish tier, a live post's new title, content or excerpt becomes a proposal for its owner.",
-	Args: slices.Concat([]schema.Property{postIDArg, versionArg}, postWriteArgs),
-	Run:  updatePost,
-})
 
 // postChanged is the result of a change to a post.
 type postChanged struct {
@@ -69,74 +25,6 @@ type postChanged struct {
 	Proposal bool   `json:"proposal,omitzero"`
 	Autosave *bool  `json:"autosave,omitzero"` // whether the block editor offers the proposal
 	Note     string `json:"note,omitzero"`
-}
-
-// sentPostFields picks the call's arguments that are fields of the post.
-func sentPostFields(c *Call) Fields {
-	sent := Fields{}
-	for _, arg := range postFieldArgs {
-		if c.Args.Has(arg.Name) {
-			sent[arg.Name] = c.Args[arg.Name]
-		}
-	}
-	// WordPress answers in local time or UTC, so only those can be compared with what it stored.
-	if moment, err := time.Parse(time.RFC3339, sent.String("date")); err == nil {
-		delete(sent, "date")
-		sent["date_gmt"] = schema.Quote(moment.UTC().Format(schema.LocalTime))
-	}
-	return sent
-}
-
-func createPost(ctx context.Context, c *Call) (Result, error) {
-	kind, err := postTypeNamed(ctx, c, c.Args.String("type"))
-	if err != nil {
-		return Result{}, err
-	}
-	sent := mergeFields(Fields{"status": schema.Quote(statusDraft)}, sentPostFields(c))
-	if !sent.Has("title") && !sent.Has("content") && !sent.Has("excerpt") {
-		return Result{}, BadArgument("title", "a new post needs a title, content or an excerpt.")
-	}
-	blank := &post{kind: kind, Status: statusDraft, Title: postText{Raw: sent["title"]}}
-	write := postWrite{post: blank, sent: sent}
-	if write.terms, err = chooseTerms(ctx, c, kind); err != nil {
-		return Result{}, err
-	}
-	if err := write.check(ctx, c); err != nil {
-		return Result{}, err
-	}
-	return write.apply(ctx, c)
-}
-
-func updatePost(ctx context.Context, c *Call) (Result, error) {
-	sent := sentPostFields(c)
-	if sent.Has("content") && c.Args.String("version") == "" {
-		return Result{}, errNoVersion
-	}
-	edit := editOfArgs(c, slices.Collect(maps.Keys(sent))...)
-	named, err := namedTerms(c)
-	if err != nil {
-		return Result{}, err
-	}
-	if len(sent)+len(named) == 0 {
-		return Result{}, BadArgument("id", "pass at least one field to change, such as title.")
-	}
-	for name := range named {
-		taxonomy, err := findTaxonomy(ctx, c, name)
-		if err != nil {
-			return Result{}, err
-		}
-		edit.fields = append(edit.fields, taxonomy.Field)
-	}
-	return edit.run(ctx, c, func(w *postWrite) (err error) {
-		if sent.Has("content") {
-			if err := refuseOnePart(w.post.Content.String(), sent.String("content")); err != nil {
-				return err
-			}
-		}
-		w.sent = sent
-		w.terms, err = chooseTerms(ctx, c, w.post.kind)
-		return err
-	})
 }
 
 // postWrite is one change to a post, or the making of one.
@@ -197,6 +85,10 @@ func (w *postWrite) apply(ctx context.Context, c *Call) (Result, error) {
 		change.Thing = strconv.Itoa(w.post.ID)
 	}
 	change.Scope = w.scope
+	afterwards, err := w.planTrash(ctx, c, change)
+	if err != nil {
+		return Result{}, err
+	}
 	var stored *post
 	changed, err := c.apply(ctx, change, func() (_ Fields, err error) {
 		if stored, err = w.send(ctx, c); err != nil {
@@ -213,9 +105,10 @@ func (w *postWrite) apply(ctx context.Context, c *Call) (Result, error) {
 		// A new draft with a date looks like one that has none.
 		return d.Field == "date" && d.Sent == stored.Date || d.Field == "date_gmt" && d.Sent == Fields(stored.Others).String(d.Field)
 	})
-	if (stored.Status == statusTrash) != (w.post.Status == statusTrash) && w.post.address() != "" {
-		result.Note = "If the post had comments: WordPress hides them with it in the trash, and only its own Restore in wp-admin shows them again."
+	if afterwards != nil {
+		result.Warning = strings.TrimSpace(result.Warning + " " + afterwards(stored))
 	}
+	notePage(c, w.post.kind.Name, stored.ID)
 	return Reply(result)
 }
 
@@ -228,7 +121,7 @@ func (w *postWrite) unasked(stored *post) []Difference {
 			kept[name] = w.before[name]
 		}
 	}
-	return compareStored(kept, stored.state([]string{"title", "content"}), func(f Fields) Fields { return f })
+	return compareStored(kept, stored.state([]string{"title", "content"}), maps.Clone)
 }
 
 func (w *postWrite) send(ctx context.Context, c *Call) (*post, error) {

@@ -27,6 +27,8 @@ type resource struct {
 	state     []string // the fields that a change may set, and an undo restores
 	extra     []string // read along, for check
 	returned  []string // given back after a change
+	created   []string // given back only for a new thing
+	single    bool     // there is one thing, at the route itself
 	personal  bool     // see Change.Personal
 	versioned bool     // a change's result has the new version
 
@@ -97,9 +99,6 @@ func (r *resource) undo(ctx context.Context, c *Call, change *Change) (Result, e
 	return r.change(ctx, c, e)
 }
 
-// singleThing is the id of a resource that has one thing, at the route itself.
-const singleThing = "site"
-
 // change carries out an edit that names its Type, Thing and Sent: one read, and one write.
 func (r *resource) change(ctx context.Context, c *Call, e *resourceEdit) (Result, error) {
 	e.Kind, e.Personal, e.body = r.kind, r.personal, mergeFields(nil, e.Sent)
@@ -134,6 +133,9 @@ func (r *resource) change(ctx context.Context, c *Call, e *resourceEdit) (Result
 		return Result{}, err
 	}
 	returned := pickFields(stored, r.returned)
+	if e.creating() {
+		maps.Copy(returned, pickFields(stored, r.created))
+	}
 	if r.versioned && !e.deleting() {
 		returned["version"] = schema.Quote(e.Version)
 	}
@@ -171,7 +173,7 @@ func (r *resource) address(ctx context.Context, c *Call, e *resourceEdit) (err e
 	if r.locate != nil {
 		e.request.Route, err = r.locate(ctx, c, e.Type)
 	}
-	if e.Thing != "" && e.Thing != singleThing {
+	if e.Thing != "" && !r.single {
 		e.request.Route += "/" + e.Thing
 	}
 	if e.deleting() {
@@ -181,7 +183,7 @@ func (r *resource) address(ctx context.Context, c *Call, e *resourceEdit) (err e
 }
 
 func (r *resource) query() url.Values {
-	return url.Values{"context": {"edit"}, "_fields": {strings.Join(slices.Concat([]string{cmp.Or(r.idField, "id")}, r.state, r.extra, r.returned), ",")}}
+	return url.Values{"context": {"edit"}, "_fields": {strings.Join(slices.Concat([]string{cmp.Or(r.idField, "id")}, r.state, r.extra, r.returned, r.created), ",")}}
 }
 
 func (r *resource) read(ctx context.Context, c *Call, e *resourceEdit) error {
@@ -230,30 +232,6 @@ func (r *resource) send(ctx context.Context, c *Call, e *resourceEdit) (Fields, 
 	}
 	stored, err := wordpress.Fetch[Fields](ctx, c.WP, e.request)
 	return flattenFields(stored), err
-}
-
-// pickFields keeps the named fields.
-func pickFields(from Fields, names []string) Fields {
-	picked := make(Fields, len(names))
-	for _, name := range names {
-		if from.Has(name) {
-			picked[name] = from[name]
-		}
-	}
-	return picked
-}
-
-// flattenFields puts the stored text in place of each {raw, rendered} object, or else the rendered
-// text without its markup.
-func flattenFields(item Fields) Fields {
-	for name := range item {
-		if forms := item.Object(name); forms.Has("raw") {
-			item[name] = forms["raw"]
-		} else if forms.Has("rendered") {
-			item[name] = schema.Quote(wordpress.PlainText(forms.String("rendered")))
-		}
-	}
-	return item
 }
 
 func errNothingToSave() error {

@@ -18,7 +18,7 @@ import (
 var settingArgs = []schema.Property{
 	schema.String("title", "Site title."),
 	schema.String("description", "Tagline."),
-	schema.String("timezone", "Such as Europe/Paris."),
+	schema.Identifier("timezone", "Such as Europe/Paris."),
 	schema.String("date_format", "In PHP's notation, such as F j, Y."),
 	schema.String("time_format", "Such as H:i."),
 	schema.Integer("start_of_week", "0 is Sunday.").Range(0, 6),
@@ -34,14 +34,16 @@ var settingArgs = []schema.Property{
 	schema.Integer("site_icon", "A media item's id, or 0."),
 }
 
+const settingsRoute = "/wp/v2/settings"
+
 var settingsResource = declareResource(resource{
-	kind: "settings", route: "/wp/v2/settings", state: argNames(settingArgs), update: policy.Dangerous | policy.Publish,
+	kind: "settings", route: settingsRoute, single: true, state: argNames(settingArgs), update: policy.Dangerous | policy.Publish,
 })
 
 var _ = declare(Tool{
 	Name: "get_settings", Title: "Get settings", Tier: policy.Read, Capabilities: []string{"manage_options"}, Hints: Reads,
 	Description: "Get WordPress's general, reading and discussion settings. With the pii tier, also the masked administration email address.",
-	Args:        []schema.Property{revealArg},
+	Args:        []schema.Property{RevealArg},
 	Run:         getSettings,
 })
 
@@ -56,17 +58,9 @@ var _ = declare(Tool{
 			return Result{}, errNothingToSave()
 		}
 		summary := "Change the settings " + strings.Join(slices.Sorted(maps.Keys(sent)), ", ")
-		return settingsResource.change(ctx, c, &resourceEdit{Change: Change{Thing: singleThing, Sent: sent, Summary: summary}})
+		return settingsResource.change(ctx, c, &resourceEdit{Change: Change{Thing: "site", Sent: sent, Summary: summary}})
 	},
 })
-
-func argNames(args []schema.Property) []string {
-	names := make([]string, len(args))
-	for i, arg := range args {
-		names[i] = arg.Name
-	}
-	return names
-}
 
 func getSettings(ctx context.Context, c *Call) (Result, error) {
 	note, err := c.usePII()

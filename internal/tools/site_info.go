@@ -32,7 +32,7 @@ type siteInfo struct {
 		URL         string `json:"url"`
 		Timezone    string `json:"timezone"` // in which dates are given and taken
 	} `json:"site"`
-	// The login name is personal data, so the user is named as on the site's pages.
+	// The login name is personal data, so the user has no name here until they pick another.
 	User struct {
 		ID    int      `json:"id"`
 		Name  string   `json:"name,omitzero"`
@@ -74,7 +74,9 @@ var _ = declare(Tool{
 		info.Site.Name, info.Site.Description = wordpress.PlainText(index.Name), wordpress.PlainText(index.Description)
 		info.Site.URL, info.Site.Timezone = c.Site.URL, timezoneOf(index)
 		info.User.ID, info.User.Roles = c.User.ID, c.User.Roles
-		info.User.Name = policy.Hidden.Addresses(c.User.Name)
+		if !holdsLogin(c.User.Name, c.User.Login) {
+			info.User.Name = policy.Hidden.Addresses(c.User.Name)
+		}
 		if info.PostTypes, err = listPostTypes(ctx, c); err != nil {
 			return Result{}, err
 		}

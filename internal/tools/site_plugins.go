@@ -49,13 +49,13 @@ var _ = declare(Tool{
 		"or delete an inactive one with its data, which cannot be undone. WordPress has no route to update a plugin.",
 	Args: []schema.Property{
 		schema.Enum("action", "What to do.", "install", "activate", "deactivate", "delete").Require(),
-		schema.String("id", "From list_plugins, such as akismet/akismet. To install: its slug on wordpress.org, such as akismet.").MaxLength(200).Require(),
+		schema.Identifier("id", "From list_plugins, such as akismet/akismet. To install: its slug on wordpress.org, such as akismet.").MaxLength(200).Require(),
 	},
 	Run: managePlugin,
 })
 
 func wpPluginName(c *Call) string {
-	return strings.TrimSuffix(strings.TrimSpace(c.Args.String("id")), ".php")
+	return strings.TrimSuffix(c.Args.String("id"), ".php")
 }
 
 func managePlugin(ctx context.Context, c *Call) (Result, error) {

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/url"
@@ -34,7 +35,7 @@ var (
 var _ = declare(Tool{
 	Name: "list_templates", Title: "List templates", Tier: policy.Read, Capabilities: []string{"edit_theme_options", "edit_posts"}, Hints: Reads,
 	Description: "List a block theme's templates or template parts. With id, get that one's block markup and version.",
-	Args:        paged(templateTypeArg, schema.String("id", "Such as twentytwentyfive//single."), markupPartArg, searchArg),
+	Args:        paged(templateTypeArg, schema.Identifier("id", "Such as twentytwentyfive//single."), markupPartArg, searchArg),
 	Run:         listTemplates,
 })
 
@@ -43,10 +44,10 @@ var _ = declare(Tool{
 	Description: "Change a template or template part by id, or create one by slug. Every page that uses it changes at once. The theme's files stay as they are.",
 	Args: []schema.Property{
 		templateTypeArg,
-		schema.String("id", "The one to change, from list_templates."),
-		schema.String("slug", "For a new one, such as page-contact."),
+		schema.Identifier("id", "The one to change, from list_templates."),
+		schema.Identifier("slug", "For a new one, such as page-contact."),
 		schema.String("content", "The whole block markup."),
-		schema.String("version", "From list_templates. Required to replace content."),
+		schema.Identifier("version", "From list_templates. Required to replace content."),
 		schema.String("title", "Its name in the site editor."),
 		schema.String("description", "What it is for."),
 		schema.Boolean("reset", "Drop the site's changes, and go back to the theme's file."),
@@ -59,7 +60,7 @@ var _ = declare(Tool{
 	Name: "list_patterns", Title: "List patterns", Tier: policy.Read, Capabilities: []string{"edit_posts"}, Hints: Reads,
 	Description: "List the ready-made block patterns of the theme and WordPress. With name, get that one's markup to copy into a post. " +
 		"The site's own and synced patterns are posts: use the post tools with type wp_block.",
-	Args: paged(searchArg, schema.String("name", "Such as twentytwentyfive/hero-book."), markupPartArg),
+	Args: paged(searchArg, schema.Identifier("name", "Such as twentytwentyfive/hero-book."), markupPartArg),
 	Run:  listPatterns,
 })
 
@@ -72,11 +73,11 @@ func templateRoute(_ context.Context, _ *Call, typ string) (string, error) {
 
 // templateEdit names the template of the call's arguments, if they name one.
 func templateEdit(c *Call) (*resourceEdit, error) {
-	id := strings.TrimSpace(c.Args.String("id"))
+	id := c.Args.String("id")
 	if id != "" && !templateID.MatchString(id) {
 		return nil, BadArgument("id", "%.80q is not of the form theme//slug; list_templates gives the ids", id)
 	}
-	return &resourceEdit{Change: Change{Type: c.Args.String("type"), Thing: id, Sent: pickFields(c.Args, templateResource.state)}}, nil
+	return &resourceEdit{Change: Change{Type: c.Args.String("type"), Thing: id, Sent: dropByteOrderMark(pickFields(c.Args, templateResource.state))}}, nil
 }
 
 func listTemplates(ctx context.Context, c *Call) (Result, error) {
@@ -134,21 +135,24 @@ func checkTemplate(_ context.Context, c *Call, e *resourceEdit) error {
 		if !c.Args.Has("version") {
 			return BadArgument("version", "replacing content needs the version that list_templates gives for this id")
 		}
-		if strings.TrimSpace(c.Args.String("version")) != digestFields(e.Before) {
-			return Refuse("stale_version", "%s has changed since you read it. Read it again with list_templates, and make your edit on that.", e.Thing)
+		if c.Args.String("version") != digestFields(e.Before) {
+			stale := Refuse("stale_version", "%s has changed since you read it. Nothing was saved. Read it again with list_templates, and make your edit on that.", e.Thing)
+			if e.Sent.Has("content") {
+				stale.Fields = map[string]string{"diff": staleDiff("the content that you sent", e.Sent.String("content"), e.Before.String("content"))}
+			}
+			return stale
 		}
 	}
-	if e.undoing == nil && e.Sent.Has("content") {
-		if err := blocks.CheckEdit(e.Before.String("content"), e.Sent.String("content")); err != nil {
-			return BadArgument("content", "%v", err)
-		}
+	if e.undoing != nil || !e.Sent.Has("content") {
+		return nil
 	}
-	return nil
+	before, after := e.Before.String("content"), e.Sent.String("content")
+	return cmp.Or(refuseOnePart(before, after), refuseBroken(before, after))
 }
 
 func listPatterns(ctx context.Context, c *Call) (Result, error) {
 	const route = "/wp/v2/block-patterns/patterns"
-	name := strings.TrimSpace(c.Args.String("name"))
+	name := c.Args.String("name")
 	if name == "" {
 		return listing{route: route, unpaged: true, fields: []string{"name", "title", "description", "categories"}}.run(ctx, c)
 	}

@@ -15,12 +15,12 @@ var termResource = declareResource(resource{
 })
 
 var (
-	taxonomyArg = schema.String("taxonomy", "category, post_tag, or another from site_info.").Default(`"category"`)
+	taxonomyArg = schema.Identifier("taxonomy", "category, post_tag, or another from site_info.").Default(`"category"`)
 	termIDArg   = schema.ID("id", "The term's id.").Require()
 	termNameArg = schema.String("name", "The term's name.").MaxLength(200)
 	termArgs    = []schema.Property{
 		taxonomyArg,
-		schema.String("slug", "Its name in URLs.").MaxLength(200),
+		schema.Identifier("slug", "Its name in URLs.").MaxLength(200),
 		schema.String("description", "Shown on its archive page by many themes."),
 		schema.Integer("parent", "The parent term's id, or 0 for none. Hierarchical taxonomies only."),
 	}
@@ -67,9 +67,5 @@ var _ = declare(Tool{
 
 func termRoute(ctx context.Context, c *Call, name string) (string, error) {
 	taxonomy, err := findTaxonomy(ctx, c, name)
-	// Plugins keep such things as authors' email addresses in terms that visitors never see.
-	if err == nil && !taxonomy.Public && taxonomy.Name != "wp_pattern_category" {
-		err = c.Need(policy.PII, "The taxonomy "+taxonomy.Name+" is not public, and may hold personal data.")
-	}
 	return taxonomy.Route, err
 }

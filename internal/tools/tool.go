@@ -52,6 +52,9 @@ func (t *Tool) Need() policy.Need {
 // ConfirmArg is for a tool that calls Call.Confirm only for some arguments.
 var ConfirmArg = schema.Boolean("confirm", "Must be true. Ask the person first.")
 
+// IdempotencyArg is an argument of every tool that changes something. The gateway takes it out before the tool runs.
+var IdempotencyArg = schema.String("idempotency_key", "Any unique text. Repeating the call with it returns the first result and changes nothing.").MaxLength(200)
+
 var builtin []*Tool
 
 // declare adds a built-in tool to the catalogue.
@@ -87,3 +90,11 @@ func Reply[T any](value T) (Result, error) {
 }
 
 var replyOptions = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+
+func argNames(args []schema.Property) []string {
+	names := make([]string, len(args))
+	for i, arg := range args {
+		names[i] = arg.Name
+	}
+	return names
+}
