@@ -39,6 +39,8 @@ func oauthClickThrough(t *testing.T, b *rig.Browser, user rig.User) url.Values {
 		b.LogIn(user)
 	}
 	b.Screenshot("oauth-wordpress")
+	rig.Equal(t, "whether the return address fits WordPress's page", rig.Ask(b, chromedp.Evaluate[bool](
+		`[document.querySelector("#description-approve")].every(p => p.scrollWidth <= p.clientWidth)`)), true)
 	b.Follow("#approve")
 	b.Text("#back")
 	back, err := url.Parse(b.URL())
@@ -59,7 +61,7 @@ func TestOAuthWithTheGoSDK(t *testing.T) {
 	t.Parallel()
 	eachVersion(t, func(t *testing.T, version rig.Version) {
 		site := rig.NewSite(t, version, rig.HTTPS)
-		node := site.Serve(rig.Config{Options: allowAll, Block: "log\n" + site.Block()})
+		node := site.Serve(rig.Config{Options: allowAll + "\nlockdown", Block: "log\n" + site.Block()})
 		b, redirect := rig.NewBrowser(t), oauthListener(t)
 		handler, err := auth.NewAuthorizationCodeHandler(&auth.AuthorizationCodeHandlerConfig{
 			Client: node.Client().HTTP(),

@@ -57,7 +57,7 @@ func (h *oauthHost) describe(t *testing.T, path string, changes rig.Args) string
 	for key, value := range changes {
 		document[key] = value
 	}
-	h.documents.Store(path, rig.Encode(t, document))
+	h.documents.Store(path, "\ufeff"+rig.Encode(t, document)) // As some editors save it.
 	return h.URL + path
 }
 
@@ -83,6 +83,7 @@ func TestOAuthMetadataDocuments(t *testing.T) {
 		host.describe(t, "/secret.json", rig.Args{"client_secret": "s"}):                            "hold no secret",
 		host.describe(t, "/signed.json", rig.Args{"token_endpoint_auth_method": "private_key_jwt"}): "none",
 		host.describe(t, "/large.json", rig.Args{"padding": strings.Repeat("x", 9000)}):             "too large",
+		host.describe(t, "/nameless.json", rig.Args{"client_name": nil}):                            "no client_name",
 		host.URL + "/page.json": "in JSON", host.URL + "/moved.json": "redirects", host.URL + "/absent.json": "403",
 		host.URL: "no path", host.URL + "/a/../client.json": "dot segment", app.id + "#x": "fragment",
 	} {
@@ -121,6 +122,20 @@ func TestOAuthMetadataDocuments(t *testing.T) {
 	host.describe(t, "/client.json", rig.Args{"redirect_uris": []string{"https://new.test/callback"}})
 	app.client = app.client.From("127.0.0.2")
 	oauthProblem(t, app.ask(nil), 400, "not an address that it registered")
+	// So it does after a restart, while a bot filter answers in its place.
+	host.documents.Store("/client.json", `{"error":"blocked"}`)
+	node.Restart()
+	oauthProblem(t, app.ask(nil), 400, "not an address that it registered")
+	app.as(app.id, "https://new.test/callback").ask(nil).Expect(200)
+
+	// The copy is kept also by a node that did not show the consent page.
+	later := app.as(host.describe(t, "/later.json", nil), oauthWeb)
+	callback := later.callbackURL(site.Author)
+	node.Restart()
+	later.visit(callback).Expect(303)
+	host.refusing.Store(true)
+	node.Restart()
+	later.ask(nil).Expect(200)
 }
 
 func TestOAuthOperatorsLimits(t *testing.T) {
@@ -158,6 +173,13 @@ func TestOAuthOperatorsLimits(t *testing.T) {
 		}
 	}
 	node.As(site.Editor, "read", "write").From("127.0.0.2").CallError("create_post", rig.Args{"title": "x"}, "trusted address")
+
+	// A site may trust no address but a client's.
+	alone := limit("trust redirect_uri https://hosted.test/mcp/* 127.0.0.4")
+	alone.Options = strings.Replace(alone.Options, "trusted_ips 127.0.0.9\n", "", 1)
+	node.Reload(alone)
+	registered.agent(held["hosted"]).From("127.0.0.4").Call("create_post", rig.Args{"title": "x"})
+	registered.agent(held["described"]).From("127.0.0.4").CallError("create_post", rig.Args{"title": "x"}, "trusted address")
 
 	for _, sent := range []string{secret, url.QueryEscape(secret)} {
 		request := desk.refreshRequest(held["desk"], url.Values{"client_id": nil, "client_secret": nil})

@@ -2,8 +2,12 @@ package integration
 
 import (
 	"fmt"
+	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/caddywpmcp/caddy-wpmcp/integration/rig"
@@ -95,6 +99,8 @@ func TestOAuthConsent(t *testing.T) {
 	back := app.visit(app.wordPressApproves(site.Editor, app.answer(consent, "approve", "read", "publish", "dangerous")))
 	tokens := app.redeem(oauthQuery(t, back).Get("code"), nil).Expect(200).JSON().Want(rig.Args{"scope": "wp:read", "token_type": "Bearer", "expires_in": 3600})
 	app.agent(tokens).CallError("create_post", rig.Args{"title": "x"}, "not granted")
+	oauthProblem(t, app.visit(app.wordPressApproves(site.Editor, app.answer(consent, "approve", "write"))), 400, "already finished")
+	app.wantPasswords(site.Editor, 1)
 
 	denied := oauthQuery(t, app.answer(consent, "deny"))
 	rig.Equal(t, "a denial", []string{denied.Get("error"), denied.Get("state"), denied.Get("iss"), denied.Get("code")}, []string{"access_denied", oauthState, site.URL, ""})
@@ -130,6 +136,7 @@ func TestOAuthConsent(t *testing.T) {
 		rig.Contains(t, oauthFind(t, oauthLink, response.Body), oauthWeb+"?error="+row.code, "iss=")
 	}
 	oauthProblem(t, app.ask(url.Values{"state": {strings.Repeat("s", 3000)}}), 400, "state must be")
+	oauthProblem(t, app.visit(app.authorizeURL(nil)+"&scope=wp:read;wp:write"), 400, "percent-encoded")
 	for _, id := range []string{"", "unknown", app.id[:len(app.id)-2], "http://client.test/metadata.json"} {
 		oauthProblem(t, app.as(id, oauthWeb).ask(nil), 400, "does not know the application")
 	}
@@ -163,8 +170,9 @@ func TestOAuthReturnFromWordPress(t *testing.T) {
 		oauthProblem(t, app.visit(callback+"&"+url.Values{"user_login": {user.Login}, "password": {password}}.Encode()), 400, "not valid")
 	}
 	app.wantPasswords(user, 0)
-	oauthProblem(t, app.visit(callback+"x&password=p"), 400, "link is not valid")
-	oauthProblem(t, app.visit(callback+"&success=false&error=disabled"), 403, "Application passwords are off")
+	oauthProblem(t, app.visit(strings.Replace(callback, "state=", "state=x", 1)+"&password=p"), 400, "link is not valid")
+	oauthProblem(t, app.visit(callback+"&success=false&error=disabled"), 403, "Application passwords are off", "Return to client.test")
+	oauthProblem(t, app.visit(strings.Replace(callback, "?", "/?", 1)+"&password=p"), 400, "not valid")
 	if other := oauthQuery(t, app.answer(app.ask(nil), "approve", "read")); other.Get("app_id") == oauthQuery(t, toWordPress).Get("app_id") {
 		t.Error("two sign-ins have one app_id")
 	}
@@ -176,7 +184,7 @@ func TestOAuthReturnFromWordPress(t *testing.T) {
 	oauthProblem(t, app.answer(app.ask(nil), "approve", "read"), 503, "WordPress did not answer")
 	site.SetPlugin("down", "")
 	code := oauthQuery(t, app.visit(once)).Get("code")
-	oauthProblem(t, app.visit(once), 400, "used up")
+	oauthProblem(t, app.visit(once), 400, "already finished")
 	oauthProblem(t, app.visit(app.wordPressApproves(user, toWordPress)), 400, "already finished")
 	app.works(app.redeem(code, nil).Expect(200).JSON())
 	app.wantPasswords(user, 1)
@@ -189,12 +197,51 @@ func TestOAuthReturnFromWordPress(t *testing.T) {
 	oauthProblem(t, app.answer(app.ask(nil), "approve", "read"), 503, "Application passwords are off")
 	site.SetPlugin("off", "")
 
+	// A site that hides its REST API from visitors still has its page in the usual place.
+	site.SetPlugin("members", `add_filter('rest_authentication_errors', fn ($error) => $error ?: (is_user_logged_in() ? null : new WP_Error('members_only', 'Log in.', ['status' => 401])));`)
+	rig.Contains(t, app.answer(app.ask(nil), "approve", "read").Expect(303).Header.Get("Location"), site.URL+"/wp-admin/authorize-application.php?")
+	site.SetPlugin("members", "")
+
 	late := app.callbackURL(site.Author)
 	node.Reload(rig.Config{Options: "auth token", Block: "log\n" + site.Block()})
-	oauthProblem(t, app.visit(late), 404, "OAuth is turned off")
+	oauthProblem(t, app.visit(late), 404, "OAuth is turned off", "<code>auth</code>")
 	app.wantPasswords(site.Author, 0)
 	alias := app
 	alias.client = app.client.Header("Host", "localhost:1")
 	oauthProblem(t, alias.visit(late), 404, "not this site's address")
 	rig.Lacks(t, node.Log(), "password=")
+}
+
+// Anybody can have WordPress asked where its page is, and whether a password is good.
+func TestOAuthStrangersHoldOneSlot(t *testing.T) {
+	t.Parallel()
+	site := rig.NewSite(t)
+	app := oauthRegistered(t, site.Gateway())
+	flooder := app.otherBrowser()
+	flooder.client = app.client.From("127.0.0.2")
+	consent := flooder.ask(nil)
+	callback := oauthQuery(t, flooder.answer(consent, "approve", "read")).Get("success_url") + "&user_login=nobody&password=p"
+
+	// The flooder's requests wait in PHP until the gate goes.
+	gate, arrivals := filepath.Join(site.Content(), "gate"), filepath.Join(site.Content(), "arrivals")
+	rig.Equal(t, "closing the gate", os.WriteFile(gate, nil, 0o600), nil)
+	site.SetPlugin("gate", fmt.Sprintf(`if (($_SERVER['REMOTE_ADDR'] ?? '') === '127.0.0.2') {
+		file_put_contents(%q, 'x', FILE_APPEND);
+		for ($i = 0; $i < 600 && file_exists(%q); $i++) { usleep(100000); clearstatcache(); }
+	}`, arrivals, gate))
+	arrived := func() int {
+		marks, _ := os.ReadFile(arrivals)
+		return len(marks)
+	}
+	var flood sync.WaitGroup
+	defer flood.Wait()
+	defer os.Remove(gate)
+	for range 6 {
+		for _, request := range []*http.Request{flooder.answerRequest(consent, "approve", "read"), rig.NewRequest(t, "GET", callback, nil)} {
+			flood.Go(func() { _, _ = flooder.client.Try(flooder.withCookies(request)) })
+		}
+	}
+	rig.Eventually(t, "the flood", func() bool { return arrived() > 0 })
+	app.works(app.connect(site.Editor))
+	rig.Equal(t, "the flooder's requests in PHP", arrived(), 1)
 }

@@ -106,13 +106,10 @@ func oauthSignInAtOnce(t *testing.T, user rig.User, apps []oauthApp) {
 	var returns []*http.Request
 	var clients []rig.Client
 	for _, app := range apps {
-		request := rig.NewRequest(t, "GET", app.callbackURL(user), nil)
-		for _, cookie := range app.jar.Cookies(request.URL) {
-			request.AddCookie(cookie)
-		}
+		request := app.withCookies(rig.NewRequest(t, "GET", app.callbackURL(user), nil))
 		returns, clients = append(returns, request), append(clients, app.client)
 	}
-	for i, response := range oauthAtOnce(t, returns, clients...) {
+	for i, response := range rig.AtOnce(returns, clients...) {
 		apps[i].works(apps[i].redeem(oauthQuery(t, response).Get("code"), nil).Expect(200).JSON())
 	}
 }

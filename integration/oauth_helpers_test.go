@@ -79,11 +79,6 @@ func oauthQuery(t *testing.T, response rig.Response) url.Values {
 	return target.Query()
 }
 
-func (a oauthApp) in(t *testing.T) oauthApp {
-	a.t, a.site, a.client = t, a.site.For(t), a.client.For(t)
-	return a
-}
-
 func (a oauthApp) via(node *rig.Node) oauthApp {
 	a.client = a.client.Via(node)
 	return a
@@ -121,14 +116,18 @@ func (a oauthApp) formRequest(target string, form url.Values) *http.Request {
 	return request
 }
 
-// browse sends a request with the browser's cookies.
-func (a oauthApp) browse(request *http.Request) rig.Response {
-	a.t.Helper()
+// withCookies makes a request the browser's.
+func (a oauthApp) withCookies(request *http.Request) *http.Request {
 	for _, cookie := range a.jar.Cookies(request.URL) {
 		request.AddCookie(cookie)
 	}
 	request.Header.Set("Accept", "text/html")
-	response := a.client.Do(request)
+	return request
+}
+
+func (a oauthApp) browse(request *http.Request) rig.Response {
+	a.t.Helper()
+	response := a.client.Do(a.withCookies(request))
 	a.jar.SetCookies(request.URL, (&http.Response{Header: response.Header}).Cookies())
 	return response
 }
@@ -154,8 +153,13 @@ func (a oauthApp) ask(changes url.Values) rig.Response {
 // answer submits a consent page.
 func (a oauthApp) answer(consent rig.Response, decision string, tiers ...string) rig.Response {
 	a.t.Helper()
+	return a.browse(a.answerRequest(consent, decision, tiers...))
+}
+
+func (a oauthApp) answerRequest(consent rig.Response, decision string, tiers ...string) *http.Request {
+	a.t.Helper()
 	form := url.Values{"consent": {oauthFind(a.t, oauthForm, consent.Body)}, "decision": {decision}, "tier": tiers}
-	return a.browse(a.formRequest(a.server.Str("authorization_endpoint"), form))
+	return a.formRequest(a.server.Str("authorization_endpoint"), form)
 }
 
 // wordPressApproves does what the script of WordPress's page does, and returns the URL to which it sends the browser.
@@ -246,23 +250,4 @@ func oauthProblem(t *testing.T, response rig.Response, status int, words ...stri
 		t.Fatalf("want a page with status %d, got %d (Location %q): %s", status, response.Status, response.Header.Get("Location"), oauthText(response.Body))
 	}
 	rig.Contains(t, oauthText(response.Body), words...)
-}
-
-// oauthAtOnce sends requests together, each through the next of the clients.
-func oauthAtOnce(t *testing.T, requests []*http.Request, clients ...rig.Client) []rig.Response {
-	t.Helper()
-	responses, failures := make([]rig.Response, len(requests)), make(chan error)
-	for i, request := range requests {
-		go func() {
-			var err error
-			responses[i], err = clients[i%len(clients)].Try(request)
-			failures <- err
-		}()
-	}
-	for range requests {
-		if err := <-failures; err != nil {
-			t.Error(err)
-		}
-	}
-	return responses
 }

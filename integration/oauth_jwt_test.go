@@ -57,6 +57,9 @@ func TestJWTDoor(t *testing.T) {
 		maps.DeleteFunc(claims, func(_ string, value any) bool { return value == nil })
 		token := jwt.NewWithClaims(key.method, claims)
 		token.Header["kid"] = key.id
+		if crit, ok := claims["crit"]; ok {
+			token.Header["crit"] = crit
+		}
 		text, err := token.SignedString(key.private)
 		rig.Equal(t, "signing", err, nil)
 		return node.Client().Bearer(text)
@@ -100,6 +103,7 @@ func TestJWTDoor(t *testing.T) {
 		}
 	}
 	signed(old, jwt.MapClaims{"aud": nil}).RPC("ping", nil).Expect(401, "bad_claims")
+	signed(old, jwt.MapClaims{"crit": []string{"b64"}}).RPC("ping", nil).Expect(401, "crit")
 	signed(old, jwt.MapClaims{"sub": nil}).RPC("ping", nil).Expect(401, "bad_claims")
 	signed(old, jwt.MapClaims{"sub": "auth0|erika"}).RPC("ping", nil).Expect(403, "not_linked")
 	for _, key := range []jwtKey{
@@ -142,10 +146,13 @@ func TestJWTDoor(t *testing.T) {
 	node.Reload(config("issuer " + host.URL))
 	agent.RPC("ping", nil).Expect(200)
 	node.Wpmcp("connection", "revoke", "--all").OK()
-	agent.RPC("ping", nil).Expect(401, "revoked")
+	agent.RPC("ping", nil).Expect(401, "revoked", "caddy wpmcp link")
 	for _, request := range site.Requests() {
 		rig.Lacks(t, rig.Encode(t, request.Header), "eyJ")
 	}
+	node.Reload(config("issuer " + host.URL + "/"))
+	agent.RPC("ping", nil).Expect(503, "provider_down")
+	rig.Contains(t, node.Log(), "metadata names the issuer")
 	node.Reload(rig.Config{})
 	link(site.Editor, "--subject", "s").Fails("`jwt` block")
 }

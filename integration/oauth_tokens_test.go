@@ -3,6 +3,7 @@ package integration
 import (
 	"net/http"
 	"net/url"
+	"slices"
 	"testing"
 	"time"
 
@@ -34,6 +35,7 @@ func TestOAuthTokens(t *testing.T) {
 		{"invalid_target", url.Values{"resource": {"https://other.test/mcp"}}},
 		{"invalid_request", url.Values{"code": {code, code}}},
 		{"invalid_request", url.Values{"code": nil}},
+		{"invalid_request", url.Values{"client_id": nil}},
 		{"invalid_request", url.Values{"grant_type": nil}},
 		{"unsupported_grant_type", url.Values{"grant_type": {"client_credentials"}}},
 	} {
@@ -88,6 +90,19 @@ func TestOAuthTokens(t *testing.T) {
 	app.revoke("never issued").Expect(200)
 	app.works(tokens)
 
+	// Revoking the password in WordPress stops the calls. It may be a fault, so the client keeps its tokens.
+	suspended := app.connect(site.Contributor)
+	site.PHP(`WP_Application_Passwords::delete_all_application_passwords($args[0]);`, site.Contributor.ID)
+	app.agent(suspended).RPC("ping", nil).Expect(401, "suspended", "Sign out in the client")
+	app.agent(app.refresh(suspended).Expect(200).JSON()).RPC("ping", nil).Expect(401, "suspended")
+
+	// A client that refreshes in a loop is slowed down, and no other is.
+	looping := rig.AtOnce(rig.Times(61, func(int) *http.Request { return app.refreshRequest(suspended, nil) }), app.client)
+	slowed := slices.IndexFunc(looping, func(r rig.Response) bool { return r.Status != 200 })
+	if slowed < 0 || looping[slowed].Expect(429, "temporarily_unavailable").Header.Get("Retry-After") == "" {
+		t.Errorf("61 refreshes at once gave %v, or no Retry-After", rig.Statuses(looping))
+	}
+
 	// The users of a hosted client share an address with whoever sends junk.
 	for range 101 {
 		app.client.Bearer("a.b.c").RPC("ping", nil)
@@ -121,11 +136,7 @@ func TestOAuthAcrossNodes(t *testing.T) {
 
 	rig.Contains(t, redis.Do("KEYS", "*"), "connection")
 
-	var requests []*http.Request
-	for range 5 {
-		requests = append(requests, app.refreshRequest(tokens, nil))
-	}
-	responses := oauthAtOnce(t, requests, app.client, elsewhere.client)
+	responses := rig.AtOnce(rig.Times(5, func(int) *http.Request { return app.refreshRequest(tokens, nil) }), app.client, elsewhere.client)
 	next := responses[0].Expect(200).JSON()
 	for _, response := range append(responses, app.refresh(tokens)) {
 		elsewhere.works(response.Expect(200).JSON().Want(rig.Args{"refresh_token": next.Str("refresh_token")}))
@@ -136,19 +147,9 @@ func TestOAuthAcrossNodes(t *testing.T) {
 	app.revoke(next.Str("refresh_token")).Expect(200)
 	elsewhere.agent(next).RPC("ping", nil).Expect(401, "revoked")
 
-	code, redeemed := app.code(site.Editor), 0
-	requests = nil
-	for range 6 {
-		requests = append(requests, app.redeemRequest(code, nil))
-	}
-	for _, response := range oauthAtOnce(t, requests, app.client, elsewhere.client) {
-		if response.Status == 200 {
-			redeemed++
-		} else {
-			response.Expect(400, "invalid_grant")
-		}
-	}
-	rig.Equal(t, "redemptions of one code", redeemed, 1)
+	code := app.code(site.Editor)
+	responses = rig.AtOnce(rig.Times(6, func(int) *http.Request { return app.redeemRequest(code, nil) }), app.client, elsewhere.client)
+	rig.Equal(t, "redemptions of one code", rig.Statuses(responses), map[int]int{200: 1, 400: 5})
 
 	oauthSignInAtOnce(t, site.Author, []oauthApp{app, elsewhere, app, elsewhere})
 	app.wantPasswords(site.Author, 4)
@@ -159,7 +160,10 @@ func TestOAuthAcrossNodes(t *testing.T) {
 	stranger.agent(tokens).RPC("ping", nil).Expect(503, "secret does not fit")
 	stranger.refresh(tokens).Expect(503, "temporarily_unavailable", "secret does not fit")
 	oauthProblem(t, stranger.ask(nil), 503, "secret does not fit")
+	callback := app.callbackURL(site.Contributor)
 	redis.Kill()
+	oauthProblem(t, app.visit(callback), 503, "store is down")
+	app.wantPasswords(site.Contributor, 0)
 	app.refresh(tokens).Expect(503, "temporarily_unavailable")
 	oauthProblem(t, app.ask(nil), 503, "store is down")
 }

@@ -57,16 +57,9 @@ func (k *Keeper) appPassword(ctx context.Context, knock *Knock, credential strin
 
 // guess asks WordPress about a password. Only its refusal counts as a failure: a fault does not.
 func (k *Keeper) guess(ctx context.Context, user, password string, lockouts []ratelimit.Counter, wasGood bool) verdict {
-	waiting, cancel := context.WithTimeout(ctx, k.WordPress.Timeout)
-	defer cancel()
-	attempt, wait, err := k.Limiter.Begin(waiting, k.Site, lockouts)
-	switch {
-	case waiting.Err() != nil && err != nil:
-		return verdict{err: &wordpress.Fault{Cause: wordpress.Busy, Message: "WordPress is still checking other sign-ins from this address. Try again in a moment."}}
-	case err != nil:
+	attempt, err := k.holdPlace(ctx, lockouts)
+	if err != nil {
 		return verdict{err: err}
-	case wait > 0:
-		return verdict{err: lockedOut(DoorAppPassword, wait)}
 	}
 	defer attempt.Release(ctx)
 	if !wasGood {

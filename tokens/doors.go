@@ -167,7 +167,7 @@ func (k *Keeper) Enter(ctx context.Context, epoch, id string, fits func(*Connect
 	switch {
 	case errors.Is(v.err, wordpress.ErrPassword):
 		return nil, c.denial("suspended", "WordPress refuses this connection's application password, so the connection is suspended. "+
-			"If the password was revoked or its user deleted, connect again; otherwise it resumes when WordPress is mended.")
+			"It resumes when WordPress is mended, unless the password was revoked or its user deleted. If so: "+reconnect(c.Door))
 	case v.err != nil:
 		return nil, &Unchecked{Connection: c, Err: v.err}
 	}
@@ -189,13 +189,24 @@ func (k *Keeper) connection(ctx context.Context, epoch, id string, fits func(*Co
 	case !fits(&c):
 		return nil, nil, ErrNoConnection
 	case c.State(now) == Revoked:
-		return nil, nil, c.denial(Revoked, "This connection was revoked. Connect again, or ask for a new token.")
+		return nil, nil, c.denial(Revoked, "This connection was revoked. "+reconnect(c.Door))
 	case c.State(now) == Expired:
-		return nil, nil, c.denial(Expired, "This connection expired on "+c.Expires.UTC().Format(time.DateTime)+" UTC. Connect again, or ask for a new token.")
+		return nil, nil, c.denial(Expired, "This connection expired on "+c.Expires.UTC().Format(time.DateTime)+" UTC. "+reconnect(c.Door))
 	}
 	e, s := k.Cache.add(c.ID), &stored{Connection: c, epoch: epoch, until: now.Add(recheckEvery)}
 	e.stored.Store(s)
 	return e, &s.Connection, nil
+}
+
+// reconnect says how to replace a connection of the door.
+func reconnect(door string) string {
+	switch door {
+	case DoorToken:
+		return "Ask for a new token."
+	case DoorJWT:
+		return "Ask the operator to link the subject again, with `caddy wpmcp link`."
+	}
+	return "Sign out in the client, and connect again."
 }
 
 func (c *Connection) denial(reason, message string) *Denial {

@@ -114,7 +114,7 @@ func (k *Keeper) discardPassword(ctx context.Context, c *Connection) error {
 	if err != nil {
 		return err
 	}
-	unlock, err := k.lockAccount(ctx, c)
+	unlock, err := k.lockAccount(ctx, c.Account)
 	if err != nil {
 		return err
 	}

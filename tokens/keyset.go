@@ -96,10 +96,14 @@ func (s *KeySet) fetch(ctx context.Context) (keyfunc.Keyfunc, error) {
 	address := s.url
 	if address == "" {
 		metadata, err := fetchJSON[struct {
-			Keys string `json:"jwks_uri"`
+			Issuer string `json:"issuer"`
+			Keys   string `json:"jwks_uri"`
 		}](ctx, strings.TrimSuffix(s.issuer, "/")+"/.well-known/openid-configuration")
 		if err != nil {
 			return nil, fmt.Errorf("%w; if the provider has no such document, set `jwks`", err)
+		}
+		if metadata.Issuer != s.issuer { // RFC 8414, section 3.3
+			return nil, fmt.Errorf("the provider's metadata names the issuer %.200q; write `issuer` exactly so", metadata.Issuer)
 		}
 		address = metadata.Keys
 	}

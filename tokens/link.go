@@ -54,7 +54,7 @@ func (k *Keeper) Link(ctx context.Context, c *Connection) (replaced string, err 
 func (k *Keeper) verifyLinked(ctx context.Context, knock *Knock, token string) (*bearer, error) {
 	door, claims := knock.Doors.JWT, jwt.MapClaims{}
 	audience := cmp.Or(door.Audience, knock.Endpoint)
-	_, err := jwt.ParseWithClaims(token, claims, door.Keys.finder(ctx), jwt.WithValidMethods(door.Algorithms),
+	parsed, err := jwt.ParseWithClaims(token, claims, door.Keys.finder(ctx), jwt.WithValidMethods(door.Algorithms),
 		jwt.WithIssuer(door.Issuer), jwt.WithAudience(audience), jwt.WithExpirationRequired(), jwt.WithLeeway(clockSkew))
 	subject := textClaim(claims, "sub")
 	switch {
@@ -68,6 +68,8 @@ func (k *Keeper) verifyLinked(ctx context.Context, knock *Knock, token string) (
 	case err != nil:
 		return nil, k.wrongGuess(ctx, knock, unauthorized(DoorJWT, "bad_token",
 			"The JWT is not signed with one of the identity provider's current keys, by "+strings.Join(door.Algorithms, " or ")+". Get a new one."))
+	case parsed.Header["crit"] != nil: // RFC 7515, section 4.1.11
+		return nil, unauthorized(DoorJWT, "bad_claims", "The JWT's crit header names an extension, and the gateway knows none.")
 	}
 	id, err := store.Load[string](ctx, k.Store, k.linkKey(door.Issuer, subject))
 	if errors.Is(err, store.ErrNotFound) {

@@ -2,6 +2,7 @@ package tokens
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -10,6 +11,9 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
 )
 
@@ -58,6 +62,41 @@ func (k *Keeper) wrongGuess(ctx context.Context, knock *Knock, denial *Denial) e
 	}
 	denial.Began = began
 	return denial
+}
+
+// holdPlace waits until each of the counters has room for one more guess.
+func (k *Keeper) holdPlace(ctx context.Context, counters []ratelimit.Counter) (ratelimit.Attempt, error) {
+	waiting, cancel := context.WithTimeout(ctx, k.WordPress.Timeout)
+	defer cancel()
+	attempt, wait, err := k.Limiter.Begin(waiting, k.Site, counters)
+	switch {
+	case waiting.Err() != nil && err != nil:
+		return nil, &wordpress.Fault{Cause: wordpress.Busy, Message: "WordPress is still checking other sign-ins from this address. Try again in a moment."}
+	case err == nil && wait > 0:
+		return nil, lockedOut(DoorAppPassword, wait)
+	}
+	return attempt, err
+}
+
+// Queue waits for the turn of a request to WordPress that anybody can cause. All such requests share the slots of
+// passwords that may be wrong, so connected agents keep theirs. An address holds one at a time and is never locked
+// out, so a flood keeps nobody from signing in.
+func (k *Keeper) Queue(ctx context.Context, address policy.Address) (leave func(), err error) {
+	endTurn := func() {}
+	turn, err := k.holdPlace(ctx, []ratelimit.Counter{{Name: "sign-in " + address.Bucket(), Limit: ratelimit.Limit{Count: 1, Window: time.Minute}}})
+	if err == nil {
+		endTurn = func() { turn.Release(ctx) }
+	} else if !errors.Is(err, store.ErrUnavailable) { // A password from a browser must be deleted then too.
+		return nil, err
+	}
+	if err := k.Cache.guesses.Acquire(ctx); err != nil {
+		endTurn()
+		return nil, err
+	}
+	return func() {
+		k.Cache.guesses.Release()
+		endTurn()
+	}, nil
 }
 
 func lockedOut(door string, wait time.Duration) *Denial {

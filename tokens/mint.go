@@ -12,16 +12,6 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
-// Proof is one of a user's application passwords, with which a connection's own is minted.
-type Proof struct {
-	Authorization string // as wordpress.Basic gives it
-	// AppID marks a password that came through a browser. It must have been made for this id, and it is deleted
-	// whether or not a connection comes of it.
-	AppID string
-	// Capabilities are those of which the user needs one.
-	Capabilities []string
-}
-
 // ErrCapability means that the user lacks the capability that the site asks of all who connect.
 var ErrCapability = errors.New("the WordPress user lacks the capability to connect")
 
@@ -29,7 +19,7 @@ var ErrCapability = errors.New("the WordPress user lacks the capability to conne
 func (k *Keeper) Mint(ctx context.Context, proof Proof, c Connection) (_ Connection, err error) {
 	ctx = context.WithoutCancel(ctx) // Stopping halfway would leave a password behind.
 	proven := k.WordPress.As(proof.Authorization)
-	given, err := k.introspect(ctx, proof)
+	given, err := k.Examine(ctx, proof)
 	if err != nil {
 		return c, err
 	}
@@ -37,7 +27,7 @@ func (k *Keeper) Mint(ctx context.Context, proof Proof, c Connection) (_ Connect
 	if err == nil {
 		c.User, c.UserID, c.Account = user.Login, user.ID, accountOf(user)
 		var unlock func()
-		if unlock, err = k.lockAccount(ctx, &c); err == nil {
+		if unlock, err = k.lockAccount(ctx, c.Account); err == nil {
 			defer unlock()
 		}
 	}
@@ -57,15 +47,16 @@ func (k *Keeper) Mint(ctx context.Context, proof Proof, c Connection) (_ Connect
 	if !policy.Capabilities(user.Capabilities).Any(proof.Capabilities...) {
 		return c, fmt.Errorf("%w: %s needs %s", ErrCapability, user.Login, strings.Join(proof.Capabilities, " or "))
 	}
-	return c, k.mint(ctx, proven, &c)
+	err = k.mint(ctx, proven, &c)
+	return c, err
 }
 
 // lockAccount serialises changes to a user's passwords, which WordPress rewrites as one row and so loses when
 // they overlap. The lock belongs to no site, because a network's sites share their users.
-func (k *Keeper) lockAccount(ctx context.Context, c *Connection) (unlock func(), err error) {
+func (k *Keeper) lockAccount(ctx context.Context, account string) (unlock func(), err error) {
 	waiting, cancel := context.WithTimeout(ctx, 2*k.WordPress.Timeout)
 	defer cancel()
-	return k.Store.Lock(waiting, store.Key{Kind: "account", ID: c.Account})
+	return k.Store.Lock(waiting, store.Key{Kind: "account", ID: account})
 }
 
 // passwordTries allows for writes to the row that the lock cannot cover, such as a person's own.
@@ -114,8 +105,10 @@ func (k *Keeper) SignIn(ctx context.Context, c *Connection) (wordpress.Client, e
 
 // deletePassword has a password delete itself, and makes sure that an overlapping write did not bring it back.
 func deletePassword(ctx context.Context, self wordpress.Client, uuid string) error {
-	for range passwordTries {
-		if err := self.DeletePassword(ctx, uuid); err != nil {
+	for try := range passwordTries {
+		if err := self.DeletePassword(ctx, uuid); try > 0 && errors.Is(err, wordpress.ErrPassword) {
+			return nil // It had gone, and only the check failed.
+		} else if err != nil {
 			return err
 		}
 		if _, err := self.Introspect(ctx); errors.Is(err, wordpress.ErrPassword) {

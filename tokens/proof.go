@@ -8,17 +8,18 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 )
 
-// Examine checks that a password from a browser was made for the sign-in. Anybody can send one, so it waits with the
-// other passwords that may be wrong. It counts toward no lockout: a right guess must also be of a random app_id.
-func (k *Keeper) Examine(ctx context.Context, proof Proof) (wordpress.Password, error) {
-	if err := k.Cache.guesses.Acquire(ctx); err != nil {
-		return wordpress.Password{}, err
-	}
-	defer k.Cache.guesses.Release()
-	return k.introspect(ctx, proof)
+// Proof is one of a user's application passwords, with which a connection's own is minted.
+type Proof struct {
+	Authorization string // as wordpress.Basic gives it
+	// AppID marks a password that came through a browser. It must have been made for this id, and it is deleted
+	// whether or not a connection comes of it.
+	AppID string
+	// Capabilities are those of which the user needs one.
+	Capabilities []string
 }
 
-func (k *Keeper) introspect(ctx context.Context, proof Proof) (wordpress.Password, error) {
+// Examine describes the proof's password. One that was made for another sign-in is a wrong password.
+func (k *Keeper) Examine(ctx context.Context, proof Proof) (wordpress.Password, error) {
 	given, err := k.WordPress.As(proof.Authorization).Introspect(ctx)
 	if err == nil && proof.AppID != "" && !strings.EqualFold(given.AppID, proof.AppID) {
 		return given, fmt.Errorf("%w: it was made for another sign-in", wordpress.ErrPassword)
@@ -33,11 +34,10 @@ func (k *Keeper) Discard(ctx context.Context, proof Proof, given wordpress.Passw
 	if err != nil {
 		return err
 	}
-	unlock, err := k.lockAccount(ctx, &Connection{Account: accountOf(user)})
-	if err != nil {
-		return err
+	// The password is in a browser's history, so it goes even while the store is down and gives no lock.
+	if unlock, err := k.lockAccount(ctx, accountOf(user)); err == nil {
+		defer unlock()
 	}
-	defer unlock()
 	return deletePassword(ctx, proven, given.UUID)
 }
 

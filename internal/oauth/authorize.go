@@ -60,7 +60,7 @@ func (q *request) wayBack(s *gateway.Site, refused *refusal) page.Link {
 
 var errOffPage = &page.Problem{
 	Status: http.StatusNotFound, Reason: "door_closed", Title: "This site does not offer this sign-in",
-	Message: "OAuth is turned off for this site.", Remedy: "Connect with a token, or ask whoever runs this site to add oauth to its `auth` option.",
+	Message: "OAuth is turned off for this site.", Remedy: "Connect with a token, or ask whoever runs this site to add `oauth` to its `auth` option.",
 }
 
 // checkOpen refuses new connections while OAuth is off or the site is paused.
@@ -86,7 +86,7 @@ func (srv *Server) authorize(s *gateway.Site, w http.ResponseWriter, r *http.Req
 	if r.Method == http.MethodPost {
 		return srv.decide(s, w, r)
 	}
-	query := r.URL.Query()
+	query, malformed := url.ParseQuery(r.URL.RawQuery)
 	client, err := srv.findClient(r.Context(), s, query.Get("client_id"))
 	if err != nil {
 		return err
@@ -95,6 +95,9 @@ func (srv *Server) authorize(s *gateway.Site, w http.ResponseWriter, r *http.Req
 	if q.RedirectURI, err = srv.chooseRedirect(&client, query["redirect_uri"]); err != nil {
 		return err
 	}
+	if malformed != nil { // The parser has dropped a parameter, which may be the scope or the resource.
+		return srv.turnAway(s, w, &q, refuse("invalid_request", "A parameter holds a ; or a %% that is not percent-encoded."))
+	}
 	if refused := checkRequest(s, query); refused != nil {
 		return srv.turnAway(s, w, &q, refused)
 	}
@@ -102,7 +105,7 @@ func (srv *Server) authorize(s *gateway.Site, w http.ResponseWriter, r *http.Req
 	if asked, _ := tokens.ParseScope(query.Get("scope")); asked != 0 {
 		q.Tiers &= asked | policy.Read
 	}
-	return srv.ask(s, w, r, &consent{Request: q, Registered: client.Registered}, "")
+	return srv.ask(s, w, r, &consent{Request: q, Registered: client.Registered, Connection: tokens.NewID()}, "")
 }
 
 // chooseRedirect fails with a page and no way back, since the place is not known to be the client's.
@@ -157,7 +160,8 @@ func (srv *Server) turnAway(s *gateway.Site, w http.ResponseWriter, q *request, 
 		return nil
 	}
 	return &page.Problem{
-		Status: http.StatusBadRequest, Reason: refused.Code, Title: "The application's request is not valid", Message: refused.Description,
-		Remedy: "Nothing was connected. Check the address that you gave the application, and update it or tell its maker.", Link: q.wayBack(s, refused),
+		Status: http.StatusBadRequest, Reason: refused.Code, Title: "The application's request is not valid",
+		Message: "Nothing was connected. For the application's maker: " + refused.Description,
+		Remedy:  "Check the address that you gave the application, and update it or tell its maker.", Link: q.wayBack(s, refused),
 	}
 }

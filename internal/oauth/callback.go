@@ -27,7 +27,7 @@ type code struct {
 func codePurpose(s *gateway.Site) string { return "oauth code " + s.URL }
 
 func flow(s *gateway.Site) signin.Flow[request] {
-	return signin.Flow[request]{Connections: &s.Connections, Callback: s.Endpoint() + callbackPath, Capabilities: s.Config.Capabilities}
+	return signin.Flow[request]{Connections: &s.Connections, Callback: s.Endpoint() + callbackPath, Capabilities: s.Config.Capabilities, Address: s.Address}
 }
 
 // callback takes the browser back from WordPress, and sends it on to the client with a code.
@@ -49,7 +49,9 @@ func (srv *Server) callback(s *gateway.Site, w http.ResponseWriter, r *http.Requ
 	})
 	var sealed string
 	if err == nil {
-		srv.documents.keep(ctx, s, q.ClientID)
+		if IsDocument(q.ClientID) && srv.configured(q.ClientID) == nil {
+			srv.documents.keep(ctx, s, q.ClientID)
+		}
 		if err = s.Connections.AwaitRedemption(ctx, c.ID); err == nil {
 			sealed, err = keyring.SealText(ctx, s.Keys, codePurpose(s), code{Connection: c.ID, Challenge: q.Challenge})
 		}
@@ -71,7 +73,7 @@ func (srv *Server) callback(s *gateway.Site, w http.ResponseWriter, r *http.Requ
 	case errors.Is(err, signin.ErrDeclined):
 		page.Redirect(w, q.refusal(s, errDenied))
 		return
-	case c.User != "": // So it is this browser's own sign-in.
+	case c.User != "", errors.Is(err, signin.ErrDisabled): // It is this browser's own sign-in, and no reload will help.
 		problem.Link = q.wayBack(s, refuse("access_denied", "%s", problem.Message))
 	}
 	problem.Send(w, s.URL, s.RequestID)

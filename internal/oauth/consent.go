@@ -21,6 +21,7 @@ const newFor = 24 * time.Hour
 type consent struct {
 	Request    request `json:"q"`
 	Registered int64   `json:"r,omitzero"`
+	Connection string  `json:"c"` // the id that it will have, so that one consent makes one
 	Browser    string  `json:"b"`
 	Expires    int64   `json:"e"`
 }
@@ -61,7 +62,7 @@ func (srv *Server) ask(s *gateway.Site, w http.ResponseWriter, r *http.Request, 
 	}
 	// Only `any` trusts an address that is not known.
 	if connection := q.connection(); !s.Config.Trusts(policy.Address{}, &connection) {
-		view.NeedTrust = policy.All &^ policy.Read
+		view.NeedTrust = q.Tiers &^ policy.Read
 	}
 	if view.Form, err = keyring.SealText(r.Context(), s.Keys, consentPurpose(s), c); err != nil {
 		return err
@@ -111,5 +112,7 @@ func (srv *Server) decide(s *gateway.Site, w http.ResponseWriter, r *http.Reques
 		return srv.ask(s, w, r, &c, "Choose at least one thing that the application may do, or cancel.")
 	}
 	c.Request.Tiers = chosen
-	return flow(s).Start(w, r, c.Request.ClientName, c.Request)
+	signIn := flow(s)
+	signIn.Once = c.Connection
+	return signIn.Start(w, r, c.Request.ClientName, c.Request)
 }

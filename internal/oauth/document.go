@@ -1,6 +1,7 @@
 package oauth
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -21,7 +22,6 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
-	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
 const (
@@ -62,11 +62,20 @@ func documentKey(s *gateway.Site, id string) store.Key {
 	return store.Key{Site: s.URL, Kind: "oauth-client", ID: id}
 }
 
-// keep stores the node's copy of a client's document, if it has one.
+// keep stores a copy of the document with which a person has signed in. Another node may have shown the consent page,
+// so this one may have to fetch it. The copy is only a spare, and no failure here stops the sign-in.
 func (d *documents) keep(ctx context.Context, s *gateway.Site, id string) {
-	if held, ok := d.cache().Peek(id); ok {
-		_ = store.Save(ctx, s.Store, documentKey(s, id), held, lastGoodFor) // It is only a spare.
+	held, ok := d.cache().Peek(id)
+	if !ok {
+		held, _ = d.fetch(ctx, s, id)
 	}
+	if !held.Fetched.IsZero() {
+		_ = saveDocument(ctx, s, id, held)
+	}
+}
+
+func saveDocument(ctx context.Context, s *gateway.Site, id string, held document) error {
+	return store.Save(ctx, s.Store, documentKey(s, id), held, lastGoodFor)
 }
 
 // errUnfit marks a document that was read, and so takes the place of the last good copy.
@@ -78,15 +87,23 @@ func (d *documents) client(ctx context.Context, s *gateway.Site, id string) (Cli
 	} else if strings.Trim(u.Path, "/") == "" {
 		return Client{}, documentProblem(fmt.Errorf("its address %.200q has no path", id))
 	}
-	held, ok := d.cache().Get(id)
-	if !ok {
-		held, _ = store.Load[document](ctx, s.Store, documentKey(s, id)) // Without it, the fetch decides.
+	held, _ := d.cache().Get(id)
+	stored, _ := store.Load[document](ctx, s.Store, documentKey(s, id)) // Without it, the fetch decides.
+	if stored.Fetched.After(held.Fetched) {
+		held = stored
 	}
 	if !time.Now().Before(held.Fresh) {
 		fetched, err := d.fetch(ctx, s, id)
 		switch {
 		case err == nil:
 			held = fetched
+			// Otherwise an outage would bring back a redirect URI that the client has withdrawn.
+			if !stored.Fetched.IsZero() && !slices.Equal(stored.Client.RedirectURIs, fetched.Client.RedirectURIs) {
+				err = saveDocument(ctx, s, id, fetched)
+			}
+			if err != nil {
+				return Client{}, err
+			}
 		case errors.Is(err, errUnfit):
 			d.cache().Remove(id)
 			_ = s.Store.Delete(ctx, documentKey(s, id)) // If it stays, it serves only while the document cannot be fetched.
@@ -102,11 +119,11 @@ func (d *documents) client(ctx context.Context, s *gateway.Site, id string) (Cli
 }
 
 func (d *documents) fetch(ctx context.Context, s *gateway.Site, id string) (document, error) {
-	wait, _, err := s.Limiter.Fail(ctx, s.URL, []ratelimit.Counter{{Name: "documents " + s.Address.Bucket(), Limit: fetchesAnAddress}})
+	wait, err := charge(ctx, s, "documents "+s.Address.Bucket(), fetchesAnAddress)
 	if err != nil {
 		return document{}, err
 	} else if wait > 0 {
-		return document{}, fmt.Errorf("your address has had too many fetched; wait %d seconds", tokens.Seconds(wait))
+		return document{}, fmt.Errorf("your address has had too many fetched; wait %d seconds", wait)
 	}
 	value, err, _ := d.fetching.Do(id, func() (any, error) {
 		response, err := s.Config.Fetcher.Get(context.WithoutCancel(ctx), id, fetch.Options{MaxBytes: maxDocument, Accept: "application/json", Timeout: documentTimeout})
@@ -131,14 +148,16 @@ func readDocument(id string, body []byte) (Client, error) {
 		clientMetadata
 		AuthMethods []string `json:"token_endpoint_auth_methods_supported"`
 	}
-	// A bot filter may answer 200 with a page of its own.
-	if json.Unmarshal(body, &said) != nil {
+	// Some editors save a byte order mark, and a bot filter may answer 200 with a page or an object of its own.
+	if json.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), &said) != nil || said.ID == "" {
 		return Client{}, errors.New("its server did not answer with a client's metadata in JSON")
 	}
 	redirects := slices.DeleteFunc(said.RedirectURIs, func(uri string) bool { return CheckRedirect(uri) != nil })
 	switch {
 	case said.ID != id:
 		return Client{}, fmt.Errorf("%w: its client_id is not its own address", errUnfit)
+	case strings.TrimSpace(said.Name) == "":
+		return Client{}, fmt.Errorf("%w: it has no client_name", errUnfit)
 	case len(redirects) == 0:
 		return Client{}, fmt.Errorf("%w: it lists no redirect URI that can be used", errUnfit)
 	case said.Secret != "" || said.AuthMethod != "" && said.AuthMethod != authNone && !slices.Contains(said.AuthMethods, authNone):

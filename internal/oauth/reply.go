@@ -4,16 +4,19 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
+)
+
+const (
+	invalidGrant = "invalid_grant"           // on which a client throws its tokens away
+	unavailable  = "temporarily_unavailable" // on which it keeps them
 )
 
 // refusal is an error as RFC 6749 gives it to a client.
@@ -22,6 +25,7 @@ type refusal struct {
 	Description string `json:"error_description"`
 
 	status     int
+	retryAfter int                // seconds
 	connection *tokens.Connection // if it is known
 }
 
@@ -39,6 +43,11 @@ func refuse(code, format string, args ...any) *refusal {
 
 func (e *refusal) with(status int) *refusal {
 	e.status = status
+	return e
+}
+
+func (e *refusal) after(seconds int) *refusal {
+	e.retryAfter = seconds
 	return e
 }
 
@@ -78,7 +87,7 @@ func forClient(method string, serve step) Page {
 	}
 }
 
-// sendError never words a fault as invalid_grant, on which a client throws its tokens away.
+// sendError never words a fault as invalidGrant.
 func sendError(s *gateway.Site, w http.ResponseWriter, err error) {
 	refused, ok := errors.AsType[*refusal](err)
 	reason := ""
@@ -88,9 +97,11 @@ func sendError(s *gateway.Site, w http.ResponseWriter, err error) {
 		problem := page.Explain(err)
 		reason, refused = problem.Reason, refuse("invalid_request", "%s", strings.TrimSpace(problem.Message+" "+problem.Remedy)).with(problem.Status)
 		if problem.Status >= http.StatusInternalServerError {
-			refused.Code = "temporarily_unavailable"
-			w.Header().Set("Retry-After", "5")
+			refused.Code, refused.retryAfter = unavailable, 5
 		}
+	}
+	if refused.retryAfter > 0 {
+		w.Header().Set("Retry-After", strconv.Itoa(refused.retryAfter))
 	}
 	if refused.status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", `Basic realm="WordPress MCP"`)
@@ -116,61 +127,4 @@ func forBrowser(serve step) Page {
 			problem.Send(w, s.URL, s.RequestID)
 		}
 	}
-}
-
-// newRecord starts the record of an act, such as "oauth_refresh". c may be nil.
-func newRecord(s *gateway.Site, act string, c *tokens.Connection) audit.Record {
-	record := s.NewRecord(audit.EventSignIn)
-	record.Door, record.Tool, record.Outcome = tokens.DoorOAuth, act, audit.OK
-	if c != nil {
-		record.User, record.Connection, record.Client, record.Tiers = c.User, c.ID, c.Name, c.Tiers.Names()
-	}
-	return record
-}
-
-func refusedRecord(s *gateway.Site, c *tokens.Connection, reason string) audit.Record {
-	record := newRecord(s, "", c)
-	record.Outcome, record.Reason = audit.Refused, reason
-	return record
-}
-
-// maxBody is several times the largest registration or form that a real client sends.
-const maxBody = 32 << 10
-
-// readForm reads a POST's fields. The query is left alone, because it gets into logs.
-func readForm(w http.ResponseWriter, r *http.Request) (url.Values, error) {
-	body, tooMuch := mcp.ReadBytes(w, r, maxBody)
-	if tooMuch != nil {
-		return nil, tooMuch
-	}
-	form, err := url.ParseQuery(strings.TrimSpace(string(body)))
-	if err != nil || strings.Contains(r.Header.Get("Content-Type"), "json") {
-		return nil, mcp.Refusal(http.StatusBadRequest, "bad_request", "The body must be a form, sent as application/x-www-form-urlencoded.")
-	}
-	return form, nil
-}
-
-// checkOnce holds parameters to RFC 6749, section 3.1. RFC 8707 lets resource repeat.
-func checkOnce(parameters url.Values) *refusal {
-	for name, values := range parameters {
-		if len(values) > 1 && name != "resource" {
-			return refuse("invalid_request", "The parameter %.40s is given twice.", name)
-		}
-	}
-	return nil
-}
-
-// checkResource takes any name that clients have for this endpoint.
-func checkResource(s *gateway.Site, parameters url.Values) *refusal {
-	for _, resource := range parameters["resource"] {
-		canonical, _ := gateway.CanonicalURL(resource)
-		switch canonical {
-		case s.Endpoint(), s.URL, s.Issuer(), s.Origin(), s.Origin() + s.Config.Path:
-		default:
-			if resource != "" {
-				return refuse("invalid_target", "The resource %.200q is not this site. Its endpoint is %s.", resource, s.Endpoint())
-			}
-		}
-	}
-	return nil
 }

@@ -6,12 +6,14 @@
 package oauth
 
 import (
+	"context"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/signin"
+	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
@@ -43,6 +45,12 @@ const (
 	revokePath    = "/oauth/revoke"
 	keysPath      = "/oauth/jwks"
 )
+
+// charge counts one use against a quota. When that is spent, it gives the seconds to wait.
+func charge(ctx context.Context, s *gateway.Site, name string, limit ratelimit.Limit) (wait int, err error) {
+	verdict, err := s.Limiter.Admit(ctx, s.URL, ratelimit.Witness{}, []ratelimit.Counter{{Name: name, Limit: limit}})
+	return tokens.Seconds(verdict.Wait), err
+}
 
 // Paths say where a site is on its host.
 type Paths struct {

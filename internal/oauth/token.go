@@ -16,10 +16,9 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
+	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
-
-const invalidGrant = "invalid_grant"
 
 // token redeems a code or a refresh token. Neither can be guessed, so nothing here counts toward a lockout: the users
 // of a hosted client share its addresses.
@@ -113,7 +112,10 @@ func (srv *Server) authenticate(r *http.Request, form url.Values, c *tokens.Conn
 	// RFC 6749 has both form-encoded, which some clients leave out.
 	decodedUser, _ := url.QueryUnescape(user)
 	decodedPassword, _ := url.QueryUnescape(password)
-	if id := cmp.Or(form.Get("client_id"), decodedUser); id != "" && shortID(id) != c.ClientID {
+	switch id := cmp.Or(form.Get("client_id"), decodedUser, user); {
+	case id == "" && form.Get("grant_type") == grantCode:
+		return refuse("invalid_request", "client_id is missing from the form.").of(c)
+	case id != "" && shortID(id) != c.ClientID && user != c.ClientID:
 		return refuse(invalidGrant, "This was issued to another client.").of(c)
 	}
 	digest := c.Digest
@@ -127,8 +129,17 @@ func (srv *Server) authenticate(r *http.Request, form url.Values, c *tokens.Conn
 	return nil
 }
 
+// refreshes bounds the writes that a client in a loop can cause. Even many processes that share a grant need far fewer.
+var refreshes = ratelimit.Limit{Count: 60, Window: time.Minute}
+
 // advance spends the grant. One that comes a second time may have been stolen, so it ends the connection.
 func (srv *Server) advance(ctx context.Context, s *gateway.Site, c *tokens.Connection, generation int) (tokens.Connection, error) {
+	if wait, err := charge(ctx, s, "refresh "+c.ID, refreshes); err != nil {
+		return *c, err
+	} else if wait > 0 {
+		return *c, refuse(unavailable, "This connection has refreshed %d times in a minute. Try again in %d seconds.", refreshes.Count, wait).
+			with(http.StatusTooManyRequests).after(wait).of(c)
+	}
 	next, err := s.Connections.Advance(ctx, c.ID, generation, srv.Terms)
 	switch {
 	case errors.Is(err, tokens.ErrReused):
@@ -163,39 +174,5 @@ func issue(ctx context.Context, s *gateway.Site, w http.ResponseWriter, c *token
 		Refresh   string `json:"refresh_token"`
 		Scope     string `json:"scope"`
 	}{access, "Bearer", tokens.Seconds(life), refresh, tokens.Scope(tiers)})
-	return nil
-}
-
-// revoke is RFC 7009. Either kind of token ends the whole connection, and an unknown one is no error.
-func (srv *Server) revoke(s *gateway.Site, w http.ResponseWriter, r *http.Request) error {
-	ctx := context.WithoutCancel(r.Context())
-	form, err := readForm(w, r)
-	if err != nil {
-		return err
-	}
-	token := form.Get("token")
-	if token == "" {
-		return refuse("invalid_request", "token is missing from the form.")
-	}
-	id, _, err := s.Connections.ReadRefreshToken(ctx, token)
-	if errors.Is(err, keyring.ErrInvalid) {
-		id, err = s.Connections.ReadAccessToken(ctx, token)
-	}
-	var c tokens.Connection
-	if err == nil {
-		c, err = s.Connections.Get(ctx, id)
-	}
-	if err == nil && !c.Ended(time.Now()) {
-		if err = srv.authenticate(r, form, &c); err == nil {
-			err = s.Connections.End(ctx, id)
-		}
-		if err == nil {
-			s.Record(newRecord(s, "oauth_revoke", &c))
-		}
-	}
-	if err != nil && !errors.Is(err, keyring.ErrInvalid) && !errors.Is(err, tokens.ErrNoConnection) {
-		return err
-	}
-	sendJSON(w, http.StatusOK, struct{}{})
 	return nil
 }

@@ -3,6 +3,7 @@ package page
 import (
 	_ "embed" // For the page.
 	"errors"
+	"html/template"
 	"net/http"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
@@ -40,7 +41,10 @@ func Explain(err error) Problem {
 	} else if refusal, ok := errors.AsType[*wordpress.Error](err); ok {
 		down.Reason, down.Title, down.Message = "wordpress_refused", "WordPress refused", refusal.Error()
 	} else if refusal, ok := errors.AsType[*mcp.Error](err); ok {
-		return Problem{Status: refusal.Status, Reason: refusal.Data.Reason, Title: "This page is not available", Message: refusal.Message}
+		down.Status, down.Reason, down.Title, down.Message = refusal.Status, refusal.Data.Reason, "This page is not available", refusal.Message
+		if refusal.Status < http.StatusInternalServerError {
+			down.Remedy = "Check the address, and start again. If it goes on, tell whoever runs this site."
+		}
 	} else if errors.Is(err, keyring.ErrWrongSecret) {
 		down.Reason, down.Title, down.Message = "wrong_secret", "The gateway is set up wrongly", "The gateway's secret does not fit its store."
 		down.Remedy = "Ask whoever runs this site to give this server the `secret` that the store was sealed with."
@@ -60,7 +64,7 @@ type problemView struct {
 	RequestID string
 }
 
-var problemPage = New[problemView](problemSource, Extras{})
+var problemPage = New[problemView](problemSource, Extras{Funcs: template.FuncMap{"spans": spans}})
 
 // Send shows the problem as a page. site is the site's URL, or empty.
 func (p Problem) Send(w http.ResponseWriter, site, requestID string) {

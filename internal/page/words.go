@@ -17,7 +17,7 @@ type Tier struct {
 var tierWords = []Tier{
 	{Tier: policy.Read, Title: "Read content", Text: "See posts, pages, drafts, media and how the site is set up. No personal data."},
 	{Tier: policy.PII, Title: "See personal data", Text: "See users and commenters with their email addresses, and private or password-protected content."},
-	{Tier: policy.Write, Title: "Write drafts", Text: "Create and edit drafts, propose edits, upload files and add tags or categories. No public page changes."},
+	{Tier: policy.Write, Title: "Write drafts", Text: "Create and edit drafts, propose edits, add tags or categories, and upload files, which anybody with the link can open. No public page changes."},
 	{Tier: policy.Publish, Title: "Publish", Text: "Publish, change or take down what visitors see, including comments and menus."},
 	{Tier: policy.Dangerous, Title: "Make dangerous changes", Text: "Delete for good, and change users, plugins, settings or code. Some of this cannot be undone."},
 }
@@ -37,4 +37,15 @@ func Tiers(set policy.Tiers) []Tier {
 // Bare drops a URL's scheme, as people write a site's name. Templates have it as `bare`.
 func Bare(url string) string {
 	return strings.TrimPrefix(strings.TrimPrefix(url, "https://"), "http://")
+}
+
+// span is a run of a message, and the code in backticks that follows it.
+type span struct{ Text, Code string }
+
+func spans(message string) (all []span) {
+	for strings.Count(message, "`") >= 2 {
+		parts := strings.SplitN(message, "`", 3)
+		all, message = append(all, span{parts[0], parts[1]}), parts[2]
+	}
+	return append(all, span{Text: message})
 }

@@ -42,7 +42,8 @@ var (
 		Status: http.StatusBadRequest, Reason: "sign_in_used", Title: "This sign-in is already finished",
 		Message: "Each sign-in works once, and this one has been used.", Remedy: "If you are not connected, go back to where you began and start again.",
 	}
-	errDisabled = &page.Problem{
+	// ErrDisabled means that WordPress's page would not make a password for the person.
+	ErrDisabled = &page.Problem{
 		Status: http.StatusForbidden, Reason: string(wordpress.PasswordsOff), Title: "WordPress will not connect this account",
 		Message: "Application passwords are off for your account or for the whole site, or the site's admin pages are behind HTTP Basic authentication.",
 		Remedy:  "Ask whoever runs this site to allow application passwords for you.",
@@ -50,7 +51,7 @@ var (
 	errPassword = &page.Problem{
 		Status: http.StatusBadRequest, Reason: "bad_password", Title: "This sign-in is used up or not valid",
 		Message: "WordPress does not accept the password in this link. A link works once, so this is what reloading or going back does.",
-		Remedy: "If you are not connected, start again. If it happens every time, tell whoever runs this site: a server in front of PHP may be " +
+		Remedy: "Start again. If it happens every time, tell whoever runs this site: a server in front of PHP may be " +
 			"dropping the Authorization header. " + checkProfile,
 	}
 	errNotMember = &page.Problem{

@@ -17,6 +17,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
@@ -30,16 +31,11 @@ const (
 // Flow is one kind of sign-in to one site. A T is carried through it, sealed in the URL, so keep that small.
 type Flow[T any] struct {
 	Connections  *tokens.Keeper
-	Callback     string   // the absolute URL that calls Finish
-	Capabilities []string // the user needs one of them
-}
-
-type state[T any] struct {
-	Browser    string `json:"b"`
-	AppID      string `json:"a"`
-	Connection string `json:"c"` // the id that the connection will have, so that the state works once
-	Expires    int64  `json:"e"`
-	Carried    T      `json:"t"`
+	Callback     string         // the absolute URL that calls Finish
+	Capabilities []string       // the user needs one of them
+	Address      policy.Address // the browser's
+	// Once is the id of the connection to come, if sign-ins that share it may make only one. Default: a new id.
+	Once string
 }
 
 func (f Flow[T]) purpose() string { return "sign-in " + f.Connections.Site + " " + f.Callback }
@@ -52,7 +48,7 @@ func (f Flow[T]) Start(w http.ResponseWriter, r *http.Request, application strin
 		return err
 	}
 	s := state[T]{
-		Browser: Mark(w, r, f.Callback), AppID: uuid.NewString(), Connection: tokens.NewID(),
+		Browser: Mark(w, r, f.Callback), AppID: uuid.NewString(), Connection: cmp.Or(f.Once, tokens.NewID()),
 		Expires: time.Now().Add(Lifetime).Unix(), Carried: carried,
 	}
 	sealed, err := keyring.SealText(r.Context(), f.Connections.Keys, f.purpose(), s)
@@ -61,9 +57,9 @@ func (f Flow[T]) Start(w http.ResponseWriter, r *http.Request, application strin
 	}
 	query := target.Query()
 	// WordPress 6.1 refuses a name that the user already has.
-	query.Set("app_name", fmt.Sprintf("%.60s (MCP %.4s)", application, s.Connection))
+	query.Set("app_name", fmt.Sprintf("%.60s (MCP %.4s)", wordpress.PlainText(application), s.AppID))
 	query.Set("app_id", s.AppID)
-	query.Set("success_url", f.Callback+"?state="+sealed)
+	query.Set("success_url", f.Callback+"?state="+hyphenate(sealed))
 	target.RawQuery = query.Encode()
 	page.Redirect(w, target.String())
 	return nil
@@ -71,6 +67,11 @@ func (f Flow[T]) Start(w http.ResponseWriter, r *http.Request, application strin
 
 // authorizeURL asks WordPress, whose admin pages may be in another folder or on another host than the site.
 func (f Flow[T]) authorizeURL(ctx context.Context) (*url.URL, error) {
+	leave, err := f.Connections.Queue(ctx, f.Address)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
 	index, err := f.Connections.WordPress.Index(ctx)
 	if _, hidden := errors.AsType[*wordpress.Error](err); hidden {
 		return url.Parse(f.Connections.Site + AuthorizePath)
@@ -91,7 +92,7 @@ func (f Flow[T]) authorizeURL(ctx context.Context) (*url.URL, error) {
 func (f Flow[T]) Finish(w http.ResponseWriter, r *http.Request, describe func(T) (tokens.Connection, error)) (carried T, c tokens.Connection, err error) {
 	w.Header().Set("Referrer-Policy", "no-referrer")
 	ctx, query := context.WithoutCancel(r.Context()), r.URL.Query()
-	s, err := keyring.OpenText[state[T]](ctx, f.Connections.Keys, f.purpose(), query.Get("state"))
+	s, err := keyring.OpenText[state[T]](ctx, f.Connections.Keys, f.purpose(), unhyphenate(query.Get("state")))
 	if errors.Is(err, keyring.ErrInvalid) {
 		return carried, c, errDamaged
 	} else if err != nil {
@@ -103,13 +104,17 @@ func (f Flow[T]) Finish(w http.ResponseWriter, r *http.Request, describe func(T)
 	case refusal != nil:
 		return s.Carried, c, refusal
 	case query.Get("error") == "disabled":
-		return s.Carried, c, errDisabled
+		return s.Carried, c, ErrDisabled
 	default:
 		return s.Carried, c, ErrDeclined
 	}
 	proof := tokens.Proof{Authorization: wordpress.Basic(query.Get("user_login"), query.Get("password")), AppID: s.AppID, Capabilities: f.Capabilities}
-	given, err := f.Connections.Examine(ctx, proof)
+	given, err := f.examine(ctx, proof)
 	if err != nil {
+		// After a reload the password is gone, and the person must not be sent to revoke its successor.
+		if _, missing := f.Connections.Get(ctx, s.Connection); missing == nil && errors.Is(err, wordpress.ErrPassword) {
+			err = errUsed
+		}
 		return s.Carried, c, explain(cmp.Or(refusal, err), "", nil)
 	}
 	if refusal == nil {
@@ -130,14 +135,14 @@ func (f Flow[T]) Finish(w http.ResponseWriter, r *http.Request, describe func(T)
 	return s.Carried, c, explain(err, c.User, f.Capabilities)
 }
 
-func (s *state[T]) check(r *http.Request, callback string) error {
-	switch {
-	case time.Now().Unix() > s.Expires:
-		return ErrLate
-	case !Marked(r, callback, s.Browser):
-		return ErrOtherBrowser
+// examine counts toward no lockout, since a right guess must also be of a random app_id.
+func (f Flow[T]) examine(ctx context.Context, proof tokens.Proof) (wordpress.Password, error) {
+	leave, err := f.Connections.Queue(ctx, f.Address)
+	if err != nil {
+		return wordpress.Password{}, err
 	}
-	return nil
+	defer leave()
+	return f.Connections.Examine(ctx, proof)
 }
 
 // claim makes sure that no connection has come of the sign-in, and that none does until unlock.

@@ -1,0 +1,46 @@
+package oauth
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
+	"github.com/caddywpmcp/caddy-wpmcp/tokens"
+)
+
+// revoke is RFC 7009. Either kind of token ends the whole connection, and an unknown one is no error.
+func (srv *Server) revoke(s *gateway.Site, w http.ResponseWriter, r *http.Request) error {
+	ctx := context.WithoutCancel(r.Context())
+	form, err := readForm(w, r)
+	if err != nil {
+		return err
+	}
+	token := form.Get("token")
+	if token == "" {
+		return refuse("invalid_request", "token is missing from the form.")
+	}
+	id, _, err := s.Connections.ReadRefreshToken(ctx, token)
+	if errors.Is(err, keyring.ErrInvalid) {
+		id, err = s.Connections.ReadAccessToken(ctx, token)
+	}
+	var c tokens.Connection
+	if err == nil {
+		c, err = s.Connections.Get(ctx, id)
+	}
+	if err == nil && !c.Ended(time.Now()) {
+		if err = srv.authenticate(r, form, &c); err == nil {
+			err = s.Connections.End(ctx, id)
+		}
+		if err == nil {
+			s.Record(newRecord(s, "oauth_revoke", &c))
+		}
+	}
+	if err != nil && !errors.Is(err, keyring.ErrInvalid) && !errors.Is(err, tokens.ErrNoConnection) {
+		return err
+	}
+	sendJSON(w, http.StatusOK, struct{}{})
+	return nil
+}

@@ -1,0 +1,80 @@
+package tokens
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+)
+
+const accessLife = time.Hour
+
+func (k *Keeper) accessPurpose() string { return "access token " + k.Site }
+
+// AccessToken issues a JWT with the type and claims of RFC 9068, for some of the connection's tiers. Only the gateway reads it.
+func (k *Keeper) AccessToken(ctx context.Context, c *Connection, tiers policy.Tiers, issuer, endpoint string) (token string, life time.Duration, err error) {
+	keyID, key, err := k.Keys.Key(ctx, k.accessPurpose())
+	if err != nil {
+		return "", 0, err
+	}
+	now := time.Now()
+	life = min(accessLife, c.Expires.Sub(now))
+	unsigned := jwt.NewWithClaims(jwt.SigningMethodHS256, jwt.MapClaims{
+		"iss": issuer, "aud": endpoint, "sub": strconv.Itoa(c.UserID), "client_id": c.ClientID, "sid": c.ID,
+		"scope": Scope(tiers), "iat": now.Unix(), "exp": now.Add(life).Unix(), "jti": rand.Text(),
+	})
+	unsigned.Header["typ"], unsigned.Header["kid"] = "at+jwt", keyID
+	token, err = unsigned.SignedString(key)
+	return token, life, err
+}
+
+// openAccessToken checks the signature alone, whose key is this site's. It returns keyring.ErrInvalid for a bad one.
+func (k *Keeper) openAccessToken(ctx context.Context, token string) (jwt.MapClaims, error) {
+	var keyErr error
+	claims := jwt.MapClaims{}
+	_, err := jwt.ParseWithClaims(token, claims, func(t *jwt.Token) (key any, _ error) {
+		keyID, _ := t.Header["kid"].(string)
+		key, keyErr = k.Keys.KeyByID(ctx, keyID, k.accessPurpose())
+		return key, keyErr
+	}, jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Name}), jwt.WithoutClaimsValidation(), jwt.WithStrictDecoding())
+	if keyErr == nil && err != nil {
+		keyErr = keyring.ErrInvalid
+	}
+	return claims, keyErr
+}
+
+// ReadAccessToken names the connection of an access token that the site issued, however long ago.
+// It returns keyring.ErrInvalid for any other text.
+func (k *Keeper) ReadAccessToken(ctx context.Context, token string) (id string, err error) {
+	claims, err := k.openAccessToken(ctx, token)
+	return textClaim(claims, "sid"), err
+}
+
+func (k *Keeper) verifyAccessToken(ctx context.Context, knock *Knock, token string) (*bearer, error) {
+	claims, err := k.openAccessToken(ctx, token)
+	if errors.Is(err, keyring.ErrInvalid) {
+		return nil, k.wrongGuess(ctx, knock, errBadAccessToken())
+	} else if err != nil {
+		return nil, err
+	}
+	found := &bearer{connection: textClaim(claims, "sid")}
+	if jwt.NewValidator(jwt.WithExpirationRequired(), jwt.WithAudience(knock.Endpoint)).Validate(claims) != nil {
+		denial := unauthorized(DoorOAuth, Expired, "The access token has expired. Refresh it.")
+		denial.Connection = found.connection
+		return nil, denial
+	}
+	expires, _ := claims.GetExpirationTime() // It has passed the validator.
+	found.until = expires.Time
+	found.tiers, _ = ParseScope(textClaim(claims, "scope"))
+	return found, nil
+}
+
+func errBadAccessToken() *Denial {
+	return unauthorized(DoorOAuth, "bad_token", "The token is not valid for this site. Connect again.")
+}
