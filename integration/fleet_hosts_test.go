@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/caddywpmcp/caddy-wpmcp/integration/rig"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/redistest"
 )
 
 func fleetCatchAll(site *rig.Site, lines, options string) rig.Config {
@@ -71,6 +72,25 @@ func TestFleetCommandsFindASiteHoweverItIsTyped(t *testing.T) {
 	node.Wpmcp("connection", "revoke", "--all").Fails("several sites")
 	node.Reload(rig.Config{Options: "url " + a.URL})
 	node.Wpmcp("resume", "--site", a.URL+"/wp-admin/").Fails("did you mean " + a.URL + "?")
+}
+
+func TestFleetKeepsASiteOnHTTPS(t *testing.T) {
+	t.Parallel()
+	site := rig.NewSite(t)
+	redis := redistest.Start(t)
+	config := rig.Config{Global: "servers {\ntrusted_proxies static 127.0.0.1\n}", App: "store redis " + redis.URL + "\nsecret " + redisSecret}
+	node := site.Serve(config)
+	secure := strings.Replace(site.URL, "http:", "https:", 1)
+	node.Client().Header("X-Forwarded-Proto", "https").RPC("ping", nil).Expect(http.StatusUnauthorized, "no_credential")
+	token := node.Token(site.Editor, "--site", secure).Token
+
+	// WordPress's answer has aged, and the next request is on plain HTTP.
+	key := "wpmcp:{@}:value:home:" + strings.TrimPrefix(site.URL, "http://")
+	rig.ParseJSON(t, redis.Do("get", key)).Want(rig.Args{"url": secure})
+	redis.Do("set", key, rig.Encode(t, rig.Args{"url": secure, "checked": "2020-01-01T00:00:00Z"}))
+	node.Restart()
+	node.Client().Bearer(token).RPC("ping", nil).Expect(http.StatusOK)
+	rig.Lacks(t, redis.Do("get", key), "2020-01-01")
 }
 
 func TestFleetDistrustsAWordPressThatEchoesHost(t *testing.T) {

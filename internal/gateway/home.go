@@ -117,8 +117,9 @@ func (s *Site) confirm(ctx context.Context, key string, claim Claim) (string, er
 		return "", err
 	}
 	if claim.Fresh || time.Since(known.Checked) >= reconfirmAge {
-		// WordPress calls its home https whenever it is asked so, and that would be another site, with nobody signed in.
-		if scheme, _, isKnown := strings.Cut(known.URL, "://"); isKnown && claim.Guessed {
+		// A WordPress whose home is http answers in whichever scheme it is asked, and the other one is another site,
+		// with nobody signed in. So only a client's request over HTTPS changes the scheme, and nothing changes it back.
+		if scheme, _, isKnown := strings.Cut(known.URL, "://"); isKnown && (claim.Guessed || scheme == "https") {
 			claim.Scheme = scheme
 		}
 		siteURL, err := s.askWithinBudget(ctx, claim, known.URL != "")
