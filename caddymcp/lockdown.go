@@ -113,27 +113,28 @@ func (h *Handler) lockdown(w http.ResponseWriter, r *http.Request) (handled bool
 		return false, nil
 	}
 	if place.off {
-		refuseSideDoor(w, door, "")
+		refuseSideDoor(w, door, "", "")
 		return true, nil
 	}
 	return true, h.serve(w, r, &place, misconfigured, func(site *gateway.Site, w http.ResponseWriter, _ *http.Request) {
 		record := site.NewRecord(audit.EventRequest)
 		record.Outcome, record.Reason, record.Detail = audit.Refused, "lockdown", string(door)
 		site.Sum(record)
-		refuseSideDoor(w, door, "Agents connect to "+site.Endpoint()+".")
+		refuseSideDoor(w, door, "Agents connect to "+site.Endpoint()+".", site.RequestID)
 	})
 }
 
 // refuseSideDoor answers in the shape of WordPress's own errors, which REST clients show.
-func refuseSideDoor(w http.ResponseWriter, door lockdown.Door, remedy string) {
+func refuseSideDoor(w http.ResponseWriter, door lockdown.Door, remedy, requestID string) {
 	var refusal struct {
 		Code    string `json:"code"`
 		Message string `json:"message"`
 		Data    struct {
-			Status int `json:"status"`
+			Status    int    `json:"status"`
+			RequestID string `json:"request_id,omitzero"`
 		} `json:"data"`
 	}
-	refusal.Code, refusal.Data.Status = "wpmcp_lockdown", http.StatusForbidden
+	refusal.Code, refusal.Data.Status, refusal.Data.RequestID = "wpmcp_lockdown", http.StatusForbidden, requestID
 	refusal.Message = strings.TrimSpace(fmt.Sprintf("This site's lockdown does not let %s be used directly. %s", door, remedy))
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Cache-Control", "no-store")

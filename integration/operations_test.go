@@ -90,7 +90,7 @@ func TestOperationsCanBeWatched(t *testing.T) {
 	t.Parallel()
 	site := rig.NewSite(t)
 	// Standard Caddy has no subscriber, but its debug log shows each event.
-	config := rig.Config{Global: "debug", Options: "lockout ip 1 1h", Block: "log\n" + site.Block()}
+	config := rig.Config{Global: "debug", Options: "lockout ip 1 1h\nlockdown", Block: "log\n" + site.Block()}
 	node := site.Serve(config)
 	token := node.Token(site.Editor, "--name", "Watcher")
 	agent := node.Client().Bearer(token.Token)
@@ -124,6 +124,13 @@ func TestOperationsCanBeWatched(t *testing.T) {
 	}
 	id := node.Client().From("127.0.0.7").Bearer("wpmcp_guess").RPC("ping", nil).Expect(http.StatusUnauthorized).JSON().Str("error.data.request_id")
 	logged(rig.Args{"name": "wpmcp_lockout", "data.kind": "ip", "data.ip": "127.0.0.7", "data.request_id": id})
+
+	// Refusals that are not in JSON-RPC carry their id too.
+	id = node.Basic(site.Editor).Get("/wp-json/wp/v2/users/me").Expect(http.StatusForbidden).JSON().Str("data.request_id")
+	oauthID := node.Client().Get("/mcp/oauth/token").Expect(http.StatusMethodNotAllowed).JSON().Str("request_id")
+	for id, reason := range map[string]string{id: "lockdown", oauthID: "invalid_request"} {
+		node.Wpmcp("audit", "list", "--json", "--request-id", id).JSON().Want(rig.Args{"*.reason": []string{reason}})
+	}
 
 	var own strings.Builder
 	for line := range strings.Lines(node.AdminAPI(http.MethodGet, "/metrics", nil).Expect(http.StatusOK).Body) {

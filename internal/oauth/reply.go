@@ -107,7 +107,10 @@ func sendError(s *gateway.Site, w http.ResponseWriter, err error) {
 		w.Header().Set("WWW-Authenticate", `Basic realm="WordPress MCP"`)
 	}
 	s.Sum(refusedRecord(s, refused.connection, reason))
-	sendJSON(w, refused.status, refused)
+	sendJSON(w, refused.status, struct {
+		*refusal
+		RequestID string `json:"request_id"`
+	}{refused, s.RequestID})
 }
 
 func sendJSON[T any](w http.ResponseWriter, status int, body T) {

@@ -118,7 +118,7 @@ func TestBadExportChangesNothing(t *testing.T) {
 	flipped := bytes.Clone(whole)
 	flipped[len(flipped)-6]++
 	refused(flipped, acceptAll, "damaged")
-	for _, foreign := range [][]byte{nil, []byte("SQLite format 3"), packed("-- MySQL dump"), packed(`{"a":1}`), packed("")} {
+	for _, foreign := range [][]byte{nil, []byte("SQLite format 3"), append([]byte("\ufeff"), whole...), packed("-- MySQL dump"), packed(`{"a":1}`), packed("")} {
 		refused(foreign, acceptAll, "not an export")
 	}
 	refused(packed(`{"export":"caddy-wpmcp","format":2}`), acceptAll, "has format 2")

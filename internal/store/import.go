@@ -70,7 +70,7 @@ func Import(ctx context.Context, s Store, r io.Reader, accept func(Key, []byte) 
 
 func (l *line) key() Key { return Key{string(l.Site), string(l.Kind), string(l.ID)} }
 
-var errForeign = errors.New("the file is not an export; make one with `caddy wpmcp store export`, and do not unpack it")
+var errForeign = errors.New("the file is not an export; make one with `caddy wpmcp store export`, and neither unpack it nor save it as text")
 
 // IsExport reports whether r starts as an export that this release can read.
 func IsExport(r io.Reader) bool {
