@@ -92,7 +92,7 @@ func (k *Keeper) keep(ctx context.Context, c *Connection, made wordpress.Passwor
 	if err := k.watch(ctx, c); err != nil {
 		return err
 	}
-	return store.Save(ctx, k.Store, k.key(c.ID), c, 0)
+	return k.Add(ctx, c)
 }
 
 func (k *Keeper) purpose(c *Connection) string { return "password " + k.Site + " " + c.ID }

@@ -1,0 +1,37 @@
+package admin
+
+import (
+	"context"
+	"strings"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/tokens"
+)
+
+// ConnectionPage is a part of what ListConnections gives, in order of login name. No user is on two pages.
+type ConnectionPage struct {
+	Connections []Connection
+	Next        string // the next page's from, or "" after the last
+}
+
+// PageConnections reads no connection but those that it returns, so it stays quick on a site with thousands.
+func PageConnections(ctx context.Context, s *gateway.Site, filter Filter, from string) (page ConnectionPage, err error) {
+	const size = 50
+	user := strings.TrimSpace(filter.User)
+	if !Manages(s) {
+		user = s.Caller.User.Login
+	}
+	var found []tokens.Connection
+	if user == "" {
+		found, page.Next, err = s.Connections.ByUser(ctx, from, size)
+	} else {
+		found, err = s.Connections.OfUser(ctx, user)
+	}
+	for i := range found {
+		// A login name may have belonged to a user who was deleted.
+		if Sees(s, found[i].UserID) {
+			page.Connections = append(page.Connections, view(s, &found[i]))
+		}
+	}
+	return page, err
+}

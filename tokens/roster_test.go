@@ -1,0 +1,43 @@
+package tokens
+
+import (
+	"errors"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
+)
+
+func TestPagesByUserHoldEachListedConnectionOnce(t *testing.T) {
+	file := store.NewFile(filepath.Join(t.TempDir(), "store.db"))
+	t.Cleanup(func() { _ = file.Close() })
+	k, past := &Keeper{Site: "https://example.com", Store: file}, time.Now().Add(-time.Minute)
+	for _, c := range []Connection{
+		{ID: "c1", User: "C"}, {ID: "a1", User: "a"}, {ID: "a2", User: "a", Expires: past}, {ID: "a3", User: "a"}, {ID: "d1", User: "d"},
+		{ID: "revoked", User: "b", Revoked: past}, {ID: "revoked last", User: "e", Revoked: past},
+		{ID: "sign-in", User: "a", Door: DoorConsole}, {ID: "abandoned", User: "d", Door: DoorOAuth, Expires: past},
+	} {
+		if err := k.Add(t.Context(), &c); err != nil {
+			t.Fatal(err)
+		}
+	}
+	var got []string
+	for from := ""; from != "" || got == nil; {
+		page, next, err := k.ByUser(t.Context(), from, 2)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, c := range page {
+			got = append(got, c.ID)
+		}
+		got, from = append(got, "|"), next
+	}
+	if text := strings.Join(got, " "); text != "a1 a2 a3 | c1 d1 |" {
+		t.Errorf("got %s", text)
+	}
+	if _, err := file.Get(t.Context(), k.rosterKey("b")); !errors.Is(err, store.ErrNotFound) {
+		t.Errorf("the roster of a user without connections: %v", err)
+	}
+}
