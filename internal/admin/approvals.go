@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/approvals"
@@ -48,17 +47,21 @@ func ListApprovals(ctx context.Context, s *gateway.Site, filter ApprovalFilter) 
 		one, err := ReviewApproval(ctx, s, filter.ID)
 		return []Approval{one}, err
 	}
-	return listApprovals(ctx, s, func(r *approvals.Request) bool { return filter.All || r.State == approvals.Waiting })
-}
-
-// listApprovals leaves out the requests of connections that have ended, since no call can spend them.
-func listApprovals(ctx context.Context, s *gateway.Site, wanted func(*approvals.Request) bool) ([]Approval, error) {
-	all, err := s.Approvals().List(ctx)
+	pick := approvals.Filter{Waiting: !filter.All}
+	if !Manages(s) {
+		pick.UserID = s.Caller.User.ID
+	}
+	requests, err := s.Approvals().List(ctx, pick)
 	if err != nil {
 		return nil, err
 	}
+	return visibleApprovals(ctx, s, requests...)
+}
+
+// visibleApprovals also leaves out the requests of connections that have ended, since no call can spend them.
+func visibleApprovals(ctx context.Context, s *gateway.Site, requests ...approvals.Request) ([]Approval, error) {
 	list, live := []Approval{}, map[string]bool{}
-	for _, request := range slices.DeleteFunc(all, func(r approvals.Request) bool { return !Sees(s, r.UserID) || !wanted(&r) }) {
+	for _, request := range requests {
 		if _, known := live[request.Caller]; !known && request.Door != tokens.DoorAppPassword {
 			c, err := s.Connections.Get(ctx, request.Caller)
 			if err != nil && !errors.Is(err, tokens.ErrNoConnection) {
@@ -66,7 +69,7 @@ func listApprovals(ctx context.Context, s *gateway.Site, wanted func(*approvals.
 			}
 			live[request.Caller] = err == nil && !c.Ended(time.Now())
 		}
-		if live[request.Caller] || request.Door == tokens.DoorAppPassword {
+		if Sees(s, request.UserID) && (live[request.Caller] || request.Door == tokens.DoorAppPassword) {
 			list = append(list, viewApproval(s, request))
 		}
 	}
@@ -78,28 +81,25 @@ func viewApproval(s *gateway.Site, request approvals.Request) Approval {
 	return Approval{Request: request, Site: s.URL, URL: s.ApprovalURL(request.ID)}
 }
 
-func findApproval(ctx context.Context, s *gateway.Site, id string) (Approval, error) {
-	found, err := listApprovals(ctx, s, func(r *approvals.Request) bool { return r.ID == normalID(id) })
-	if err != nil || len(found) == 0 {
-		return Approval{}, cmp.Or(err, noApproval(s, id))
+func findApproval(ctx context.Context, s *gateway.Site, id string) (Approval, approvals.Details, error) {
+	var found []Approval
+	request, details, err := s.Approvals().Find(ctx, normalID(id))
+	if err == nil {
+		found, err = visibleApprovals(ctx, s, request)
 	}
-	return found[0], nil
-}
-
-func noApproval(s *gateway.Site, id string) error {
-	return mistake("%s has no request %.30q that you may see; a request expires after 24 hours, and ends with its connection", s.URL, id)
+	if len(found) > 0 {
+		return found[0], details, nil
+	}
+	if err == nil || errors.Is(err, approvals.ErrNotFound) {
+		err = mistake("%s has no request %.30q that you may see; a request expires after 24 hours, and ends with its connection", s.URL, id)
+	}
+	return Approval{}, approvals.Details{}, err
 }
 
 // ReviewApproval shows one request. For one that is waiting, it looks at the target again.
 func ReviewApproval(ctx context.Context, s *gateway.Site, id string) (Approval, error) {
-	approval, err := findApproval(ctx, s, id)
+	approval, details, err := findApproval(ctx, s, id)
 	if err != nil {
-		return Approval{}, err
-	}
-	details, err := s.Approvals().Details(ctx, approval.ID)
-	if errors.Is(err, approvals.ErrNotFound) {
-		return Approval{}, noApproval(s, id)
-	} else if err != nil {
 		return Approval{}, err
 	}
 	review := &Review{Arguments: details.Arguments, Effect: details.Effect, Seen: approval.Version}
@@ -131,7 +131,9 @@ type Decision struct {
 }
 
 // MayApprove reports whether whoever is asking may approve the requests that they see.
-func MayApprove(s *gateway.Site) bool { return Manages(s) || !s.Config.Approval.AdminsOnly }
+func MayApprove(s *gateway.Site) bool {
+	return IsOperator(s) || s.Config.Approval.Approves(s.Caller.User)
+}
 
 // Approve lets the call run once, on the target as it was seen.
 func Approve(ctx context.Context, s *gateway.Site, decision Decision) (Approval, error) {
@@ -158,7 +160,7 @@ func Approve(ctx context.Context, s *gateway.Site, decision Decision) (Approval,
 
 // Deny refuses a call that is waiting, or takes back an approval that has not been used.
 func Deny(ctx context.Context, s *gateway.Site, decision Decision) (Approval, error) {
-	approval, err := findApproval(ctx, s, decision.ID)
+	approval, _, err := findApproval(ctx, s, decision.ID)
 	if err != nil {
 		return Approval{}, err
 	}

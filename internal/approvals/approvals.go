@@ -15,8 +15,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -31,9 +29,6 @@ const (
 	maxClosed = 30
 	// denialStands is how long after the agent has heard of a denial the same call is refused without asking.
 	denialStands = time.Hour
-
-	ledgerKind  = "approvals"
-	detailsKind = "approval_details"
 )
 
 // State is how far a request has come.
@@ -94,18 +89,6 @@ type Book struct {
 	Now   func() time.Time
 }
 
-// ledger is one caller's requests, oldest first.
-type ledger []Request
-
-// standing returns the request that answers for the call, or nil.
-func (l ledger) standing(call *Request, now time.Time) *Request {
-	at := slices.IndexFunc(l, func(r Request) bool { return r.open(now) && r.Tool == call.Tool && slices.Equal(r.Digest, call.Digest) })
-	if at < 0 {
-		return nil
-	}
-	return &l[at]
-}
-
 // covers reports whether the call is still what the person sees, or saw.
 func (r *Request) covers(call *Request) bool {
 	return r.State == Denied || r.Tiers.Has(call.Tiers) && (r.State == Waiting || r.Version == call.Version)
@@ -125,7 +108,7 @@ func (b Book) Ask(ctx context.Context, call Request, details func() Details) (an
 	filed := false
 	file := sync.OnceValue(func() error {
 		filed = true
-		return b.saveDetails(ctx, call.ID, details())
+		return b.saveDetails(ctx, &call, details())
 	})
 	err = b.update(ctx, call.Caller, func(l *ledger) error {
 		earlier := l.standing(&call, now)
@@ -137,7 +120,7 @@ func (b Book) Ask(ctx context.Context, call Request, details func() Details) (an
 		if earlier != nil {
 			earlier.State = Outdated
 		}
-		if len(slices.DeleteFunc(slices.Clone(*l), func(r Request) bool { return r.State != Waiting })) >= MaxWaiting {
+		if len(l.waiting()) >= MaxWaiting {
 			return ErrTooMany
 		}
 		answer = Answer{Request: call, New: true, Replaces: earlier != nil}
@@ -165,12 +148,10 @@ func (r *Request) repeat(now time.Time) error {
 
 // Peek returns the request that Ask would go by, and changes nothing. Its State is empty if there is none.
 func (b Book) Peek(ctx context.Context, call Request) (found Request, err error) {
-	err = b.update(ctx, call.Caller, func(l *ledger) error {
-		if earlier := l.standing(&call, b.Now()); earlier != nil && earlier.covers(&call) {
-			found = *earlier
-		}
-		return errUnchanged
-	})
+	l, err := b.load(ctx, call.Caller)
+	if earlier := l.standing(&call, b.Now()); earlier != nil && earlier.covers(&call) {
+		found = *earlier
+	}
 	return found, err
 }
 
@@ -182,11 +163,10 @@ func (e ClosedError) Error() string { return "the request is " + string(e) + " a
 // Decide sets the request's State, DecidedBy, Version and Summary to those given. An approval can be taken back until it is used.
 func (b Book) Decide(ctx context.Context, decision Request) (decided Request, err error) {
 	err = b.update(ctx, decision.Caller, func(l *ledger) error {
-		at := slices.IndexFunc(*l, func(r Request) bool { return r.ID == decision.ID })
-		if at < 0 {
+		r := l.find(func(r Request) bool { return r.ID == decision.ID })
+		if r == nil {
 			return ErrNotFound
 		}
-		r := &(*l)[at]
 		if withdrawn := r.State == Approved && decision.State == Denied; r.State != Waiting && !withdrawn {
 			return ClosedError(r.State)
 		}
@@ -198,68 +178,46 @@ func (b Book) Decide(ctx context.Context, decision Request) (decided Request, er
 	return decided, err
 }
 
-// List returns the requests that have not expired, newest first.
-func (b Book) List(ctx context.Context) ([]Request, error) {
+// Find returns one request, with its details.
+func (b Book) Find(ctx context.Context, id string) (Request, Details, error) {
+	details, err := b.loadDetails(ctx, id)
+	if err != nil {
+		return Request{}, Details{}, err
+	}
+	l, err := b.load(ctx, details.Caller)
+	if r := l.find(func(r Request) bool { return r.ID == id }); r != nil {
+		return *r, details.Details, err
+	}
+	return Request{}, Details{}, cmp.Or(err, ErrNotFound)
+}
+
+// Filter picks requests. The zero Filter picks all.
+type Filter struct {
+	UserID  int
+	Waiting bool
+}
+
+// List returns requests that have not expired, newest first. It unseals no ledger that cannot hold one.
+func (b Book) List(ctx context.Context, filter Filter) ([]Request, error) {
+	covers, err := store.List[cover](ctx, b.Store, b.Site, ledgerKind)
+	if err != nil {
+		return nil, err
+	}
 	var all []Request
-	err := b.Store.Scan(ctx, b.Site, ledgerKind, func(caller string, value []byte) error {
-		var sealed string
-		if err := json.Unmarshal(value, &sealed); err != nil {
-			return fmt.Errorf("%w: the approvals of %s are damaged: %w", store.ErrUnavailable, caller, err)
+	for _, c := range covers {
+		if filter.UserID != 0 && filter.UserID != c.UserID || filter.Waiting && !c.Waiting {
+			continue
 		}
-		l, err := b.unseal(ctx, caller, sealed)
-		all = append(all, l...)
-		return err
-	})
-	slices.Reverse(all)
-	slices.SortStableFunc(all, func(x, y Request) int { return cmp.Compare(y.Created.Unix(), x.Created.Unix()) })
-	return all, err
-}
-
-var errUnchanged = errors.New("nothing to store")
-
-func (b Book) purpose(kind, id string) string { return kind + " " + b.Site + " " + id }
-
-// unseal opens a ledger, and leaves out what has expired.
-func (b Book) unseal(ctx context.Context, caller, sealed string) (ledger, error) {
-	if sealed == "" {
-		return nil, nil
-	}
-	l, err := keyring.OpenText[ledger](ctx, b.Keys, b.purpose(ledgerKind, caller), sealed)
-	return slices.DeleteFunc(l, func(r Request) bool { return !b.Now().Before(r.Expires) }), err
-}
-
-// update changes a caller's ledger. change may run more than once.
-func (b Book) update(ctx context.Context, caller string, change func(*ledger) error) error {
-	var dropped []string
-	_, err := store.Update(ctx, b.Store, store.Key{Site: b.Site, Kind: ledgerKind, ID: caller}, func(sealed *string, _ bool) (time.Duration, error) {
-		l, err := b.unseal(ctx, caller, *sealed)
+		l, err := b.unseal(ctx, c.Caller, c.Sealed)
 		if err != nil {
-			return 0, err
+			return nil, err
 		}
-		if err := change(&l); err != nil {
-			return 0, err
+		if filter.Waiting {
+			l = l.waiting()
 		}
-		l, dropped = l.trim(b.Now())
-		*sealed, err = keyring.SealText(ctx, b.Keys, b.purpose(ledgerKind, caller), l)
-		return Life, err
-	})
-	if errors.Is(err, errUnchanged) {
-		return nil
-	} else if err == nil {
-		b.dropDetails(ctx, dropped...)
+		all = append(all, l...)
 	}
-	return err
-}
-
-// trim forgets the oldest closed requests.
-func (l ledger) trim(now time.Time) (kept ledger, dropped []string) {
-	closed := 0
-	for _, r := range slices.Backward(l) {
-		if !r.open(now) {
-			if closed++; closed > maxClosed {
-				dropped = append(dropped, r.ID)
-			}
-		}
-	}
-	return slices.DeleteFunc(l, func(r Request) bool { return slices.Contains(dropped, r.ID) }), dropped
+	slices.Reverse(all)
+	slices.SortStableFunc(all, func(x, y Request) int { return y.Created.Compare(x.Created) })
+	return all, nil
 }

@@ -77,7 +77,7 @@ func TestARequestExpiresAfterADayApprovedOrNot(t *testing.T) {
 	s.ask(call("a"), Waiting, false)
 	s.decide(approved, Approved, nil)
 	s.now = s.now.Add(time.Minute)
-	if list, err := s.List(t.Context()); err != nil || len(list) != 0 {
+	if list, err := s.List(t.Context(), Filter{}); err != nil || len(list) != 0 {
 		t.Errorf("got %v, %v", list, err)
 	}
 	s.decide(waiting, Approved, ErrNotFound)
@@ -123,6 +123,31 @@ func TestAnApprovalCoversOnlyWhatWasSeen(t *testing.T) {
 			alter(&other)
 			s.ask(other, Waiting, true)
 		})
+	}
+}
+
+func TestListsPickByUserAndStateAndFindGoesByID(t *testing.T) {
+	s, theirs := newStory(t), call("a")
+	theirs.Caller, theirs.UserID = "another", 2
+	denied, waiting := s.ask(call("a"), Waiting, true), s.ask(call("b"), Waiting, true)
+	s.decide(denied, Denied, nil)
+	s.now = s.now.Add(time.Second)
+	theirs = s.ask(theirs, Waiting, true)
+	s.decide(theirs, Approved, nil)
+	for filter, want := range map[Filter][]Request{
+		{}: {theirs, waiting, denied}, {Waiting: true}: {waiting}, {UserID: 2}: {theirs}, {UserID: 2, Waiting: true}: nil,
+	} {
+		got, err := s.List(t.Context(), filter)
+		if err != nil || !slices.EqualFunc(got, want, func(a, b Request) bool { return a.ID == b.ID }) {
+			t.Errorf("%+v: got %+v, %v", filter, got, err)
+		}
+	}
+	if found, details, err := s.Find(t.Context(), theirs.ID); err != nil || found.State != Approved || details.Arguments[0].Name != "title" {
+		t.Errorf("got %+v, %+v, %v", found, details, err)
+	}
+	s.now = s.now.Add(Life)
+	if _, _, err := s.Find(t.Context(), theirs.ID); !errors.Is(err, ErrNotFound) {
+		t.Errorf("got %v", err)
 	}
 }
 

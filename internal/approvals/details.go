@@ -91,32 +91,35 @@ func show(name string, value jsontext.Value, exposure policy.Exposure, limit int
 	return argument
 }
 
-func (b Book) detailsKey(id string) store.Key {
-	return store.Key{Site: b.Site, Kind: detailsKind, ID: id}
+const detailsKind = "approval_details"
+
+// storedDetails also lead from a request's id to its ledger.
+type storedDetails struct {
+	Details
+	Caller string `json:"connection"`
 }
 
-func (b Book) saveDetails(ctx context.Context, id string, details Details) error {
-	sealed, err := keyring.SealText(ctx, b.Keys, b.purpose(detailsKind, id), details)
+func (b Book) saveDetails(ctx context.Context, r *Request, details Details) error {
+	sealed, err := keyring.SealText(ctx, b.Keys, b.purpose(detailsKind, r.ID), storedDetails{details, r.Caller})
 	if err != nil {
 		return err
 	}
-	return b.Store.Put(ctx, b.detailsKey(id), []byte(sealed), Life)
+	return b.Store.Put(ctx, b.key(detailsKind, r.ID), []byte(sealed), Life)
 }
 
-// Details returns those of a request.
-func (b Book) Details(ctx context.Context, id string) (Details, error) {
-	sealed, err := b.Store.Get(ctx, b.detailsKey(id))
+func (b Book) loadDetails(ctx context.Context, id string) (storedDetails, error) {
+	sealed, err := b.Store.Get(ctx, b.key(detailsKind, id))
 	if errors.Is(err, store.ErrNotFound) {
 		err = ErrNotFound
 	}
 	if err != nil {
-		return Details{}, err
+		return storedDetails{}, err
 	}
-	return keyring.OpenText[Details](ctx, b.Keys, b.purpose(detailsKind, id), string(sealed))
+	return keyring.OpenText[storedDetails](ctx, b.Keys, b.purpose(detailsKind, id), string(sealed))
 }
 
 func (b Book) dropDetails(ctx context.Context, ids ...string) {
 	for _, id := range ids {
-		_ = b.Store.Delete(ctx, b.detailsKey(id)) // They expire anyway.
+		_ = b.Store.Delete(ctx, b.key(detailsKind, id)) // They expire anyway.
 	}
 }

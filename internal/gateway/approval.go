@@ -8,11 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/caddywpmcp/caddy-wpmcp/internal/approvals"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
@@ -34,6 +33,11 @@ func (c ApprovalConfig) Covers(tool string, tiers policy.Tiers) bool {
 	return c.Tiers&tiers != 0 || c.Tools.Match(tool)
 }
 
+// Approves reports whether the user, in the console, may approve the requests that they see.
+func (c ApprovalConfig) Approves(user *wordpress.User) bool {
+	return !c.AdminsOnly || user.Can("manage_options")
+}
+
 // Approvals is the site's requests for approval.
 func (s *Site) Approvals() approvals.Book {
 	return approvals.Book{Site: s.URL, Store: s.Store, Keys: s.Keys, Now: time.Now}
@@ -50,8 +54,11 @@ func (s *Site) ApprovalURL(id string) string {
 // approve lets the call pass if it needs no approval, or has one, which it then spends.
 func (r *run) approve(ctx context.Context) error {
 	s, tiers := r.site, r.call.Tiers()
-	if r.approved.Has(tiers) || !s.Config.Approval.Covers(r.call.Tool.Name, tiers) || s.Caller.Door == tokens.DoorConsole {
+	if r.approved.Has(tiers) || !s.Config.Approval.Covers(r.call.Tool.Name, tiers) {
 		return nil
+	}
+	if s.Caller.Door == tokens.DoorConsole && s.Config.Approval.Approves(s.Caller.User) {
+		return nil // Pressing the button was the approval.
 	}
 	call, preview := r.request()
 	if r.rehearsal {
@@ -148,51 +155,4 @@ func (s *Site) notApproved(answer approvals.Answer) *tools.Error {
 	}
 	refusal.Fields = fields
 	return refusal
-}
-
-// OvertakenError says why a waiting call no longer fits its target.
-type OvertakenError string
-
-func (e OvertakenError) Error() string { return string(e) }
-
-// Review finds out what a waiting call would do now. It reads as whoever asked or, if that was an application
-// password, which is not kept, as the site's caller. Nothing is changed, decided or recorded.
-func (s *Site) Review(ctx context.Context, request *approvals.Request, rehearsal *approvals.Rehearsal) (tools.Preview, error) {
-	stage, err := s.asAsker(ctx, request)
-	if err != nil {
-		return tools.Preview{}, err
-	}
-	r := stage.newRun(request.Tool)
-	// Policy has its say when the call is repeated. Here the tool only has to take the way that it took.
-	r.access = policy.Access{Allowed: rehearsal.Held, Granted: rehearsal.Held, Trusted: true, Capabilities: r.access.Capabilities}
-	r.rehearsal, r.approved = true, policy.All
-	if r.call.Tool = stage.findTool(ctx, request.Tool); r.call.Tool == nil {
-		return tools.Preview{}, errors.New("the site no longer has this tool")
-	}
-	if r.call.Args, err = r.call.Tool.Input.Check(jsontext.Value(rehearsal.Arguments)); err != nil {
-		return tools.Preview{}, err
-	}
-	if _, err = r.execute(ctx); r.call.Preview != nil {
-		return r.preview(), nil
-	} else if err == nil {
-		return tools.Preview{}, OvertakenError("The call would change nothing now.")
-	}
-	failure, _ := s.describe(err, false)
-	if _, own := errors.AsType[*tools.Error](err); own && failure.Reason != "busy" {
-		return tools.Preview{}, OvertakenError(failure.Message)
-	}
-	return tools.Preview{}, failure
-}
-
-func (s *Site) asAsker(ctx context.Context, request *approvals.Request) (*Site, error) {
-	stage := *s
-	switches, err := stage.Switches(ctx)
-	switch {
-	case err != nil:
-	case request.Door != tokens.DoorAppPassword:
-		stage.Caller, err = s.Connections.Enter(ctx, switches.Epoch, request.Caller, func(*tokens.Connection) bool { return true })
-	case s.Caller == nil:
-		err = errors.New("the gateway keeps no password with which to look at the target")
-	}
-	return &stage, err
 }
