@@ -182,7 +182,13 @@ func TestApprovalIsForTheRightPeopleAndNoAgent(t *testing.T) {
 	rig.Contains(t, author.submit(page, "decision", "approve"), "manage_options")
 	approvalAsk(t, agent, "create_post", args, "an administrator")
 	rig.Contains(t, admin.submit(page, "decision", "approve"), "by "+site.Admin.Login)
-	agent.Call("create_post", args)
+	change := "/changes/" + agent.Call("create_post", args).Str("change_id")
+
+	// Whoever may not approve a call may not make it with the undo button either.
+	page = consoleFind(t, author.submit(change), `not undone.*administrator.*(/approvals/\w+)`)
+	rig.Contains(t, author.get(change), `id="undo"`)
+	admin.submit(page, "decision", "approve")
+	rig.Contains(t, author.submit(change), "The change is undone")
 
 	node.Reload(rig.Config{Options: config.Options + "\nconsole off"})
 	rig.Lacks(t, agent.CallError("create_post", args, "caddy wpmcp approval approve"), "approval_url")

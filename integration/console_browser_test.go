@@ -10,6 +10,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/caddywpmcp/caddy-wpmcp/integration/rig"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
 
 // consoleEnter goes from the console's sign-in page through WordPress's own.
@@ -72,7 +73,7 @@ func TestConsoleInABrowser(t *testing.T) {
 	rig.Equal(t, "the address", b.URL(), console)
 	consoleTour(t, b, console, "-empty")
 	node.Stop()
-	consoleFill(t, path, site.URL, 1300)
+	consoleSample{records: 1300}.write(t, store.NewFile(path), site.URL)
 	node.Start()
 
 	b.Open(console + "/connect")
@@ -121,6 +122,10 @@ func TestConsoleInABrowser(t *testing.T) {
 	consoleLook(t, b, "console-approval-changed")
 	consoleTour(t, b, console, "")
 
+	b.Open(console + "/activity?tool=update_post")
+	b.Follow("td.buttons a")
+	b.Follow("[value=deny]")
+	rig.Equal(t, "the state", b.Text("#state"), "denied")
 	b.Open(console + "/activity?tool=replace_text")
 	b.Follow("td.buttons a")
 	rig.Equal(t, "the old words", b.Text(".diff del mark"), "nine on weekdays,")
@@ -136,10 +141,17 @@ func TestConsoleInABrowser(t *testing.T) {
 	consoleLook(t, b, "console-paused")
 	b.Follow("[value=running]")
 	b.Open(console + "/connections")
-	b.Click("tbody tr:last-child button.danger[popovertarget]")
+	b.Click("tbody tr:first-child button.danger[popovertarget]")
 	consoleLook(t, b, "console-disconnect")
 	b.Follow(":popover-open button.danger")
 	agent.RPC("tools/list", nil).Expect(401)
+
+	// A large site that allows little, seen from an address that it does not trust.
+	node.Stop()
+	consoleSample{users: 30}.write(t, store.NewFile(path), site.URL)
+	node.Start()
+	node.Reload(rig.Config{App: consoleStore(path), Options: "allow write\ntrusted_ips 203.0.113.7"})
+	consoleTour(t, b, console, "-limited")
 	b.Open(console + "/approvals/apr_gone")
 	consoleLook(t, b, "console-problem")
 	b.Follow("a.button")

@@ -2,20 +2,13 @@ package integration
 
 import (
 	"errors"
-	"fmt"
-	"math"
-	"math/rand/v2"
 	"net/url"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/caddywpmcp/caddy-wpmcp/integration/rig"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/redistest"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
@@ -95,7 +88,8 @@ func TestConsoleGrantsNoMoreThanTheCaddyfile(t *testing.T) {
 	rig.Contains(t, v.get(""), "127.0.0.1", ">trusted<", "none yet")
 	rig.Contains(t, v.with(v.client.From("127.0.0.2")).get(""), "127.0.0.2", "not trusted")
 
-	rig.Lacks(t, v.get("/connect"), `value="publish"`)
+	rig.Lacks(t, v.get("/connect"), `value="publish"`, "can only read")
+	rig.Contains(t, v.with(v.client.From("127.0.0.2")).get("/connect"), "can only read")
 	v.post("/connect", "name", "Kept", "tiers", "publish").Expect(400, "does not allow publish", `value="Kept"`)
 	v.post("/connect", "name", "Kept").Expect(400, "at least one")
 	v.post("/connect", "tiers", "read", "ips", "office").Expect(400, "not an address", `value="office"`)
@@ -126,6 +120,8 @@ func TestConsoleGrantsNoMoreThanTheCaddyfile(t *testing.T) {
 	// An undo is a call, and passes the same checks.
 	made := agent.Call("create_post", rig.Args{"title": "First"})
 	change := "/changes/" + agent.Call("update_post", rig.Args{"id": made.Int("id"), "title": "Second"}).Str("change_id")
+	rig.Contains(t, v.get("/changes/"+made.Str("change_id")), "the undo removes it")
+	rig.Lacks(t, v.get(change), "the undo removes it")
 	away := v.with(v.client.From("127.0.0.2"))
 	rig.Lacks(t, away.get(change), `id="undo"`)
 	rig.Contains(t, away.submit(change), "not undone", "trusted address")
@@ -145,8 +141,9 @@ func TestConsoleGrantsNoMoreThanTheCaddyfile(t *testing.T) {
 
 func TestConsoleShowsPeopleOnlyTheirOwn(t *testing.T) {
 	t.Parallel()
-	site := rig.NewSite(t)
-	node := site.Gateway(allowAll)
+	site, path := rig.NewSite(t), filepath.Join(t.TempDir(), "store.db")
+	consoleSample{users: 30, askers: 1}.write(t, store.NewFile(path), site.URL)
+	node := site.Serve(rig.Config{App: consoleStore(path), Options: allowAll})
 	mine, theirs := node.Token(site.Author, "--name", "Mine"), node.Token(site.Editor, "--name", "Theirs", "--tiers", "read,write")
 	author, admin := consoleSignIn(t, node, site.Author), consoleSignIn(t, node, site.Admin)
 	change := node.Client().Bearer(theirs.Token).Call("create_post", rig.Args{"title": "Their draft"}).Str("change_id")
@@ -154,21 +151,26 @@ func TestConsoleShowsPeopleOnlyTheirOwn(t *testing.T) {
 		node.Client().Bearer(mine.Token).Call("list_changes", nil)
 	}
 
-	for _, page := range []string{"/connections", "/activity?user=" + site.Editor.Login, "/export/csv?user=" + site.Editor.Login, "/export/jsonl"} {
+	for _, page := range []string{"/connections", "/connections?user=" + strings.ToUpper(site.Editor.Login), "/activity?user=" + site.Editor.Login, "/export/csv?user=" + site.Editor.Login, "/export/jsonl"} {
 		rig.Contains(t, author.get(page), "Mine")
 		rig.Lacks(t, author.get(page), "Theirs")
 		rig.Contains(t, admin.get(page), "Theirs")
 	}
-	rig.Contains(t, author.get(""), `id="calls">60<`)
-	rig.Contains(t, admin.get("?period=month"), `id="calls">61<`)
+	rig.Contains(t, author.get(""), `id="calls">60<`, `id="connections">1<`)
+	rig.Contains(t, admin.get("?period=month"), `id="calls">61<`, `id="connections">50+<`, `class="count">1<`)
+	rig.Lacks(t, author.get("/connections?from=user0000")+author.get("/approvals"), "Sample", `class="count"`)
 	author.send("GET", "/changes/"+change, nil).Expect(404)
 	rig.Contains(t, author.submit("/disconnect/"+theirs.ID), "no connection")
 	rig.Contains(t, admin.submit("/rotate/"+theirs.ID), "can rotate this token")
 	node.Client().Bearer(theirs.Token).Tools()
 
-	first := admin.get("/activity?tool=list_changes&outcome=OK&period=day")
-	second := admin.get("/activity" + consoleFind(t, first, `rel="next" href="[^?]*([^"]+)"`))
-	rig.Equal(t, "rows", []int{strings.Count(first, "<strong>list_changes<"), strings.Count(second, "<strong>list_changes<")}, []int{50, 10})
+	rows := func(page, query, row string) []int {
+		first := admin.get(page + query)
+		second := admin.get(page + consoleFind(t, first, `rel="next" href="[^?]*([^"]+)"`))
+		return []int{strings.Count(first, row), strings.Count(second, row)}
+	}
+	rig.Equal(t, "records", rows("/activity", "?tool=+List_Changes&outcome=OK&period=day", "<strong>list_changes<"), []int{50, 10})
+	rig.Equal(t, "connections", rows("/connections", "", `id="connection-`), []int{50, 12})
 	rig.Equal(t, "lines", strings.Count(admin.get("/export/csv?tool=list_changes"), "\n"), 61)
 	admin.send("GET", "/activity?ip=office", nil).Expect(400, "not an IP address")
 
@@ -223,51 +225,4 @@ func TestConsoleSignInEndsAfterAnHourAndLosesItsPassword(t *testing.T) {
 	node.Start()
 	rig.Contains(t, v.get(""), "Sign in with WordPress")
 	rig.Eventually(t, "the password to go", func() bool { return len(site.AppPasswords(site.Admin)) == 1 })
-}
-
-const consoleSecret = "a-secret-for-the-console-0123456789abcdef"
-
-func consoleStore(path string) string { return "store file " + path + "\nsecret " + consoleSecret }
-
-// consoleFill writes made-up records of the last day into the store of a node that is stopped.
-func consoleFill(t testing.TB, path, site string, count int) {
-	t.Helper()
-	file := store.NewFile(path)
-	keys := keyring.New(file)
-	keys.SetSecrets(consoleSecret)
-	trail, random, start := audit.New(file, keys), rand.New(rand.NewPCG(1, 2)), time.Now().Add(-24*time.Hour)
-	trail.Configure(zap.NewNop(), 0, 2*count)
-	for i := range count {
-		// Busier at some hours than at others.
-		at := float64(i) / float64(count)
-		at += 0.1*math.Sin(2*math.Pi*at) + 0.005*math.Sin(14*math.Pi*at)
-		record := audit.Record{
-			Time: start.Add(time.Duration(at * float64(24*time.Hour))), Site: site, RequestID: fmt.Sprintf("%016x", random.Uint64()),
-			Event: audit.EventCall, User: []string{"writer", "owner"}[random.IntN(2)], Door: tokens.DoorToken, Client: "Nightly report", IP: "203.0.113.7",
-			Tool: []string{"get_post", "list_posts", "search"}[random.IntN(3)], Tiers: []string{"read"}, Outcome: audit.OK, Duration: 40 * time.Millisecond,
-		}
-		if random.IntN(16) == 0 {
-			record.Outcome, record.Reason = audit.Refused, "tool_not_granted"
-		}
-		if trail.Write(record); i%5000 == 0 {
-			_, err := trail.List(t.Context(), audit.Query{Site: site, Limit: 1}) // It waits for what is queued.
-			rig.Equal(t, "the error", err, nil)
-		}
-	}
-	trail.Close()
-	rig.Equal(t, "the error", file.Close(), nil)
-}
-
-func BenchmarkConsoleWithAMillionRecords(b *testing.B) {
-	site, path := rig.NewSite(b), filepath.Join(b.TempDir(), "store.db")
-	consoleFill(b, path, site.URL, 999_000)
-	v := consoleSignIn(b, site.Serve(rig.Config{App: consoleStore(path)}), site.Admin)
-	rig.Contains(b, v.get("?period=month"), `id="calls">93`)
-	for _, page := range append([]string{"?period=month", "/activity?tool=absent", "/activity?user=writer&outcome=refused"}, consolePages...) {
-		b.Run("console"+page, func(b *testing.B) {
-			for b.Loop() {
-				v.send("GET", page, nil).Expect(200)
-			}
-		})
-	}
 }

@@ -49,8 +49,8 @@ func consoleFind(t testing.TB, text, pattern string) string {
 	return match[1]
 }
 
-// send takes a path under the console's, or a whole URL. It leaves out the stylesheet and the script.
-func (v *consoleVisitor) send(method, target string, form url.Values) rig.Response {
+// request takes a path under the console's, or a whole URL.
+func (v *consoleVisitor) request(method, target string, form url.Values) *http.Request {
 	v.t.Helper()
 	if !strings.HasPrefix(target, "http") {
 		target = v.client.URL + "/console" + target
@@ -60,6 +60,13 @@ func (v *consoleVisitor) send(method, target string, form url.Values) rig.Respon
 	for _, cookie := range v.jar.Cookies(request.URL) {
 		request.AddCookie(cookie)
 	}
+	return request
+}
+
+// send leaves the stylesheet and the script out of the reply.
+func (v *consoleVisitor) send(method, target string, form url.Values) rig.Response {
+	v.t.Helper()
+	request := v.request(method, target, form)
 	response := v.client.Do(request)
 	v.jar.SetCookies(request.URL, (&http.Response{Header: response.Header}).Cookies())
 	response.Body = consoleAssets.ReplaceAllString(response.Body, "")

@@ -2,8 +2,6 @@ package console
 
 import (
 	"context"
-	"errors"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -12,6 +10,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 )
 
 type activity struct {
@@ -41,6 +40,9 @@ func (v *visit) filter() (audit.Filter, url.Values) {
 		User: take("user"), Connection: strings.ToLower(take("connection")), Tool: take("tool"), Outcome: take("outcome"),
 		IP: take("ip"), Event: take("event"), RequestID: strings.ToLower(take("request_id")),
 	}
+	if tool := strings.ToLower(filter.Tool); tools.Builtin().Find(tool) != nil {
+		filter.Tool = tool // A plugin's tool may have capitals.
+	}
 	for _, p := range periods {
 		if p.ID == take("period") {
 			filter.Since = time.Now().Add(-time.Duration(p.hours) * time.Hour)
@@ -58,8 +60,8 @@ func (v *visit) activity(ctx context.Context) error {
 	}
 	cursor := v.r.URL.Query().Get("cursor")
 	found, err := admin.ListRecords(ctx, v.Site, admin.RecordQuery{Filter: filter, Cursor: cursor})
-	if mistake, ok := errors.AsType[*admin.Mistake](err); ok {
-		return activityScreen.showWith(ctx, v, notice{Text: sentence(mistake.Message), Bad: true}, http.StatusBadRequest, data)
+	if mistake, ok := mistakeIn(err); ok {
+		return activityScreen.showWith(ctx, v, mistake, http.StatusBadRequest, data)
 	} else if err != nil {
 		return err
 	}
@@ -71,42 +73,4 @@ func (v *visit) activity(ctx context.Context) error {
 		data.Older = link("/activity")
 	}
 	return activityScreen.show(ctx, v, data)
-}
-
-var exports = map[string]struct {
-	contentType, header string
-	write               func(io.Writer, []audit.Record) error
-}{
-	"csv":   {"text/csv; charset=utf-8", audit.CSVHeader, audit.WriteCSV},
-	"jsonl": {"application/jsonl", "", audit.WriteJSONLines},
-}
-
-// export sends all the records that the filter matches, a page at a time.
-func (v *visit) export(ctx context.Context) error {
-	format, known := exports[v.id]
-	if !known {
-		return errNoPage
-	}
-	query := admin.RecordQuery{Limit: audit.MaxPage}
-	query.Filter, _ = v.filter()
-	found, err := admin.ListRecords(ctx, v.Site, query)
-	if err != nil {
-		return err
-	}
-	header := v.w.Header()
-	header.Set("Content-Type", format.contentType)
-	header.Set("Content-Disposition", `attachment; filename="activity-`+time.Now().UTC().Format(time.DateOnly)+"."+v.id+`"`)
-	header.Set("Cache-Control", "no-store")
-	header.Set("X-Content-Type-Options", "nosniff")
-	_, err = io.WriteString(v.w, format.header)
-	for err == nil {
-		if err = format.write(v.w, found.Records); err == nil && found.Older == "" {
-			return nil
-		} else if err == nil {
-			query.Cursor = found.Older
-			found, err = admin.ListRecords(ctx, v.Site, query)
-		}
-	}
-	// A broken connection is the only way left to say that the file is not whole.
-	panic(http.ErrAbortHandler)
 }

@@ -19,6 +19,7 @@ type approvalList struct {
 var approvalsScreen = newScreen[approvalList]("approvals.html", "/approvals", page.Frame{Title: "Approvals"})
 
 func (v *visit) approvals(ctx context.Context) error {
+	const maxDecided = 50
 	all, err := admin.ListApprovals(ctx, v.Site, admin.ApprovalFilter{All: true})
 	if err != nil {
 		return err
@@ -27,7 +28,7 @@ func (v *visit) approvals(ctx context.Context) error {
 	for _, approval := range all {
 		if approval.State == approvals.Waiting {
 			list.Waiting = append(list.Waiting, approval)
-		} else {
+		} else if len(list.Decided) < maxDecided {
 			list.Decided = append(list.Decided, approval)
 		}
 	}

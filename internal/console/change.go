@@ -22,6 +22,7 @@ type changeView struct {
 	ID, Summary string
 	Diff        diff.Diff
 	Undoable    bool
+	Created     bool   // the thing did not exist before
 	Barred      string // why this visitor cannot undo anything
 }
 
@@ -36,7 +37,8 @@ func (v *visit) change(ctx context.Context) error {
 		return err
 	}
 	return changeScreen.show(ctx, v, changeView{
-		ID: v.id, Summary: change.Summary, Diff: diff.Compare(change.Before, change.After), Undoable: change.Undoable, Barred: v.undoBarred(),
+		ID: v.id, Summary: change.Summary, Diff: diff.Compare(change.Before, change.After),
+		Undoable: change.Undoable, Created: change.Before == "", Barred: v.undoBarred(),
 	})
 }
 
@@ -70,8 +72,11 @@ func (v *visit) callUndo(ctx context.Context) (refusal string, err error) {
 		return "", err
 	}
 	var reply struct {
-		Error string `json:"error"`
+		Error    string `json:"error"`
+		Approval string `json:"approval_url"`
 	}
-	err = json.Unmarshal(result.JSON, &reply)
+	if err = json.Unmarshal(result.JSON, &reply); reply.Approval != "" {
+		return "It needs an administrator's approval, which `" + reply.Approval + "` asks for. Once you have it, undo again before you sign out.", err
+	}
 	return reply.Error, err
 }

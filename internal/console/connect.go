@@ -3,7 +3,6 @@ package console
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
 	"net/url"
 	"slices"
@@ -19,6 +18,7 @@ type connect struct {
 	Endpoint     string
 	Token, OAuth bool // the open doors
 	Allowed      policy.Tiers
+	Trusted      bool // the visitor's address
 	Form         tokenForm
 	// All are on the page, so that a new token is not lost by picking another client.
 	Clients []clientSetup
@@ -44,7 +44,10 @@ func (v *visit) connect(ctx context.Context) error {
 
 func (v *visit) showConnect(ctx context.Context, n notice, status int, form tokenForm) error {
 	form.Client = clientOf(form.Client).ID
-	data := connect{Endpoint: v.Endpoint(), Token: v.Config.Doors.Token, OAuth: v.Config.Doors.OAuth, Allowed: v.Config.Allow, Form: form}
+	data := connect{
+		Endpoint: v.Endpoint(), Token: v.Config.Doors.Token, OAuth: v.Config.Doors.OAuth,
+		Allowed: v.Config.Allow, Trusted: v.Config.Trusts(v.Address, nil), Form: form,
+	}
 	for _, client := range admin.Clients {
 		request := admin.Connecting{Client: client.ID}
 		if client.TakesToken {
@@ -84,39 +87,10 @@ func (v *visit) createToken(ctx context.Context) error {
 	if len(request.Tiers) > 0 {
 		token, err = admin.CreateToken(ctx, v.Site, request)
 	}
-	if mistake, ok := errors.AsType[*admin.Mistake](err); ok {
+	if mistake, ok := mistakeIn(err); ok {
 		form.Tiers, _ = policy.ParseTiers(request.Tiers...) // A wrong one is the mistake that is shown.
-		return v.showConnect(ctx, notice{Text: sentence(mistake.Message), Bad: true}, http.StatusBadRequest, form)
+		return v.showConnect(ctx, mistake, http.StatusBadRequest, form)
 	}
-	done := notice{Text: strings.Join(append([]string{"The token “" + token.Name + "” is ready."}, token.Warnings...), " "), Token: token.Token}
+	done := notice{Text: withWarnings("The token “"+token.Name+"” is ready.", token.Warnings), Token: token.Token}
 	return v.conclude(ctx, "/connect?client="+url.QueryEscape(clientOf(form.Client).ID), done, err)
-}
-
-type connections struct {
-	List   []admin.Connection
-	UserID int // the visitor's
-}
-
-var connectionsScreen = newScreen[connections]("connections.html", "/connections", page.Frame{Title: "Connections"})
-
-func (v *visit) connections(ctx context.Context) error {
-	list, err := admin.ListConnections(ctx, v.Site, admin.Filter{})
-	if err != nil {
-		return err
-	}
-	slices.Reverse(list)
-	return connectionsScreen.show(ctx, v, connections{List: list, UserID: v.Caller.User.ID})
-}
-
-func (v *visit) rotate(ctx context.Context) error {
-	token, err := admin.RotateToken(ctx, v.Site, admin.Rotation{ID: v.id})
-	if err != nil {
-		return v.conclude(ctx, "/connections", notice{}, err)
-	}
-	return v.conclude(ctx, "/connect", notice{Text: "“" + token.Name + "” has a new token. The old one has stopped working.", Token: token.Token}, nil)
-}
-
-func (v *visit) disconnect(ctx context.Context) error {
-	revoked, err := admin.Revoke(ctx, v.Site, admin.Revocation{ID: v.id})
-	return v.conclude(ctx, "/connections", notice{Text: strings.Join(append([]string{"Disconnected."}, revoked.Warnings...), " ")}, err)
 }

@@ -11,7 +11,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
@@ -170,8 +169,8 @@ func (v *visit) refuse(problem *page.Problem) error {
 // fail shows an error as a page.
 func (v *visit) fail(err error) {
 	problem := page.Explain(err)
-	if mistake, ok := errors.AsType[*admin.Mistake](err); ok {
-		problem = page.Problem{Status: http.StatusNotFound, Reason: "not_found", Title: "There is nothing to show here", Message: sentence(mistake.Message)}
+	if mistake, ok := mistakeIn(err); ok {
+		problem = page.Problem{Status: http.StatusNotFound, Reason: "not_found", Title: "There is nothing to show here", Message: mistake.Text}
 	} else if problem.Status >= http.StatusInternalServerError && v.r.Context().Err() == nil {
 		v.Config.Log.Error("a console page failed", zap.String("site", v.URL), zap.String("request_id", v.RequestID), zap.Error(err))
 	}

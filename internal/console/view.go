@@ -3,13 +3,9 @@ package console
 import (
 	"context"
 	"embed"
-	"errors"
 	"net/http"
-	"strings"
-	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
 )
@@ -88,50 +84,4 @@ func describePause(switches gateway.Switches) string {
 		return "The endpoint is read-only, so agents can change nothing."
 	}
 	return ""
-}
-
-// notice is how a form ended. It reaches the next page in a sealed cookie, so that a reload repeats nothing.
-type notice struct {
-	Session string `json:"s"`
-	Text    string `json:"t"`
-	Bad     bool   `json:"b,omitzero"`
-	Token   string `json:"k,omitzero"` // shown this once
-}
-
-const noticeCookie = "wpmcp-notice"
-
-func (v *visit) takeNotice(ctx context.Context) notice {
-	n, err := getSealed[notice](ctx, v, noticeCookie)
-	if err != nil || n.Session != v.session.Connection {
-		return notice{}
-	}
-	v.dropCookie(noticeCookie)
-	return n
-}
-
-// conclude ends a form: it leads on to the path with the notice or, after a mistake, with that.
-func (v *visit) conclude(ctx context.Context, path string, n notice, err error) error {
-	const maxText = 1500 // A cookie holds 4 KB.
-	if mistake, ok := errors.AsType[*admin.Mistake](err); ok {
-		n = notice{Text: sentence(mistake.Message), Bad: true}
-	} else if err != nil {
-		return err
-	}
-	n.Session, n.Text = v.session.Connection, blocks.Clip(n.Text, maxText)
-	if err := setSealed(ctx, v, noticeCookie, n, time.Minute); err != nil {
-		return err
-	}
-	page.Redirect(v.w, v.link(path))
-	return nil
-}
-
-// sentence makes one of an operation's message, which is written to follow "Error: ".
-func sentence(message string) string {
-	if message == "" {
-		return ""
-	}
-	if !strings.HasPrefix(message, "http") {
-		message = strings.ToUpper(message[:1]) + message[1:]
-	}
-	return strings.TrimSuffix(message, ".") + "."
 }

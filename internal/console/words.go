@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"fmt"
 	"html/template"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/approvals"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
@@ -21,6 +24,7 @@ var words = template.FuncMap{
 	"relative": relative,
 	"took":     took,
 	"action":   action,
+	"approval": approvalOf,
 	"door":     func(door string) string { return cmp.Or(doorNames[door], door) },
 	"tone":     func(state string) string { return tones[state] },
 	"spaced":   func(code string) string { return strings.ReplaceAll(code, "_", " ") },
@@ -107,4 +111,25 @@ func action(record audit.Record) string {
 		event = "Sign-in"
 	}
 	return cmp.Or(actionNames[record.Tool], record.Tool, event)
+}
+
+var approvalID = regexp.MustCompile(`\bapr_\w+`)
+
+// approvalOf gives the id of the request that a record names, unless that has expired.
+func approvalOf(record audit.Record) string {
+	if time.Since(record.Time) >= approvals.Life {
+		return ""
+	}
+	return approvalID.FindString(record.Detail + " " + record.Target)
+}
+
+// sentence makes one of an operation's message, which is written to follow "Error: ".
+func sentence(message string) string {
+	if message == "" {
+		return ""
+	}
+	if first, size := utf8.DecodeRuneInString(message); !strings.HasPrefix(message, "http") {
+		message = string(unicode.ToUpper(first)) + message[size:]
+	}
+	return strings.TrimSuffix(message, ".") + "."
 }
