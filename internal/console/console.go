@@ -21,7 +21,7 @@ import (
 const (
 	// Path is the console's, under the endpoint.
 	Path = "/console"
-	// ApprovalPath, with an id added, is the page of a request for approval.
+	// ApprovalPath is followed by the id of a request for approval.
 	ApprovalPath = Path + "/approvals/"
 
 	maxForm = 64 << 10

@@ -33,7 +33,7 @@ var errSignedOut = errors.New("nobody is signed in")
 
 // cookie is for the console's path alone, so that PHP never sees it.
 func (v *visit) cookie(name, value string, life time.Duration) *http.Cookie {
-	cookie := &http.Cookie{ //nolint:gosec // Secure follows.
+	cookie := &http.Cookie{
 		Name: name, Value: value, Path: (&url.URL{Path: v.link("")}).EscapedPath(), MaxAge: int(life / time.Second), HttpOnly: true,
 		SameSite: http.SameSiteLaxMode, // A link to an approval comes from another site.
 	}
