@@ -29,9 +29,11 @@ func consoleStore(path string) string { return "store file " + path + "\nsecret 
 type consoleSample struct {
 	records  int    // of the last day
 	rareUser string // has three of them, far apart
-	users    int    // each has two connections
+	users    int    // each has two connections, and a share of the records
 	askers   int    // so many of those connections have five requests for approval, one of them undecided
 }
+
+func consoleSampleUser(n int) string { return fmt.Sprintf("user%04d", n) }
 
 // write fills a store that no node has open, and closes it.
 func (s consoleSample) write(t testing.TB, to store.Store, site string) {
@@ -41,7 +43,7 @@ func (s consoleSample) write(t testing.TB, to store.Store, site string) {
 	keeper, book := tokens.Keeper{Site: site, Store: to}, approvals.Book{Site: site, Store: to, Keys: keys, Now: time.Now}
 	for i := range 2 * s.users {
 		c := tokens.Connection{
-			ID: tokens.NewID(), Door: tokens.DoorToken, Name: "Sample", User: fmt.Sprintf("user%04d", i/2), UserID: 1000 + i/2, Tiers: policy.Read, Created: time.Now(),
+			ID: tokens.NewID(), Door: tokens.DoorToken, Name: "Sample", User: consoleSampleUser(i / 2), UserID: 1000 + i/2, Tiers: policy.Read, Created: time.Now(),
 		}
 		rig.Equal(t, "the error", keeper.Add(t.Context(), &c), nil)
 		if i < s.askers {
@@ -77,8 +79,11 @@ func (s consoleSample) writeRecords(t testing.TB, trail *audit.Trail, site strin
 		at += 0.1*math.Sin(2*math.Pi*at) + 0.005*math.Sin(14*math.Pi*at)
 		record := audit.Record{
 			Time: start.Add(time.Duration(at * float64(24*time.Hour))), Site: site, RequestID: fmt.Sprintf("%016x", random.Uint64()),
-			Event: audit.EventCall, User: []string{"writer", "owner"}[random.IntN(2)], Door: tokens.DoorToken, Client: "Nightly report", IP: "203.0.113.7",
+			Event: audit.EventCall, User: "writer", Door: tokens.DoorToken, Client: "Nightly report", IP: "203.0.113.7",
 			Tool: []string{"get_post", "list_posts", "search"}[random.IntN(3)], Tiers: []string{"read"}, Outcome: audit.OK, Duration: 40 * time.Millisecond,
+		}
+		if s.users > 0 {
+			record.User = consoleSampleUser(random.IntN(s.users))
 		}
 		if s.rareUser != "" && i%(s.records/3+1) == 0 {
 			record.User = s.rareUser
@@ -92,7 +97,8 @@ func (s consoleSample) writeRecords(t testing.TB, trail *audit.Trail, site strin
 	}
 }
 
-// BenchmarkConsole loads pages from the real binary. The site has a million records, 10,000 connections, and 500 requests for approval.
+// BenchmarkConsole loads pages from the real binary. The site has a million records of 5,000 users, 10,000 connections,
+// and 500 requests for approval.
 func BenchmarkConsole(b *testing.B) {
 	b.Run("file", func(b *testing.B) {
 		path := filepath.Join(b.TempDir(), "store.db")
@@ -109,10 +115,11 @@ func BenchmarkConsole(b *testing.B) {
 func benchmarkConsole(b *testing.B, to store.Store, app string) {
 	b.Helper()
 	site := rig.NewSite(b)
+	rare := site.AddUser("writer", "author")
 	// A few less than the million that a site keeps, so that none is pruned.
-	consoleSample{records: 999_900, rareUser: site.Author.Login, users: 5000, askers: 100}.write(b, to, site.URL)
+	consoleSample{records: 999_900, rareUser: rare.Login, users: 5000, askers: 100}.write(b, to, site.URL)
 	node := site.Serve(rig.Config{App: app})
-	owner, author := consoleSignIn(b, node, site.Admin), consoleSignIn(b, node, site.Author)
+	owner, author := consoleSignIn(b, node, site.Admin), consoleSignIn(b, node, rare)
 	for _, page := range []struct {
 		name       string
 		visitor    *consoleVisitor
@@ -125,7 +132,7 @@ func benchmarkConsole(b *testing.B, to store.Store, app string) {
 		{"tools", owner, "/tools", "get_post"},
 		{"activity", owner, "/activity", "Older"},
 		{"activity, no match", owner, "/activity?tool=absent", "No record matches"},
-		{"activity, never together", owner, "/activity?user=writer&outcome=error", "No record matches"},
+		{"activity, never together", owner, "/activity?user=user0001&outcome=error", "No record matches"},
 		{"approvals", owner, "/approvals", "Publish a sample"},
 		{"rare user's overview", author, "?period=month", `id="calls">3<`},
 		{"rare user's connections", author, "/connections", "No agent is connected"},

@@ -79,6 +79,16 @@ func (k *Keeper) ByUser(ctx context.Context, from string, size int) (page []Conn
 	return page, next, err
 }
 
+// Live reports which of the connections have not ended, in one round trip.
+func (k *Keeper) Live(ctx context.Context, ids []string) (map[string]bool, error) {
+	listed, _, err := k.getAll(ctx, ids)
+	live := make(map[string]bool, len(listed))
+	for i := range listed {
+		live[listed[i].ID] = !listed[i].Ended(time.Now())
+	}
+	return live, err
+}
+
 // getAll reads connections in one round trip, and names those that will never be listed again.
 func (k *Keeper) getAll(ctx context.Context, ids []string) (listed []Connection, gone []string, err error) {
 	keys := make([]store.Key, len(ids))

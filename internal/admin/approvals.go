@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"time"
+	"slices"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/approvals"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
@@ -60,15 +60,17 @@ func ListApprovals(ctx context.Context, s *gateway.Site, filter ApprovalFilter) 
 
 // visibleApprovals also leaves out the requests of connections that have ended, since no call can spend them.
 func visibleApprovals(ctx context.Context, s *gateway.Site, requests ...approvals.Request) ([]Approval, error) {
-	list, live := []Approval{}, map[string]bool{}
+	callers := make([]string, len(requests))
+	for i := range requests {
+		callers[i] = requests[i].Caller
+	}
+	slices.Sort(callers)
+	live, err := s.Connections.Live(ctx, slices.Compact(callers))
+	if err != nil {
+		return nil, err
+	}
+	list := []Approval{}
 	for _, request := range requests {
-		if _, known := live[request.Caller]; !known && request.Door != tokens.DoorAppPassword {
-			c, err := s.Connections.Get(ctx, request.Caller)
-			if err != nil && !errors.Is(err, tokens.ErrNoConnection) {
-				return nil, err
-			}
-			live[request.Caller] = err == nil && !c.Ended(time.Now())
-		}
 		if Sees(s, request.UserID) && (live[request.Caller] || request.Door == tokens.DoorAppPassword) {
 			list = append(list, viewApproval(s, request))
 		}
