@@ -64,6 +64,7 @@ func catalogueUsers(t *testing.T, s catalogueSite) {
 	})
 
 	s.admin.CallError("update_user", rig.Args{"id": id, "email": "n***@example.org", "confirm": true}, "email", "mask")
+	s.admin.CallError("update_user", rig.Args{"id": id, "roles": []string{}, "confirm": true}, "no role")
 	updated := s.admin.Call("update_user", rig.Args{"id": id, "roles": []string{"editor"}, "name": "Nora N.", "email": "n@example.org", "confirm": true})
 	s.admin.CallError("undo_change", catalogueUndo(updated), "confirm")
 	s.admin.Call("undo_change", catalogueConfirmed(catalogueUndo(updated)))

@@ -107,7 +107,7 @@ func TestContentReading(t *testing.T) {
 		author.Call("search", rig.Args{"search": "bold", "page": 5}).Want(rig.Args{"items": []int{}})
 		author.Call("search", rig.Args{"search": "Hidden"}).Want(rig.Args{"total": 0})
 
-		s.PHP(`for ($i = 0; $i < 10; $i++) wp_insert_post(['post_status' => 'publish', 'post_title' => str_repeat('A long headline ', 5)]);`)
+		s.PHP(`for ($i = 0; $i < 10; $i++) wp_insert_post(['post_status' => 'publish', 'post_title' => str_repeat('語', 60), 'post_name' => str_repeat('a', 120 + 4 * $i)]);`)
 		if list := editor.Call("list_posts", nil); len(list.List("items")) != 10 || len(list.String()) > 4096 {
 			t.Errorf("a list of 10 has %d bytes: %s", len(list.String()), list)
 		}
@@ -145,6 +145,14 @@ func TestContentPrivacy(t *testing.T) {
 		revision := plain.Call("list_revisions", rig.Args{"id": locked}).Int("items.0.id")
 		plain.CallError("get_post", rig.Args{"id": locked, "revision": revision}, "pii")
 		plain.CallError("get_post", rig.Args{"id": 1, "revision": revision}, "has no revision")
+
+		// A change from before its post became private, or in a taxonomy that is not public.
+		later := plain.Call("create_post", rig.Args{"title": "Secret plan"})
+		plain.Call("list_changes", catalogueUndo(later))
+		trusted.Call("update_post", rig.Args{"id": later.Int("id"), "status": "private"})
+		plain.CallError("list_changes", catalogueUndo(later), "pii")
+		plain.CallError("list_changes", catalogueUndo(trusted.Call("create_term", rig.Args{"taxonomy": "lead", "name": "Secret lead"})), "pii")
+		rig.Lacks(t, plain.Call("list_changes", nil).String(), "Secret")
 
 		// Only for a post that it trashed itself does the gateway know whether it was private.
 		unknown := s.AddPost(rig.Args{"post_title": "Private too", "post_content": "zebra", "post_status": "private"})

@@ -141,7 +141,7 @@ func TestContentTakesArgumentsAsTheyAreSent(t *testing.T) {
 	editor.Call("list_posts", rig.Args{"slug": "Grune Wiese", "parent": 0, "search": "", "tags": "2021"}).Want(rig.Args{"items.*.id": []int{id}})
 	editor.Call("list_changes", rig.Args{"target": fmt.Sprint("Post: ", id), "change_id": ""}).Want(rig.Args{"total": 2})
 	editor.Call("list_terms", rig.Args{"taxonomy": ""}).Want(rig.Args{"items.*.id": []int{1}})
-	editor.Call("edit_block", rig.Args{"id": id, "action": "Replace", "position": " 2 ", "expect": "core/Paragraph", "content": "\ufeff" + contentParagraphs("2")})
+	editor.Call("edit_block", rig.Args{"id": id, "action": "Replace", "position": " 2 ", "expect": "Core/Paragraph", "content": "\ufeff" + contentParagraphs("2")})
 	s.stored(id).Want(rig.Args{"post_content": contentParagraphs("It’s a\u00a0café", "2")})
 
 	editor.CallError("list_changes", rig.Args{"target": id}, "target", "post:7")
@@ -149,6 +149,17 @@ func TestContentTakesArgumentsAsTheyAreSent(t *testing.T) {
 	editor.CallError("update_post", rig.Args{"id": id, "tags": "news, sport"}, "tags", "as a list")
 	editor.CallError("update_post", rig.Args{"id": id, "categories": []int{999}}, "categories", "no term has the id")
 	editor.CallError("replace_text", rig.Args{"id": id, "old_text": "It’s a café", "new_text": "x"}, "nearest text", "u00a0caf")
+	editor.CallError("replace_text", rig.Args{"id": id, "old_text": "It's a\u00a0café", "new_text": "x"}, "nearest text", "u2019s")
+
+	fillers := rig.Args{"type": "page", "title": "Page", "content": "# Markdown", "sticky": false, "tags": []string{}, "meta": rig.Args{}}
+	page := editor.Call("create_post", fillers)
+	rig.Lacks(t, page.String(), "differences")
+	rig.Contains(t, page.Str("warning"), "Markdown")
+	fillers["id"], fillers["version"] = page.Int("id"), page.Str("version")
+	fillers["content"] = "<!-- wp:group --><div>" + contentParagraphs("**Inner**") + "</div><!-- /wp:group -->"
+	rig.Lacks(t, editor.Call("update_post", fillers).String(), "differences", "warning")
+	editor.CallError("edit_block", rig.Args{"id": page.Int("id"), "action": "replace", "position": 1.1, "expect": "Inner", "content": "<p>Loose</p>"}, "whole blocks")
+	editor.Call("update_post", rig.Args{"id": id, "date": "2090-01-01"}).Want(rig.Args{"differences": []rig.Args{{"field": "status", "sent": "publish", "stored": "future"}}})
 }
 
 func TestContentTrash(t *testing.T) {

@@ -3,6 +3,7 @@ package blocks
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -78,7 +79,15 @@ func (e Edit) checkMarkup() error {
 		}
 		return errors.New("remove takes no markup; use replace to put a block in another's place")
 	}
-	return CheckEdit("", e.Markup)
+	added, err := Parse(e.Markup)
+	if err != nil {
+		return err
+	}
+	// Loose HTML would become part of the parent's own, which the editor then calls invalid.
+	if strings.Contains(e.Position, ".") && added.faults == 0 && slices.ContainsFunc(added.root.children, func(b *block) bool { return b.name == freeform }) {
+		return errors.New("inside another block, the content must be whole blocks, such as <!-- wp:paragraph --><p>Hi</p><!-- /wp:paragraph -->")
+	}
+	return added.broken()
 }
 
 // Markup returns the stored text of the block at a position.
@@ -110,7 +119,7 @@ func (d *Document) find(position string) (*block, error) {
 func (d *Document) matches(b *block, expect string) bool {
 	markup := d.text[b.start:b.end]
 	expect = strings.TrimSuffix(strings.TrimSpace(expect), "…")
-	if strings.EqualFold(shortName(expect), b.name) || strings.Contains(markup, expect) || strings.Contains(d.preview(b), expect) {
+	if shortName(strings.ToLower(expect)) == b.name || strings.Contains(markup, expect) || strings.Contains(d.preview(b), expect) {
 		return true
 	}
 	return strings.Contains(plain(markup, len(markup)), strings.Join(strings.Fields(expect), " "))

@@ -28,7 +28,7 @@ type Change struct {
 
 	Scope []string `json:"scope,omitzero"` // the fields that the state holds, where they vary
 
-	Private  bool   `json:"private,omitzero"`  // only a caller with pii may see the copy
+	Private  bool   `json:"private,omitzero"`  // only a caller with pii may see the copy; true for any change that needed it
 	Personal bool   `json:"personal,omitzero"` // every field is masked, as in a user or a comment
 	Final    string `json:"final,omitzero"`    // why it cannot be undone, if it cannot
 
@@ -46,6 +46,8 @@ type Changed struct {
 	Warning     string         `json:"warning,omitzero"`
 }
 
+func (r *Changed) warn(sentence string) { r.Warning = strings.TrimSpace(r.Warning + " " + sentence) }
+
 // apply makes a change: it sets the call's Target and Preview, commits, stores what the change
 // replaces, runs send, and compares what WordPress stored with what was sent. send returns the
 // thing's whole new state, with the same fields as Before, or nil if the thing is gone.
@@ -55,6 +57,7 @@ func (c *Call) apply(ctx context.Context, change *Change, send func() (Fields, e
 	if change.Sent != nil {
 		change.After = mergeFields(change.Before, change.Sent)
 	}
+	change.Private = change.Private || c.Tiers().Has(policy.PII)
 	c.Target = change.target()
 	if c.Preview == nil {
 		c.Preview = func() Preview { return change.preview(c.Site.Privacy.Exposure(true, true)) }
@@ -103,6 +106,11 @@ func (c *Call) abandonChange(ctx context.Context, entry *changeEntry, change *Ch
 }
 
 func (ch *Change) target() string { return strings.TrimSuffix(ch.Kind+":"+ch.Thing, ":") }
+
+func (ch *Change) postID() int {
+	id, _ := strconv.Atoi(ch.Thing)
+	return id
+}
 
 func (ch *Change) preview(exposure policy.Exposure) Preview {
 	before, after := changedFields(ch.Before, ch.After)

@@ -2,6 +2,7 @@ package tools
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -36,13 +37,8 @@ var _ = declare(Tool{
 // goes through the same checks and the same Call.apply as a tool would.
 type undoer func(ctx context.Context, c *Call, change *Change) (Result, error)
 
-var undoers = map[string]undoer{}
-
-// undoWith names the function that undoes changes of a kind.
-func undoWith(kind string, undo undoer) undoer { //nolint:unparam // The result lets it stand in a declaration.
-	undoers[kind] = undo
-	return undo
-}
+// undoers go by a change's kind. Each resource adds its own.
+var undoers = map[string]undoer{"post": undoPost, "proposal": undoProposal}
 
 func undoChange(ctx context.Context, c *Call) (Result, error) {
 	entry, change, err := c.Site.loadChange(ctx, c.User, c.Args.String("change_id"))
@@ -116,6 +112,12 @@ func listChanges(ctx context.Context, c *Call) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	// A summary holds a title, which is private from the time that its post is.
+	private := map[string]bool{}
+	for _, e := range entries {
+		private[e.Target] = private[e.Target] || e.Private
+		e.Private = private[e.Target]
+	}
 	entries = slices.DeleteFunc(entries, func(e *changeEntry) bool {
 		return !e.visibleTo(c.User) || target != "" && !strings.EqualFold(e.Target, target)
 	})
@@ -151,6 +153,22 @@ func describeChange(ctx context.Context, c *Call, e *changeEntry) changeItem {
 	return item
 }
 
+// needToShow needs pii for a change that was private, or whose post has become so.
+func needToShow(ctx context.Context, c *Call, change *Change) error {
+	const why = "This change holds data that is not public."
+	if change.Private {
+		return c.Need(policy.PII, why)
+	}
+	if c.Tiers().Has(policy.PII) || change.Kind != "post" && change.Kind != "proposal" {
+		return nil
+	}
+	_, err := readPost(ctx, c, change.Type, change.postID())
+	if failure, ok := errors.AsType[*Error](err); ok && failure.Reason == reasonNotFound {
+		return nil // The copy is all that is left of a deleted post.
+	}
+	return err
+}
+
 func showChange(ctx context.Context, c *Call) (Result, error) {
 	const excerptBytes = 16 << 10
 	entry, change, err := c.Site.loadChange(ctx, c.User, c.Args.String("change_id"))
@@ -158,10 +176,8 @@ func showChange(ctx context.Context, c *Call) (Result, error) {
 		return Result{}, err
 	}
 	c.Target = change.target()
-	if change.Private {
-		if err := c.Need(policy.PII, "This change holds data that is not public."); err != nil {
-			return Result{}, err
-		}
+	if err := needToShow(ctx, c, change); err != nil {
+		return Result{}, err
 	}
 	item := describeChange(ctx, c, entry)
 	before, after := maskFields(change.Before, c.exposure(), change.Personal), maskFields(change.After, c.exposure(), change.Personal)

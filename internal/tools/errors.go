@@ -28,5 +28,7 @@ func BadArgument(name, format string, args ...any) *Error {
 	return Fail(ReasonBadArguments, "%s: %s", name, fmt.Sprintf(format, args...))
 }
 
+const reasonNotFound = "not_found"
+
 // ReasonBadArguments is the reason of every error in a call's arguments.
 const ReasonBadArguments = "bad_arguments"

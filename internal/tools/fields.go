@@ -80,6 +80,11 @@ func sameValue(a, b jsontext.Value) bool {
 	return bytes.Equal(a, b) || len(a) > 0 && len(b) > 0 && bytes.Equal(digestValue(a), digestValue(b))
 }
 
+// isFiller reports the values with which models fill arguments that they have no use for.
+func isFiller(value jsontext.Value) bool {
+	return len(value) <= len("false") && slices.Contains([]string{`""`, "0", "false", "[]", "{}"}, string(value))
+}
+
 // changedFields keeps of two states only the fields in which they differ. A nil state stays nil.
 func changedFields(before, after Fields) (was, is Fields) {
 	was, is = maps.Clone(before), maps.Clone(after)
@@ -107,7 +112,7 @@ func compareStored(sent, stored Fields, show func(Fields) Fields) []Difference {
 	for _, name := range slices.Sorted(maps.Keys(sent)) {
 		a, b := sent[name], stored[name]
 		switch {
-		case sameValue(a, b), sameIDs(a, b), a.Kind() == 'n' && b == nil:
+		case sameValue(a, b), sameIDs(a, b), b == nil && (a.Kind() == 'n' || isFiller(a)):
 		case a.Kind() == '{':
 			for _, inner := range compareStored(sent.Object(name), stored.Object(name), func(f Fields) Fields {
 				return show(Fields{name: f.JSON()}).Object(name)

@@ -80,7 +80,7 @@ func prepareUpload(ctx context.Context, c *Call, e *resourceEdit) error {
 			return err
 		}
 	}
-	if err := needToAttach(ctx, c, e); err != nil {
+	if err := needToAttach(ctx, c); err != nil {
 		return err
 	}
 	for name := range e.Sent {
@@ -97,15 +97,15 @@ func prepareUpload(ctx context.Context, c *Call, e *resourceEdit) error {
 	return nil
 }
 
-func needToAttach(ctx context.Context, c *Call, e *resourceEdit) error {
+func needToAttach(ctx context.Context, c *Call) error {
 	if !c.Args.Has("post") {
 		return nil
 	}
-	parent, err := readPost(ctx, c, c.Args.String("type"), c.Args.Int("post"), "status")
+	parent, err := readPost(ctx, c, c.Args.String("type"), c.Args.Int("post"))
 	if err != nil {
 		return err
 	}
-	if e.Private = parent.private(); !isLive(parent.Status) {
+	if !isLive(parent.Status) {
 		return nil
 	}
 	return c.Need(policy.Publish, "The post is live, and its galleries show whatever is attached to it.")

@@ -1,15 +1,9 @@
 package tools
 
 import (
-	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
-	"net/url"
-	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -17,7 +11,6 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
-	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
 // The statuses that the tools treat apart.
@@ -29,10 +22,6 @@ const (
 	statusPrivate = "private"
 	statusTrash   = "trash"
 )
-
-// storedPostFields cost WordPress nothing to give. The excerpt is not among them, because asking
-// for it, even raw, makes WordPress render the post.
-const storedPostFields = "id,status,slug,date,modified,password,title.raw,content.raw"
 
 var postIDArg = schema.ID("id", "The post's id.").Require()
 
@@ -79,9 +68,6 @@ func (t postText) value() jsontext.Value {
 
 func (t postText) String() string { return Fields{"": t.value()}.String("") }
 
-// plain is a title as a list shows it.
-func (t postText) plain() string { return wordpress.PlainText(t.String()) }
-
 // private reports whether the post needs pii. The REST API does not say what a post in the trash
 // was, but a private one always has a slug.
 func (p *post) private() bool {
@@ -102,7 +88,7 @@ func (p *post) route() string { return p.kind.Route + "/" + strconv.Itoa(p.ID) }
 
 // label names the post in a summary.
 func (p *post) label() string {
-	return fmt.Sprintf("the %s %q", p.kind.Name, blocks.Clip(p.Title.plain(), 100))
+	return fmt.Sprintf("the %s %q", p.kind.Name, blocks.Clip(wordpress.PlainText(p.Title.String()), 100))
 }
 
 // texts are the fields that a proposal can change.
@@ -144,121 +130,4 @@ func (p *post) undated() bool {
 func (p *post) ahead(field string) bool {
 	const clockSkew = time.Minute
 	return Fields(p.Others).String(field) > time.Now().UTC().Add(clockSkew).Format(schema.LocalTime)
-}
-
-// postVersion has one digest for each of versionParts, so that a stale one shows what changed.
-type postVersion []string
-
-var versionParts = []string{"content", "title", "status, slug or other fields"}
-
-// version needs no second look at the post, because PHP always writes the same text as the same JSON.
-func (p *post) version() postVersion {
-	return postVersion{shortDigest(p.Content.Raw, 8), shortDigest(p.Title.Raw, 4), shortDigest([]byte(p.Modified+p.Status+p.Slug), 4)}
-}
-
-func (v postVersion) String() string { return strings.Join(v, "-") }
-
-func shortDigest(data []byte, length int) string {
-	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:length])
-}
-
-// postFieldsQuery asks for the stored fields and some more, in the context that gives raw texts.
-func postFieldsQuery(more []string) url.Values {
-	fields := []string{storedPostFields}
-	for _, name := range more {
-		switch name {
-		case "title", "content", "status", "slug":
-		case "date":
-			fields = append(fields, "date_gmt")
-		default:
-			fields = append(fields, name)
-		}
-	}
-	return url.Values{"context": {"edit"}, "_fields": {strings.Join(fields, ",")}}
-}
-
-// readPost reads a post that the user may edit.
-func readPost(ctx context.Context, c *Call, typeName string, id int, more ...string) (*post, error) {
-	return findPost(ctx, c, typeName, id, func(kind PostType) (*post, error) {
-		return wordpress.Get[*post](ctx, c.WP, kind.Route+"/"+strconv.Itoa(id), postFieldsQuery(append(slices.Clip(more), "link")))
-	})
-}
-
-// findPost reads a post with read, and needs pii for a private one.
-func findPost(ctx context.Context, c *Call, typeName string, id int, read func(PostType) (*post, error)) (*post, error) {
-	c.Target = "post:" + strconv.Itoa(id)
-	var p *post
-	kind, err := underType(ctx, c, typeName, id, func(kind PostType) (err error) {
-		p, err = read(kind)
-		return err
-	})
-	if wordpress.Refused(err, "rest_forbidden_context") {
-		return nil, fmt.Errorf("%w Connect as a WordPress user who may edit it", err)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if p == nil || p.Status == "" {
-		return nil, errNoPost
-	}
-	p.kind = kind
-	if err = recallTrashed(ctx, c, p); err == nil && p.private() {
-		why := "This post is private or has a password."
-		if p.Status == statusTrash {
-			why = "This post may have been private before it went to the trash."
-		}
-		err = c.Need(policy.PII, why)
-	}
-	return p, err
-}
-
-var errNoPost = &wordpress.Fault{Cause: wordpress.NotJSON, Message: "WordPress's answer is not a post. A plugin may be changing its REST API."}
-
-// underType runs a request about one post under its type's route. Ids are unique across types, so
-// where no type is named it tries a post and a page.
-func underType(ctx context.Context, c *Call, typeName string, id int, request func(PostType) error) (PostType, error) {
-	kind, err := postTypeNamed(ctx, c, typeName)
-	if err != nil {
-		return kind, err
-	}
-	missing := func(err error) bool {
-		return wordpress.Refused(err, "rest_post_invalid_id", "rest_post_invalid_parent")
-	}
-	searched, other := kind.Name, typePage
-	if _, known := knownPages(c).Load(id); known && typeName == "" {
-		kind, other = typePage, typePost
-	}
-	if err = request(kind); missing(err) && typeName == "" {
-		kind, searched = other, "post or page"
-		err = request(kind)
-	}
-	if missing(err) {
-		return kind, Fail("not_found", "There is no %s with id %d (rest_post_invalid_id). Check the id, or pass the post's type.", searched, id)
-	}
-	if err == nil {
-		notePage(c, kind.Name, id)
-	}
-	return kind, err
-}
-
-// knownPages holds the ids that were lately seen to be pages. Models often leave the type out, and
-// trying a post first would cost each such call a request.
-func knownPages(c *Call) *sync.Map {
-	pages, _ := Remember(c.Site.Memo, "pages", memoLife, func() (*sync.Map, error) { return new(sync.Map), nil })
-	return pages
-}
-
-func notePage(c *Call, typeName string, id int) {
-	if typeName == typePage.Name {
-		knownPages(c).Store(id, nil)
-	}
-}
-
-// needInert needs dangerous if there is active markup.
-func needInert(c *Call, active *blocks.Active) error {
-	if active == nil {
-		return nil
-	}
-	return c.Need(policy.Dangerous, fmt.Sprintf("The new %s, and such markup could run for whoever views or previews it.", active))
 }

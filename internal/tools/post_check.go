@@ -1,8 +1,11 @@
 package tools
 
 import (
+	"bytes"
 	"context"
+	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
@@ -62,6 +65,16 @@ func (w *postWrite) checkTexts(c *Call) error {
 	return nil
 }
 
+var markdownSigns = regexp.MustCompile(`(?m)^#{1,6} \S|\*\*\w[^*\n]*\*\*|\]\(https?://`)
+
+// markdownWarning is no refusal, since some sites render Markdown through a plugin.
+func (w *postWrite) markdownWarning() string {
+	if content := w.sent["content"]; w.exact || bytes.Contains(content, []byte(" wp:")) || !markdownSigns.MatchString(w.sent.String("content")) {
+		return ""
+	}
+	return "The content looks like Markdown, which WordPress shows as it is, signs and all. Send block markup in its place."
+}
+
 func refuseBroken(stored, sent string) error {
 	if err := blocks.CheckEdit(stored, sent); err != nil {
 		return BadArgument("content", "%v. Nothing was saved: mend it and try again.", err)
@@ -87,4 +100,12 @@ func refuseOnePart(stored, sent string) error {
 		}
 	}
 	return nil
+}
+
+// needInert needs dangerous if there is active markup.
+func needInert(c *Call, active *blocks.Active) error {
+	if active == nil {
+		return nil
+	}
+	return c.Need(policy.Dangerous, fmt.Sprintf("The new %s, and such markup could run for whoever views or previews it.", active))
 }

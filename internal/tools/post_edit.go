@@ -5,12 +5,9 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/diff"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 )
 
@@ -84,6 +81,8 @@ type postUnchanged struct {
 func (w *postWrite) dropUnchanged() error {
 	for name, value := range w.sent {
 		switch {
+		case !w.before.Has(name) && isFiller(value):
+			delete(w.sent, name)
 		case !w.before.Has(name):
 			return BadArgument(name, "the type %s has no such field.", w.post.kind.Name)
 		case name == "meta":
@@ -108,57 +107,8 @@ func (w *postWrite) onlyTexts() bool {
 	return len(w.terms) == 0 && !slices.ContainsFunc(slices.Collect(maps.Keys(w.sent)), func(name string) bool { return texts[name] == nil })
 }
 
-// checkVersion refuses a call that names another version than the post's, and says what changed.
-func checkVersion(ctx context.Context, c *Call, p *post) error {
-	given, current := strings.ToLower(c.Args.String(versionArg.Name)), p.version()
-	if given == "" || given == current.String() {
-		return nil
-	}
-	old := postVersion(strings.Split(given, "-"))
-	if len(old) != len(current) {
-		return Refuse("stale_version", "version: %q is not a version of this post, so it may have changed. Read it with get_post, and pass the version that it gives.", given)
-	}
-	var changed []string
-	for i, name := range versionParts {
-		if old[i] != current[i] {
-			changed = append(changed, name)
-		}
-	}
-	stale := Refuse("stale_version", "The version is stale: the post's %s changed since you read it (last saved %s). Nothing was saved. "+
-		"Read it again with get_post, and make your edit on that.", strings.Join(changed, " and "), p.Modified)
-	stale.Fields = map[string]string{}
-	if old[0] != current[0] {
-		stale.Fields["diff"] = contentDiff(ctx, c, p, old[0])
-	}
-	if old[1] != current[1] {
-		stale.Fields["title"] = blocks.Clip(p.Title.String(), 300)
-	}
-	return stale
-}
-
-// contentDiff shows how the content came to differ from the one with the digest. If no recent
-// revision has that one, it compares with what the call sent, which shows what would be lost.
-func contentDiff(ctx context.Context, c *Call, p *post, digest string) string {
-	if revision := findRevision(ctx, c, p, digest); revision != nil {
-		return staleDiff("the content that you read", revision.Content.String(), p.Content.String())
-	}
-	if c.Tool.Name == "update_post" && c.Args.Has("content") {
-		return staleDiff("the content that you sent", c.Args.String("content"), p.Content.String())
-	}
-	return "WordPress keeps no revision of the content that you read."
-}
-
-// staleDiff shows a model how the content now differs from an older text.
-func staleDiff(label, old, now string) string {
-	changes := diff.Compare(old, now)
-	return "- is " + label + ", and + is the content now.\n" + blocks.Clip(changes.String(), 8<<10)
-}
-
-var _ = undoWith("post", undoPost)
-
 func undoPost(ctx context.Context, c *Call, change *Change) (Result, error) {
-	id, _ := strconv.Atoi(change.Thing)
-	edit := postEdit{typeName: change.Type, id: id, fields: change.Scope, exact: true}
+	edit := postEdit{typeName: change.Type, id: change.postID(), fields: change.Scope, exact: true}
 	return edit.run(ctx, c, func(w *postWrite) error {
 		w.sent = maps.Clone(change.Before)
 		if change.Before == nil || change.Before.String("status") == statusTrash {

@@ -55,8 +55,14 @@ type postSummary struct {
 	Protected bool   `json:"protected,omitzero"`
 }
 
-// summaryTitle keeps a list short whatever its titles are.
-func summaryTitle(title string) string { return blocks.Clip(title, 160) }
+// short keeps a list of ten within 4 KB, whatever its titles and addresses are.
+func (s postSummary) short() postSummary {
+	const titleBytes, linkBytes = 140, 150
+	if s.Title = blocks.Clip(wordpress.PlainText(s.Title), titleBytes); len(s.Link) > linkBytes {
+		s.Link = ""
+	}
+	return s
+}
 
 func listPosts(ctx context.Context, c *Call) (Result, error) {
 	kind, err := postTypeNamed(ctx, c, c.Args.String("type"))
@@ -79,7 +85,7 @@ func listPosts(ctx context.Context, c *Call) (Result, error) {
 	list.Note = strings.TrimSpace(kind.caution() + " " + list.Note)
 	return Reply(mapList(list, func(p *post) postSummary {
 		notePage(c, kind.Name, p.ID)
-		return postSummary{ID: p.ID, Title: summaryTitle(p.Title.plain()), Status: p.Status, Date: p.Date, Link: p.Link, Protected: p.Content.Protected}
+		return postSummary{ID: p.ID, Title: p.Title.String(), Status: p.Status, Date: p.Date, Link: p.Link, Protected: p.Content.Protected}.short()
 	}))
 }
 
@@ -213,6 +219,6 @@ func searchSite(ctx context.Context, c *Call) (Result, error) {
 	}
 	return Reply(mapList(list, func(m match) postSummary {
 		notePage(c, m.Type, m.ID)
-		return postSummary{ID: m.ID, Type: m.Type, Title: summaryTitle(wordpress.PlainText(m.Title)), Link: m.Link}
+		return postSummary{ID: m.ID, Type: m.Type, Title: m.Title, Link: m.Link}.short()
 	}))
 }

@@ -98,7 +98,7 @@ func (pr *proposal) propose(ctx context.Context, c *Call, w *postWrite) (Result,
 	result := postChanged{Type: p.kind.Name, Status: p.Status, Proposal: true, Autosave: new(false)}
 	change := &Change{
 		Kind: "proposal", Type: p.kind.Name, Thing: strconv.Itoa(p.ID), Summary: "Propose an edit of " + p.label(),
-		Before: p.state(proposalFields), Sent: w.sent, Private: p.private() || !p.kind.Public,
+		Before: p.state(proposalFields), Sent: w.sent,
 	}
 	var differences []Difference
 	result.Changed, err = c.apply(ctx, change, func() (Fields, error) {
@@ -118,8 +118,9 @@ func (pr *proposal) propose(ctx context.Context, c *Call, w *postWrite) (Result,
 	result.Differences, result.Version = differences, p.version().String()
 	result.Note = "The live post is unchanged: without the publish tier this is a proposal, which further edits build on. " + result.Note
 	if pr.outdated != nil {
-		result.Warning = fmt.Sprintf("Somebody saved the post since your last proposal, so that one's %v was set aside. list_changes still shows it.", pr.outdated)
+		result.warn(fmt.Sprintf("Somebody saved the post since your last proposal, so that one's %v was set aside. list_changes still shows it.", pr.outdated))
 	}
+	result.warn(w.markdownWarning())
 	return Reply(result)
 }
 
@@ -176,10 +177,8 @@ func (pr *proposal) copyToAutosave(ctx context.Context, c *Call, p *post) (diffe
 	return compareStored(texts, stored, maps.Clone), "The block editor offers it to the post's owner as an autosave.", true
 }
 
-var _ = undoWith("proposal", undoProposal)
-
 func undoProposal(ctx context.Context, c *Call, change *Change) (Result, error) {
-	id, _ := strconv.Atoi(change.Thing)
+	id := change.postID()
 	unlock, err := lockPost(ctx, c, id)
 	if err != nil {
 		return Result{}, err

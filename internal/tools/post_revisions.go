@@ -68,18 +68,6 @@ func readRevision(ctx context.Context, c *Call, p *post, id int) (*post, error) 
 	return &revision, err
 }
 
-// findRevision looks among the latest revisions for the content with a version's digest.
-func findRevision(ctx context.Context, c *Call, p *post, digest string) *post {
-	// It only adds to a refusal, so a failure is the same as no match.
-	revisions, _ := wordpress.Get[[]post](ctx, c.WP, p.route()+"/revisions", url.Values{"context": {"edit"}, "per_page": {"5"}, "_fields": {"id,content"}})
-	for _, revision := range revisions {
-		if revision.version()[0] == digest {
-			return &revision
-		}
-	}
-	return nil
-}
-
 func restoreRevision(ctx context.Context, c *Call) (Result, error) {
 	return editOfArgs(c, proposalFields...).run(ctx, c, func(w *postWrite) error {
 		revision, err := readRevision(ctx, c, w.post, c.Args.Int("revision"))

@@ -78,6 +78,9 @@ func chooseTerms(ctx context.Context, c *Call, kind PostType) ([]*termChoice, er
 			return nil, err
 		}
 		if !slices.Contains(taxonomy.Types, kind.Name) {
+			if len(named[name]) == 0 {
+				continue
+			}
 			return nil, BadArgument(name, "the type %s has no %s.", kind.Name, taxonomy.Field)
 		}
 		if slices.ContainsFunc(choices, func(t *termChoice) bool { return t.taxonomy.Name == taxonomy.Name }) {

@@ -67,17 +67,20 @@ func replaceText(ctx context.Context, c *Call) (Result, error) {
 	})
 }
 
-// nearMatch shows where text parts from the longest beginning of old that it holds. The cause is
-// often one that a model does not see, such as a curly quote or a non-breaking space, so it is escaped.
+// nearMatch shows where text parts from the longest beginning or end of old that it holds. The cause
+// is often one that a model does not see, such as a curly quote or a non-breaking space, so it is escaped.
 func nearMatch(text, old string) string {
 	const least, around = 4, 30
-	matched := sort.Search(len(old), func(n int) bool { return !strings.Contains(text, old[:n+1]) })
-	if matched < least {
+	head := sort.Search(len(old), func(n int) bool { return !strings.Contains(text, old[:n+1]) })
+	tail := sort.Search(len(old), func(n int) bool { return !strings.Contains(text, old[len(old)-n-1:]) })
+	if max(head, tail) < least {
 		return ""
 	}
-	start := max(matched-around, 0)
-	stored := text[strings.Index(text, old[:matched])+start:]
-	return fmt.Sprintf(" The nearest text is %+q.", strings.ToValidUTF8(blocks.Clip(stored, matched-start+around), ""))
+	parting := strings.Index(text, old[:head]) + head
+	if tail > head {
+		parting = strings.Index(text, old[len(old)-tail:])
+	}
+	return fmt.Sprintf(" The nearest text is %+q.", strings.ToValidUTF8(text[max(parting-around, 0):min(parting+around, len(text))], ""))
 }
 
 // matchLineEnds gives old and its replacement the line ends of text, if old does not occur as it

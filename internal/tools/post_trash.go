@@ -80,8 +80,8 @@ func deletePost(ctx context.Context, c *Call) (Result, error) {
 	}
 	changed, err := c.apply(ctx, &Change{
 		Kind: "post", Type: p.kind.Name, Thing: strconv.Itoa(p.ID), Summary: "Delete " + p.label() + " for ever",
-		Before: p.state(scope), Private: p.private() || !p.kind.Public,
-		Final: "WordPress cannot bring a deleted post back. list_changes still shows its text.",
+		Before: p.state(scope),
+		Final:  "WordPress cannot bring a deleted post back. list_changes still shows its text.",
 	}, func() (Fields, error) {
 		_, err := c.WP.Do(ctx, wordpress.Request{Method: http.MethodDelete, Route: p.route(), Query: url.Values{"force": {"true"}, "_fields": {"id"}}})
 		return nil, err

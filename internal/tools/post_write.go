@@ -77,7 +77,7 @@ func (w *postWrite) summary() string {
 func (w *postWrite) apply(ctx context.Context, c *Call) (Result, error) {
 	change := &Change{
 		Kind: "post", Type: w.post.kind.Name, Summary: w.summary(), Before: w.before, Sent: w.sent,
-		Private: w.post.private() || !w.post.kind.Public || w.sent.String("status") == statusPrivate,
+		Private: w.sent.String("status") == statusPrivate,
 	}
 	if w.before == nil {
 		w.scope = postScope(slices.DeleteFunc(slices.Collect(maps.Keys(w.sent)), func(name string) bool { return name == "status" }))
@@ -106,22 +106,18 @@ func (w *postWrite) apply(ctx context.Context, c *Call) (Result, error) {
 		return d.Field == "date" && d.Sent == stored.Date || d.Field == "date_gmt" && d.Sent == Fields(stored.Others).String(d.Field)
 	})
 	if afterwards != nil {
-		result.Warning = strings.TrimSpace(result.Warning + " " + afterwards(stored))
+		result.warn(afterwards(stored))
 	}
+	result.warn(w.markdownWarning())
 	notePage(c, w.post.kind.Name, stored.ID)
 	return Reply(result)
 }
 
-// unasked reports texts that changed without being sent. WordPress filters the whole post at each
-// save by a user who may not store any HTML.
+// unasked reports fields that changed without being sent. WordPress filters the whole post at each
+// save by a user who may not store any HTML, and a new date can publish a post or take it offline.
 func (w *postWrite) unasked(stored *post) []Difference {
-	kept := Fields{}
-	for _, name := range []string{"title", "content"} {
-		if w.before.Has(name) && !w.sent.Has(name) {
-			kept[name] = w.before[name]
-		}
-	}
-	return compareStored(kept, stored.state([]string{"title", "content"}), maps.Clone)
+	unsent := slices.DeleteFunc([]string{"title", "content", "status"}, w.sent.Has)
+	return compareStored(pickFields(w.before, unsent), stored.state(unsent), maps.Clone)
 }
 
 func (w *postWrite) send(ctx context.Context, c *Call) (*post, error) {

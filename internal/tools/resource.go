@@ -64,7 +64,7 @@ func (e *resourceEdit) alters(fields ...string) bool {
 var deleteArg = schema.Boolean("delete", "Delete it for good. Needs the dangerous tier and confirm.")
 
 func declareResource(r resource) *resource {
-	undoWith(r.kind, r.undo)
+	undoers[r.kind] = r.undo
 	return &r
 }
 

@@ -111,6 +111,9 @@ func roleNames(args schema.Args) []string {
 func saveUser(ctx context.Context, c *Call) (Result, error) {
 	sent := pickFields(c.Args, userResource.state)
 	if sent.Has("roles") {
+		if len(c.Args.Strings("roles")) == 0 {
+			return Result{}, BadArgument("roles", "an empty list would leave the user with no role. Name one, such as subscriber, or leave roles out.")
+		}
 		roles, err := Reply(roleNames(c.Args))
 		if err != nil {
 			return Result{}, err
@@ -121,7 +124,6 @@ func saveUser(ctx context.Context, c *Call) (Result, error) {
 }
 
 func checkUser(_ context.Context, c *Call, e *resourceEdit) error {
-	e.Private = true
 	if err := refuseMasks("", e.Sent, e.Before); err != nil && e.undoing == nil {
 		return err
 	}
