@@ -18,7 +18,7 @@ const cataloguePNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42m
 
 func catalogueMedia(t *testing.T, s catalogueSite) {
 	var uploaded rig.JSON
-	s.within(t, 1, func() {
+	within(t, s.Site, 1, func() {
 		uploaded = s.writer.Call("upload_media", rig.Args{"data": cataloguePNG, "filename": "Café dot", "alt_text": "A dot & a \"quote\"", "caption": "Small"})
 	})
 	id := uploaded.Want(rig.Args{"mime_type": "image/png"}).Int("id")
@@ -28,7 +28,7 @@ func catalogueMedia(t *testing.T, s catalogueSite) {
 	s.author.Call("list_media", rig.Args{"page": 50}).Want(rig.Args{"total": 1, "items": []int{}})
 
 	page := base64.StdEncoding.EncodeToString([]byte("<script>alert(1)</script>"))
-	s.within(t, 0, func() {
+	within(t, s.Site, 0, func() {
 		s.writer.CallError("upload_media", rig.Args{"data": page, "filename": "a.html"}, "dangerous")
 		s.writer.CallError("upload_media", rig.Args{"data": page, "filename": "a.txt"}, "dangerous")
 		s.writer.CallError("upload_media", rig.Args{"data": cataloguePNG, "caption": "<script>alert(1)</script>"}, "dangerous")

@@ -19,7 +19,7 @@ func catalogueComments(t *testing.T, s catalogueSite) {
 		s.PHP("return get_comment($args[0]);", id).
 			Want(rig.Args{"comment_approved": status, "comment_author_IP": "203.0.113.77", "comment_agent": "Mozilla/5.0 (Rare)"})
 	}
-	s.within(t, 1, func() {
+	within(t, s.Site, 1, func() {
 		held := s.editor.Call("list_comments", rig.Args{"status": "Hold", "after": "2020-01-01"}).Want(rig.Args{"total": 1, "items.0.id": id, "items.0.untrusted": true})
 		rig.Contains(t, held.Str("items.0.cut"), "ids")
 	})
@@ -30,7 +30,7 @@ func catalogueComments(t *testing.T, s catalogueSite) {
 
 	for status, code := range map[string]string{"approved": "1", "spam": "spam", "trash": "trash", "hold": "0"} {
 		var moderated rig.JSON
-		s.within(t, 2, func() { moderated = s.editor.Call("moderate_comment", rig.Args{"id": id, "status": status}) })
+		within(t, s.Site, 2, func() { moderated = s.editor.Call("moderate_comment", rig.Args{"id": id, "status": status}) })
 		moderated.Want(rig.Args{"status": status})
 		stored(code)
 		s.editor.Call("undo_change", catalogueUndo(moderated))
@@ -38,7 +38,7 @@ func catalogueComments(t *testing.T, s catalogueSite) {
 	}
 
 	var reply rig.JSON
-	s.within(t, 2, func() { reply = s.editor.Call("reply_to_comment", rig.Args{"id": 1, "content": "Thank you.\n"}) })
+	within(t, s.Site, 2, func() { reply = s.editor.Call("reply_to_comment", rig.Args{"id": 1, "content": "Thank you.\n"}) })
 	s.PHP("return get_comment($args[0]);", reply.Int("id")).Want(rig.Args{"comment_parent": "1", "comment_approved": "1", "comment_content": "Thank you."})
 	s.editor.Call("undo_change", catalogueUndo(reply)).Want(rig.Args{"status": "trash"})
 	s.editor.CallError("reply_to_comment", rig.Args{"id": 1, "post": 2, "content": "x"}, "is on post 1")
@@ -58,7 +58,7 @@ func catalogueUsers(t *testing.T, s catalogueSite) {
 	created := s.admin.Call("create_user", catalogueConfirmed(nora)).Want(rig.Args{"roles": []string{"author"}})
 	id := created.Int("id")
 	rig.Lacks(t, created.String()+s.admin.Call("list_changes", catalogueUndo(created)).String(), "password", "nora")
-	s.within(t, 1, func() {
+	within(t, s.Site, 1, func() {
 		s.admin.Call("list_users", rig.Args{"search": "nora", "roles": []string{"author"}}).
 			Want(rig.Args{"total": 1, "items.0.id": id, "items.0.name": "n***", "items.0.email": "n***@example.org"})
 	})

@@ -19,11 +19,11 @@ func catalogueMenus(t *testing.T, s catalogueSite) {
 	s.editor.CallError("list_menus", rig.Args{"locations": true}, "rest_cannot_view")
 	s.admin.Call("list_menus", rig.Args{"locations": true}).Want(rig.Args{"items.0.name": "primary", "items.0.menu": menu})
 	s.PHP("wp_update_term($args[0], 'nav_menu', ['description' => 'Kept']);", menu)
-	s.within(t, 2, func() { s.admin.Call("save_menu", rig.Args{"id": menu, "name": "Top"}) })
+	within(t, s.Site, 2, func() { s.admin.Call("save_menu", rig.Args{"id": menu, "name": "Top"}) })
 	s.PHP("return get_term($args[0]);", menu).Want(rig.Args{"name": "Top", "description": "Kept"})
 
 	var page, link int
-	s.within(t, 2, func() { page = s.admin.Call("save_menu_item", rig.Args{"menu": menu, "object_id": 2}).Int("id") })
+	within(t, s.Site, 2, func() { page = s.admin.Call("save_menu_item", rig.Args{"menu": menu, "object_id": 2}).Int("id") })
 	link = s.admin.Call("save_menu_item", rig.Args{"menu": menu, "title": "Shop", "url": "https://example.com/shop"}).Int("id")
 	s.admin.Call("save_menu_item", rig.Args{"menu": menu, "object_id": 1, "type": "taxonomy", "parent": link})
 	items := func() rig.JSON { return s.admin.Call("list_menus", rig.Args{"menu": menu}) }
@@ -65,7 +65,7 @@ func catalogueTemplates(t *testing.T, s catalogueSite) {
 	s.writer.CallError("save_template", edit, "publish")
 
 	var saved rig.JSON
-	s.within(t, 2, func() { saved = s.admin.Call("save_template", edit) })
+	within(t, s.Site, 2, func() { saved = s.admin.Call("save_template", edit) })
 	read().Want(rig.Args{"content": markup, "source": "custom", "version": saved.Str("version")})
 	rig.Contains(t, s.Get("/").Body, "New footer")
 	edit["content"] = strings.Replace(markup, "New", "My", 1)
@@ -97,14 +97,14 @@ func catalogueSettings(t *testing.T, s catalogueSite) {
 	s.admin.CallError("update_settings", edit, "confirm")
 	s.writer.CallError("update_settings", catalogueConfirmed(edit), "dangerous")
 	var changed rig.JSON
-	s.within(t, 2, func() { changed = s.admin.Call("update_settings", edit) })
+	within(t, s.Site, 2, func() { changed = s.admin.Call("update_settings", edit) })
 	s.admin.Call("get_settings", nil).Want(rig.Args{"title": "Renamed", "posts_per_page": 7, "show_on_front": "page"})
 	s.admin.Call("undo_change", catalogueConfirmed(catalogueUndo(changed)))
 	rig.Equal(t, "the settings after the undo", s.admin.Call("get_settings", nil).String(), before.String())
 	s.admin.Call("update_settings", rig.Args{"timezone": "Mars/Olympus", "confirm": true}).Want(rig.Args{"differences.0.field": "timezone"})
 	s.admin.CallError("update_settings", rig.Args{"url": "https://example.com", "confirm": true}, "url")
 
-	s.within(t, 1, func() { rig.Contains(t, "good recommended critical", s.admin.Call("site_health", nil).Str("status")) })
+	within(t, s.Site, 1, func() { rig.Contains(t, "good recommended critical", s.admin.Call("site_health", nil).Str("status")) })
 }
 
 func cataloguePlugins(t *testing.T, s catalogueSite) {

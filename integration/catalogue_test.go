@@ -20,12 +20,12 @@ func (s catalogueSite) in(t *testing.T) catalogueSite {
 }
 
 // within fails unless act costs at most budget requests, leaving out the credential check and type discovery.
-func (s catalogueSite) within(t *testing.T, budget int, act func()) {
+func within(t *testing.T, site *rig.Site, budget int, act func()) {
 	t.Helper()
 	var routes []string
-	for _, request := range s.During(act) {
+	for _, request := range site.During(act) {
 		route := request.Route
-		if !strings.HasPrefix(route, "/wp/v2/users/me") && route != "/wp/v2/types" && route != "/wp/v2/taxonomies" && route != "/wp/v2/search" {
+		if !strings.HasPrefix(route, "/wp/v2/users/me") && route != "/wp/v2/types" && route != "/wp/v2/taxonomies" && request.Method != "OPTIONS" {
 			routes = append(routes, route)
 		}
 	}
@@ -75,13 +75,13 @@ func catalogueRoles(t *testing.T, s catalogueSite) {
 		offered := " " + strings.Join(client.Tools(), " ") + " "
 		for tool, args := range calls {
 			rig.Lacks(t, offered, " "+tool+" ")
-			s.within(t, 0, func() { client.CallError(tool, args, "WordPress user") })
+			within(t, s.Site, 0, func() { client.CallError(tool, args, "WordPress user") })
 		}
 	}
 	// The remaining tools are open to all who may connect, and WordPress has the last word.
 	contributor.CallError("create_term", rig.Args{"name": "Mine"}, "rest_cannot_create")
 	for _, tool := range []string{"list_terms", "list_media", "list_comments", "list_menus", "list_patterns", "list_themes", "list_changes"} {
-		s.within(t, 1, func() { rig.Equal(t, tool+"'s page", contributor.Call(tool, nil).Int("page"), 1) })
+		within(t, s.Site, 1, func() { rig.Equal(t, tool+"'s page", contributor.Call(tool, nil).Int("page"), 1) })
 		rig.Equal(t, tool+" past the end", len(contributor.Call(tool, rig.Args{"page": "900"}).List("items")), 0)
 	}
 	subscriber := s.node.Basic(s.Subscriber).For(t)
@@ -102,7 +102,7 @@ func catalogueTerms(t *testing.T, s catalogueSite) {
 	s.writer.CallError("list_terms", rig.Args{"taxonomy": "lead_source"}, "pii")
 
 	var renamed rig.JSON
-	s.within(t, 2, func() { renamed = s.editor.Call("update_term", rig.Args{"id": id, "name": "Coffee", "parent": 0}) })
+	within(t, s.Site, 2, func() { renamed = s.editor.Call("update_term", rig.Args{"id": id, "name": "Coffee", "parent": 0}) })
 	s.editor.CallError("update_term", rig.Args{"id": id}, "nothing to save")
 	s.editor.Call("undo_change", catalogueUndo(renamed))
 	s.PHP("return get_term($args[0]);", id).Want(rig.Args{"name": "Tea &amp; Cake", "parent": 1})

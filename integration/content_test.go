@@ -2,7 +2,6 @@ package integration
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -47,15 +46,10 @@ func (s contentSite) save(id int, fields rig.Args) {
 	s.REST(s.Admin, "POST", fmt.Sprint("/wp/v2/posts/", id), fields).Expect(200)
 }
 
-// budget requires that a call starts PHP at most limit times, the checks of its credential apart.
+// budget makes a call within a limit on its requests.
 func (s contentSite) budget(limit int, client rig.Client, tool string, args rig.Args) (result rig.JSON) {
 	s.t.Helper()
-	requests := slices.DeleteFunc(s.During(func() { result = client.Call(tool, args) }), func(r rig.Request) bool {
-		return strings.HasPrefix(r.Route, "/wp/v2/users/me")
-	})
-	if len(requests) > limit {
-		s.t.Errorf("%s made %d requests, not %d: %v", tool, len(requests), limit, requests)
-	}
+	within(s.t, s.Site, limit, func() { result = client.Call(tool, args) })
 	return result
 }
 

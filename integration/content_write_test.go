@@ -11,7 +11,7 @@ import (
 )
 
 func contentUndo(client rig.Client, change rig.JSON) rig.JSON {
-	return client.Call("undo_change", rig.Args{"change_id": change.Str("change_id")})
+	return client.Call("undo_change", catalogueUndo(change))
 }
 
 func TestContentCreate(t *testing.T) {
@@ -259,4 +259,25 @@ func TestContentEditsFromTwoNodes(t *testing.T) {
 	}
 	calls.Wait()
 	rig.Contains(t, site.PHP(`return get_post($args[0])->post_content;`, id).Str(""), texts...)
+}
+
+func TestContentEditThatTimesOutKeepsItsLock(t *testing.T) {
+	t.Parallel()
+	site := rig.NewSite(t, rig.Plugin("stall", `add_filter('rest_pre_insert_post', function ($post) {
+		while ($post->post_title === 'Late' && file_exists(WP_CONTENT_DIR . '/stall')) { usleep(50000); clearstatcache(); }
+		return $post;
+	});`))
+	editor := site.Gateway(allowAll, "timeout 5s").Basic(site.Editor)
+	site.PHP(`touch(WP_CONTENT_DIR . '/stall');`)
+	tryUntil := func(title, outcome string) {
+		rig.Eventually(t, outcome, func() bool {
+			text, _ := editor.TryCall("update_post", rig.Args{"id": 1, "title": title}).ToolResult()
+			return strings.Contains(text, outcome)
+		})
+	}
+	tryUntil("Late", "outcome is unknown")
+	editor.CallError("update_post", rig.Args{"id": 1, "title": "Next"}, "still working")
+	site.PHP(`unlink(WP_CONTENT_DIR . '/stall');`)
+	tryUntil("Next", "change_id")
+	site.PHP(`return get_post(1);`).Want(rig.Args{"post_title": "Next"})
 }

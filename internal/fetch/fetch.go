@@ -48,7 +48,6 @@ type Options struct {
 
 // Response is a 200 answer, read whole.
 type Response struct {
-	URL    *url.URL // After redirects.
 	Header http.Header
 	Body   []byte
 }
@@ -115,7 +114,7 @@ func (f *Fetcher) send(request *http.Request, options Options) (*Response, error
 	if err != nil {
 		return nil, err
 	}
-	return &Response{URL: response.Request.URL, Header: response.Header, Body: body}, nil
+	return &Response{Header: response.Header, Body: body}, nil
 }
 
 func checkURL(u *url.URL) error {

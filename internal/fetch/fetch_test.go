@@ -88,7 +88,7 @@ func TestLimits(t *testing.T) {
 	fetcher := New(loopback)
 
 	got, err := fetcher.Get(t.Context(), server.URL+"/moved", Options{Redirects: 1, Accept: "image/png", MaxBytes: 9})
-	if err != nil || string(got.Body) != "image/png" || got.URL.Path != "/file" {
+	if err != nil || string(got.Body) != "image/png" {
 		t.Fatalf("got %+v, %v", got, err)
 	}
 	for _, c := range []struct {

@@ -64,6 +64,7 @@ type Call struct {
 	Preview func() Preview
 
 	added policy.Tiers
+	late  <-chan struct{} // open while a change that timed out is still running
 }
 
 // Preview is a change as a person judges it.
@@ -116,4 +117,17 @@ func (c *Call) Lock(ctx context.Context, name string) (unlock func(), err error)
 		return nil, Fail("busy", "Another call is still working on this. Nothing was changed; try again in a moment.")
 	}
 	return unlock, err
+}
+
+// lockThing is Lock for the thing that the call changes. If the change times out, the lock is held
+// until PHP is done with it, or it could land on top of the next edit.
+func (c *Call) lockThing(ctx context.Context, target string) (unlock func(), err error) {
+	release, err := c.Lock(ctx, target)
+	return func() {
+		if late := c.late; late != nil {
+			go func() { <-late; release() }()
+		} else {
+			release()
+		}
+	}, err
 }

@@ -98,7 +98,9 @@ func (c *Call) abandonChange(ctx context.Context, entry *changeEntry, change *Ch
 	fault, faulted := errors.AsType[*wordpress.Fault](cause)
 	refusal, refused := errors.AsType[*wordpress.Error](cause)
 	if faulted && fault.Unknown || refused && refusal.Status == http.StatusInternalServerError {
-		c.Change = entry.ID
+		if c.Change = entry.ID; faulted {
+			c.late = fault.Ended
+		}
 		return fmt.Errorf("%w What it would have replaced is kept as change %s", cause, entry.ID)
 	}
 	_ = c.Site.dropChange(ctx, entry.ID) // A copy that stays is harmless: undoing it is refused as stale.

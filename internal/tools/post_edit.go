@@ -25,7 +25,7 @@ func editOfArgs(c *Call, fields ...string) postEdit {
 
 // lockPost keeps two edits from both building on the same text.
 func lockPost(ctx context.Context, c *Call, id int) (unlock func(), err error) {
-	return c.Lock(ctx, "post "+strconv.Itoa(id))
+	return c.lockThing(ctx, "post:"+strconv.Itoa(id))
 }
 
 // run reads the post under its lock, lets plan say what to send, and writes it or proposes it.

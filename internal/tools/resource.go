@@ -109,7 +109,7 @@ func (r *resource) change(ctx context.Context, c *Call, e *resourceEdit) (Result
 		return Result{}, err
 	}
 	if e.Thing != "" {
-		unlock, err := c.Lock(ctx, e.target())
+		unlock, err := c.lockThing(ctx, e.target())
 		if err != nil {
 			return Result{}, err
 		}

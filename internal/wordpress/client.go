@@ -22,6 +22,9 @@ import (
 // MaxResponse is the most that is read of one answer from WordPress.
 const MaxResponse = 64 << 20
 
+// lateChange is how long past the timeout a change is followed, to learn when PHP is done with it.
+const lateChange = 5 * time.Minute
+
 // Client makes requests to one site, as one user. It is a value: copy it to change a field.
 type Client struct {
 	Home      *url.URL // the site's public URL, with no trailing slash
@@ -108,7 +111,7 @@ func (c Client) Do(ctx context.Context, req Request) (*Response, error) {
 		// PHP carries on when its client leaves, so wait for the outcome.
 		ctx = context.WithoutCancel(ctx)
 	}
-	resp, err := c.exchange(ctx, req)
+	resp, err := c.exchange(ctx, req, change)
 	if err == nil {
 		resp.change = change
 		if !req.Raw {
@@ -140,18 +143,23 @@ func (c Client) report(change bool, err error) {
 
 // exchange waits for the answer until the timeout. FastCGI ignores deadlines once it is connected, so the
 // request runs on another goroutine, which keeps the slot for as long as PHP really works.
-func (c Client) exchange(ctx context.Context, req Request) (*Response, error) {
+func (c Client) exchange(ctx context.Context, req Request, change bool) (*Response, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
+	running, end := ctx, context.CancelFunc(func() {})
+	if change {
+		running, end = context.WithTimeout(context.WithoutCancel(ctx), c.Timeout+lateChange)
+	}
 	type answer struct {
 		resp *Response
 		err  error
 	}
 	done := make(chan answer, 1)
-	out := c.build(ctx, req)
+	out := c.build(running, req)
 	background(func() {
 		resp, err := roundTrip(c.Transport, out)
 		c.Slots.Release()
+		end()
 		done <- answer{resp, err}
 	})
 	select {
@@ -164,7 +172,9 @@ func (c Client) exchange(ctx context.Context, req Request) (*Response, error) {
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return nil, ctx.Err()
 	}
-	return nil, faultf(Slow, "WordPress did not answer within %s (timeout). Try again later, or ask the operator to raise `timeout`.", c.Timeout)
+	fault := faultf(Slow, "WordPress did not answer within %s (timeout). Try again later, or ask the operator to raise `timeout`.", c.Timeout)
+	fault.Ended = running.Done()
+	return nil, fault
 }
 
 // build addresses the route through ?rest_route=, the one form that works with every permalink setting and layout.

@@ -53,6 +53,8 @@ type Fault struct {
 	Message string
 	Unknown bool  // the request was a change, and it may have been made
 	Err     error // for the operator's log
+	// Ended is set after a timeout. For a change, it is closed once WordPress is done with it.
+	Ended <-chan struct{}
 }
 
 func (f *Fault) Error() string {
