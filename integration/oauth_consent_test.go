@@ -216,7 +216,7 @@ func TestOAuthReturnFromWordPress(t *testing.T) {
 func TestOAuthStrangersHoldOneSlot(t *testing.T) {
 	t.Parallel()
 	site := rig.NewSite(t)
-	app := oauthRegistered(t, site.Gateway())
+	app := oauthRegistered(t, site.Gateway("timeout 2m"))
 	flooder := app.otherBrowser()
 	flooder.client = app.client.From("127.0.0.2")
 	consent := flooder.ask(nil)
@@ -227,7 +227,7 @@ func TestOAuthStrangersHoldOneSlot(t *testing.T) {
 	rig.Equal(t, "closing the gate", os.WriteFile(gate, nil, 0o600), nil)
 	site.SetPlugin("gate", fmt.Sprintf(`if (($_SERVER['REMOTE_ADDR'] ?? '') === '127.0.0.2') {
 		file_put_contents(%q, 'x', FILE_APPEND);
-		for ($i = 0; $i < 600 && file_exists(%q); $i++) { usleep(100000); clearstatcache(); }
+		for ($i = 0; $i < 1200 && file_exists(%q); $i++) { usleep(100000); clearstatcache(); }
 	}`, arrivals, gate))
 	arrived := func() int {
 		marks, _ := os.ReadFile(arrivals)

@@ -105,9 +105,9 @@ func oauthSignInAtOnce(t *testing.T, user rig.User, apps []oauthApp) {
 	t.Helper()
 	var returns []*http.Request
 	var clients []rig.Client
-	for _, app := range apps {
+	for i, app := range apps {
 		request := app.withCookies(rig.NewRequest(t, "GET", app.callbackURL(user), nil))
-		returns, clients = append(returns, request), append(clients, app.client)
+		returns, clients = append(returns, request), append(clients, app.client.From(fmt.Sprint("127.0.0.", 10+i))) // One address would take turns.
 	}
 	for i, response := range rig.AtOnce(returns, clients...) {
 		apps[i].works(apps[i].redeem(oauthQuery(t, response).Get("code"), nil).Expect(200).JSON())
