@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 
@@ -25,7 +26,7 @@ func within(t *testing.T, site *rig.Site, budget int, act func()) {
 	var routes []string
 	for _, request := range site.During(act) {
 		route := request.Route
-		if !strings.HasPrefix(route, "/wp/v2/users/me") && route != "/wp/v2/types" && route != "/wp/v2/taxonomies" && request.Method != "OPTIONS" {
+		if !strings.HasPrefix(route, "/wp/v2/users/me") && route != "/wp/v2/types" && route != "/wp/v2/taxonomies" && request.Method != http.MethodOptions {
 			routes = append(routes, route)
 		}
 	}

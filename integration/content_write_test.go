@@ -144,6 +144,10 @@ func TestContentTakesArgumentsAsTheyAreSent(t *testing.T) {
 	editor.Call("edit_block", rig.Args{"id": id, "action": "Replace", "position": " 2 ", "expect": "Core/Paragraph", "content": "\ufeff" + contentParagraphs("2")})
 	s.stored(id).Want(rig.Args{"post_content": contentParagraphs("It’s a\u00a0café", "2")})
 
+	editor.Call("edit_block", rig.Args{"id": id, "action": "insert_after", "position": 2, "expect": "-->\r\n<p>2</p>", "content": "<p>a\r\nb</p>"})
+	editor.Call("replace_text", rig.Args{"id": id, "old_text": "-->\r\n<p>2", "new_text": "-->\r\n<p>3"})
+	s.stored(id).Want(rig.Args{"post_content": contentParagraphs("It’s a\u00a0café", "3") + "\n\n<p>a\r\nb</p>"})
+
 	editor.CallError("list_changes", rig.Args{"target": id}, "target", "post:7")
 	editor.CallError("update_post", rig.Args{"id": id, "date": "03/04/2021"}, "date", "ambiguous")
 	editor.CallError("update_post", rig.Args{"id": id, "tags": "news, sport"}, "tags", "as a list")

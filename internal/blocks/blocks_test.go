@@ -210,20 +210,15 @@ func FuzzParse(f *testing.F) {
 	})
 }
 
-func BenchmarkLargePost(b *testing.B) {
+func BenchmarkActiveMarkup(b *testing.B) {
 	for _, count := range []int{500, 5000} {
 		text := strings.Repeat(paragraph(strings.Repeat(`Some <a href="https://example.com/">linked</a> words [1]. `, 17))+"\n\n", count)
-		for name, work := range map[string]func(){
-			"outline":  func() { parse(b, text).Outline() },
-			"active":   func() { NewActive("content", "", text) },
-			"markdown": func() { _, _ = Markdown(text) },
-		} {
-			b.Run(fmt.Sprint(name, "/", count), func(b *testing.B) {
-				b.SetBytes(int64(len(text)))
-				for b.Loop() {
-					work()
-				}
-			})
-		}
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			b.SetBytes(int64(len(text)))
+			b.ReportAllocs()
+			for b.Loop() {
+				NewActive("content", "", text)
+			}
+		})
 	}
 }

@@ -115,12 +115,13 @@ func (d *Document) find(position string) (*block, error) {
 	return b, nil
 }
 
-// matches also accepts text as an outline shows it: without tags, and cut short.
+// matches also accepts text as an outline shows it: without tags, and cut short. Spacing and line ends do not count.
 func (d *Document) matches(b *block, expect string) bool {
 	markup := d.text[b.start:b.end]
 	expect = strings.TrimSuffix(strings.TrimSpace(expect), "…")
 	if shortName(strings.ToLower(expect)) == b.name || strings.Contains(markup, expect) || strings.Contains(d.preview(b), expect) {
 		return true
 	}
-	return strings.Contains(plain(markup, len(markup)), strings.Join(strings.Fields(expect), " "))
+	expect = singleSpaced(expect)
+	return strings.Contains(plain(markup, len(markup)), expect) || strings.Contains(singleSpaced(markup), expect)
 }

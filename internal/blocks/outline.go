@@ -69,5 +69,7 @@ func plain(markup string, limit int) string {
 			out.WriteByte(' ')
 		}
 	}
-	return strings.Join(strings.Fields(html.UnescapeString(out.String())), " ")
+	return singleSpaced(html.UnescapeString(out.String()))
 }
+
+func singleSpaced(text string) string { return strings.Join(strings.Fields(text), " ") }

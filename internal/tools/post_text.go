@@ -86,14 +86,12 @@ func nearMatch(text, old string) string {
 // matchLineEnds gives old and its replacement the line ends of text, if old does not occur as it
 // is. The classic editor stores CRLF, which a model does not see.
 func matchLineEnds(text, old, replacement string) (string, string) {
-	if strings.Contains(text, old) {
-		return old, replacement
+	for _, convert := range []*strings.Replacer{strings.NewReplacer(), strings.NewReplacer("\r\n", "\n"), strings.NewReplacer("\r\n", "\r\n", "\n", "\r\n")} {
+		if converted := convert.Replace(old); strings.Contains(text, converted) {
+			return converted, convert.Replace(replacement)
+		}
 	}
-	convert := strings.NewReplacer("\r\n", "\n")
-	if strings.Contains(text, "\r\n") {
-		convert = strings.NewReplacer("\r\n", "\r\n", "\n", "\r\n")
-	}
-	return convert.Replace(old), convert.Replace(replacement)
+	return old, replacement
 }
 
 func editBlock(ctx context.Context, c *Call) (Result, error) {

@@ -58,7 +58,7 @@ var IdempotencyArg = schema.String("idempotency_key", "Any unique text. Repeatin
 var builtin []*Tool
 
 // declare adds a built-in tool to the catalogue.
-func declare(t Tool) *Tool {
+func declare(t Tool) *Tool { //nolint:unparam // The result lets it stand in a declaration.
 	args := slices.Clone(t.Args)
 	if t.Confirm {
 		args = append(args, ConfirmArg)

@@ -60,7 +60,7 @@ type Password struct {
 	Secret  string `json:"password"` // only when it was just made
 }
 
-const passwordsRoute = "/wp/v2/users/me/application-passwords"
+const passwordsRoute = "/wp/v2/users/me/application-passwords" //nolint:gosec // A route.
 
 // Me returns the user whom the client signs in as, or ErrPassword.
 func (c Client) Me(ctx context.Context) (*User, error) {

@@ -48,7 +48,7 @@ const (
 )
 
 // Fault is a failure to get an answer from WordPress. Its text names no inner address, so callers may see it.
-type Fault struct {
+type Fault struct { //nolint:errname // Error is a refusal, and the two are told apart by name.
 	Cause   Cause
 	Message string
 	Unknown bool  // the request was a change, and it may have been made

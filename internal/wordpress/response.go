@@ -121,11 +121,11 @@ func refusalIn(body jsontext.Value, status int) error {
 	if code == "internal_server_error" {
 		return faultf(Crashed, "WordPress stopped with a fatal PHP error (HTTP 500). Its error log names the plugin or theme.")
 	}
-	message := *refusal.Message
+	message := []string{*refusal.Message}
 	for _, name := range slices.Sorted(maps.Keys(data.Params)) {
-		message += " " + data.Params[name]
+		message = append(message, data.Params[name])
 	}
-	return &Error{Status: cmp.Or(data.Status, status), Code: code, Message: PlainText(message), Data: refusal.Data}
+	return &Error{Status: cmp.Or(data.Status, status), Code: code, Message: PlainText(strings.Join(message, " ")), Data: refusal.Data}
 }
 
 // findJSON finds the answer amid a plugin's stray output: the longest JSON value. Pages hold JSON too, so
