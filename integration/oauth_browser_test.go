@@ -202,7 +202,7 @@ func TestOAuthPagesInABrowser(t *testing.T) {
 	b.Open(app.authorizeURL(nil))
 	app.works(app.redeem(oauthClickThrough(t, b, site.Subscriber).Get("code"), nil).Expect(200).JSON())
 	if !slices.ContainsFunc(site.Requests(), func(r rig.Request) bool {
-		return r.Method == "POST" && strings.Contains(r.URI, "authorize-application.php")
+		return r.Method == http.MethodPost && strings.Contains(r.URI, "authorize-application.php")
 	}) {
 		t.Error("WordPress's form was never posted, so JavaScript was on")
 	}

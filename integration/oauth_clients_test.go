@@ -3,6 +3,7 @@ package integration
 import (
 	"encoding/pem"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -54,9 +55,7 @@ func newOAuthHost(t *testing.T) *oauthHost {
 func (h *oauthHost) describe(t *testing.T, path string, changes rig.Args) string {
 	t.Helper()
 	document := rig.Args{"client_id": h.URL + path, "client_name": "Described client", "redirect_uris": []string{oauthWeb, "http://localhost/callback"}}
-	for key, value := range changes {
-		document[key] = value
-	}
+	maps.Copy(document, changes)
 	h.documents.Store(path, "\ufeff"+rig.Encode(t, document)) // As some editors save it.
 	return h.URL + path
 }

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -142,7 +143,9 @@ func TestOAuthConsent(t *testing.T) {
 	}
 
 	node.Wpmcp("pause").OK()
-	oauthProblem(t, app.ask(nil), 503, "paused")
+	paused := app.ask(nil)
+	oauthProblem(t, paused, 503, "paused")
+	oauthFind(t, regexp.MustCompile(`Reference: <code>paused</code> <code>(\w{16})</code>`), paused.Body)
 	app.refresh(tokens).Expect(200)
 	node.Wpmcp("resume").OK()
 	node.Reload(rig.Config{Options: "allow write\ntrusted_ips any"})

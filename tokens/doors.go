@@ -56,7 +56,7 @@ func (c *Caller) Doubt() {
 }
 
 // Denial is a credential's refusal.
-type Denial struct {
+type Denial struct { //nolint:errname // It is the answer to a credential, not a fault.
 	Status  int    // 401, 403 or 429
 	Reason  string // a stable code
 	Message string
@@ -83,7 +83,7 @@ func closedDoor(door string) *Denial {
 }
 
 // Unchecked means that a connection's credential is good, but WordPress could not be asked about its user.
-type Unchecked struct {
+type Unchecked struct { //nolint:errname // Named like Denial, its counterpart.
 	Connection *Connection
 	Err        error
 }

@@ -96,7 +96,7 @@ func TestDocumentsFollowCacheControl(t *testing.T) {
 
 func TestCleanName(t *testing.T) {
 	for name, want := range map[string]string{
-		" Claude\r\n  Code\x00\u202e\u200b ": "Claude Code", "\u200b": "Unnamed application", strings.Repeat("é", 200): strings.Repeat("é", 80), "<b>R&D</b>": "<b>R&D</b>",
+		"\tClaude\r\n  Code\x00\u202e\u200b\n": "Claude Code", "\u200b": "Unnamed application", strings.Repeat("é", 200): strings.Repeat("é", 80), "<b>R&D</b>": "<b>R&D</b>",
 	} {
 		if got := cleanName(name); got != want {
 			t.Errorf("%q: got %q, want %q", name, got, want)

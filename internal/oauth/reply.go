@@ -90,14 +90,14 @@ func forClient(method string, serve step) Page {
 // sendError never words a fault as invalidGrant.
 func sendError(s *gateway.Site, w http.ResponseWriter, err error) {
 	refused, ok := errors.AsType[*refusal](err)
-	reason := ""
+	var reason string
 	if ok {
 		reason = refused.Code
 	} else {
 		problem := page.Explain(err)
-		reason, refused = problem.Reason, refuse("invalid_request", "%s", strings.TrimSpace(problem.Message+" "+problem.Remedy)).with(problem.Status)
+		reason, refused = problem.Reason, refuse("invalid_request", "%s", problem.Message).with(problem.Status)
 		if problem.Status >= http.StatusInternalServerError {
-			refused.Code, refused.retryAfter = unavailable, 5
+			refused = refuse(unavailable, "%s %s", problem.Message, problem.Remedy).with(problem.Status).after(5)
 		}
 	}
 	if refused.retryAfter > 0 {

@@ -13,7 +13,7 @@ import (
 )
 
 // Problem is a failure in words for a person.
-type Problem struct {
+type Problem struct { //nolint:errname // It is a page first, and an error so that a step can return it.
 	Status  int
 	Reason  string // a stable code, for the record
 	Title   string
@@ -33,24 +33,28 @@ func Explain(err error) Problem {
 		return *problem
 	}
 	down := Problem{Status: http.StatusServiceUnavailable, Remedy: "Try again in a minute. If it goes on, tell whoever runs this site."}
-	if fault, ok := errors.AsType[*wordpress.Fault](err); ok {
+	fault, _ := errors.AsType[*wordpress.Fault](err)
+	upstream, _ := errors.AsType[*wordpress.Error](err)
+	refusal, _ := errors.AsType[*mcp.Error](err)
+	switch {
+	case fault != nil:
 		down.Reason, down.Title, down.Message = string(fault.Cause), "WordPress did not answer as it should", fault.Message
 		if fault.Cause == wordpress.PasswordsOff {
 			down.Title, down.Remedy = "This site cannot connect applications yet", "Ask whoever runs this site to turn application passwords on."
 		}
-	} else if refusal, ok := errors.AsType[*wordpress.Error](err); ok {
-		down.Reason, down.Title, down.Message = "wordpress_refused", "WordPress refused", refusal.Error()
-	} else if refusal, ok := errors.AsType[*mcp.Error](err); ok {
+	case upstream != nil:
+		down.Reason, down.Title, down.Message = "wordpress_refused", "WordPress refused", upstream.Error()
+	case refusal != nil:
 		down.Status, down.Reason, down.Title, down.Message = refusal.Status, refusal.Data.Reason, "This page is not available", refusal.Message
 		if refusal.Status < http.StatusInternalServerError {
 			down.Remedy = "Check the address, and start again. If it goes on, tell whoever runs this site."
 		}
-	} else if errors.Is(err, keyring.ErrWrongSecret) {
+	case errors.Is(err, keyring.ErrWrongSecret):
 		down.Reason, down.Title, down.Message = "wrong_secret", "The gateway is set up wrongly", "The gateway's secret does not fit its store."
 		down.Remedy = "Ask whoever runs this site to give this server the `secret` that the store was sealed with."
-	} else if errors.Is(err, store.ErrUnavailable) {
+	case errors.Is(err, store.ErrUnavailable):
 		down.Reason, down.Title, down.Message = "store_down", "The gateway is not available", "The gateway's store is down, so nothing can be checked or recorded."
-	} else {
+	default:
 		down.Status, down.Reason, down.Title, down.Message = http.StatusInternalServerError, "failed", "Something went wrong", "The gateway could not finish this request."
 	}
 	return down
@@ -60,7 +64,7 @@ func Explain(err error) Problem {
 var problemSource string
 
 type problemView struct {
-	Problem
+	Problem   Problem
 	RequestID string
 }
 

@@ -24,7 +24,7 @@ func browserCookie(siteURL string) http.Cookie {
 
 // Mark gives the browser a cookie, or renews the one that it has, and returns a name for it that gives the cookie away to nobody.
 func Mark(w http.ResponseWriter, r *http.Request, siteURL string) string {
-	cookie := browserCookie(siteURL)
+	cookie := browserCookie(siteURL) //nolint:gosec // That sets the attributes.
 	cookie.Value = rand.Text()
 	if held, err := r.Cookie(cookie.Name); err == nil && len(held.Value) == len(cookie.Value) {
 		cookie.Value = held.Value
