@@ -40,6 +40,7 @@ func TestApprovalLetsOneCallRunOnce(t *testing.T) {
 	rig.Equal(t, "the id of a repeat", approvalAsk(t, agent, "create_post", rig.Args{"status": "publish", "title": "Opening hours", "idempotency_key": "k"}), id)
 	node.Record(rig.Args{"tool": "create_post", "outcome": "refused", "reason": "approval_required"})
 	rig.Eventually(t, "the event", func() bool { return strings.Count(node.Log(), `"name":"wpmcp_approval_requested"`) == 1 })
+	rig.Contains(t, node.Log(), `"approval_url":"`+refusal.Str("approval_url"))
 	node.Wpmcp("approval", "list", "--json").JSON().Want(rig.Args{"*.id": []string{id}, "0.user": site.Editor.Login, "0.tool": "create_post", "0.state": "waiting"})
 	rig.Contains(t, node.Wpmcp("approval", "list", id).OK().Stdout, "+ title: Opening hours")
 	rig.Equal(t, "posts", jobsTitled(site, "Opening hours"), 0)
@@ -202,4 +203,20 @@ func TestApprovalIsForTheRightPeopleAndNoAgent(t *testing.T) {
 	holder.Call("create_post", args)
 	node.Reload(rig.Config{Options: config.Options + "\nlockdown {\nexcept 127.0.0.2\n}"})
 	holder.RPC("tools/list", nil).Expect(401, "door_closed")
+}
+
+func TestApprovalOfAPluginsToolShowsNoSecret(t *testing.T) {
+	t.Parallel()
+	site := pluginsSite(t)
+	node := site.Gateway(allowAll, "abilities {\nwrite acme/save-note\n}", "require_approval acme_*")
+	agent, admin := node.As(site.Editor, "read", "write"), consoleSignIn(t, node, site.Admin)
+	pluginsTools(agent)
+	args, page := rig.Args{"name": "Supplier", "text": `{"api_key":"hunter2"}`}, ""
+	reached := site.During(func() { page = "/approvals/" + approvalAsk(t, agent, "acme_save_note", args) })
+	rig.Lacks(t, fmt.Sprint(reached), "save-note")
+	rig.Contains(t, admin.get(page), "Supplier", "You do not see all of this call")
+	rig.Lacks(t, admin.submit(page, "decision", "approve"), "hunter2")
+	agent.Call("acme_save_note", args).Want(rig.Args{"given.name": "Supplier", "as": site.Editor.ID})
+	approvalAsk(t, agent, "acme_save_note", args)
+	rig.Contains(t, admin.get("/tools"), "acme_save_note", "needs approval")
 }

@@ -109,7 +109,11 @@ func (r *run) preview() (preview tools.Preview) {
 }
 
 func (r *run) details(preview tools.Preview) approvals.Details {
-	details := approvals.Details{Arguments: approvals.Show(r.call.Args, r.site.Config.Privacy.Exposure(true, true)), Effect: approvals.EffectOf(preview)}
+	details := approvals.Details{Arguments: approvals.Show(r.call.Args, r.site.Config.Privacy.Exposure(true, true))}
+	if r.call.Tool.Source == "" {
+		// The preview of a plugin's tool only repeats its arguments, with their secrets.
+		details.Effect = approvals.EffectOf(preview)
+	}
 	if preview.Version == "" {
 		return details
 	}
