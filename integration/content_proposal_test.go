@@ -100,9 +100,7 @@ func TestContentDraftsThatVisitorsWouldNotice(t *testing.T) {
 		writer.CallError("trash_post", rig.Args{"id": front}, "front page")
 		careful := s.node.As(s.Admin, "read", "write", "dangerous")
 		careful.CallError("delete_post", rig.Args{"id": blog, "confirm": true}, "page of posts")
-		if version == rig.Newest {
-			writer.CallError("update_post", rig.Args{"id": blog, "slug": "news"}, "page of posts")
-		}
+		writer.CallError("update_post", rig.Args{"id": blog, "slug": "news"}, "page of posts")
 
 		writer.Call("update_post", rig.Args{"id": twin, "parent": 0})
 		writer.Call("create_post", rig.Args{"title": "x", "slug": "hello-world"}).Want(rig.Args{"differences.0.stored": "hello-world-2"})

@@ -97,7 +97,8 @@ func draftShows(ctx context.Context, c *Call, p *post, moved, retitled bool) (st
 	return "", nil
 }
 
-// isFrontOrPostsPage asks the site's index. Older releases name these pages only in the settings.
+// isFrontOrPostsPage asks the site's index. Older releases name these pages only in the settings,
+// so there a user who may not read those looks at the page as a visitor.
 func isFrontOrPostsPage(ctx context.Context, c *Call, p *post) (bool, error) {
 	if strings.TrimSuffix(p.Link, "/") == c.Site.URL {
 		return true, nil
@@ -107,6 +108,11 @@ func isFrontOrPostsPage(ctx context.Context, c *Call, p *post) (bool, error) {
 		route = settingsRoute
 	}
 	reading, err := wordpress.Get[Fields](ctx, c.WP, route, url.Values{"_fields": {"show_on_front,page_on_front,page_for_posts"}})
+	if err == nil && !reading.Has("page_for_posts") {
+		// Any other draft is a 404 to visitors. With no route, WordPress serves the page itself.
+		page, err := c.asVisitor().WP.Do(ctx, wordpress.Request{Query: url.Values{"page_id": {strconv.Itoa(p.ID)}}, Raw: true})
+		return err == nil && page.Status == http.StatusOK, err
+	}
 	return reading.String("show_on_front") == "page" && (reading.Int("page_on_front") == p.ID || reading.Int("page_for_posts") == p.ID), err
 }
 
