@@ -15,7 +15,7 @@ import (
 )
 
 // Mistake is an error in what was asked, as opposed to a fault.
-type Mistake struct{ Message string }
+type Mistake struct{ Message string } //nolint:errname // It pairs with wordpress.Fault.
 
 func (m *Mistake) Error() string { return m.Message }
 

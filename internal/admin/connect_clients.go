@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -72,16 +73,16 @@ type entry struct {
 
 const (
 	stepSignIn  = "When the client asks, sign in to WordPress in your browser and choose what the agent may do."
-	stepSecret  = "The file holds the token, so keep it out of version control."
+	stepKeepOut = "The file holds the token, so keep it out of version control."
 	stepExport  = "Set " + TokenVariable + " to a token in the environment that starts the client."
-	stepFillGap = "Replace " + tokenGap + " with a token. " + stepSecret
+	stepFillGap = "Replace " + tokenGap + " with a token. " + stepKeepOut
 )
 
 // bearer is the Authorization header's value, and what is left to do. variable is how the client spells one, if it can.
 func (t target) bearer(variable string) (header, step string) {
 	switch {
 	case t.token != "":
-		return "Bearer " + t.token, stepSecret
+		return "Bearer " + t.token, stepKeepOut
 	case variable != "":
 		return "Bearer " + fmt.Sprintf(variable, TokenVariable), stepExport
 	}
@@ -96,13 +97,13 @@ func (t target) file(s *Setup, file string, server entry, variable string, keys 
 		header, step = t.bearer(variable)
 		server.Headers = map[string]string{"Authorization": header}
 	}
-	s.File, s.Config, s.Steps = file, nest(server, append(keys, t.name)), []string{step}
+	s.File, s.Config, s.Steps = file, nest(server, slices.Concat(keys, []string{t.name})), []string{step}
 }
 
 func nest(server entry, keys []string) string {
 	text, _ := json.Marshal(server) // It holds ASCII strings alone.
-	for i := len(keys) - 1; i >= 0; i-- {
-		text = fmt.Appendf(nil, "{%s:%s}", quote(keys[i]), text)
+	for _, key := range slices.Backward(keys) {
+		text = fmt.Appendf(nil, "{%s:%s}", quote(key), text)
 	}
 	value := jsontext.Value(text)
 	_ = value.Indent(jsontext.WithIndent("  ")) // It is valid.
@@ -172,7 +173,7 @@ func codex(t target, s *Setup) {
 	case t.token == "":
 		s.Config, s.Steps = s.Config+"\nbearer_token_env_var = "+quote(TokenVariable), []string{stepExport}
 	default:
-		s.Config, s.Steps = s.Config+"\nhttp_headers = { Authorization = "+quote("Bearer "+t.token)+" }", []string{stepSecret}
+		s.Config, s.Steps = s.Config+"\nhttp_headers = { Authorization = "+quote("Bearer "+t.token)+" }", []string{stepKeepOut}
 	}
 }
 
@@ -182,6 +183,6 @@ func openCode(keys ...string) func(target, *Setup) {
 		if !t.oauth {
 			server.OAuth = new(false)
 		}
-		t.file(s, "opencode.json", server, "{env:%s}", keys[:len(keys):len(keys)]...)
+		t.file(s, "opencode.json", server, "{env:%s}", keys...)
 	}
 }

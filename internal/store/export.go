@@ -27,8 +27,10 @@ const (
 	LiveHead = "live"
 	// SpoolKind holds records on their way into this store's chains, and is not exported.
 	SpoolKind = "spool"
-	// IndexSuffix and SummarySuffix follow the name of a lane's log, to name the two logs that describe it.
-	IndexSuffix, SummarySuffix = " index", " summary"
+	// IndexSuffix follows the name of a lane's log, to name the log that queries go by.
+	IndexSuffix = " index"
+	// SummarySuffix does the same for the log that charts go by.
+	SummarySuffix = " summary"
 )
 
 // Lanes are the parts of a chain. Each has a log, named by the chain's id in hex, a space and the lane.
