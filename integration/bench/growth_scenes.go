@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/caddywpmcp/caddy-wpmcp/integration/rig"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
@@ -100,21 +102,23 @@ func manyAbilities(b *bench, count int) (*rig.Node, []step) {
 	return node, append(steps, b.console(node, "/tools")...)
 }
 
-// manyConnections copies one connection in the store, since WordPress would take hours to mint as many passwords.
+// manyConnections copies one connection in the store, five to a user, since WordPress would take hours to mint as many passwords.
 func manyConnections(b *bench, count int) (*rig.Node, []step) {
 	path := filepath.Join(rig.TempDir(b.t, "store"), "store.db")
 	node := b.gateway("store file " + path)
 	token := node.Token(b.site.Editor)
 	node.Stop()
-	ctx, file, key := context.Background(), store.NewFile(path), store.Key{Site: b.site.URL, Kind: "connection", ID: token.ID}
-	stored, err := file.Get(ctx, key)
+	ctx, keeper := context.Background(), tokens.Keeper{Site: b.site.URL, Store: store.NewFile(path)}
+	original, err := keeper.Get(ctx, token.ID)
 	must(b.t, err)
-	copies := make([]store.Change, count)
-	for i := range copies {
-		key.ID = fmt.Sprintf("%04x", i*0x10000/count) + tokens.NewID()[4:]
-		copies[i] = store.Change{Key: key, Next: bytes.ReplaceAll(stored, []byte(token.ID), []byte(key.ID))}
+	var copies errgroup.Group
+	copies.SetLimit(1000) // Writes that come together share a commit.
+	for i := range count {
+		c := original
+		c.ID, c.User = tokens.NewID(), fmt.Sprint("member", i%(count/5))
+		copies.Go(func() error { return keeper.Add(ctx, &c) })
 	}
-	must(b.t, errors.Join(append(file.Apply(ctx, copies), file.Close())...))
+	must(b.t, errors.Join(copies.Wait(), keeper.Store.Close()))
 	node.Start()
 
 	client, post := b.register(node), rig.Args{"id": b.posts[0]}
@@ -131,6 +135,7 @@ func manyConnections(b *bench, count int) (*rig.Node, []step) {
 		{"OAuth: a whole sign-in", func() { client.signIn() }},
 		{"wpmcp token create, connection revoke", func() { node.Wpmcp("connection", "revoke", node.Token(b.site.Editor).ID).OK() }},
 		command(node, "connection list"),
+		command(node, "connection list --user member7"),
 		command(node, "store export"),
 	}
 	return node, append(steps, b.console(node, "", "/connections")...)

@@ -45,7 +45,7 @@ func peerRows() []row {
 			rig.Contains(b.t, answer, *peerTool)
 			request := newTemplate(b.t, p.client.Request("tools/list", nil), p.header)
 			subject := repeat(p.address, gatewayConnections, request, expect(*peerTool, strings.Count(answer, *peerTool)))
-			return pair{subject: subject, baseline: b.respond(request, len(answer))}
+			return pair{subject: subject, baseline: b.respond(newTemplate(b.t, p.client.On(b.site.URL).Request("tools/list", nil), p.header), len(answer))}
 		}},
 	}
 }
