@@ -201,7 +201,7 @@ func (s *Site) askHome(ctx context.Context, claim Claim) (string, error) {
 		// A network redirects a host that it does not know.
 		return "", notThisHost("%s is not the address of a site here. %s", claim.Host, fault.Message)
 	} else if err != nil {
-		return "", fmt.Errorf("The gateway could not confirm the site's address. %w If WordPress is in a subdirectory or hides its REST index, the operator must set `url`.", err) //nolint:staticcheck // Words for a client.
+		return "", fmt.Errorf("The gateway could not confirm the site's address. %w If WordPress is in a subdirectory or hides its REST index, the operator must set `url`.", err) //nolint:staticcheck,revive // Words for a client.
 	}
 	if BareHost(found.Host) != BareHost(claim.Host) || claim.Folder != "" && found.Path != claim.Folder {
 		folder := ""

@@ -21,8 +21,8 @@ type Reply struct {
 	first   *Error
 }
 
-// maxPooled keeps the buffer of a rare large reply out of the pool.
-const maxPooled = 256 << 10
+// maxPooled keeps the buffer of a rare large reply out of the pool. A list of a thousand tools fits.
+const maxPooled = 1 << 20
 
 var replies = sync.Pool{New: func() any { return new(Reply) }}
 
