@@ -58,6 +58,11 @@ type mark struct {
 
 func (l *lane) kept() uint64 { return l.last.records - l.pruned.records }
 
+// alteredWithin tells 0 from a time, since a retention may reach back past 1970.
+func (h *head) alteredWithin(retention time.Duration) bool {
+	return h.altered != 0 && time.Since(time.Unix(0, h.altered)) < retention
+}
+
 func liveKey(site string) store.Key {
 	return store.Key{Site: site, Kind: store.HeadKind, ID: store.LiveHead}
 }

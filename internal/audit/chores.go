@@ -147,7 +147,7 @@ func (t *Trail) amend(ctx context.Context, s *signer, h *head, change store.Chan
 // spent reports whether nothing is left that h could vouch for or warn of.
 func (h *head) spent(retention time.Duration) bool {
 	return !slices.ContainsFunc(h.lanes[:], func(l lane) bool { return l.last.batch != l.pruned.batch }) &&
-		time.Since(time.Unix(0, h.altered)) > retention
+		!h.alteredWithin(retention)
 }
 
 func (t *Trail) index(ctx context.Context, h *head, lane int) error {

@@ -81,8 +81,8 @@ func (v *verifier) chain(ctx context.Context, h *head, value []byte) error {
 	if !sound {
 		v.problem("the head of chain %s was edited", chainName(h.chain))
 	}
-	if altered := time.Unix(0, h.altered); time.Since(altered) < v.config.Load().retention {
-		v.problem("at %s the gateway found that chain %s had been altered", altered.UTC().Format(time.RFC3339), chainName(h.chain))
+	if h.alteredWithin(v.config.Load().retention) {
+		v.problem("at %s the gateway found that chain %s had been altered", time.Unix(0, h.altered).UTC().Format(time.RFC3339), chainName(h.chain))
 	}
 	v.report.Records += len(h.open)
 	for lane := range laneCount {
