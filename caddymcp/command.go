@@ -33,7 +33,7 @@ func init() {
 		Short: "Manages the WordPress MCP gateway",
 		Long:  "Manages the WordPress MCP gateway of a running Caddy, through its admin endpoint.",
 		CobraFunc: func(root *cobra.Command) {
-			root.PersistentFlags().String("address", "", "Caddy's admin endpoint (default $CADDY_ADMIN, or localhost:2019)")
+			root.PersistentFlags().String("address", "", "Caddy's admin endpoint, also taken from $CADDY_ADMIN (default "+caddy.DefaultAdminListen+")")
 			root.PersistentFlags().Bool("json", false, "print JSON")
 			needSubcommand(root)
 			for _, add := range commands {
@@ -211,6 +211,9 @@ func callAPI(cmd *cobra.Command, name string, body io.Reader) (io.ReadCloser, er
 	}
 	if _, text, ok := strings.Cut(err.Error(), "{"); ok && json.Unmarshal([]byte("{"+text), &refusal) == nil {
 		return nil, errors.New(printable(refusal.Error))
+	}
+	if strings.HasSuffix(err.Error(), "permission denied") {
+		return nil, fmt.Errorf("this user may not open Caddy's admin endpoint %s: run the command with sudo, or as Caddy's user", address)
 	}
 	return nil, fmt.Errorf("no gateway answers at Caddy's admin endpoint %s: %w. Check that a Caddy with this module is running, and give its admin endpoint with --address", address, err)
 }
