@@ -3,7 +3,6 @@
 package caddymcp
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,6 +55,7 @@ func (a *App) Provision(ctx caddy.Context) (err error) {
 	if a.observer, err = newObserver(ctx); err != nil {
 		return err
 	}
+	a.warnOfWrittenSecrets()
 	return a.provisionStore()
 }
 
@@ -101,16 +101,7 @@ func (a *App) check() error {
 	case a.AuditRetention < 0 || a.AuditMaxRecords < 0:
 		return errors.New("audit_retention and audit_max_records must be above zero")
 	}
-	return a.checkHidden()
-}
-
-// checkHidden refuses a secret of the app's that is written out.
-func (a *App) checkHidden() error {
-	err := hidden("secret", a.Secrets...)
-	if r := a.Redis; r != nil {
-		err = cmp.Or(err, hiddenInURL("store redis", r.URL), hidden("password", r.Password), hidden("sentinel_password", r.SentinelPassword))
-	}
-	return err
+	return nil
 }
 
 // configure makes this the configuration that the node goes by.

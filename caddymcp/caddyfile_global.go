@@ -1,7 +1,6 @@
 package caddymcp
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -65,7 +64,7 @@ func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 		if count, inMinutes := strings.CutSuffix(strings.ToLower(string(retention)), "m"); inMinutes && strings.Trim(count, "0123456789") == "" {
 			return fmt.Errorf("audit_retention: %q is minutes and not months; write it in days, such as 180d, or in hours or seconds", retention)
 		}
-		return cmp.Or(v.err, a.checkHidden())
+		return v.err
 	})
 	if err != nil {
 		return err
@@ -86,9 +85,6 @@ func (a *App) readStore(d *caddyfile.Dispenser, words []string) error {
 	}
 	r := &Redis{URL: strings.Join(words[1:], "")}
 	a.Redis = r
-	if err := a.checkHidden(); err != nil {
-		return d.WrapErr(err)
-	}
 	if r.URL != "" && !globalPlaceholder.MatchString(r.URL) {
 		checked, err := store.NewRedis(store.RedisOptions{URL: r.URL})
 		if err != nil {
@@ -109,7 +105,7 @@ func (a *App) readStore(d *caddyfile.Dispenser, words []string) error {
 		"sentinel_password": one("<password>", &r.SentinelPassword),
 		"cluster":           list("<host:port>…", &r.Cluster),
 		"ca_file":           one("<file>", &r.CAFile),
-	}.readBlock(d, a.checkHidden)
+	}.readBlock(d, nil)
 }
 
 var _ caddyfile.Unmarshaler = (*App)(nil)

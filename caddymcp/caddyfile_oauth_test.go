@@ -60,7 +60,7 @@ func TestAMistakeInOAuthOptionsGivesTheFix(t *testing.T) {
 		"oauth {\nclient cli\n}":                                                        "needs `redirect_uris`",
 		"oauth {\n" + public + public + "}":                                             "given twice",
 		"oauth {\nclient cli {\nredirect_uris http://a.example/cb\n}\n}":                "use https",
-		"oauth {\nclient cli {\nredirect_uris https://a.example/cb\nsecret short\n}\n}": "{env.NAME}",
+		"oauth {\nclient cli {\nredirect_uris https://a.example/cb\nsecret short\n}\n}": "at least 16 characters",
 		"oauth {\ntrust Claude 192.0.2.1 192.0.2.2\n}":                                  "trust client <id>",
 		"oauth {\ntrust client Claude 192.0.2.1\n}":                                     "chooses its own name",
 		"oauth {\n" + public + "trust client cli 192.0.2.1\n}":                          "give it a `secret`",

@@ -135,30 +135,6 @@ func TestADirectiveTakesNoPathMatcher(t *testing.T) {
 	}
 }
 
-func TestNoSecretReachesTheConfiguration(t *testing.T) {
-	const global, site = "{\nwordpress_mcp {\n%s\n}\n}", ":80 {\nwordpress_mcp {\n%s\n}\n}"
-	const redis = "\nsecret {env.S}"
-	t.Setenv("WRITTEN_OUT", "0123456789-written-out")
-	for lines, frame := range map[string]string{
-		"secret SECRET":         global,
-		"secret {env.S} SECRET": global,
-		"store redis redis://user:SECRET@{env.HOST}:6379" + redis:                    global,
-		"store redis redis://:SECRET@localhost" + redis:                              global,
-		"store redis redis://localhost {\npassword SECRET\n}" + redis:                global,
-		"store redis {\nsentinel main a:1\nsentinel_password SECRET\n}" + redis:      global,
-		"server /mcp2 {\nheader Authorization Bearer SECRET\n}":                      site,
-		"oauth {\nclient a {\nredirect_uris https://a.example/\nsecret SECRET\n}\n}": site,
-	} {
-		for secret, taken := range map[string]bool{"0123456789-written-out": false, "{$WRITTEN_OUT}": false, "{env.KEY}": true, "{file./run/key}": true} {
-			_, err := adapt(fmt.Sprintf(frame, strings.ReplaceAll(lines, "SECRET", secret)))
-			if said := fmt.Sprint(err); taken != (err == nil) || strings.Contains(said, "written-out") ||
-				!taken && (!strings.Contains(said, "{env.NAME}") || !strings.Contains(said, "Caddyfile:")) {
-				t.Errorf("%q with %s gave %v", lines, secret, err)
-			}
-		}
-	}
-}
-
 // loaded is what a directive comes to, in a form that can be compared.
 func loaded(t *testing.T, lines string) string {
 	t.Helper()

@@ -150,9 +150,6 @@ func (c OAuthClient) client(expand expander) (oauth.Client, error) {
 	if c.Secret == "" {
 		return client, nil
 	}
-	if err := hidden("secret", c.Secret); err != nil {
-		return client, err
-	}
 	secret, err := expand("secret", c.Secret)
 	if client.SecretDigest = oauth.Digest(secret); err == nil && !globalPlaceholder.MatchString(secret) {
 		err = checkSecret(secret)

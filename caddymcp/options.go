@@ -147,6 +147,7 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 			return err
 		}
 	}
+	h.warnOfWrittenSecrets()
 	h.app.handlers = append(h.app.handlers, h)
 	return nil
 }

@@ -230,7 +230,7 @@ func (s Server) compile(expand expander) (server *sources.Server, err error) {
 	for name, text := range s.Headers {
 		name = strings.TrimSuffix(name, ":")
 		value, err := expand("header "+name, text)
-		if err = cmp.Or(hidden("header "+name, text), err); err != nil {
+		if err != nil {
 			return nil, err
 		}
 		if value == "" || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {

@@ -5,12 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2"
+	"go.uber.org/zap"
 )
 
 var globalPlaceholder = regexp.MustCompile(`\{(env|file|system)\.[^{}]+\}`)
@@ -31,27 +34,37 @@ func expandSecret(option, text string) (_ string, err error) {
 
 var secretPlaceholder = regexp.MustCompile(`\{(env|file)\.[^{}]+\}`)
 
-// hidden refuses a secret that is written out. Caddy serves its configuration to whatever can reach the admin
-// endpoint, which PHP on the same host can, and saves it to disk. The error does not quote the secret.
-func hidden(option string, secrets ...string) error {
-	for _, secret := range secrets {
-		if secret != "" && !secretPlaceholder.MatchString(secret) {
-			return fmt.Errorf("%s: a secret that is written out, or given as {$NAME}, would show in Caddy's /config/; "+
-				"put it in a variable or a file, and write {env.NAME} or {file./path}", option)
-		}
-	}
-	return nil
-}
-
 // url.Parse refuses a placeholder's braces.
 var urlPassword = regexp.MustCompile(`://[^:@]*:(.*)@|[?&]password=([^&]*)`)
 
-// hiddenInURL is hidden for a URL's password.
-func hiddenInURL(option, url string) error {
-	if found := urlPassword.FindStringSubmatch(url); found != nil {
-		return hidden(option+": the URL's password", found[1:]...)
+// warnIfWritten names an option whose secret is no placeholder. Caddy serves its configuration as it is written, and a
+// module cannot change that.
+func (a *App) warnIfWritten(option string, secrets ...string) {
+	if slices.ContainsFunc(secrets, func(secret string) bool { return secret != "" && !secretPlaceholder.MatchString(secret) }) {
+		a.log.Warn("a secret that is written out, or given as {$NAME}, shows in Caddy's /config/ and autosave file; write {env.NAME} or {file./path}",
+			zap.String("option", option))
 	}
-	return nil
+}
+
+func (a *App) warnOfWrittenSecrets() {
+	a.warnIfWritten("secret", a.Secrets...)
+	if r := a.Redis; r != nil {
+		a.warnIfWritten("store redis", r.Password, r.SentinelPassword)
+		if found := urlPassword.FindStringSubmatch(r.URL); found != nil {
+			a.warnIfWritten("store redis", found[1:]...)
+		}
+	}
+}
+
+func (h *Handler) warnOfWrittenSecrets() {
+	if h.OAuth != nil {
+		for _, client := range h.OAuth.Clients {
+			h.app.warnIfWritten("oauth client", client.Secret)
+		}
+	}
+	for _, server := range h.Servers {
+		h.app.warnIfWritten("server header", slices.Collect(maps.Values(server.Headers))...)
+	}
 }
 
 func checkSecret(secret string) error {

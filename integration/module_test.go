@@ -212,3 +212,32 @@ func TestModuleNamesTheLineAndTheFix(t *testing.T) {
 	}
 	rig.Validate(t, rig.Config{File: "{\n\twordpress_mcp {\n\t\tstore redis redis://127.0.0.1:6379\n\t}\n}\n"}).Fails("secret", "Caddyfile:")
 }
+
+func TestWrittenSecretsAreNamed(t *testing.T) {
+	t.Parallel()
+	const file = `{
+		wordpress_mcp {
+			secret {env.KEY} SECRET
+			store redis redis://user:SECRET@127.0.0.1:1
+		}
+	}
+	http://example.test {
+		wordpress_mcp {
+			server /plugin/mcp {
+				header Authorization Bearer SECRET
+			}
+			oauth {
+				client desk {
+					redirect_uris https://desk.test/
+					secret SECRET
+				}
+			}
+		}
+	}`
+	const secret = "0123456789-not-for-logs"
+	for given, warnings := range map[string]int{secret: 4, "{$KEY}": 4, "{env.KEY}": 0} {
+		said := rig.Validate(t, rig.Config{File: strings.ReplaceAll(file, "SECRET", given), Env: []string{"KEY=" + secret}}).OK().String()
+		rig.Equal(t, "warnings with "+given, strings.Count(said, "shows in Caddy's /config/"), warnings)
+		rig.Lacks(t, said, secret)
+	}
+}

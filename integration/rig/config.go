@@ -2,15 +2,12 @@ package rig
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
-	"path/filepath"
 	"regexp"
 	"strings"
 )
 
-// Config is a node's Caddyfile, in parts. Each part is any number of lines. The values of `secret` and of Redis's
-// passwords may be written out: the rig moves them to files.
+// Config is a node's Caddyfile, in parts. Each part is any number of lines.
 type Config struct {
 	// Global holds global options, and App the body of the global wordpress_mcp option.
 	Global, App string
@@ -60,27 +57,7 @@ func (n *Node) caddyfile(c Config) string {
 		global += section("pki", section("ca local", section("root", "cert "+n.authority.certFile+"\nkey "+n.authority.keyFile)))
 	}
 	opening := globalBlock.FindString(file)
-	return n.hideSecrets(opening + global + file[len(opening):])
-}
-
-var (
-	secretOption = regexp.MustCompile(`(?m)^[ \t]*(secret|password|sentinel_password) .+$|\brediss?://\S+@\S+`)
-	optionValue  = regexp.MustCompile(`"[^"]*"|\S+`)
-)
-
-// hideSecrets moves those that a test wrote out into files, where the gateway requires them to be.
-func (n *Node) hideSecrets(file string) string {
-	return secretOption.ReplaceAllStringFunc(file, func(line string) string {
-		words := optionValue.FindAllString(line, -1)
-		for i := min(1, len(words)-1); i < len(words); i++ {
-			if !strings.Contains(words[i], "{") {
-				path := filepath.Join(n.Dir, fmt.Sprintf("secret-%.8x", sha256.Sum256([]byte(words[i]))))
-				writeFile(n.t, path, strings.Trim(words[i], `"`))
-				words[i] = "{file." + path + "}"
-			}
-		}
-		return strings.Join(words, " ")
-	})
+	return opening + global + file[len(opening):]
 }
 
 func section(head, body string) string {
