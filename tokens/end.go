@@ -5,40 +5,38 @@ import (
 	"errors"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 )
 
 // Revoke ends connections on every node, with no help from WordPress. Tidy then deletes their passwords.
-func (k *Keeper) Revoke(ctx context.Context, ids ...string) ([]Connection, error) {
-	var ended []Connection
-	var err error
+func (k *Keeper) Revoke(ctx context.Context, ids ...string) error {
+	var all errgroup.Group
+	all.SetLimit(256) // Writes that come together share a commit, or a trip to Redis.
 	for _, id := range ids {
-		var c Connection
-		c, err = k.Amend(ctx, id, func(c *Connection) error {
-			if c.Revoked.IsZero() {
-				c.Revoked = time.Now().UTC()
+		all.Go(func() error {
+			c, err := k.Amend(ctx, id, func(c *Connection) error {
+				if c.Revoked.IsZero() {
+					c.Revoked = time.Now().UTC()
+				}
+				return nil
+			})
+			if err != nil {
+				return err
 			}
-			return nil
+			return k.watch(ctx, &c)
 		})
-		if err != nil {
-			break
-		}
-		ended = append(ended, c)
-		if err = k.watch(ctx, &c); err != nil {
-			break
-		}
 	}
-	if len(ended) > 0 {
-		err = errors.Join(err, k.Announce(ctx))
-	}
-	return ended, err
+	// Those that did end must stop working, whatever became of the others.
+	return errors.Join(all.Wait(), k.Announce(ctx))
 }
 
 // End revokes a connection and deletes its password. If WordPress fails, the deletion is tried again later.
 func (k *Keeper) End(ctx context.Context, id string) error {
 	ctx = context.WithoutCancel(ctx)
-	if _, err := k.Revoke(ctx, id); err != nil {
+	if err := k.Revoke(ctx, id); err != nil {
 		return err
 	}
 	_ = k.Tidy(ctx, id) // The connection is on the list of those that are due.

@@ -36,7 +36,7 @@ func (k *Keeper) Mint(ctx context.Context, proof Proof, c Connection) (_ Connect
 		defer func() {
 			if spendErr := deletePassword(ctx, proven, given.UUID); spendErr != nil && err == nil {
 				// A live password in a browser's history must not come with a working connection.
-				_, _ = k.Revoke(ctx, c.ID) // Tidy finishes it.
+				_ = k.Revoke(ctx, c.ID) // Tidy finishes it.
 				err = spendErr
 			}
 		}()

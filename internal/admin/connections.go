@@ -104,7 +104,7 @@ func Revoke(ctx context.Context, s *gateway.Site, request Revocation) (Revoked, 
 	result := Revoked{IDs: ids}
 	err = act(ctx, s, "connection_revoke", target, func(ctx context.Context, record *audit.Record) error {
 		record.Detail = fmt.Sprint(len(ids), " revoked")
-		if _, err := s.Connections.Revoke(ctx, ids...); err != nil {
+		if err := s.Connections.Revoke(ctx, ids...); err != nil {
 			return err
 		}
 		began := time.Now()
