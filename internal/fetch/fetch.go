@@ -97,7 +97,7 @@ func (f *Fetcher) send(request *http.Request, options Options) (*Response, error
 	request.Header.Set("User-Agent", "caddy-wpmcp")
 	client := http.Client{Transport: f.transport, CheckRedirect: func(next *http.Request, via []*http.Request) error {
 		if len(via) > options.Redirects {
-			return fmt.Errorf("it redirects more than %d times; give the final URL", options.Redirects)
+			return fmt.Errorf("it redirects, and at most %d redirects are followed; give the final URL", options.Redirects)
 		}
 		next.Header.Del("Referer") // The first URL may be a signed one.
 		return checkURL(next.URL)

@@ -98,7 +98,7 @@ func TestLimits(t *testing.T) {
 	}{
 		{server.URL + "/file", Options{MaxBytes: 2}, "the limit is 2 bytes"},
 		{server.URL + "/packed", Options{MaxBytes: 1000}, "the limit is 1000 bytes"},
-		{server.URL + "/moved", Options{}, "redirects more than 0 times"},
+		{server.URL + "/moved", Options{}, "at most 0 redirects"},
 		{server.URL + "/elsewhere", Options{Redirects: 1}, "only http and https"},
 		{server.URL + "/missing", Options{}, "404 Not Found"},
 		{server.URL + "/slow", Options{Timeout: time.Millisecond}, context.DeadlineExceeded.Error()},
