@@ -25,7 +25,7 @@ var (
 	growth      = flag.Bool("growth", false, "in place of the ratios, show how time and memory grow with ten times the input")
 	rounds      = flag.Int("rounds", 7, "rounds of each side of a row")
 	roundLength = flag.Duration("time", 2*time.Second, "length of a round")
-	profileDir  = flag.String("profile", "", "save a CPU profile of the gateway for each row in this `folder`, from an extra round")
+	profileDir  = flag.String("profile", "", "save profiles of the gateway's CPU and allocations for each row in this `folder`, from an extra round")
 )
 
 // row is one comparison. Its servers are started by prepare, and stopped after it has been measured.
@@ -133,6 +133,8 @@ func (b *bench) measure(r row) {
 		run(p.subject, seconds*time.Second)
 		must(b.t, os.MkdirAll(*profileDir, 0o750))
 		must(b.t, os.WriteFile(filepath.Join(*profileDir, r.name+".pprof"), []byte(<-profile), 0o600))
+		allocations := p.node.AdminAPI(http.MethodGet, "/debug/pprof/allocs", nil).Expect(http.StatusOK).Body
+		must(b.t, os.WriteFile(filepath.Join(*profileDir, r.name+".allocs.pprof"), []byte(allocations), 0o600))
 	}
 }
 

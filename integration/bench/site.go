@@ -56,10 +56,33 @@ func paragraph(text string) string {
 	return "<!-- wp:paragraph -->\n<p>" + text + "</p>\n<!-- /wp:paragraph -->\n\n"
 }
 
+// otherBlocks are the commonest after paragraphs and headings.
+const otherBlocks = `<!-- wp:image {"sizeSlug":"large"} -->
+<figure class="wp-block-image size-large"><img src="https://example.com/garden.jpg" alt="A garden" /></figure>
+<!-- /wp:image -->
+
+<!-- wp:list -->
+<ul class="wp-block-list"><!-- wp:list-item -->
+<li>Water at dawn.</li>
+<!-- /wp:list-item -->
+
+<!-- wp:list-item -->
+<li>Water deeply.</li>
+<!-- /wp:list-item --></ul>
+<!-- /wp:list -->
+
+<!-- wp:quote -->
+<blockquote class="wp-block-quote"><!-- wp:paragraph -->
+<p>Less often, and more.</p>
+<!-- /wp:paragraph --></blockquote>
+<!-- /wp:quote -->
+
+`
+
 // postContent is 5 KB of block markup.
 func postContent(opening string) string {
 	var content strings.Builder
-	content.WriteString(paragraph(opening + sentences))
+	content.WriteString(paragraph(opening+sentences) + otherBlocks)
 	for section := 1; content.Len() < 4500; section++ {
 		fmt.Fprintf(&content, "<!-- wp:heading {\"level\":3} -->\n<h3 class=\"wp-block-heading\">Part %d</h3>\n<!-- /wp:heading -->\n\n", section)
 		content.WriteString(strings.Repeat(paragraph(sentences), 3))

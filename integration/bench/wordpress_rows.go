@@ -14,6 +14,11 @@ const wordPressConnections = 4
 
 // wordPressRows measure the gateway on real WordPress, against its REST API with default fields, through the same Caddy.
 var wordPressRows = []row{
+	// No gateway can beat this row without a cache: WordPress is asked directly, and for nothing but the id.
+	{"wp_limit", "REST read", 0, func(b *bench) pair {
+		node := b.serve(rig.Config{Plain: true})
+		return pair{subject: b.rest(node, fmt.Sprint("/wp/v2/posts/", b.posts[0], "?_fields=id"), expect(`"id"`, 1)), baseline: b.restRead(node)}
+	}},
 	{"wp_get_post", "REST read", 1.85, func(b *bench) pair {
 		node := b.serve(rig.Config{Options: directive})
 		return pair{subject: b.getPost(node, b.token(node), rig.Legacy, wordPressConnections), baseline: b.restRead(node), node: node}
