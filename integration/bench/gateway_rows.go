@@ -13,11 +13,12 @@ const gatewayConnections = 16
 
 // gatewayRows measure the gateway's own cost, against the fixed upstream.
 var gatewayRows = []row{
-	{"get_post", "reverse_proxy", 0.60, func(b *bench) pair { return b.againstProxy(b.gateway(""), rig.Legacy) }},
-	{"get_post_modern", "reverse_proxy", 0.60, func(b *bench) pair { return b.againstProxy(b.gateway(""), rig.Modern) }},
-	{"get_post_redis", "reverse_proxy", 0.50, func(b *bench) pair {
-		return b.againstProxy(b.gateway("secret a-secret-for-the-benchmark-alone\nstore redis "+redistest.Start(b.t).URL), rig.Legacy)
-	}},
+	{"get_post", "reverse_proxy", 0.60, func(b *bench) pair { return b.againstProxy("", rig.Legacy, "read") }},
+	{"get_post_modern", "reverse_proxy", 0.60, func(b *bench) pair { return b.againstProxy("", rig.Modern, "read") }},
+	{"get_post_redis", "reverse_proxy", 0.50, func(b *bench) pair { return b.againstProxy(b.redis(), rig.Legacy, "read") }},
+	// A caller whose edits become proposals costs a look in the store for one.
+	{"drafter", "reverse_proxy", 0, func(b *bench) pair { return b.againstProxy("", rig.Legacy, "read,write") }},
+	{"drafter_redis", "reverse_proxy", 0, func(b *bench) pair { return b.againstProxy(b.redis(), rig.Legacy, "read,write") }},
 	{"tools_list", "respond, as many bytes", 0.85, toolsList},
 	{"junk_token", "respond", 0.90, junkToken},
 	{"page", "the block without the directive", 0.97, page},
@@ -60,8 +61,13 @@ func (b *bench) plainProxy() workload {
 	return b.proxied(b.serve(rig.Config{Plain: true, Block: b.upstream.block()}))
 }
 
-func (b *bench) againstProxy(node *rig.Node, version string) pair {
-	subject := b.getPost(node, b.token(node), version, gatewayConnections)
+func (b *bench) redis() string {
+	return "secret a-secret-for-the-benchmark-alone\nstore redis " + redistest.Start(b.t).URL
+}
+
+func (b *bench) againstProxy(app, version, tiers string) pair {
+	node := b.gateway(app)
+	subject := b.getPost(node, bearer(node.Token(b.site.Editor, "--tiers", tiers).Token), version, gatewayConnections)
 	return pair{subject: subject, baseline: b.plainProxy(), node: node}
 }
 
