@@ -1,7 +1,6 @@
 package caddymcp
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -71,7 +70,7 @@ func (t *reentry) send(req *http.Request, sub *subrequest) (resp *http.Response,
 			in.Header.Set(name, t.address.String())
 		}
 	}
-	w := &capture{header: make(http.Header, 8)}
+	w := newCapture()
 	defer func() {
 		// The proxy panics when it cannot copy a body. On this goroutine that would end the process.
 		if cause := recover(); cause != nil {
@@ -82,7 +81,7 @@ func (t *reentry) send(req *http.Request, sub *subrequest) (resp *http.Response,
 	if w.err != nil {
 		return nil, w.err
 	}
-	return &http.Response{StatusCode: cmp.Or(w.status, http.StatusOK), Header: w.header, Body: wordpress.Buffered{Buffer: &w.body}}, nil
+	return &http.Response{StatusCode: cmp.Or(w.status, http.StatusOK), Header: w.header, Body: w.body}, nil
 }
 
 func hostname(host string) string { return (&url.URL{Host: host}).Hostname() }
@@ -128,8 +127,12 @@ func (s *subrequest) pass(h *Handler, w http.ResponseWriter, r *http.Request, ne
 type capture struct {
 	header http.Header
 	status int
-	body   bytes.Buffer
+	body   *wordpress.Buffer
 	err    error
+}
+
+func newCapture() *capture {
+	return &capture{header: make(http.Header, 8), body: wordpress.NewBuffer()}
 }
 
 func (c *capture) Header() http.Header { return c.header }

@@ -18,8 +18,8 @@ import (
 var upstreamPort = flag.Int("upstream-port", 0, "the loopback `port` of the fixed upstream, which answers a peer's GET /post (default: a free one)")
 
 const (
-	// directive keeps the quota on, but out of reach.
-	directive = "allow write\ntrusted_ips 127.0.0.1\nrate_limit 100000000 1m"
+	// directive keeps the quota on, but out of reach, and lets as many calls go upstream at once as the baseline does.
+	directive = "allow write\ntrusted_ips 127.0.0.1\nrate_limit 100000000 1m\nconcurrency 16"
 	// lastWords end each post, so that an answer which holds them holds the whole of it.
 	lastWords = "Zebra crossings end this post."
 	title     = "Yardstick post"

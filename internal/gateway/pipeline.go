@@ -132,6 +132,7 @@ func (s *Site) answer(r *http.Request, request *mcp.Request, reply *mcp.Reply) e
 			return err
 		}
 		reply.ToolResult(request, result.JSON, result.Content, result.IsError)
+		result.Recycle()
 	case request.Method == "tools/list":
 		access := s.Access(s.Caller)
 		err = reply.Tools(request, s.Catalogue(ctx).Declarations(&access))

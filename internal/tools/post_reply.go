@@ -2,10 +2,11 @@ package tools
 
 import (
 	"bytes"
-	"slices"
 	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 )
 
 // reply is Reply, but for the content. The JSON encoder would check, decode and encode that again,
@@ -18,7 +19,9 @@ func (v postView) reply() (Result, error) {
 	if err != nil || content == nil {
 		return result, err
 	}
-	open := slices.Grow(result.JSON[:len(result.JSON)-1], len(name)+len(content)+1)
+	result.buffer = wordpress.NewBuffer()
+	result.buffer.Grow(len(result.JSON) + len(name) + len(content))
+	open := append(result.buffer.AvailableBuffer(), result.JSON[:len(result.JSON)-1]...)
 	result.JSON = append(appendReadable(append(open, name...), content), '}')
 	return result, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
@@ -78,7 +79,12 @@ type Result struct {
 	// Content, in place of JSON, is an array of MCP content blocks from a plugin's own server.
 	Content jsontext.Value `json:"content,omitzero"`
 	IsError bool           `json:"is_error,omitzero"`
+
+	buffer *wordpress.Buffer // holds JSON, or is nil
 }
+
+// Recycle lets a later call use the memory of a result that has been sent.
+func (r Result) Recycle() { r.buffer.Recycle() }
 
 // Reply makes a result. Strings that are held as jsontext.Value are copied, not encoded again.
 func Reply[T any](value T) (Result, error) {

@@ -92,7 +92,10 @@ func Fetch[T any](ctx context.Context, c Client, req Request) (value T, err erro
 	if err != nil {
 		return value, err
 	}
-	return Decode[T](resp)
+	if value, err = Decode[T](resp); err == nil {
+		resp.buffer.Recycle() // Decoding has copied all that it kept.
+	}
+	return value, err
 }
 
 // Do makes a request, once. WordPress's refusal is an *Error, and a failure to get its answer a *Fault.
@@ -210,12 +213,6 @@ func (c Client) build(ctx context.Context, req Request) *http.Request {
 	return out.WithContext(ctx)
 }
 
-// Buffered is the body of an answer that a transport already holds in memory. It spares a copy.
-type Buffered struct{ *bytes.Buffer }
-
-// Close does nothing.
-func (Buffered) Close() error { return nil }
-
 // ErrTooLarge is how a transport refuses an answer over MaxResponse.
 var ErrTooLarge = errors.New("the answer is too large")
 
@@ -225,9 +222,10 @@ func roundTrip(transport http.RoundTripper, req *http.Request) (*Response, error
 		return nil, transportFault(err)
 	}
 	defer resp.Body.Close()
-	body, ok := resp.Body.(Buffered)
+	body, ok := resp.Body.(*Buffer)
 	if !ok {
-		body = Buffered{bytes.NewBuffer(make([]byte, 0, min(max(resp.ContentLength, 0), MaxResponse)+bytes.MinRead))}
+		body = NewBuffer()
+		body.Grow(int(min(max(resp.ContentLength, 0), MaxResponse)) + bytes.MinRead)
 		if _, err := body.ReadFrom(io.LimitReader(resp.Body, MaxResponse+1)); err != nil {
 			return nil, transportFault(err)
 		}
@@ -235,5 +233,5 @@ func roundTrip(transport http.RoundTripper, req *http.Request) (*Response, error
 	if body.Len() > MaxResponse {
 		return nil, transportFault(ErrTooLarge)
 	}
-	return &Response{Status: resp.StatusCode, Header: resp.Header, Body: body.Bytes()}, nil
+	return &Response{Status: resp.StatusCode, Header: resp.Header, Body: body.Bytes(), buffer: body}, nil
 }

@@ -22,6 +22,7 @@ type Response struct {
 	Body   []byte
 
 	change bool
+	buffer *Buffer
 }
 
 // Total is the number of items on all pages of a list, or -1 when stray output cost WordPress its headers.
