@@ -23,8 +23,8 @@ import (
 var (
 	rowPatterns = flag.String("rows", "*", "comma-separated `patterns` of the rows to run, such as get_post,wp_*")
 	growth      = flag.Bool("growth", false, "in place of the ratios, show how time and memory grow with ten times the input")
-	rounds      = flag.Int("rounds", 7, "rounds of each side of a row")
-	roundLength = flag.Duration("time", 2*time.Second, "length of a round")
+	rounds      = flag.Int("rounds", 11, "rounds of each side of a row")
+	roundLength = flag.Duration("time", time.Second, "length of a round")
 	profileDir  = flag.String("profile", "", "save profiles of the gateway's CPU and allocations for each row in this `folder`, from an extra round")
 )
 
