@@ -44,12 +44,12 @@ func (b *bench) grow(s scene) {
 	}
 }
 
-// costOf repeats a step once to warm up, and then for a round's length, but no more than a hundred times.
+// costOf repeats a step once to warm up, and then for a round's length, but at most 50 times: OAuth limits refreshes.
 func costOf(node *rig.Node, st step) cost {
 	st.run()
 	allocated, processor := node.AllocatedBytes(), node.ProcessorTime()
 	var times []float64
-	for end := time.Now().Add(*roundLength); len(times) < 100 && time.Now().Before(end); {
+	for end := time.Now().Add(*roundLength); len(times) < 50 && time.Now().Before(end); {
 		start := time.Now()
 		st.run()
 		times = append(times, time.Since(start).Seconds()*1000)
