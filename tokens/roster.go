@@ -27,11 +27,33 @@ func (k *Keeper) Add(ctx context.Context, c *Connection) error {
 	if err := store.Save(ctx, k.Store, k.key(c.ID), c, 0); err != nil || c.Door == DoorConsole {
 		return err
 	}
-	_, err := store.Update(ctx, k.Store, k.rosterKey(c.User), func(ids *[]string, _ bool) (time.Duration, error) {
+	return k.enrol(ctx, c.User, c.ID)
+}
+
+func (k *Keeper) enrol(ctx context.Context, user string, more ...string) error {
+	_, err := store.Update(ctx, k.Store, k.rosterKey(user), func(ids *[]string, _ bool) (time.Duration, error) {
 		_, gone, err := k.getAll(ctx, *ids)
-		*ids = append(without(*ids, gone), c.ID)
+		*ids = append(without(*ids, slices.Concat(gone, more)), more...)
 		return 0, err
 	})
+	return err
+}
+
+// MendRosters puts every connection of a site on its user's roster. An import leaves a roster that the store already has.
+func MendRosters(ctx context.Context, s store.Store, site string) error {
+	k := &Keeper{Site: site, Store: s}
+	all, err := k.List(ctx)
+	byUser := map[string][]string{}
+	for i := range all {
+		if c := &all[i]; c.Door != DoorConsole {
+			byUser[c.User] = append(byUser[c.User], c.ID)
+		}
+	}
+	for user, ids := range byUser {
+		if err == nil {
+			err = k.enrol(ctx, user, ids...)
+		}
+	}
 	return err
 }
 

@@ -41,3 +41,18 @@ func TestPagesByUserHoldEachListedConnectionOnce(t *testing.T) {
 		t.Errorf("the roster of a user without connections: %v", err)
 	}
 }
+
+func TestAMendedRosterHoldsImportedConnections(t *testing.T) {
+	file := store.NewFile(filepath.Join(t.TempDir(), "store.db"))
+	t.Cleanup(func() { _ = file.Close() })
+	ctx, k := t.Context(), &Keeper{Site: "https://example.com", Store: file}
+	err := errors.Join(
+		k.Add(ctx, &Connection{ID: "own", User: "a", Created: time.Now()}),
+		store.Save(ctx, file, k.key("imported"), Connection{ID: "imported", User: "a", Created: time.Now().Add(-time.Hour)}, 0),
+		MendRosters(ctx, file, k.Site),
+	)
+	got, listErr := k.OfUser(ctx, "a")
+	if err != nil || listErr != nil || len(got) != 2 || got[0].ID != "imported" || got[1].ID != "own" {
+		t.Errorf("got %+v, %v, %v", got, err, listErr)
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
+	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
 // ExportStore writes the state of all sites to w. It needs no secret, and works on a store that refuses writes.
@@ -39,6 +40,11 @@ func ImportStore(ctx context.Context, node *gateway.Node, r io.Reader) (store.Im
 		return result, mistake("%v", err)
 	case err == nil:
 		err = node.Keys.Sync(ctx)
+	}
+	for _, site := range result.Sites {
+		if err == nil && result.Kept > 0 {
+			err = tokens.MendRosters(ctx, node.Store, site)
+		}
 	}
 	node.Forget()
 	recordForEach(node, result.Sites, "store_import", start, err)
