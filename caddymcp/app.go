@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -25,7 +26,7 @@ type App struct {
 	File string `json:"file,omitempty"`
 	// Redis, in place of File, shares all state between nodes.
 	Redis *Redis `json:"redis,omitempty"`
-	// Secrets seal and sign: first the current one, then any old ones. Each must be {env.*} or {file.*}, which
+	// Secrets seal and sign: first the current one, then any old ones. Each should be {env.*} or {file.*}, which
 	// keeps it out of the configuration. Default: a random one, in a file beside the embedded store.
 	Secrets []string `json:"secrets,omitempty"`
 	// AuditRetention is how long records are kept. Default: 30 days.
@@ -98,6 +99,8 @@ func (a *App) check() error {
 		return errors.New("there are two stores: keep either `store file` or `store redis`")
 	case a.Redis != nil && len(a.Secrets) == 0:
 		return errors.New("`store redis` needs a `secret` that all nodes share: add `secret {env.WPMCP_SECRET}`, made with `openssl rand -base64 32`")
+	case slices.ContainsFunc(a.Secrets, namesASecret):
+		return errors.New("`secret` holds the name of a file or a variable, which would itself become the secret: write {file./path} or {env.NAME}")
 	case a.AuditRetention < 0 || a.AuditMaxRecords < 0:
 		return errors.New("audit_retention and audit_max_records must be above zero")
 	}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -66,6 +67,8 @@ var (
 		"path /mcp/*":                              "like /mcp",
 		"url example.com":                          "like https://example.com",
 		"upstream 127.0.0.1:8080":                  "like http://127.0.0.1:8080",
+		"url https://example.com/mcp/":             "take /mcp off its end",
+		"url https://{host}/mcp":                   "take /mcp off its end",
 		"enabled maybe":                            "true or false",
 		"auth password":                            "app_password",
 		"tools get_post list_posts":                "`tools only get_post list_posts`",
@@ -112,6 +115,40 @@ func TestAMistakeGivesItsLineAndTheFix(t *testing.T) {
 	}
 	if _, err := adapt("{\nwordpress_mcp {\nstore redis redis://localhost\n}\n}"); err == nil || !strings.Contains(err.Error(), "needs a `secret`") {
 		t.Errorf("Redis without a secret gave %v", err)
+	}
+}
+
+func TestAURLMayEndLikeAnotherPath(t *testing.T) {
+	for _, lines := range []string{"url http://mcp", "url https://example.com/my-mcp", "url https://example.com/mcp\npath /agents"} {
+		if _, err := adapt(":80 {\nwordpress_mcp {\n" + lines + "\n}\n}"); err != nil {
+			t.Errorf("%q gave %v", lines, err)
+		}
+	}
+}
+
+func TestASecretsNameIsNotTakenForTheSecret(t *testing.T) {
+	for secret, refused := range map[string]bool{
+		"testdata/core.caddyfile": true, "$WPMCP_SECRET_VALUE": true, "${WPMCP_SECRET_VALUE}": true, "{WPMCP_SECRET_VALUE}": true,
+		"{file:/etc/caddy/secret}": true, "{env.NEW} {ENV.THE_OLD_SECRET}": true,
+		"{env.WPMCP_SECRET}": false, "{file./etc/caddy/secret}": false, "/9vYmFyYmF6cXV4+/0123456789abcdefABCDEF012=": false, "$x7{Kq}9w!ZpL2#vTb": false,
+	} {
+		_, err := adapt("{\nwordpress_mcp {\nsecret " + secret + "\n}\n}")
+		if (err != nil) != refused || refused && !strings.Contains(err.Error(), "write {file./path} or {env.NAME}") {
+			t.Errorf("%s gave %v", secret, err)
+		}
+	}
+}
+
+func TestAPromptIsReadWholeOrRefused(t *testing.T) {
+	for saved, readable := range map[string]bool{"café": true, "\xff\xfec\x00a\x00f\x00\xe9\x00": true, "caf\xe9": false} {
+		file := filepath.Join(t.TempDir(), "style.md")
+		if err := os.WriteFile(file, []byte(saved), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		prompt, err := Prompt{Name: "style", File: file}.load()
+		if readable && prompt.Text != "café" || !readable && !strings.Contains(fmt.Sprint(err), "save it as UTF-8") {
+			t.Errorf("%q gave %q, %v", saved, prompt.Text, err)
+		}
 	}
 }
 

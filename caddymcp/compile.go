@@ -1,6 +1,7 @@
 package caddymcp
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/caddyserver/caddy/v2"
 	"golang.org/x/text/encoding/unicode"
@@ -109,6 +111,9 @@ func (h *Handler) checkTogether() error {
 		return errors.New("`allow` needs `trusted_ips`, because its tiers work only from trusted addresses: " +
 			"add `trusted_ips <range>…` to name them, or `trusted_ips any` to trust every address")
 	}
+	if _, address, _ := strings.Cut(string(h.URL), "://"); strings.HasSuffix(strings.TrimRight(address, "/"), h.base.Path) {
+		return fmt.Errorf("url is the site's address and not the endpoint's: take %s off its end or, if WordPress is in that folder, set another `path`", h.base.Path)
+	}
 	return cmp.Or(h.checkToolNames(), h.checkOAuth(), h.checkConsole())
 }
 
@@ -162,6 +167,9 @@ func (p Prompt) load() (mcp.Prompt, error) {
 	}
 	if err != nil {
 		return mcp.Prompt{}, fmt.Errorf("prompt %s: %w; name a text file that Caddy can read", p.Name, err)
+	}
+	if bytes.ContainsRune(raw, utf8.RuneError) {
+		return mcp.Prompt{}, fmt.Errorf("prompt %s: %s has characters that cannot be read; save it as UTF-8", p.Name, name)
 	}
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(raw))
 	first, _, _ := strings.Cut(strings.TrimSpace(text), "\n")

@@ -34,6 +34,14 @@ func expandSecret(option, text string) (_ string, err error) {
 
 var secretPlaceholder = regexp.MustCompile(`\{(env|file)\.[^{}]+\}`)
 
+var variableName = regexp.MustCompile(`^(\$?\{[^{}]+\}|\$[A-Z][A-Z0-9_]*)$`)
+
+// namesASecret reports whether a text that is no placeholder was meant as one. Taken as the secret, it could be guessed.
+func namesASecret(text string) bool {
+	_, err := os.Stat(text)
+	return !secretPlaceholder.MatchString(text) && (err == nil || variableName.MatchString(text))
+}
+
 // url.Parse refuses a placeholder's braces.
 var urlPassword = regexp.MustCompile(`://[^:@]*:(.*)@|[?&]password=([^&]*)`)
 
