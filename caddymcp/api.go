@@ -18,6 +18,8 @@ func init() { caddy.RegisterModule(adminAPI{}) }
 
 const apiPrefix = "/" + moduleName + "/"
 
+const errNoDirective = siteError("the running configuration has no wordpress_mcp directive: add it to the site block, and reload")
+
 // adminAPI serves each command's operation at POST /wordpress_mcp/<its words>?site=<URL>.
 type adminAPI struct{}
 
@@ -47,7 +49,7 @@ func serveAPI(w http.ResponseWriter, r *http.Request) error {
 	running, _ := caddy.ActiveContext().AppIfConfigured(moduleName)
 	app, _ := running.(*App)
 	if app == nil || app.ready() != nil || !app.shared.node.Retain() {
-		return caddy.APIError{HTTPStatus: http.StatusNotFound, Err: errors.New("the running configuration has no wordpress_mcp directive: add it to the site block, and reload")}
+		return caddy.APIError{HTTPStatus: http.StatusNotFound, Err: errNoDirective}
 	}
 	defer app.shared.node.Release()
 	err := route(app, w, r)

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -46,8 +47,35 @@ func init() {
 var commands []func(root *cobra.Command)
 
 func needSubcommand(group *cobra.Command) {
-	group.Args = cobra.NoArgs
+	group.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return nil
+		}
+		var names []string
+		for _, cmd := range group.Commands() {
+			names = append(names, cmd.Name())
+		}
+		choices := strings.Join(names, ", ")
+		if group.Name() == "token" {
+			choices += "; `caddy wpmcp connection` lists and revokes tokens"
+		}
+		return fmt.Errorf("`%s` has no command %q: choose one of %s", group.CommandPath(), args[0], choices)
+	}
 	group.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+}
+
+// withUsage rewords a check of the arguments. Cobra calls a stray word an unknown command, and does not say what is missing.
+func withUsage(check cobra.PositionalArgs) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case check(cmd, args) == nil:
+			return nil
+		case len(args) == 0:
+			return fmt.Errorf("write it as: %s", cmd.UseLine())
+		}
+		return fmt.Errorf("%q is a word too many for `%s`: put quotes around a value with spaces, commas in a list, and --site before a site",
+			args[len(args)-1], cmd.UseLine())
+	}
 }
 
 // addCommand adds `caddy wpmcp <name>`. A name of two words, such as "token create", puts the command in a group.
@@ -67,6 +95,7 @@ func addCommand(name string, build func() *cobra.Command) bool {
 		}
 		cmd := build()
 		cmd.Use = strings.TrimSpace(name[strings.LastIndex(name, " ")+1:] + " " + cmd.Use)
+		cmd.Args = withUsage(cmd.Args)
 		parent.AddCommand(cmd)
 	})
 	return true
@@ -170,7 +199,7 @@ func (op operation[Request, Response]) execute(cmd *cobra.Command, request Reque
 	raw, err := io.ReadAll(answer)
 	var response Response
 	if err := cmp.Or(err, json.Unmarshal(raw, &response)); err != nil {
-		return fmt.Errorf("reading the answer of Caddy's admin endpoint: %w", err)
+		return fmt.Errorf("reading the answer of Caddy's admin endpoint: %w. Check that --address is that endpoint and not a site", err)
 	}
 	if wantsJSON(cmd) {
 		_, err = os.Stdout.Write(append(raw, '\n'))
@@ -189,6 +218,9 @@ func wantsJSON(cmd *cobra.Command) bool {
 	wanted, _ := cmd.Flags().GetBool("json")
 	return wanted
 }
+
+// answerBody is a whole page when --address is a site's.
+var answerBody = regexp.MustCompile(`(?s)(HTTP \d+): .*`)
 
 // callAPI posts to the route of the named command, for the command's --site if it has one.
 func callAPI(cmd *cobra.Command, name string, body io.Reader) (io.ReadCloser, error) {
@@ -215,7 +247,8 @@ func callAPI(cmd *cobra.Command, name string, body io.Reader) (io.ReadCloser, er
 	if strings.HasSuffix(err.Error(), "permission denied") {
 		return nil, fmt.Errorf("this user may not open Caddy's admin endpoint %s: run the command with sudo, or as Caddy's user", address)
 	}
-	return nil, fmt.Errorf("no gateway answers at Caddy's admin endpoint %s: %w. Check that a Caddy with this module is running, and give its admin endpoint with --address", address, err)
+	cause := answerBody.ReplaceAllString(err.Error(), "$1")
+	return nil, fmt.Errorf("no gateway answers at Caddy's admin endpoint %s: %s. Check that a Caddy with this module is running, and give its admin endpoint with --address", address, cause)
 }
 
 // printable keeps text that clients wrote from steering a terminal or breaking a table.

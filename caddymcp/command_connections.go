@@ -90,7 +90,7 @@ func printToken(w io.Writer, token admin.Token) {
 	printRow(w, "User", token.User)
 	printRow(w, "Tiers", token.Tiers.String())
 	printRow(w, "Expires", when(token.Expires, "never"))
-	fmt.Fprintln(w, "\nThe token is shown this once. `caddy wpmcp connect CLIENT` prints a client's configuration.")
+	fmt.Fprintln(w, "\nThe token is shown this once. `caddy wpmcp connect CLIENT --auth token` prints a client's configuration.")
 	printWarnings(token.Warnings)
 }
 

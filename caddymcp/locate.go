@@ -166,6 +166,8 @@ func (a *App) onlySite(ctx context.Context) (*gateway.Site, error) {
 		return found[0], nil
 	case len(urls) == 1:
 		return nil, err
+	case len(a.handlers) == 0:
+		return nil, errNoDirective
 	case len(urls) == 0:
 		return nil, siteError("the site block names no single host, so give the site's URL with --site")
 	}

@@ -241,3 +241,32 @@ func TestWrittenSecretsAreNamed(t *testing.T) {
 		rig.Lacks(t, said, secret)
 	}
 }
+
+func TestAMistypedCommandGivesTheFix(t *testing.T) {
+	t.Parallel()
+	site := rig.NewSite(t)
+	node := site.Gateway()
+	for line, fix := range map[string]string{
+		"token create --user erika --name Claude Code": `"Code" is a word too many`,
+		"pause example.com":                            "--site before a site",
+		"token rotate":                                 "caddy wpmcp token rotate ID",
+		"token list":                                   "`caddy wpmcp connection` lists and revokes",
+		"connections":                                  "connect, connection, doctor",
+	} {
+		node.Wpmcp(strings.Fields(line)...).Fails(fix)
+	}
+	for _, status := range []int{http.StatusOK, http.StatusNotFound} {
+		page := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "<html>", status) }))
+		t.Cleanup(page.Close)
+		rig.Lacks(t, node.Caddy("wpmcp", "tools", "--address", page.URL).Fails("admin endpoint", "--address").String(), "<html>")
+	}
+
+	node.Wpmcp("pause").OK()
+	node.Wpmcp("store", "export").OK()
+	if id := node.Record(rig.Args{"tool": "store_export"}).Str("request_id"); len(id) != 16 {
+		t.Errorf("the export's record has the request id %q", id)
+	}
+
+	node.Reload(rig.Config{App: "audit_retention 7d", Plain: true})
+	node.Wpmcp("doctor").Fails("no wordpress_mcp directive")
+}

@@ -54,7 +54,8 @@ func ImportStore(ctx context.Context, node *gateway.Node, r io.Reader) (store.Im
 // recordForEach puts an act on the whole store on each site's trail, since a record belongs to one site.
 func recordForEach(node *gateway.Node, sites []string, action string, start time.Time, err error) {
 	record := audit.Record{
-		Time: start, Event: audit.EventAdmin, Door: "admin_api", Tool: action, Target: "store", Outcome: audit.OK, Duration: time.Since(start),
+		Time: start, RequestID: gateway.NewRequestID(), Event: audit.EventAdmin, Door: "admin_api",
+		Tool: action, Target: "store", Outcome: audit.OK, Duration: time.Since(start),
 	}
 	if err != nil {
 		record.Outcome, record.Reason = audit.Error, "failed"

@@ -60,12 +60,17 @@ type siteState struct {
 	lastUsed time.Time // Sweep's own
 }
 
-// NewSite starts a request's Site. It has no URL until Open succeeds, but can Refuse.
-func (n *Node) NewSite(config *Config, transport http.RoundTripper, address policy.Address) *Site {
+// NewRequestID makes the id that joins a reply to its records.
+func NewRequestID() string {
 	var id [8]byte
 	binary.BigEndian.PutUint64(id[:], rand.Uint64()) //nolint:gosec // An id for logs, which is no secret.
+	return hex.EncodeToString(id[:])
+}
+
+// NewSite starts a request's Site. It has no URL until Open succeeds, but can Refuse.
+func (n *Node) NewSite(config *Config, transport http.RoundTripper, address policy.Address) *Site {
 	return &Site{
-		Node: n, Config: config, Address: address, RequestID: hex.EncodeToString(id[:]),
+		Node: n, Config: config, Address: address, RequestID: NewRequestID(),
 		WordPress: wordpress.Client{Transport: transport, Timeout: config.Timeout},
 	}
 }
