@@ -3,7 +3,6 @@ package sources
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -122,18 +121,8 @@ func (o *offered) run(ctx context.Context, c *tools.Call, own []schema.Property)
 
 // request sends a tool's request. The verb does not say whether it changes anything: the tool's hints do.
 func request(ctx context.Context, c *tools.Call, wp wordpress.Client, req wordpress.Request) (*wordpress.Response, error) {
-	if req.Safe = c.Tool.Hints.ReadOnly; req.Safe {
-		return wp.Do(ctx, req)
-	}
-	if err := c.Gate.Commit(ctx); err != nil {
-		return nil, err
-	}
-	resp, err := wp.Do(ctx, req)
-	if fault, ok := errors.AsType[*wordpress.Fault](err); ok && fault.Cause != wordpress.Busy {
-		fault.Unknown = true
-		wp.Watcher.Changed()
-	}
-	return resp, err
+	req.Safe, req.Changes = c.Tool.Hints.ReadOnly, !c.Tool.Hints.ReadOnly
+	return wp.Do(ctx, req)
 }
 
 // restResult sends a tool's request to a REST route, whose answer is the result.

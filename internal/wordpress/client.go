@@ -57,6 +57,8 @@ type Request struct {
 
 	// Safe marks a request that changes nothing although its method is not GET or OPTIONS.
 	Safe bool
+	// Changes marks a request that may change something whatever its method.
+	Changes bool
 	// Raw returns any answer as it came, for routes that do not answer in WordPress's own JSON.
 	Raw bool
 }
@@ -101,7 +103,7 @@ func Fetch[T any](ctx context.Context, c Client, req Request) (value T, err erro
 // Do makes a request, once. WordPress's refusal is an *Error, and a failure to get its answer a *Fault.
 func (c Client) Do(ctx context.Context, req Request) (*Response, error) {
 	req.Method = cmp.Or(req.Method, http.MethodGet)
-	change := !req.Safe && req.Method != http.MethodGet && req.Method != http.MethodOptions
+	change := req.Changes || !req.Safe && req.Method != http.MethodGet && req.Method != http.MethodOptions
 	if change && c.Watcher != nil {
 		if err := c.Watcher.Changing(ctx); err != nil {
 			return nil, err
