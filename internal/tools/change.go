@@ -27,6 +27,8 @@ type Change struct {
 	After  Fields `json:"after,omitzero"`  // set by apply; nil when the thing is gone
 
 	Scope []string `json:"scope,omitzero"` // the fields that the state holds, where they vary
+	// Saved changes with each save of the thing, so that an approval also holds for the fields outside Scope.
+	Saved string `json:"-"`
 
 	Private  bool   `json:"private,omitzero"`  // only a caller with pii may see the copy; true for any change that needed it
 	Personal bool   `json:"personal,omitzero"` // every field is masked, as in a user or a comment
@@ -121,7 +123,7 @@ func (ch *Change) preview(exposure policy.Exposure) Preview {
 		Before:  fieldsText(maskFields(before, exposure, ch.Personal)),
 		After:   fieldsText(maskFields(after, exposure, ch.Personal)),
 		Whole:   fieldsText(maskFields(ch.After, exposure, ch.Personal)),
-		Version: digestFields(ch.Before),
+		Version: digestFields(ch.Before) + ch.Saved,
 	}
 }
 

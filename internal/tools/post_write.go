@@ -82,7 +82,7 @@ func (w *postWrite) apply(ctx context.Context, c *Call) (Result, error) {
 	if w.before == nil {
 		w.scope = postScope(slices.DeleteFunc(slices.Collect(maps.Keys(w.sent)), func(name string) bool { return name == "status" }))
 	} else {
-		change.Thing = strconv.Itoa(w.post.ID)
+		change.Thing, change.Saved = strconv.Itoa(w.post.ID), shortDigest([]byte(w.post.Modified), 4)
 	}
 	change.Scope = w.scope
 	afterwards, err := w.planTrash(ctx, c, change)
