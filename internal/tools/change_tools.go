@@ -5,10 +5,12 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
@@ -113,17 +115,77 @@ func listChanges(ctx context.Context, c *Call) (Result, error) {
 		return Result{}, err
 	}
 	// A summary holds a title, which is private from the time that its post is.
-	private := map[string]bool{}
+	private, deleted := map[string]bool{}, map[int]bool{}
 	for _, e := range entries {
 		private[e.Target] = private[e.Target] || e.Private
 		e.Private = private[e.Target]
+		if e.Tool == deletePostTool {
+			deleted[e.postID()] = !e.Private
+		}
 	}
 	entries = slices.DeleteFunc(entries, func(e *changeEntry) bool {
 		return !e.visibleTo(c.User) || target != "" && !strings.EqualFold(e.Target, target)
 	})
-	list := mapList(pageOf(c, entries), func(e *changeEntry) changeItem { return describeChange(ctx, c, e) })
+	page := pageOf(c, entries)
+	if c.exposure() == policy.Hidden {
+		if err := markPrivateNow(ctx, c, page.Items, deleted); err != nil {
+			return Result{}, err
+		}
+	}
+	list := mapList(page, func(e *changeEntry) changeItem { return describeChange(ctx, c, e) })
 	list.Note = note
 	return Reply(list)
+}
+
+// postID is 0 for a change of anything but a post or its proposal.
+func (e *changeEntry) postID() (id int) {
+	if kind, thing, _ := strings.Cut(e.Target, ":"); kind == "post" || kind == "proposal" {
+		id, _ = strconv.Atoi(thing)
+	}
+	return id
+}
+
+// markPrivateNow marks the entries whose posts were made private outside the gateway. A post that WordPress does not
+// show counts as private, unless deleted says that it was not when the gateway deleted it.
+func markPrivateNow(ctx context.Context, c *Call, entries []*changeEntry, deleted map[int]bool) error {
+	entries = slices.DeleteFunc(slices.Clone(entries), func(e *changeEntry) bool { return e.Private || e.postID() == 0 })
+	open := maps.Clone(deleted)
+	byType := map[string][]int{}
+	for _, e := range entries {
+		if _, seen := open[e.postID()]; seen {
+			continue
+		}
+		change, err := loadCopy[Change](ctx, &c.Site, e.ID, c.Site.changePurpose("copy", e))
+		if errors.Is(err, store.ErrUnavailable) {
+			return err
+		} else if err == nil { // One damaged or pruned copy must not hide the list.
+			open[e.postID()], byType[change.Type] = false, append(byType[change.Type], e.postID())
+		}
+	}
+	for name, ids := range byType {
+		kinds, err := listPostTypes(ctx, c)
+		if err != nil {
+			return err
+		}
+		at := slices.IndexFunc(kinds, func(kind PostType) bool { return kind.Name == name && kind.Public })
+		if at < 0 {
+			continue
+		}
+		posts, err := readPosts(ctx, c, kinds[at], ids, nil)
+		if _, refused := errors.AsType[*wordpress.Error](err); err != nil && !refused {
+			return err
+		}
+		for id, p := range posts {
+			if err := recallTrashed(ctx, c, p); err != nil {
+				return err
+			}
+			open[id] = !p.private()
+		}
+	}
+	for _, e := range entries {
+		e.Private = !open[e.postID()]
+	}
+	return nil
 }
 
 // changeTarget spells a target as changes do. One of an unknown kind would look as if it had never changed.

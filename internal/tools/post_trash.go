@@ -13,6 +13,8 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
+const deletePostTool = "delete_post"
+
 var deletesPosts = []string{"delete_posts", "delete_pages"}
 
 var _ = declare(Tool{
@@ -50,7 +52,7 @@ var _ = declare(Tool{
 })
 
 var _ = declare(Tool{
-	Name: "delete_post", Title: "Delete a post for ever", Tier: policy.Dangerous, Capabilities: deletesPosts,
+	Name: deletePostTool, Title: "Delete a post for ever", Tier: policy.Dangerous, Capabilities: deletesPosts,
 	Hints: Hints{Destructive: true, Idempotent: true}, Confirm: true,
 	Description: "Delete a post with its revisions and comments. This cannot be undone, so prefer trash_post. A live or scheduled post also needs the publish tier.",
 	Args:        []schema.Property{postIDArg, typeArg},
