@@ -57,8 +57,8 @@ func (r *run) approve(ctx context.Context) error {
 	if r.approved.Has(tiers) || !s.Config.Approval.Covers(r.call.Tool.Name, tiers) {
 		return nil
 	}
-	if s.Caller.Door == tokens.DoorConsole && s.Config.Approval.Approves(s.Caller.User) {
-		return nil // Pressing the button was the approval.
+	if r.approvesItself() {
+		return nil
 	}
 	call, preview := r.request()
 	if r.rehearsal {
@@ -82,6 +82,11 @@ func (r *run) approve(ctx context.Context) error {
 		})
 	}
 	return s.notApproved(answer)
+}
+
+// approvesItself reports whether the call is a person's in the console, for whom pressing the button was the approval.
+func (r *run) approvesItself() bool {
+	return r.site.Caller.Door == tokens.DoorConsole && r.site.Config.Approval.Approves(r.site.Caller.User)
 }
 
 const maxSummary = 300

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"time"
@@ -25,6 +26,7 @@ type run struct {
 	notes    []string      // for the record's detail
 	approved policy.Tiers  // those for which a person has approved the call
 	retry    *retry        // set when the call has an idempotency key
+	judged   bool          // the call has come to Commit
 	intent   *audit.Intent // set once the record is stored
 	changed  bool          // WordPress may have changed
 
@@ -98,7 +100,7 @@ func (r *run) execute(ctx context.Context) (result tools.Result, err error) {
 		}
 	}
 	if result, err = r.call.Tool.Run(ctx, &r.call); err != nil {
-		return result, err
+		return result, r.screen(err)
 	}
 	if err = r.applyRules(); err == nil && reads {
 		err = r.approve(ctx)
@@ -106,11 +108,31 @@ func (r *run) execute(ctx context.Context) (result tools.Result, err error) {
 	return result, err
 }
 
+// screen holds a tool's error to the rules and approvals that guard private data. An error that comes before Commit
+// has passed neither, and may quote the target, as that of a stale version does.
+func (r *run) screen(err error) error {
+	own, isOwn := errors.AsType[*tools.Error](err)
+	tiers := r.call.Tiers()
+	private := (tiers &^ r.call.Tool.Tier).Has(policy.PII)
+	if !isOwn || !private || r.judged || r.access.Lacks(tiers) != "" || own.Reason == tools.ReasonNotConfirmed {
+		return err
+	}
+	if denied := r.applyRules(); denied != nil {
+		return denied
+	}
+	if !r.site.Config.Approval.Tiers.Has(policy.PII) || r.approved.Has(policy.PII) || r.approvesItself() {
+		return err
+	}
+	return &tools.Error{Reason: own.Reason, Refused: own.Refused, Message: "The call failed, and nothing was changed. The details are withheld, " +
+		"since they may quote private data and this site asks a person's approval for that. Check the arguments against `reason`, or read the target first."}
+}
+
 // Commit stands before every change.
 func (r *run) Commit(ctx context.Context) error {
 	if r.Committed() {
 		return nil
 	}
+	r.judged = true
 	if r.recheck != nil {
 		if err := r.recheck(ctx); err != nil {
 			return err

@@ -112,8 +112,9 @@ func (s *Site) runJob(ctx context.Context, name string, arguments jsontext.Value
 		return jobResult{}, true, err
 	}
 	kept := jobResult{Result: result}
-	if err == nil {
-		kept.Tiers = r.call.Tiers()
+	if r.call.Tool != nil {
+		// An error may quote the target too. The tiers for lack of which the call was refused do not count.
+		kept.Tiers = r.call.Tiers() & r.access.Held()
 	}
 	return kept, result.IsError, nil
 }

@@ -103,7 +103,7 @@ func (c *Call) Need(tiers policy.Tiers, why string) error {
 // Confirm refuses the call unless it came with confirm: true.
 func (c *Call) Confirm() error {
 	if !c.Args.Bool(ConfirmArg.Name) {
-		return Refuse("not_confirmed", "This cannot be done without confirm: true. Ask the person, then repeat the call with it.")
+		return Refuse(ReasonNotConfirmed, "This cannot be done without confirm: true. Ask the person, then repeat the call with it.")
 	}
 	return nil
 }

@@ -30,5 +30,8 @@ func BadArgument(name, format string, args ...any) *Error {
 
 const reasonNotFound = "not_found"
 
+// ReasonNotConfirmed is the reason of a call that lacks confirm: true.
+const ReasonNotConfirmed = "not_confirmed"
+
 // ReasonBadArguments is the reason of every error in a call's arguments.
 const ReasonBadArguments = "bad_arguments"
