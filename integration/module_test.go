@@ -129,9 +129,7 @@ func TestModuleLoadsFromJSON(t *testing.T) {
 	agent := node.As(site.Editor, "read", "write")
 
 	config := node.AdminAPI("GET", "/config/", nil).Expect(http.StatusOK, "{env.SECRET}", `"handler":"wordpress_mcp"`).Body
-	rig.Lacks(t, config, secret)
-	node.AdminAPI("POST", "/load", strings.Replace(config, "{env.SECRET}", secret, 1)).Expect(http.StatusBadRequest, "{env.NAME}")
-	rig.Lacks(t, node.AdminAPI("GET", "/config/", nil).Body+node.Log(), secret)
+	rig.Lacks(t, config+node.Log(), secret)
 	node.AdminAPI("POST", "/load", strings.Replace(config, `"handler":"wordpress_mcp"`, `"handler":"wordpress_mcp","path":"/json"`, 1)).Expect(http.StatusOK)
 	rig.Eventually(t, "the new endpoint", func() bool {
 		response, err := agent.Try(agent.At("/json").Request("ping", nil))

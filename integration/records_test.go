@@ -133,6 +133,8 @@ func TestRecordsOutliveRefusalsAndLeaveByAge(t *testing.T) {
 	for i := range 600 {
 		node.Client().From(fmt.Sprint("127.0.0.", 2+i%20)).Bearer("junk").RPC("ping", nil).Expect(http.StatusUnauthorized)
 	}
+	// Pruning follows a write, but not the last one before a stop.
+	rig.Eventually(t, "refusals to be pruned", func() bool { return len(storedRecords(node, rig.Args{"outcome": "refused"})) <= 250 })
 	node.Restart()
 	rig.Equal(t, "records of the call", len(storedRecords(node, rig.Args{"tool": "get_post"})), 1)
 	if refusals := len(storedRecords(node, rig.Args{"outcome": "refused"})); refusals == 0 || refusals > 300 {

@@ -82,10 +82,7 @@ type Client struct {
 // Client returns an anonymous client for the node's site.
 func (n *Node) Client() Client {
 	c := Client{t: n.t, node: n, from: loopback, version: Legacy, header: http.Header{}}
-	if n.Site != nil {
-		return c.On(n.Site.URL)
-	}
-	return c
+	return c.On(n.Site.URL)
 }
 
 // On turns to another site, by its URL.
@@ -202,7 +199,7 @@ func (n *Node) transport(from string) *http.Transport {
 				if err != nil {
 					return nil, err
 				}
-				if n.Site != nil && port == strconv.Itoa(n.Site.Port) {
+				if port == strconv.Itoa(n.Site.Port) {
 					return dialer.DialContext(ctx, network, n.Address())
 				}
 				return dialer.DialContext(ctx, network, net.JoinHostPort(loopback, port))

@@ -17,7 +17,6 @@ import (
 
 // Node is the built binary, with an admin endpoint and a data folder of its own.
 type Node struct {
-	// Site is nil for a node from [Start].
 	Site *Site
 	// IP is the loopback address that the node listens on, and Admin its admin endpoint.
 	IP, Admin string
@@ -48,14 +47,6 @@ func (s *Site) Serve(config Config) *Node {
 		ip = fmt.Sprintf("127.0.1.%d", number)
 	}
 	n := newNode(s.t, s, ip, config)
-	n.Start()
-	return n
-}
-
-// Start starts a node that belongs to no one site, from config.File.
-func Start(t T, config Config) *Node {
-	t.Helper()
-	n := newNode(t, nil, loopback, config)
 	n.Start()
 	return n
 }
@@ -111,7 +102,7 @@ func (n *Node) Start() {
 
 // hasCertificates reports whether Caddy has issued the site's, which it does in the background.
 func (n *Node) hasCertificates() bool {
-	if n.Site == nil || !n.Site.https {
+	if !n.Site.https {
 		return true
 	}
 	names := []string{n.Site.Host}
@@ -263,10 +254,7 @@ type Token struct{ ID, Token string }
 // "read,write", come last, so they may also name another --site or --name.
 func (n *Node) Token(user User, flags ...string) Token {
 	n.t.Helper()
-	args := []string{"token", "create", "--json", "--user", user.Login, "--name", "test"}
-	if n.Site != nil {
-		args = append(args, "--site", n.Site.URL)
-	}
+	args := []string{"token", "create", "--json", "--user", user.Login, "--name", "test", "--site", n.Site.URL}
 	made := n.WpmcpInput(user.AppPassword+"\n", append(args, flags...)...).JSON()
 	return Token{ID: made.Str("id"), Token: made.Str("token")}
 }

@@ -70,11 +70,6 @@ func Host(name string) Option { return option(func(s *Site) { s.Host = name }) }
 // Port puts the site on a given port, so that one server can have several sites.
 func Port(port int) Option { return option(func(s *Site) { s.Port = port }) }
 
-// Constant defines a constant in wp-config.php.
-func Constant(name string, value any) Option {
-	return option(func(s *Site) { s.constants[name] = value })
-}
-
 // Plugin adds a must-use plugin. See [Site.SetPlugin].
 func Plugin(name, source string) Option { return option(func(s *Site) { s.plugins[name] = source }) }
 
@@ -182,8 +177,6 @@ func (s *Site) defineConstants(socket string) {
 	if s.https {
 		defaults["WP_ENVIRONMENT_TYPE"] = "production"
 	}
-	maps.Copy(defaults, s.constants)
-	s.constants = Args{}
 	s.Define(defaults)
 }
 
