@@ -81,7 +81,7 @@ func (h *Handler) options() options {
 		"capability":  list("<capability>…", &h.Capabilities),
 		"lockout":     {syntax: "ip|user (<failures> <window> | off)", least: 2, most: 3, repeats: true, read: h.readLockout},
 		"allow":       list("pii|write|publish|dangerous…", &h.Allow),
-		"trusted_ips": {syntax: "<range>… | any | <ip source>", least: 1, most: many, repeats: true, read: h.readTrustedIPs},
+		"trusted_ips": {syntax: "<range>… | any | <ip source>", most: many, repeats: true, read: h.readTrustedIPs},
 		"tools":       {syntax: "only|except <pattern>…", least: 2, most: many, repeats: true, read: h.readTools},
 		"privacy":     one("mask|strict|off", &h.Privacy),
 		"rate_limit":  {syntax: "[credential|user|site] <calls> <window> | off", least: 1, most: 3, repeats: true, read: h.readRateLimit},
@@ -139,6 +139,10 @@ func (h *Handler) readRateLimit(d *caddyfile.Dispenser, words []string) (err err
 
 // readTrustedIPs takes ranges, or the name and options of one of Caddy's http.ip_sources modules.
 func (h *Handler) readTrustedIPs(d *caddyfile.Dispenser, words []string) error {
+	if len(words) == 0 {
+		h.TrustedIPs = append([]Setting{}, h.TrustedIPs...) // Named, and so no longer nil.
+		return nil
+	}
 	id := "http.ip_sources." + strings.ToLower(words[0])
 	if _, err := caddy.GetModule(id); err != nil {
 		appendWords(&h.TrustedIPs, words)

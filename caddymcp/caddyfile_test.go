@@ -63,7 +63,6 @@ var (
 		"allow write\npath /x":                     "`trusted_ips any`",
 		"allow {tiers}":                            "`trusted_ips <range>…`",
 		"trusted_ips 10.0.0.0/33":                  "203.0.113.0/24",
-		"trusted_ips":                              "trusted_ips <range>…",
 		"path /mcp/*":                              "like /mcp",
 		"url example.com":                          "like https://example.com",
 		"upstream 127.0.0.1:8080":                  "like http://127.0.0.1:8080",

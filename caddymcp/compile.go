@@ -107,7 +107,7 @@ func (h *Handler) checkTogether() error {
 		allowed, _ := policy.ParseTiers(string(tiers))
 		return tiers.varies() || allowed&^policy.Read != 0
 	})
-	if needsTrust && len(h.TrustedIPs)+len(h.TrustedSourcesRaw) == 0 && !h.trustsClients() {
+	if needsTrust && h.TrustedIPs == nil && len(h.TrustedSourcesRaw) == 0 && !h.trustsClients() {
 		return errors.New("`allow` needs `trusted_ips`, because its tiers work only from trusted addresses: " +
 			"add `trusted_ips <range>…` to name them, or `trusted_ips any` to trust every address")
 	}

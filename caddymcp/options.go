@@ -44,8 +44,8 @@ type Handler struct {
 
 	// Allow lists the tiers beside read that the site offers. Default: none.
 	Allow []Setting `json:"allow,omitempty"`
-	// TrustedIPs are the ranges from which those tiers work, or "any". Default: none.
-	TrustedIPs []Setting `json:"trusted_ips,omitempty"`
+	// TrustedIPs are the ranges from which those tiers work, or "any". Allow needs the list, and an empty one means nobody.
+	TrustedIPs []Setting `json:"trusted_ips,omitzero"`
 	// TrustedSourcesRaw add ranges to TrustedIPs.
 	TrustedSourcesRaw []stdjson.RawMessage `json:"trusted_ip_sources,omitempty" caddy:"namespace=http.ip_sources inline_key=source"`
 	// ToolsOnly and ToolsExcept pick tools by pattern. Default: all.

@@ -128,3 +128,11 @@ func TestPolicyForgedAddressGainsNothing(t *testing.T) {
 		})
 	}
 }
+
+func TestPolicyAnEmptyListTrustsNobody(t *testing.T) {
+	t.Parallel()
+	site := rig.NewSite(t)
+	agent := site.Gateway("allow write", "trusted_ips").Basic(site.Editor)
+	readsFirstPost(t, agent)
+	agent.CallError("create_post", rig.Args{"title": "Draft"}, "trusted_ips")
+}
