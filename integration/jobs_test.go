@@ -49,7 +49,9 @@ func TestJobsRunAnyPermittedToolForTheirCallerAlone(t *testing.T) {
 
 	agent.CallError("job_start", rig.Args{"tool": "update_settings"}, "Unknown tool")
 	agent.CallError("job_start", rig.Args{"tool": "get_post", "arguments": rig.Args{"id": "seven"}}, "id")
-	agent.CallError("job_start", rig.Args{"tool": "job_start"}, "another job")
+	for _, tool := range []string{"job_start", "job_status", "job_cancel"} {
+		agent.CallError("job_start", rig.Args{"tool": tool, "arguments": rig.Args{"id": id}}, "another job")
+	}
 	agent.From("127.0.0.2").CallError("job_start", rig.Args{"tool": "create_post"}, "trusted address")
 
 	published := jobsAwait(t, agent, jobsStart(agent, "create_post", rig.Args{"title": "Live", "status": "publish"}), "failed")

@@ -66,3 +66,25 @@ func TestOnlyTheNewestJobsAreKept(t *testing.T) {
 		t.Errorf("the next gave %d, %v", result, err)
 	}
 }
+
+func TestARefusedCredentialIsNotTriedAgain(t *testing.T) {
+	r, done, tries := newRunner(t), make(chan struct{}), 0
+	_, err := Start(t.Context(), r, owner, Work[int]{
+		Run: func(ctx context.Context, _ func(context.Context) error) (int, bool, error) {
+			<-ctx.Done()
+			time.Sleep(beat + beat/2) // A change that was sent is awaited.
+			return 7, false, nil
+		},
+		Allowed: func(context.Context) error {
+			tries++
+			return errors.New("the password was revoked")
+		},
+		After: func() { close(done) },
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if <-done; tries != 1 {
+		t.Errorf("it was tried %d times", tries)
+	}
+}

@@ -156,18 +156,20 @@ func (r *Runner) touch(ctx context.Context, o Owner, id string, start bool) erro
 func (r *Runner) keepAlive(o Owner, id string, over <-chan struct{}, allowed func(context.Context) error, stop context.CancelCauseFunc) {
 	ticker := time.NewTicker(beat)
 	defer ticker.Stop()
-	for {
+	for stopped := false; ; {
 		select {
 		case <-over:
 			return
 		case <-ticker.C:
 		}
 		err := r.touch(r.stopping, o, id, false)
-		if err == nil {
+		// Asking on would count a revoked password as one wrong guess after another.
+		if err == nil && !stopped {
 			err = allowed(r.stopping)
 		}
 		if err != nil && !errors.Is(err, store.ErrUnavailable) {
 			stop(err)
+			stopped = true
 		}
 	}
 }

@@ -2,6 +2,7 @@ package tools
 
 import (
 	"context"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -29,8 +30,9 @@ var _ = declare(Tool{
 	},
 	Run: func(ctx context.Context, c *Call) (Result, error) {
 		name := c.Args.String("tool")
-		if name == c.Tool.Name {
-			return Result{}, BadArgument("tool", "a job cannot start another job.")
+		// A result that held another job's would lose the tiers that guard it.
+		if slices.Contains([]string{"job_start", "job_status", "job_cancel"}, name) {
+			return Result{}, BadArgument("tool", "a job cannot start, check or cancel another job.")
 		}
 		return c.Gate.Jobs().Start(ctx, name, c.Args["arguments"])
 	},
