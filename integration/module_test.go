@@ -154,8 +154,7 @@ func TestModuleReloadsUnderLoad(t *testing.T) {
 	site := rig.NewSite(t)
 	config := rig.Config{Options: fmt.Sprintf("rate_limit %d 1h", quota)}
 	node := site.Serve(config)
-	// Caddy closes idle connections at a reload, which any request on one may cross.
-	agent := node.As(site.Editor).Header("Connection", "close")
+	agent := node.As(site.Editor).AcrossReloads()
 	guesser := node.Client().From("127.0.0.2").Basic("erika", "wrong")
 	for range 5 {
 		guesser.RPC("ping", nil).Expect(http.StatusUnauthorized)
@@ -184,6 +183,7 @@ func TestModuleReloadsUnderLoad(t *testing.T) {
 		t.Fatal(err)
 	}
 
+	// A call that reached the gateway and lost its answer would have one record too many.
 	made := int(calls.Load())
 	rig.Equal(t, "records", len(node.Audit(rig.Args{"tool": "get_post", "outcome": "ok"})), made)
 	guesser.RPC("ping", nil).Expect(http.StatusTooManyRequests)

@@ -77,6 +77,7 @@ type Client struct {
 	from    string
 	version string
 	header  http.Header
+	redials int
 }
 
 // Client returns an anonymous client for the node's site.
@@ -122,6 +123,13 @@ func (c Client) Header(name string, values ...string) Client {
 	return c
 }
 
+// AcrossReloads connects anew for each request, and again if the connection breaks. At a reload, Caddy closes idle
+// connections and those whose request it has not yet read, with this module or without.
+func (c Client) AcrossReloads() Client {
+	c.redials = 2
+	return c.Header("Connection", "close")
+}
+
 // Bearer signs in with a token.
 func (c Client) Bearer(token string) Client { return c.Header("Authorization", "Bearer "+token) }
 
@@ -161,7 +169,14 @@ func (c Client) HTTP() *http.Client {
 
 // Try sends a request and leaves a failure to the caller, so it suits goroutines and nodes that may be down.
 func (c Client) Try(request *http.Request) (Response, error) {
-	return exchange(c.t, c.HTTP().Do, request)
+	response, err := exchange(c.t, c.HTTP().Do, request)
+	if err == nil || c.redials == 0 || request.Context().Err() != nil {
+		return response, err
+	}
+	c.redials--
+	request = request.Clone(request.Context())
+	request.Body, _ = request.GetBody() // It reads a string.
+	return c.Try(request)
 }
 
 // Do sends a request.

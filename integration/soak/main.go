@@ -57,8 +57,7 @@ func newSoak(t rig.T, name, app string) *soak {
 	s := &soak{t: t, name: name, site: rig.NewSite(t, rig.Benchmark)}
 	s.config = rig.Config{App: app, Options: "allow write\ntrusted_ips 127.0.0.1\nrate_limit 100000000 1m"}
 	s.node = s.site.Serve(s.config)
-	// Caddy closes idle connections at a reload, which a request on one may cross.
-	s.agent = s.node.As(s.site.Editor, "read", "write").Header("Connection", "close")
+	s.agent = s.node.As(s.site.Editor, "read", "write").AcrossReloads()
 	return s
 }
 
