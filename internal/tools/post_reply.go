@@ -14,9 +14,12 @@ import (
 func (v postView) reply() (Result, error) {
 	const name = `,"content":`
 	content := v.Content
+	if content == nil || !utf8.Valid(content) {
+		return Reply(v)
+	}
 	v.Content = nil
 	result, err := Reply(v)
-	if err != nil || content == nil {
+	if err != nil {
 		return result, err
 	}
 	result.buffer = wordpress.NewBuffer()

@@ -12,6 +12,7 @@ import (
 
 func FuzzPostReply(f *testing.F) {
 	f.Add(`<\/p>\n\"a\\/b\\u00e9\" it\u2019s \ud83d\ude00 \u0022\u001f é`)
+	f.Add("not UTF-8: \xec")
 	f.Add(`\ud83d alone \ude00\ud83d\n`)
 	f.Fuzz(func(t *testing.T, escaped string) {
 		content := jsontext.Value(`"` + escaped + `"`)
