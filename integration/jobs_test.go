@@ -76,7 +76,7 @@ func TestJobsOutliveTheTimeoutAndAReloadAndAreCheckedAgain(t *testing.T) {
 	cancelled, revoked := jobsStart(agent, "create_post", rig.Args{"title": "Never"}), jobsStart(agent, "create_post", rig.Args{"title": "Never"})
 	agent.Call("job_cancel", rig.Args{"id": cancelled}).Want(rig.Args{"status": "cancelled"})
 	for range 7 {
-		jobsStart(agent, "job_status", rig.Args{"id": first})
+		jobsStart(agent, "site_info", rig.Args{})
 	}
 	agent.CallError("job_start", rig.Args{"tool": "site_info"}, "10 unfinished jobs")
 
