@@ -1,6 +1,7 @@
 package tokens
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -13,9 +14,13 @@ import (
 
 // Revoke ends connections on every node, with no help from WordPress. Tidy then deletes their passwords.
 func (k *Keeper) Revoke(ctx context.Context, ids ...string) error {
-	var all errgroup.Group
+	// The first failure starts no more, since each would wait out a store that is frozen. Those under way finish.
+	all, failed := errgroup.WithContext(context.WithoutCancel(ctx))
 	all.SetLimit(256) // Writes that come together share a commit, or a trip to Redis.
 	for _, id := range ids {
+		if failed.Err() != nil {
+			break
+		}
 		all.Go(func() error {
 			c, err := k.Amend(ctx, id, func(c *Connection) error {
 				if c.Revoked.IsZero() {
@@ -30,7 +35,7 @@ func (k *Keeper) Revoke(ctx context.Context, ids ...string) error {
 		})
 	}
 	// Those that did end must stop working, whatever became of the others.
-	return errors.Join(all.Wait(), k.Announce(ctx))
+	return cmp.Or(all.Wait(), k.Announce(ctx))
 }
 
 // End revokes a connection and deletes its password. If WordPress fails, the deletion is tried again later.
