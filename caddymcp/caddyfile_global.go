@@ -64,6 +64,12 @@ func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 		if count, inMinutes := strings.CutSuffix(strings.ToLower(string(retention)), "m"); inMinutes && strings.Trim(count, "0123456789") == "" {
 			return fmt.Errorf("audit_retention: %q is minutes and not months; write it in days, such as 180d, or in hours or seconds", retention)
 		}
+		for _, secret := range a.Secrets {
+			// check has better words for one that was meant as a placeholder.
+			if v.err == nil && !globalPlaceholder.MatchString(secret) && !namesASecret(secret) {
+				v.err = checkSecret(secret)
+			}
+		}
 		return v.err
 	})
 	if err != nil {

@@ -93,6 +93,7 @@ var (
 		"guard wp_cli a b {\nrefuse --user=admin\n}":            "a flag alone",
 	}
 	globalMistakes = map[string]string{
+		"secret short":              "openssl rand",
 		"store bolt x":              "`store file <path>`",
 		"store redis localhost:123": "redis://",
 		"audit_retention 6M":        "not months",

@@ -54,7 +54,7 @@ type OAuthClient struct {
 	// Name is shown on the consent page. Default: the ID.
 	Name         string   `json:"name,omitempty"`
 	RedirectURIs []string `json:"redirect_uris"`
-	// Secret must be {env.*} or {file.*}. Default: none, for a public client.
+	// Secret is best given as {env.*} or {file.*}. Default: none, for a public client.
 	Secret string `json:"secret,omitempty"`
 }
 

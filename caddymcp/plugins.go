@@ -67,7 +67,7 @@ type Server struct {
 	// Prefix goes before its tools' names. Default: none.
 	Prefix string `json:"prefix,omitempty"`
 	// Headers are a credential that all callers share, in place of their own application passwords. Each value
-	// must hold {env.*} or {file.*}.
+	// is best given as {env.*} or {file.*}.
 	Headers map[string]string `json:"headers,omitempty"`
 	// Capabilities are those of which the user needs one. Default: manage_options with Headers, else none.
 	Capabilities []string `json:"capabilities,omitempty"`
