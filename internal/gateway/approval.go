@@ -54,10 +54,7 @@ func (s *Site) ApprovalURL(id string) string {
 // approve lets the call pass if it needs no approval, or has one, which it then spends.
 func (r *run) approve(ctx context.Context) error {
 	s, tiers := r.site, r.call.Tiers()
-	if r.approved.Has(tiers) || !s.Config.Approval.Covers(r.call.Tool.Name, tiers) {
-		return nil
-	}
-	if r.approvesItself() {
+	if r.approved.Has(tiers) || !s.Config.Approval.Covers(r.call.Tool.Name, tiers) || r.approvesItself() {
 		return nil
 	}
 	call, preview := r.request()
