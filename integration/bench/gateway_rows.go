@@ -53,7 +53,7 @@ func (b *bench) getPost(node *rig.Node, credential http.Header, version string, 
 
 // proxied asks a node for the very reply that the gateway gets from the upstream. The gateway must have asked first.
 func (b *bench) proxied(node *rig.Node) workload {
-	request := rig.NewRequest(b.t, http.MethodGet, b.site.URL+b.upstream.askedURI(), nil)
+	request := rig.NewRequest(b.t, http.MethodPost, b.site.URL+b.upstream.askedURI(), nil)
 	return repeat(node.Address(), gatewayConnections, newTemplate(b.t, request, nil), expect(lastWords, 1))
 }
 

@@ -126,7 +126,7 @@ func (s *Site) fileFor(urlPath string) string {
 
 // Request is one that reached WordPress.
 type Request struct {
-	// Method is the one that WordPress acts on, after X-HTTP-Method-Override.
+	// Method is the one that WordPress acts on, after ?_method=.
 	Method, URI string
 	// User and Password are those of Basic authentication.
 	User, Password string

@@ -2,6 +2,7 @@ package tools
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"io"
@@ -20,7 +21,7 @@ import (
 type cannedSite map[string][]byte
 
 func (s cannedSite) RoundTrip(r *http.Request) (*http.Response, error) {
-	body := s[r.Method]
+	body := s[cmp.Or(r.URL.Query().Get("_method"), r.Method)]
 	if strings.Contains(r.URL.RawQuery, "/revisions") {
 		body = []byte("[]")
 	}

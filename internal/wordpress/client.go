@@ -61,6 +61,9 @@ type Request struct {
 	Changes bool
 	// Raw returns any answer as it came, for routes that do not answer in WordPress's own JSON.
 	Raw bool
+
+	// envelope has WordPress put its status and headers in the body.
+	envelope bool
 }
 
 // Basic is the Authorization value for an application password.
@@ -121,6 +124,9 @@ func (c Client) Do(ctx context.Context, req Request) (*Response, error) {
 		resp.change = change
 		if !req.Raw {
 			err = resp.check()
+		}
+		if err == nil && req.envelope {
+			err = resp.unwrap()
 		}
 	}
 	if fault, ok := errors.AsType[*Fault](err); ok {
@@ -183,32 +189,37 @@ func (c Client) exchange(ctx context.Context, req Request, change bool) (*Respon
 }
 
 // build addresses the route through ?rest_route=, the one form that works with every permalink setting and layout.
+//
+// Every request is a POST that names its real method in ?_method=. Hosts cache a GET whatever its headers say, web
+// servers answer DELETE on a folder with their own 405, and firewalls drop or refuse X-HTTP-Method-Override.
 func (c Client) build(ctx context.Context, req Request) *http.Request {
 	target := *c.Home
 	target.Path += "/"
 	target.RawQuery = "rest_route=" + strings.ReplaceAll(url.QueryEscape(req.Route), "%2F", "/")
+	if req.Method != http.MethodPost {
+		target.RawQuery += "&_method=" + req.Method // Early, because PHP drops what comes after max_input_vars.
+	}
+	if req.envelope {
+		target.RawQuery += "&_envelope=1"
+	}
 	if len(req.Query) > 0 {
 		target.RawQuery += "&" + req.Query.Encode()
 	}
-	header := http.Header{"Accept": {"application/json"}, "User-Agent": {"caddy-wpmcp"}}
+	header := http.Header{"Accept": {"application/json"}, "User-Agent": {"caddy-wpmcp"}, "Content-Length": {strconv.Itoa(len(req.Body))}}
 	if c.Authorization != "" {
 		header["Authorization"] = []string{c.Authorization}
 	}
+	if req.Method == http.MethodGet && !req.Changes {
+		// net/http then repeats the read when an idle connection turns out to be closed. It does not send the header.
+		header["X-Idempotency-Key"] = nil
+	}
 	out := http.Request{
-		Method: http.MethodGet, URL: &target, Host: target.Host, Header: header, Body: http.NoBody,
+		Method: http.MethodPost, URL: &target, Host: target.Host, Header: header, Body: http.NoBody,
 		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
 	}
-	if req.Method != http.MethodGet {
-		out.Method = http.MethodPost
-		if req.Method != http.MethodPost {
-			// Web servers answer DELETE and PUT on a folder with their own 405.
-			header.Set("X-HTTP-Method-Override", req.Method)
-		}
-		header.Set("Content-Length", strconv.Itoa(len(req.Body)))
-		if len(req.Body) > 0 {
-			header.Set("Content-Type", "application/json")
-			out.Body, out.ContentLength = io.NopCloser(bytes.NewReader(req.Body)), int64(len(req.Body))
-		}
+	if len(req.Body) > 0 {
+		header.Set("Content-Type", "application/json")
+		out.Body, out.ContentLength = io.NopCloser(bytes.NewReader(req.Body)), int64(len(req.Body))
 	}
 	maps.Copy(header, c.Header)
 	maps.Copy(header, req.Header)

@@ -22,6 +22,7 @@ type Response struct {
 	Body   []byte
 
 	change bool
+	total  int // of a list that came in an envelope
 	buffer *Buffer
 }
 
