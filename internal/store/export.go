@@ -89,7 +89,7 @@ func Export(ctx context.Context, s Store, w io.Writer) error {
 	}
 	for _, g := range kinds {
 		switch g.name {
-		case SpoolKind:
+		case SpoolKind, lockKind:
 		case HeadKind:
 			err = e.trail(ctx, g.site, logs[g.site])
 		default:

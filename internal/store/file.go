@@ -44,8 +44,7 @@ type File struct {
 	openErr  error
 	failedAt time.Time
 
-	locking sync.Mutex
-	locks   map[Key]chan struct{}
+	locks sync.Map // by Key, to a channel that closes when the lock is free
 }
 
 type fileWrite struct {
@@ -61,7 +60,6 @@ func NewFile(path string) *File {
 		writes:  make(chan *fileWrite),
 		closing: make(chan struct{}),
 		stopped: make(chan struct{}),
-		locks:   map[Key]chan struct{}{},
 	}
 	f.derived = derived{f}
 	return f
@@ -298,32 +296,6 @@ func (f *File) items(ctx context.Context, site, kind string, each func(item) err
 func (f *File) groups(_ context.Context, logs bool) (groups []group, err error) {
 	err = f.view(func(tx fileTx) { groups = tx.groups(logs) })
 	return groups, err
-}
-
-// Lock implements Store.
-func (f *File) Lock(ctx context.Context, key Key) (func(), error) {
-	for {
-		f.locking.Lock()
-		released, held := f.locks[key]
-		if !held {
-			released = make(chan struct{})
-			f.locks[key] = released
-		}
-		f.locking.Unlock()
-		if !held {
-			return sync.OnceFunc(func() {
-				f.locking.Lock()
-				defer f.locking.Unlock()
-				delete(f.locks, key)
-				close(released)
-			}), nil
-		}
-		select {
-		case <-released:
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
 }
 
 // Close implements Store.

@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"slices"
@@ -14,9 +13,6 @@ import (
 
 	"github.com/redis/go-redis/v9"
 )
-
-// Lease is how long a lock or a held place outlives its node.
-const Lease = 6 * time.Second
 
 // Redis is the store that nodes share. A site's keys start with the prefix and the hash tag {@site}:
 //
@@ -251,52 +247,6 @@ func (r *Redis) items(ctx context.Context, site, kind string, each func(item) er
 		}
 	}
 	return err
-}
-
-// leaseScript sets the time left on a lock that the caller holds. 0 frees it.
-var leaseScript = NewScript(`
-if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('PEXPIRE', KEYS[1], ARGV[2]) end
-return 1`)
-
-// Lock implements Store.
-func (r *Redis) Lock(ctx context.Context, key Key) (func(), error) {
-	name, holder := r.SiteKey(key.Site, "lock", escapeKind.Replace(key.Kind)+":"+key.ID), rand.Text()
-	// A try is not abandoned half way, or it could take a lock that nobody frees.
-	detached := context.WithoutCancel(ctx)
-	for attempt := 0; ; attempt++ {
-		reply, err := r.do(detached, newCommand("set", name, holder, "nx", "px", Lease.Milliseconds()))
-		if err != nil {
-			return nil, err
-		}
-		if reply.Val() != nil {
-			break
-		}
-		if err := Backoff(ctx, attempt); err != nil {
-			return nil, err
-		}
-	}
-	// When Redis cannot be reached, the lease runs out.
-	extend := func(by time.Duration) { _, _ = r.Run(detached, leaseScript, []string{name}, holder, by.Milliseconds()) }
-	stop := r.Renew(func() { extend(Lease) })
-	return sync.OnceFunc(func() { stop(); extend(0) }), nil
-}
-
-// Renew calls renew well within each Lease, until stop is called or the store is closed.
-func (r *Redis) Renew(renew func()) (stop func()) {
-	held, stop := context.WithCancel(r.closed)
-	go func() {
-		ticker := time.NewTicker(Lease / 4)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-ticker.C:
-				renew()
-			case <-held.Done():
-				return
-			}
-		}
-	}()
-	return stop
 }
 
 // Close implements Store.

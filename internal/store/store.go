@@ -48,6 +48,8 @@ type Store interface {
 	Sites(ctx context.Context) ([]string, error)
 	// Lock excludes other holders of key on every node. It waits until ctx ends.
 	Lock(ctx context.Context, key Key) (unlock func(), err error)
+	// Acquire is Lock for a holder whose work may go on without it.
+	Acquire(ctx context.Context, key Key) (*Lock, error)
 
 	// GetMany is Get for many keys in one round trip.
 	GetMany(ctx context.Context, keys []Key) []Result

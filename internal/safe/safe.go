@@ -1,0 +1,49 @@
+// Package safe keeps a panic on one of the gateway's goroutines from ending Caddy, and every site's pages with it.
+// net/http does that only for the goroutine of a request.
+package safe
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+
+	"go.uber.org/zap"
+)
+
+// ErrPanic is wrapped by the error that stands for a panic.
+var ErrPanic = errors.New("the gateway has a bug")
+
+// Log gives the logger that panics are reported to. Set it only while the program initialises.
+var Log = zap.L
+
+// Do calls f. If f panics, Do logs the stack and returns an error.
+func Do(f func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%w: %v", ErrPanic, cause)
+			Log().Error("recovered from a panic; please report it", zap.Error(err), zap.ByteString("stack", debug.Stack()))
+		}
+	}()
+	return f()
+}
+
+// Go is the go statement. Whatever others wait for, f must release with defer, or get its error from Do.
+func Go(f func()) { go Func(f)() }
+
+// Func wraps f for sync.WaitGroup.Go, time.AfterFunc and context.AfterFunc.
+func Func(f func()) func() {
+	return func() { _ = Do(func() error { f(); return nil }) } // Do has logged it.
+}
+
+// Task wraps f for errgroup.Group.Go.
+func Task(f func() error) func() error {
+	return func() error { return Do(f) }
+}
+
+// Flight wraps f for singleflight.Group, which passes a panic on to all who wait, and from DoChan ends the process.
+func Flight[T any](f func() (T, error)) func() (any, error) {
+	return func() (value any, err error) {
+		err = Do(func() (err error) { value, err = f(); return err })
+		return value, err
+	}
+}
