@@ -14,6 +14,8 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -22,8 +24,8 @@ import (
 // MaxResponse is the most that is read of one answer from WordPress.
 const MaxResponse = 64 << 20
 
-// lateChange is how long past the timeout a change is followed, to learn when PHP is done with it.
-const lateChange = 5 * time.Minute
+// LateChange is how long past the timeout a change is followed, to learn when PHP is done with it.
+const LateChange = 5 * time.Minute
 
 // Client makes requests to one site, as one user. It is a value: copy it to change a field.
 type Client struct {
@@ -35,6 +37,10 @@ type Client struct {
 	Authorization string      // empty for an anonymous visitor
 	Header        http.Header // sent with every request: the trace context
 	Watcher       Watcher     // may be nil
+	Meter         *Meter      // may be nil
+
+	readOnly bool
+	reserved *atomic.Int32 // counts the users of the slot that Reserve took
 }
 
 // Watcher follows a client's requests.
@@ -112,7 +118,10 @@ func (c Client) Do(ctx context.Context, req Request) (*Response, error) {
 			return nil, err
 		}
 	}
-	if err := c.Slots.Acquire(ctx); err != nil {
+	if err := c.permit(ctx, change); err != nil {
+		return nil, err
+	}
+	if err := c.acquireSlot(ctx); err != nil {
 		return nil, err
 	}
 	if change {
@@ -133,6 +142,7 @@ func (c Client) Do(ctx context.Context, req Request) (*Response, error) {
 		fault.Unknown = change
 	}
 	c.report(change, err)
+	c.count(change, err)
 	if err != nil {
 		return nil, err
 	}
@@ -159,7 +169,7 @@ func (c Client) exchange(ctx context.Context, req Request, change bool) (*Respon
 	defer cancel()
 	running, end := ctx, context.CancelFunc(func() {})
 	if change {
-		running, end = context.WithTimeout(context.WithoutCancel(ctx), c.Timeout+lateChange)
+		running, end = context.WithTimeout(context.WithoutCancel(ctx), c.Timeout+LateChange)
 	}
 	type answer struct {
 		resp *Response
@@ -169,13 +179,13 @@ func (c Client) exchange(ctx context.Context, req Request, change bool) (*Respon
 	out := c.build(running, req)
 	background(func() {
 		resp, err := roundTrip(c.Transport, out)
-		c.Slots.Release()
+		c.releaseSlot()
 		end()
 		done <- answer{resp, err}
 	})
 	select {
 	case a := <-done:
-		if ctx.Err() == nil {
+		if ctx.Err() == nil || change {
 			return a.resp, a.err
 		}
 	case <-ctx.Done():
@@ -185,6 +195,15 @@ func (c Client) exchange(ctx context.Context, req Request, change bool) (*Respon
 	}
 	fault := faultf(Slow, "WordPress did not answer within %s (timeout). Try again later, or ask the operator to raise `timeout`.", c.Timeout)
 	fault.Ended = running.Done()
+	if change {
+		fault.late = sync.OnceValue(func() error {
+			a := <-done
+			if a.err != nil {
+				return a.err
+			}
+			return a.resp.check()
+		})
+	}
 	return nil, fault
 }
 

@@ -55,6 +55,18 @@ type Fault struct { //nolint:errname // Error is a refusal, and the two are told
 	Err     error // for the operator's log
 	// Ended is set after a timeout. For a change, it is closed once WordPress is done with it.
 	Ended <-chan struct{}
+
+	late func() error // waits for the end of a change that timed out
+}
+
+// Settled waits for a change that failed with err, and reports whether PHP is known to be done with it. Only
+// WordPress's own answer shows that: a proxy that gives up answers in its place, and PHP carries on.
+func Settled(err error) bool {
+	fault, faulted := errors.AsType[*Fault](err)
+	if faulted && fault.late != nil {
+		return Settled(fault.late())
+	}
+	return !faulted || fault.Cause != Unreachable && fault.Cause != NotJSON
 }
 
 func (f *Fault) Error() string {
