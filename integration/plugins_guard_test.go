@@ -13,7 +13,7 @@ func TestGuards(t *testing.T) {
 	site := pluginsSite(t)
 	node := site.Gateway(allowAll, `
 		abilities {
-			dangerous acme/*
+			dangerous acme/* acme/run-sql acme/run-cli acme/read-file acme/search-files acme/write-files
 		}
 		guard sql acme/run-sql query {
 			safe_mode off

@@ -45,7 +45,7 @@ func TestAbilities(t *testing.T) {
 		read acme/* core/get-site-info
 		write acme/save-note
 		dangerous publish acme/remove-*
-		dangerous acme/*-file*
+		dangerous acme/read-file
 	}`)
 	editor, reader := node.Basic(site.Editor), node.As(site.Editor, "read")
 

@@ -40,7 +40,13 @@ function acme_adapt( string $tool, array $arguments ): array {
 	if ( 'mcp-adapter-get-ability-info' === $tool ) {
 		return array( 'name' => $ability->get_name(), 'description' => $ability->get_description(), 'input_schema' => $ability->get_input_schema(), 'meta' => $ability->get_meta() );
 	}
-	return array( 'success' => true, 'data' => $ability->execute( $ability->get_input_schema() ? $arguments['parameters'] : null ) );
+	// The Adapter declares its parameters as a required object, and hands them on as they are.
+	$parameters = $arguments['parameters'] ?? null;
+	$result     = rest_validate_value_from_schema( $parameters, array( 'type' => 'object' ), 'parameters' );
+	if ( true === $result ) {
+		$result = $ability->execute( $parameters || $ability->get_input_schema() ? $parameters : null );
+	}
+	return is_wp_error( $result ) ? array( 'success' => false, 'error' => $result->get_error_message() ) : array( 'success' => true, 'data' => $result );
 }
 
 function acme_answer( string $endpoint, string $method, array $params ): array {

@@ -1,6 +1,7 @@
 package sources
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"net/http"
@@ -35,6 +36,8 @@ type ability struct {
 	Description string         `json:"description"`
 	Input       jsontext.Value `json:"input_schema"`
 	Meta        jsontext.Value `json:"meta"`
+
+	objectsOnly bool // it is run through the MCP Adapter, which passes on no lone text, number or boolean
 }
 
 // claims reads annotations as PHP does. They may be [], or hold 1 for true.
@@ -50,7 +53,18 @@ func (a *ability) claims() claims {
 	return claims{claim("readonly"), claim("destructive"), claim("idempotent")}
 }
 
-// abilityRunner runs an ability. input is nil for one that takes none.
+// method is the one verb that WordPress takes for an ability with these annotations.
+func (c claims) method() string {
+	switch {
+	case claimed(c.readOnly):
+		return http.MethodGet
+	case claimed(c.destructive) && claimed(c.idempotent):
+		return http.MethodDelete
+	}
+	return http.MethodPost
+}
+
+// abilityRunner runs an ability. input is nil if the call gives none.
 type abilityRunner func(ctx context.Context, c *tools.Call, a *offered, input jsontext.Value) (tools.Result, error)
 
 // addAbility takes the ability if the operator has named it. It returns nil otherwise.
@@ -69,6 +83,11 @@ func (f *findings) addAbility(offers Offers, a *ability, run abilityRunner) *off
 		f.note(o.source, toolName(a.Name), reasonMetaTool)
 		return nil
 	}
+	if err == nil && single && a.objectsOnly && o.input.Properties[0].Schema.Type != schema.TypeArray {
+		f.note(o.source, toolName(a.Name), "its input is a single value, which the MCP Adapter cannot pass on; "+
+			"the plugin must set meta.show_in_rest, or list the ability as a tool of an MCP server")
+		return nil
+	}
 	declared := schema.Members(a.Input)
 	// WordPress refuses any input to an ability with no schema, and uses a schema's default only when there is none.
 	optional := len(declared) == 0 || declared.Has("default") && declared["default"].Kind() != 'n'
@@ -81,11 +100,18 @@ func (f *findings) addAbility(offers Offers, a *ability, run abilityRunner) *off
 		}
 		return run(ctx, c, o, args.JSON())
 	}
-	f.add(o, err)
+	f.add(o, offers.names(a.Name), err)
 	return o
 }
 
 func listAbilities(ctx context.Context, wp wordpress.Client, offers Offers) (f findings, _ error) {
+	// WordPress gives a query's values their types since 7.1. It tells no version, but that one also gave every ability meta.public.
+	untyped := false
+	defer func() {
+		for _, o := range f.tools {
+			o.untyped = untyped && o.claims.method() != http.MethodPost
+		}
+	}()
 	for page := 1; page <= maxPages; page++ {
 		query := url.Values{"per_page": {strconv.Itoa(abilitiesPage)}, "page": {strconv.Itoa(page)}, "_fields": {"name,label,description,input_schema,meta"}}
 		items, err := wordpress.Get[[]jsontext.Value](ctx, wp, AbilitiesRoute, query)
@@ -99,6 +125,7 @@ func listAbilities(ctx context.Context, wp wordpress.Client, offers Offers) (f f
 		for _, item := range items {
 			var a ability
 			if json.Unmarshal(item, &a, lenient) == nil {
+				untyped = untyped || !schema.Members(a.Meta).Has("public")
 				f.addAbility(offers, &a, runAbility)
 			}
 		}
@@ -110,17 +137,17 @@ func listAbilities(ctx context.Context, wp wordpress.Client, offers Offers) (f f
 	return f, nil
 }
 
-// runAbility uses the one verb that WordPress takes for the ability's annotations.
+// runAbility uses WordPress's own route.
 func runAbility(ctx context.Context, c *tools.Call, a *offered, input jsontext.Value) (_ tools.Result, err error) {
 	args := schema.Args{}
 	if input != nil {
 		args["input"] = input
 	}
-	wp, req := c.WP, wordpress.Request{Method: http.MethodPost, Route: AbilitiesRoute + "/" + a.origin + "/run"}
-	if claimed(a.claims.readOnly) {
-		req.Method = http.MethodGet
-	} else if claimed(a.claims.destructive) && claimed(a.claims.idempotent) {
-		req.Method = http.MethodDelete
+	wp, req := c.WP, wordpress.Request{Method: a.claims.method(), Route: AbilitiesRoute + "/" + a.origin + "/run"}
+	// A plugin that compares dry_run with true would take "1" for no, and what it deletes cannot be brought back.
+	if a.untyped && req.Method == http.MethodDelete && holdsBoolean(input) {
+		return tools.Result{}, tools.Fail(reasonUntyped, "Before WordPress 7.1 this ability would get true or false as text, and might misread it. Nothing was sent. "+
+			"Leave such arguments out, or ask the operator to update WordPress or to add the MCP Adapter as a `server`.")
 	}
 	if req.Method == http.MethodPost {
 		req.Body = args.JSON()
@@ -128,4 +155,14 @@ func runAbility(ctx context.Context, c *tools.Call, a *offered, input jsontext.V
 		return tools.Result{}, err
 	}
 	return restResult(ctx, c, wp, req)
+}
+
+const reasonUntyped = "wordpress_too_old"
+
+func holdsBoolean(value jsontext.Value) bool {
+	for d := jsontext.NewDecoder(bytes.NewBuffer(value)); ; {
+		if token, err := d.ReadToken(); err != nil || token.Kind() == 't' || token.Kind() == 'f' {
+			return err == nil
+		}
+	}
 }

@@ -95,21 +95,42 @@ func (a adapter) list(ctx context.Context, v visit, offers Offers, f *findings) 
 		return err
 	}
 	for i := range named {
-		var described ability
+		described := ability{objectsOnly: true}
 		if json.Unmarshal(answers[i], &described, lenient) != nil || described.Name != named[i].Name {
 			f.note("ability "+named[i].Name, toolName(named[i].Name), "%s does not describe it", a)
-		} else if o := f.addAbility(offers, &described, a.run); o != nil {
+		} else if o := f.addAbility(offers, &described, a.runner(described.Input)); o != nil {
 			o.capabilities, o.shared = a.Capabilities, a.shared()
 		}
 	}
 	return nil
 }
 
+// keepTypes has an ability that would get its input as text run through the adapter, which sends JSON. Who may
+// call it, and as whom, must stay the same.
+func (f *findings) keepTypes(adapted *offered) {
+	i := slices.IndexFunc(f.tools, func(o *offered) bool { return o.untyped && o.origin == adapted.origin })
+	if i >= 0 && !adapted.shared && len(adapted.capabilities) == 0 {
+		f.tools[i] = new(*f.tools[i]) // The listing is shared by other audiences.
+		f.tools[i].send = adapted.send
+	}
+}
+
+// runner fills in the schema's default. WordPress does that only for a call with no input, and the adapter requires one.
+func (a adapter) runner(inputSchema jsontext.Value) abilityRunner {
+	absent := schema.Members(inputSchema)["default"]
+	if kind := absent.Kind(); kind != '{' && kind != '[' {
+		absent = jsontext.Value("{}")
+	}
+	return func(ctx context.Context, c *tools.Call, o *offered, input jsontext.Value) (tools.Result, error) {
+		if input == nil {
+			input = absent
+		}
+		return a.run(ctx, c, o, input)
+	}
+}
+
 // run fixes the ability's name, so the agent's arguments can only be its parameters.
 func (a adapter) run(ctx context.Context, c *tools.Call, o *offered, input jsontext.Value) (tools.Result, error) {
-	if input == nil {
-		input = jsontext.Value("{}")
-	}
 	result, err := a.callTool(ctx, c, a.execute, schema.Args{"ability_name": schema.Quote(o.origin), "parameters": input})
 	if err != nil {
 		return tools.Result{}, err

@@ -53,6 +53,11 @@ func (offers Offers) mayMatch(name string) bool {
 	return slices.ContainsFunc(offers, func(o Offer) bool { return o.matches(name) })
 }
 
+// names reports whether the operator wrote the name in full.
+func (offers Offers) names(name string) bool {
+	return slices.ContainsFunc(offers, func(o Offer) bool { return !o.wild() && o.matches(name) })
+}
+
 // tiers returns what a tool needs, or none if it is not offered. Its own name overrules patterns, and patterns add
 // up. One pattern that stands under both a reading and a changing tier splits its tools between them.
 func (offers Offers) tiers(name string, readOnly bool) policy.Tiers {

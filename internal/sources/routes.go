@@ -133,7 +133,7 @@ func (f *findings) addRoute(route Route, routes index) {
 		f.add(&offered{
 			origin: source + " " + route.Name, source: source, name: route.Name, input: input, tiers: route.Tiers, capabilities: route.Capabilities,
 			about: cmp.Or(route.Description, "Calls "+route.Method+" "+route.Path+" of the site's REST API."), claims: said, send: bound.send,
-		}, err)
+		}, true, err)
 		return
 	}
 	f.note(source, route.Name, "WordPress's index has no such route with that verb; check the path, and that its plugin is active")

@@ -130,7 +130,7 @@ func (p *peer) addTool(f *findings, t *serverTool) {
 		result, err := p.callTool(ctx, c, t.Name, args)
 		return toolResult(result), err
 	}
-	f.add(o, err)
+	f.add(o, p.Tools.names(t.Name), err)
 }
 
 func callParams(name string, args schema.Args) schema.Args {

@@ -282,6 +282,8 @@ func (s *Shelf) gather(audience string) (all findings, version int) {
 			for _, o := range l.tools {
 				if first, given := givenBy[o.origin]; !given || first == i {
 					givenBy[o.origin], all.tools = i, append(all.tools, o)
+				} else {
+					all.keepTypes(o)
 				}
 			}
 			all.problems = append(all.problems, slices.DeleteFunc(slices.Clone(l.problems), func(p Problem) bool {

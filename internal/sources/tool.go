@@ -40,6 +40,7 @@ type offered struct {
 	tiers        policy.Tiers
 	capabilities []string
 	shared       bool // it is called with the operator's credential
+	untyped      bool // its arguments reach the plugin as text: "1" for true
 	send         func(ctx context.Context, c *tools.Call, args schema.Args) (tools.Result, error)
 }
 
@@ -51,11 +52,17 @@ type findings struct {
 	awaited    bool // it has yet to
 }
 
-// add takes a tool, or notes why its schema cannot be used.
-func (f *findings) add(o *offered, unrepaired error) {
+// add takes a tool, or notes why it cannot be offered. named is false if only a pattern matches it.
+func (f *findings) add(o *offered, named bool, unrepaired error) {
 	if unrepaired != nil {
 		f.note(o.source, toolName(o.name), "its schema cannot be repaired: %v", unrepaired)
 		return
+	}
+	if !named {
+		if what := o.unbounded(); what != "" {
+			f.note(o.source, toolName(o.name), "it seems to be a tool that %s, which no pattern takes; name it in full to offer it", what)
+			return
+		}
 	}
 	f.tools = append(f.tools, o)
 }

@@ -3,6 +3,7 @@ package sources
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -32,6 +33,10 @@ type candidate struct {
 
 func (s *Shelf) build(ctx context.Context, found findings) *View {
 	candidates := s.name(found.tools)
+	// What one source cannot offer, another may.
+	found.problems = slices.DeleteFunc(found.problems, func(p Problem) bool {
+		return slices.ContainsFunc(candidates, func(c *candidate) bool { return c.offered.source == p.Source })
+	})
 	view := new(View)
 	s.noteUnmatched(&found, candidates)
 	if s.config.Pin {
@@ -96,7 +101,8 @@ func (s *Shelf) noteUnmatched(found *findings, candidates []*candidate) {
 	}
 	explained := slices.ContainsFunc(found.problems, func(p Problem) bool { return p.Source == abilitiesSource })
 	for _, offer := range s.config.Abilities {
-		if !explained && !slices.ContainsFunc(candidates, func(c *candidate) bool { return offer.matches(c.offered.origin) }) {
+		noted := slices.ContainsFunc(found.problems, func(p Problem) bool { return offer.matches(strings.TrimPrefix(p.Source, "ability ")) })
+		if !explained && !noted && !slices.ContainsFunc(candidates, func(c *candidate) bool { return offer.matches(c.offered.origin) }) {
 			found.note(abilitiesSource, "", "%q matches no ability that can be offered; an ability needs meta.show_in_rest or the MCP Adapter as a `server`, "+
 				"and must be read-only for a pattern under read or pii", offer.Pattern)
 		}
