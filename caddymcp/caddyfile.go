@@ -1,13 +1,10 @@
 package caddymcp
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
 
-	"github.com/caddyserver/caddy/v2"
-	"github.com/caddyserver/caddy/v2/caddyconfig"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
 )
@@ -55,8 +52,7 @@ func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	// Options that do not go together are blamed on the line since which they have not.
 	clash := false
 	err := all.readBlock(d, func() error {
-		_, err := h.compileSources(unexpanded)
-		err = cmp.Or(h.compile(), err)
+		err := h.compile(unexpanded)
 		if was := clash; err == nil {
 			if clash = h.checkTogether() != nil; clash && !was {
 				blame = d.Token()
@@ -75,13 +71,13 @@ func (h *Handler) options() options {
 		"path":        one("<path>", &h.Path),
 		"url":         one("<public URL>", &h.URL),
 		"upstream":    {syntax: "<URL>", least: 1, most: 1, read: h.readUpstream},
-		"enabled":     one("true|false|<placeholder>", &h.Enabled),
+		"enabled":     one("on|off|<placeholder>", &h.Enabled),
 		"origins":     list("<origin>… | any", &h.Origins),
 		"auth":        list("token|oauth|app_password|jwt…", &h.Auth),
 		"capability":  list("<capability>…", &h.Capabilities),
 		"lockout":     {syntax: "ip|user (<failures> <window> | off)", least: 2, most: 3, repeats: true, read: h.readLockout},
 		"allow":       list("pii|write|publish|dangerous…", &h.Allow),
-		"trusted_ips": {syntax: "<range>… | any | <ip source>", most: many, repeats: true, read: h.readTrustedIPs},
+		"trusted_ips": addressList(&h.TrustedIPs, &h.TrustedSourcesRaw),
 		"tools":       {syntax: "only|except <pattern>…", least: 2, most: many, repeats: true, read: h.readTools},
 		"privacy":     one("mask|strict|off", &h.Privacy),
 		"rate_limit":  {syntax: "[credential|user|site] <calls> <window> | off", least: 1, most: 3, repeats: true, read: h.readRateLimit},
@@ -108,7 +104,7 @@ func readLimit(d *caddyfile.Dispenser, name string, words []string) (Limit, erro
 	switch {
 	case len(words) == 2:
 		return Limit{Count: Setting(words[0]), Window: Setting(words[1])}, nil
-	case len(words) == 1 && strings.EqualFold(words[0], "off"):
+	case len(words) == 1 && isOff(words[0]):
 		return Limit{Count: "off"}, nil
 	}
 	return Limit{}, d.Errf("%s needs a count and a window, as in `%s 100 5m`, or `off`", name, name)
@@ -129,32 +125,11 @@ func (h *Handler) readLockout(d *caddyfile.Dispenser, words []string) error {
 
 func (h *Handler) readRateLimit(d *caddyfile.Dispenser, words []string) (err error) {
 	var limit RateLimit
-	if len(words) == 3 || len(words) == 2 && slices.Contains([]string{"credential", "user", "site"}, strings.ToLower(words[0])) {
+	if len(words) == 3 || len(words) == 2 && slices.Contains(scopes, strings.ToLower(words[0])) {
 		limit.Per, words = words[0], words[1:]
 	}
 	limit.Limit, err = readLimit(d, "rate_limit", words)
 	h.RateLimits = append(h.RateLimits, limit)
-	return err
-}
-
-// readTrustedIPs takes ranges, or the name and options of one of Caddy's http.ip_sources modules.
-func (h *Handler) readTrustedIPs(d *caddyfile.Dispenser, words []string) error {
-	if len(words) == 0 {
-		h.TrustedIPs = append([]Setting{}, h.TrustedIPs...) // Named, and so no longer nil.
-		return nil
-	}
-	id := "http.ip_sources." + strings.ToLower(words[0])
-	if _, err := caddy.GetModule(id); err != nil {
-		appendWords(&h.TrustedIPs, words)
-		return nil //nolint:nilerr // It is no module, so it is a range.
-	}
-	for range words[1:] {
-		d.Prev()
-	}
-	source, err := caddyfile.UnmarshalModule(d, id)
-	if err == nil {
-		h.TrustedSourcesRaw = append(h.TrustedSourcesRaw, caddyconfig.JSONModuleObject(source, "source", strings.ToLower(words[0]), nil))
-	}
 	return err
 }
 
@@ -173,10 +148,8 @@ func (h *Handler) readPrompt(d *caddyfile.Dispenser, words []string) error {
 	if globalPlaceholder.MatchString(prompt.File) {
 		return nil
 	}
-	if _, err := prompt.load(); err != nil {
-		return d.WrapErr(err)
-	}
-	return nil
+	_, err := prompt.load()
+	return atLine(err, d.Token())
 }
 
 var _ caddyfile.Unmarshaler = (*Handler)(nil)

@@ -1,7 +1,6 @@
 package caddymcp
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -60,27 +59,17 @@ func appendWords[T ~string](into *[]T, words []string) {
 // toggle is an option that is on when it is named, and may say so.
 func toggle(into *bool) option {
 	return option{syntax: "[on|off]", most: 1, read: func(d *caddyfile.Dispenser, words []string) error {
-		on, known := onOrOff(cmp.Or(strings.Join(words, ""), "on"))
-		if *into = on; !known {
-			return d.Errf("%q is no switch: write on or off", words[0])
-		}
-		return nil
+		v := &values{expand: literal}
+		*into = v.on("this switch", Setting(strings.Join(words, "")), true)
+		return atLine(v.err, d.Token())
 	}}
 }
 
-// onOrOff reads a switch in any of its usual spellings.
-func onOrOff(text string) (on, known bool) {
-	switch strings.ToLower(text) {
-	case "on", "true", "yes", "1":
-		return true, true
-	case "off", "false", "no", "0":
-		return false, true
-	}
-	return false, false
-}
-
-// atLine is Dispenser.WrapErr for a line that the dispenser has left.
+// atLine is Dispenser.WrapErr for a line that the dispenser may have left, and for an error that may be nil.
 func atLine(err error, line caddyfile.Token) error {
+	if err == nil {
+		return nil
+	}
 	d := caddyfile.NewDispenser([]caddyfile.Token{line})
 	d.Next()
 	return d.WrapErr(err)

@@ -1,6 +1,7 @@
 package caddymcp
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -57,7 +58,7 @@ func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 		"audit_retention":   one("<duration>", &retention),
 		"audit_max_records": one("<count>", &maxRecords),
 	}.readBlock(d, func() error {
-		v := &values{fill: func(s Setting) string { return string(s) }}
+		v := &values{expand: literal}
 		a.AuditRetention = caddy.Duration(v.duration("audit_retention", retention, 0))
 		a.AuditMaxRecords = v.count("audit_max_records", maxRecords, 0)
 		// Whoever means months would lose the records.
@@ -72,13 +73,7 @@ func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 		}
 		return v.err
 	})
-	if err != nil {
-		return err
-	}
-	if err := a.check(); err != nil {
-		return d.WrapErr(err)
-	}
-	return nil
+	return cmp.Or(err, atLine(a.check(), d.Token()))
 }
 
 func (a *App) readStore(d *caddyfile.Dispenser, words []string) error {

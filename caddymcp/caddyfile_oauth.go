@@ -1,6 +1,7 @@
 package caddymcp
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
@@ -33,9 +34,6 @@ func (h *Handler) oauthOptions() options {
 	return options{"oauth": {syntax: "{ <option>… }", read: h.readOAuth}, "jwt": {syntax: "{ issuer <issuer> … }", read: h.readJWT}}
 }
 
-// unexpanded leaves placeholders for the load to fill in.
-func unexpanded(_, text string) (string, error) { return text, nil }
-
 func (h *Handler) readOAuth(d *caddyfile.Dispenser, _ []string) error {
 	o := new(OAuth)
 	h.OAuth = o
@@ -54,14 +52,13 @@ func (h *Handler) readOAuth(d *caddyfile.Dispenser, _ []string) error {
 			return o.readTrust(d, words)
 		}},
 	}.readBlock(d, func() error {
-		_, err := o.server(unexpanded)
-		return err
+		v := &values{expand: unexpanded}
+		o.server(v)
+		return v.err
 	})
 	// A client may come after the line that trusts it.
 	for i := 0; err == nil && i < len(o.Trust); i++ {
-		if err = o.checkTrust(o.Trust[i]); err != nil {
-			err = atLine(err, trustLines[i])
-		}
+		err = atLine(o.checkTrust(o.Trust[i]), trustLines[i])
 	}
 	return err
 }
@@ -83,31 +80,19 @@ func (o *OAuth) readTrust(d *caddyfile.Dispenser, words []string) error {
 	if which == nil {
 		return d.Err("write `trust client <id> <range>…` or `trust redirect_uri <URI> <range>…`")
 	}
-	var own Handler
-	if err := own.readTrustedIPs(d, words[2:]); err != nil {
-		return err
-	}
-	*which, trust.IPs, trust.SourcesRaw = words[1], own.TrustedIPs, own.TrustedSourcesRaw
-	o.Trust = append(o.Trust, trust)
-	if _, err := own.trust((&values{fill: withoutPlaceholders}).words(trust.IPs)); err != nil {
-		return d.WrapErr(err)
-	}
-	return nil
+	*which, o.Trust = words[1], append(o.Trust, trust)
+	err := addressList(&trust.IPs, &trust.SourcesRaw).read(d, words[2:])
+	v := &values{expand: withoutPlaceholders}
+	v.addresses("trust", trust.IPs, nil)
+	return cmp.Or(err, atLine(v.err, d.Token()))
 }
 
 func (h *Handler) readJWT(d *caddyfile.Dispenser, _ []string) error {
 	h.JWT = new(JWT)
-	err := options{
+	return options{
 		"issuer":     one("<issuer>", &h.JWT.Issuer),
 		"audience":   one("<audience>", &h.JWT.Audience),
 		"jwks":       one("<URL>", &h.JWT.JWKS),
 		"algorithms": list("<name>…", &h.JWT.Algorithms),
 	}.readBlock(d, nil)
-	if err != nil {
-		return err
-	}
-	if _, _, err := h.JWT.door(unexpanded); err != nil {
-		return d.WrapErr(err)
-	}
-	return nil
 }

@@ -175,14 +175,11 @@ func TestADirectiveTakesNoPathMatcher(t *testing.T) {
 // loaded is what a directive comes to, in a form that can be compared.
 func loaded(t *testing.T, lines string) string {
 	t.Helper()
-	h, err := readPluginOptions(lines)
+	h, err := readDirective(lines)
 	if err != nil {
 		t.Fatalf("%q: %v", lines, err)
 	}
-	config, err := h.compileSources(unexpanded)
-	if err != nil {
-		t.Fatal(err)
-	}
+	config := h.base.Plugins.Sources
 	text := fmt.Sprint(config.Abilities, config.Routes, config.Pin, policy.Capabilities{"edit_pages": true}.Any(h.base.Capabilities...))
 	for _, server := range config.Servers {
 		text += fmt.Sprint(server, server.Header)
@@ -259,7 +256,7 @@ func FuzzCaddyfile(f *testing.F) {
 		}
 		_ = new(App).UnmarshalCaddyfile(caddyfile.NewDispenser(tokens))
 		if h := new(Handler); h.UnmarshalCaddyfile(caddyfile.NewDispenser(tokens)) == nil {
-			if err := h.compile(); err != nil {
+			if err := h.compile(unexpanded); err != nil {
 				t.Fatalf("%q was taken, and then: %v", options, err)
 			}
 		}

@@ -29,40 +29,33 @@ const ownInstructions = "These tools work on one WordPress site, as one WordPres
 
 // compile checks each option by itself, and fills in h.base. It does no I/O, so the Caddyfile's parser runs it after
 // every line and can say which line is wrong.
-func (h *Handler) compile() error {
+func (h *Handler) compile(expand expander) error {
+	v := &values{expand: expand}
 	h.base = gateway.Config{Path: "/" + strings.Trim(cmp.Or(h.Path, "/mcp"), "/")}
 	base := &h.base
 	if base.Path == "/" || base.Path != path.Clean(base.Path) || strings.ContainsAny(base.Path, `*?#{}%"\ `) {
-		return fmt.Errorf("path %q cannot be the endpoint's: write a plain one like /mcp", h.Path)
+		v.failf("path %q cannot be the endpoint's: write a plain one like /mcp", h.Path)
 	}
-	var onlyErr, exceptErr, privacyErr, capabilityErr error
-	if base.Capabilities, capabilityErr = parseCapabilities(h.Capabilities); len(base.Capabilities) == 0 {
-		base.Capabilities = []string{"edit_posts"}
-	}
+	base.Capabilities = v.capabilities(h.Capabilities, "edit_posts")
 	base.Server.Instructions = strings.TrimSpace(ownInstructions + "\n\n" + strings.TrimSpace(h.Instructions))
-	base.Tools.Only, onlyErr = policy.ParsePatterns(h.ToolsOnly...)
-	base.Tools.Except, exceptErr = policy.ParsePatterns(h.ToolsExcept...)
-	if h.Privacy != "" {
-		base.Privacy, privacyErr = policy.ParsePrivacy(h.Privacy)
+	base.Tools.Only = parseList(v, "tools", policy.ParsePatterns, h.ToolsOnly)
+	base.Tools.Except = parseList(v, "tools", policy.ParsePatterns, h.ToolsExcept)
+	base.Privacy, _ = policy.ParsePrivacy(v.choice("privacy", Setting(h.Privacy), "mask", "strict", "off"))
+	base.Fetcher = fetch.New(parseList(v, "fetch_allow", policy.ParseRanges, h.FetchAllow))
+	h.compileDoors(v)
+	h.compileOrigins(v)
+	h.compileConsole(v)
+	h.compileApproval(v)
+	h.compileSources(v)
+	h.authorization = cmp.Or(h.OAuth, &OAuth{}).server(v)
+	if h.JWT != nil {
+		base.Doors.JWT, h.jwks = h.JWT.door(v)
 	}
-	open, fetchErr := policy.ParseRanges(h.FetchAllow...)
-	base.Fetcher = fetch.New(open)
 	_, placeErr := h.resolve(withoutPlaceholders)
-	return cmp.Or(capabilityErr, onlyErr, exceptErr, privacyErr, fetchErr, placeErr, h.compileDoors(), h.compileOrigins(), h.Upstream.check(), h.checkPrompts())
+	return cmp.Or(v.err, placeErr, h.Upstream.check(), h.checkPrompts())
 }
 
-// parseCapabilities takes each name in lower case as well, which all of WordPress's own are.
-func parseCapabilities(lists []string) (names []string, _ error) {
-	for _, name := range policy.Words(lists...) {
-		if Setting(name).varies() {
-			return nil, fmt.Errorf("capability takes no placeholder such as %s: name one, such as edit_posts", name)
-		}
-		names = append(names, name, strings.ToLower(name))
-	}
-	return slices.Compact(names), nil
-}
-
-func (h *Handler) compileDoors() error {
+func (h *Handler) compileDoors(v *values) {
 	doors := &h.base.Doors
 	if len(h.Auth) == 0 {
 		doors.Token, doors.OAuth, doors.AppPassword = true, true, true
@@ -77,10 +70,10 @@ func (h *Handler) compileDoors() error {
 			doors.AppPassword = true
 		case tokens.DoorJWT: // Its block opens it.
 		default:
-			return fmt.Errorf("unknown door %q: auth takes token, oauth, app_password and jwt", door)
+			v.failf("unknown door %q: auth takes token, oauth, app_password and jwt", door)
 		}
 	}
-	return nil
+	doors.AppPassword = doors.AppPassword && !h.passwordsCouldApprove()
 }
 
 // namesDoor reports whether `auth` names the door, as opposed to leaving it open by default.
@@ -88,17 +81,16 @@ func (h *Handler) namesDoor(door string) bool {
 	return slices.ContainsFunc(policy.Words(h.Auth...), func(named string) bool { return strings.EqualFold(named, door) })
 }
 
-func (h *Handler) compileOrigins() error {
+func (h *Handler) compileOrigins(v *values) {
 	for _, word := range policy.Words(h.Origins...) {
 		origin, err := gateway.CanonicalURL(word)
 		if strings.EqualFold(word, "any") {
 			origin = "any"
 		} else if err != nil || strings.Count(origin, "/") != 2 {
-			return fmt.Errorf("%q is not an origin: write it like https://app.example.com, or write any", word)
+			v.failf("%q is not an origin: write it like https://app.example.com, or write any", word)
 		}
 		h.base.Origins = append(h.base.Origins, origin)
 	}
-	return nil
 }
 
 // checkTogether checks the options against each other.
@@ -114,7 +106,7 @@ func (h *Handler) checkTogether() error {
 	if _, address, _ := strings.Cut(string(h.URL), "://"); strings.HasSuffix(strings.TrimRight(address, "/"), h.base.Path) {
 		return fmt.Errorf("url is the site's address and not the endpoint's: take %s off its end or, if WordPress is in that folder, set another `path`", h.base.Path)
 	}
-	return cmp.Or(h.checkToolNames(), h.checkOAuth(), h.checkConsole())
+	return cmp.Or(h.checkToolNames(), h.checkOAuth(), h.checkApproval())
 }
 
 // checkToolNames finds a misspelt name, which under `tools except` would leave the tool on. Plugins' tools are known

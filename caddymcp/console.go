@@ -3,13 +3,9 @@ package caddymcp
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
-	"github.com/caddyserver/caddy/v2"
-
 	"github.com/caddywpmcp/caddy-wpmcp/internal/console"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
@@ -35,21 +31,14 @@ func (h *Handler) consoleOptions() options {
 	}
 }
 
-func (h *Handler) checkConsole() error {
-	_, consoleErr := h.parseConsole()
-	approval, err := h.parseApproval()
-	switch {
-	case consoleErr != nil || err != nil:
-		return errors.Join(consoleErr, err)
-	case h.passwordsCouldApprove() && h.namesDoor(tokens.DoorAppPassword):
+func (h *Handler) checkApproval() error {
+	if h.passwordsCouldApprove() && h.namesDoor(tokens.DoorAppPassword) {
 		return errors.New("`require_approval` does not go with the app_password door, since whoever holds an application password could fake the console's sign-in: " +
 			"take app_password out of `auth`, or add `lockdown` without `except`")
-	case h.hasSources():
-		return nil // Plugins' tools are known only once WordPress has been asked.
 	}
-	// A misspelt tier is a pattern too, and would let every call through.
-	for _, pattern := range approval.Tools {
-		if !tools.Builtin().Matches(policy.Patterns{pattern}) {
+	// A misspelt tier is a pattern too, and would let every call through. Plugins' tools are known only once WordPress has been asked.
+	for _, pattern := range h.base.Approval.Tools {
+		if !h.hasSources() && !tools.Builtin().Matches(policy.Patterns{pattern}) {
 			return fmt.Errorf("require_approval: %q is not a tier (%s) and matches no tool; `caddy wpmcp tools` lists the tools", pattern, policy.All)
 		}
 	}
@@ -61,32 +50,31 @@ func (h *Handler) passwordsCouldApprove() bool {
 	return len(h.RequireApproval) > 0 && (h.Lockdown == nil || len(h.Lockdown.Except) > 0)
 }
 
-func (h *Handler) parseConsole() (*console.Console, error) {
-	switch strings.ToLower(strings.Join(policy.Words(h.Console...), " ")) {
-	case "off", "false":
-		return nil, nil
-	case "on", "true", "any":
-		return &console.Console{}, nil
+func (h *Handler) compileConsole(v *values) {
+	h.console = &console.Console{}
+	text := v.text("console", strings.Join(h.Console, " "))
+	words := policy.Words(text)
+	switch on, isSwitch := switchWords[strings.ToLower(strings.Join(words, " "))]; {
+	case len(words) == 0 && len(h.Console) > 0:
+		v.failf("console: the list of addresses is empty; name some, or write on or off")
+	case isSwitch && !on:
+		h.console = nil
+		return
+	case !isSwitch && !strings.EqualFold(strings.Join(words, " "), "any") && !globalPlaceholder.MatchString(text):
+		var err error
+		if h.console.From, err = policy.ParseRanges(words...); err != nil {
+			v.failf("console: %w; or write only on or off", err)
+		}
 	}
-	from, err := policy.ParseRanges(h.Console...)
-	if err != nil {
-		return nil, fmt.Errorf("console: %w; or write only on or off", err)
-	}
-	if len(from) == 0 && len(h.Console) > 0 {
-		return nil, errors.New("console: the list of addresses is empty; name some, or write on or off")
-	}
-	return &console.Console{From: from}, nil
+	h.base.Approval.Page = console.ApprovalPath
 }
 
-func (h *Handler) parseApproval() (config gateway.ApprovalConfig, err error) {
-	approver, words := strings.ToLower(strings.TrimSpace(h.Approver)), policy.Words(h.RequireApproval...)
-	if !slices.Contains([]string{"", "user", "admin"}, approver) {
-		return config, fmt.Errorf("approver is %q: write user or admin", h.Approver)
-	}
+func (h *Handler) compileApproval(v *values) {
+	config, words := &h.base.Approval, policy.Words(h.RequireApproval...)
 	if len(words) == 0 && len(h.RequireApproval) > 0 {
-		return config, errors.New("require_approval is empty: name tiers or tools, or leave it out")
+		v.failf("require_approval is empty: name tiers or tools, or leave it out")
 	}
-	config.AdminsOnly = approver == "admin"
+	config.AdminsOnly = v.choice("approver", Setting(h.Approver), "user", "admin") == "admin"
 	var patterns []string
 	for _, word := range words {
 		tier, err := policy.ParseTiers(word)
@@ -94,23 +82,7 @@ func (h *Handler) parseApproval() (config gateway.ApprovalConfig, err error) {
 			patterns = append(patterns, word)
 		}
 	}
-	if config.Tools, err = policy.ParsePatterns(patterns...); err != nil {
-		return config, fmt.Errorf("require_approval: %w", err)
-	}
-	return config, nil
-}
-
-func (h *Handler) provisionConsole(caddy.Context) (err error) {
-	if h.console, err = h.parseConsole(); err != nil {
-		return err
-	}
-	if h.base.Approval, err = h.parseApproval(); h.console != nil {
-		h.base.Approval.Page = console.ApprovalPath
-	}
-	if h.passwordsCouldApprove() {
-		h.base.Doors.AppPassword = false
-	}
-	return err
+	config.Tools = parseList(v, "require_approval", policy.ParsePatterns, patterns)
 }
 
 // routeConsole finds the console's page at a path, or nil.

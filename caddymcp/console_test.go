@@ -4,18 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/caddyserver/caddy/v2"
-	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 )
-
-func consoleHandler(lines string) (*Handler, error) {
-	h := new(Handler)
-	if err := h.UnmarshalCaddyfile(caddyfile.NewTestDispenser("wordpress_mcp {\n" + lines + "\n}")); err != nil {
-		return nil, err
-	}
-	return h, h.provisionConsole(caddy.Context{})
-}
 
 func TestConsoleOptionsAreRefusedWithTheRemedy(t *testing.T) {
 	for lines, want := range map[string]string{
@@ -29,7 +18,7 @@ func TestConsoleOptionsAreRefusedWithTheRemedy(t *testing.T) {
 		"console off\nconsole ::1":  "only on or off",
 		`console ""`:                "is empty",
 	} {
-		if _, err := consoleHandler(lines); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := readDirective(lines); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", lines, err, want)
 		}
 	}
@@ -43,14 +32,14 @@ func TestApprovalClosesThePasswordDoorWithoutLockdown(t *testing.T) {
 		"auth app_password\nrequire_approval publish\nlockdown":     true,
 		"require_approval publish\nlockdown {\nexcept 192.0.2.7\n}": false,
 	} {
-		if h, err := consoleHandler("console on\n" + lines); err != nil || h.base.Doors.AppPassword != open {
+		if h, err := readDirective("console on\n" + lines); err != nil || h.base.Doors.AppPassword != open {
 			t.Errorf("%q: got %v, want the door open: %t", lines, err, open)
 		}
 	}
 }
 
 func TestRequireApprovalTakesTiersAndPatternsAsPeopleWriteThem(t *testing.T) {
-	h, err := consoleHandler("require_approval Dangerous, Delete_*\nrequire_approval publish")
+	h, err := readDirective("require_approval Dangerous, Delete_*\nrequire_approval publish")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -2,13 +2,9 @@ package caddymcp
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
-
-	"go.uber.org/zap"
 
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
@@ -31,41 +27,29 @@ type JWT struct {
 var keySets sync.Map
 
 // door checks the options. The door has no keys yet.
-func (j *JWT) door(expand expander) (door *tokens.JWTDoor, jwks string, err error) {
-	door = &tokens.JWTDoor{Algorithms: policy.Words(j.Algorithms...)}
-	var issuerErr, audienceErr, jwksErr error
-	door.Issuer, issuerErr = expand("issuer", j.Issuer)
-	door.Audience, audienceErr = expand("audience", j.Audience)
-	jwks, jwksErr = expand("jwks", j.JWKS)
-	err = cmp.Or(issuerErr, audienceErr, jwksErr)
-	if source := cmp.Or(jwks, door.Issuer); err == nil && door.Issuer == "" {
-		err = errors.New("it needs `issuer`, the iss of the identity provider's JWTs")
-	} else if err == nil && !globalPlaceholder.MatchString(source) {
-		err = tokens.CheckProviderURL(source)
+func (j *JWT) door(v *values) (door *tokens.JWTDoor, jwks string) {
+	door = &tokens.JWTDoor{Issuer: v.text("jwt: issuer", j.Issuer), Audience: v.text("jwt: audience", j.Audience)}
+	jwks = v.text("jwt: jwks", j.JWKS)
+	if source := cmp.Or(jwks, door.Issuer); door.Issuer == "" {
+		v.failf("jwt: it needs `issuer`, the iss of the identity provider's JWTs")
+	} else if !globalPlaceholder.MatchString(source) {
+		v.check("jwt", tokens.CheckProviderURL(source))
 	}
-	for i, name := range door.Algorithms {
+	for _, name := range policy.Words(j.Algorithms...) {
 		if at := slices.IndexFunc(tokens.Algorithms, func(known string) bool { return strings.EqualFold(known, name) }); at >= 0 {
-			door.Algorithms[i] = tokens.Algorithms[at]
+			door.Algorithms = append(door.Algorithms, tokens.Algorithms[at])
 		} else {
-			err = cmp.Or(err, fmt.Errorf("the algorithm %q cannot be used: choose from %s", name, strings.Join(tokens.Algorithms, ", ")))
+			v.failf("jwt: the algorithm %q cannot be used: choose from %s", name, strings.Join(tokens.Algorithms, ", "))
 		}
 	}
 	if len(door.Algorithms) == 0 {
 		door.Algorithms = []string{"RS256", "ES256", "EdDSA"}
 	}
-	if err != nil {
-		return nil, "", fmt.Errorf("jwt: %w", err)
-	}
-	return door, jwks, nil
+	return door, jwks
 }
 
-func (j *JWT) open(log *zap.Logger) (*tokens.JWTDoor, error) {
-	door, jwks, err := j.door(expandSecret)
-	if err != nil {
-		return nil, err
-	}
-	shared, _ := keySets.LoadOrStore([2]string{door.Issuer, jwks}, tokens.NewKeySet(door.Issuer, jwks))
-	door.Keys, _ = shared.(*tokens.KeySet)
-	door.Keys.LogTo(log)
-	return door, nil
+func sharedKeySet(issuer, jwks string) *tokens.KeySet {
+	shared, _ := keySets.LoadOrStore([2]string{issuer, jwks}, tokens.NewKeySet(issuer, jwks))
+	keys, _ := shared.(*tokens.KeySet)
+	return keys
 }

@@ -41,13 +41,8 @@ func (h *Handler) readLockdown(d *caddyfile.Dispenser, words []string) error {
 	return options{"except": list("<range>…", &l.Except), "close": list("<path>…", &l.Close), "open": list("<route>…", &l.Open)}.readBlock(d, nil)
 }
 
-func (l *Lockdown) compile(config *sources.Config) (err error) {
-	if l == nil {
-		return nil
-	}
-	if l.except, err = policy.ParseRanges(l.Except...); err != nil {
-		return fmt.Errorf("lockdown: %w", err)
-	}
+func (l *Lockdown) compile(v *values, config *sources.Config) {
+	l.except = parseList(v, "lockdown", policy.ParseRanges, l.Except)
 	var closed lockdown.Endpoints
 	add := func(path string, rest bool) {
 		if rest {
@@ -57,10 +52,7 @@ func (l *Lockdown) compile(config *sources.Config) (err error) {
 		}
 	}
 	for _, text := range policy.Words(l.Close...) {
-		path, rest, err := lockdownPath(text)
-		if err != nil {
-			return err
-		}
+		path, rest := lockdownPath(v, text)
 		if add(path, rest); !rest && versioned.MatchString(path) {
 			add(path, true)
 		}
@@ -75,14 +67,10 @@ func (l *Lockdown) compile(config *sources.Config) (err error) {
 		closed.Admin = append(closed.Admin, sources.AbilitiesRoute+"/{name}/run")
 	}
 	for _, text := range policy.Words(l.Open...) {
-		path, _, err := lockdownPath(text)
-		if err != nil {
-			return err
-		}
+		path, _ := lockdownPath(v, text)
 		closed.Open = append(closed.Open, path)
 	}
 	l.lock = lockdown.New(closed)
-	return nil
 }
 
 // versioned matches a path that may be a REST route without its /wp-json, as `route` takes it.
@@ -90,14 +78,14 @@ var versioned = regexp.MustCompile(`(?i)^/[^/]+/v\d`)
 
 // lockdownPath is restPath, and refuses a path that would match nothing or everything. A path covers all that is under
 // it, with or without the /* of Caddy's matchers.
-func lockdownPath(text string) (path string, rest bool, err error) {
+func lockdownPath(v *values, text string) (path string, rest bool) {
 	switch path, rest = restPath(strings.TrimSuffix(text, "/*")); {
 	case path == "/":
-		err = fmt.Errorf("lockdown: %q covers all that visitors or the block editor use; name one endpoint", text)
+		v.failf("lockdown: %q covers all that visitors or the block editor use; name one endpoint", text)
 	case strings.ContainsAny(path, ":?#*") || globalPlaceholder.MatchString(path):
-		err = fmt.Errorf("lockdown: %q would match no request; write a path on this site, such as /wp-json/acme/v1/sse", text)
+		v.failf("lockdown: %q would match no request; write a path on this site, such as /wp-json/acme/v1/sse", text)
 	}
-	return path, rest, err
+	return path, rest
 }
 
 // lockdown refuses a request for a side door. It sees every request that is not the gateway's own, also where

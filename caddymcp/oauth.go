@@ -24,6 +24,7 @@ type OAuthOptions struct {
 	JWT *JWT `json:"jwt,omitempty"`
 
 	authorization *oauth.Server
+	jwks          string
 }
 
 // OAuth holds the authorization server's options.
@@ -58,9 +59,6 @@ type OAuthClient struct {
 	Secret string `json:"secret,omitempty"`
 }
 
-// expander fills in the global placeholders of an option's text.
-type expander func(option, text string) (string, error)
-
 func (h *Handler) checkOAuth() error {
 	switch {
 	case h.OAuth != nil && !h.base.Doors.OAuth:
@@ -71,65 +69,51 @@ func (h *Handler) checkOAuth() error {
 	return nil
 }
 
-func (h *Handler) provisionOAuth(ctx caddy.Context) (err error) {
-	options := cmp.Or(h.OAuth, &OAuth{})
-	if h.authorization, err = options.server(expandSecret); err != nil {
-		return fmt.Errorf("oauth: %w", err)
+func (h *Handler) provisionOAuth(ctx caddy.Context) error {
+	if door := h.base.Doors.JWT; door != nil {
+		door.Keys = sharedKeySet(door.Issuer, h.jwks)
+		door.Keys.LogTo(h.app.log)
 	}
-	for _, trust := range options.Trust {
-		if err = options.checkTrust(trust); err == nil {
+	for _, trust := range cmp.Or(h.OAuth, &OAuth{}).Trust {
+		err := h.OAuth.checkTrust(trust)
+		if err == nil {
 			err = trust.provision(ctx)
 		}
 		if err != nil {
 			return fmt.Errorf("oauth: %w", err)
 		}
 	}
-	if h.JWT != nil {
-		h.base.Doors.JWT, err = h.JWT.open(h.app.log)
-	}
-	return err
+	return nil
 }
 
 // server checks the options, all but Trust, and makes a server of them.
-func (o *OAuth) server(expand expander) (*oauth.Server, error) {
-	v := &values{fill: func(s Setting) string { return strings.TrimSpace(string(s)) }}
+func (o *OAuth) server(v *values) *oauth.Server {
 	server := &oauth.Server{
-		NoRegistration: v.off("registration", o.Registration) || len(o.OnlyClients) > 0,
-		NoDocuments:    v.off("metadata_documents", o.MetadataDocuments),
-		HideISS:        v.off("advertise_iss", o.AdvertiseISS),
+		NoRegistration: !v.on("registration", o.Registration, len(o.OnlyClients) == 0),
+		NoDocuments:    !v.on("metadata_documents", o.MetadataDocuments, true),
+		HideISS:        !v.on("advertise_iss", o.AdvertiseISS, true),
 		Terms:          tokens.Terms{MaxAge: v.duration("max_age", o.MaxAge, 0)},
 	}
-	if !strings.EqualFold(v.fill(o.RefreshGrace), "off") {
+	if !isOff(v.known("refresh_grace", o.RefreshGrace)) {
 		server.Terms.Grace = v.duration("refresh_grace", o.RefreshGrace, 15*time.Minute)
 	}
-	var hostsErr, onlyErr error
-	server.RedirectHosts, hostsErr = oauth.ParseHostPatterns(policy.Words(o.RedirectHosts...))
-	if server.OnlyDocuments, onlyErr = oauth.ParseURLPatterns(o.OnlyClients...); onlyErr != nil {
-		onlyErr = fmt.Errorf("only_clients takes the URLs of metadata documents, and pre-registered clients are always allowed: %w", onlyErr)
-	} else if len(o.OnlyClients) > 0 && (server.NoDocuments || o.Registration != "" && !v.off("registration", o.Registration)) {
-		onlyErr = errors.New("only_clients names metadata documents and turns registration off: remove it, or `metadata_documents off` and `registration on`")
+	var err error
+	server.RedirectHosts, err = oauth.ParseHostPatterns(policy.Words(o.RedirectHosts...))
+	v.check("redirect_hosts", err)
+	server.OnlyDocuments, err = oauth.ParseURLPatterns(o.OnlyClients...)
+	v.check("only_clients takes the URLs of metadata documents, and pre-registered clients are always allowed", err)
+	if len(o.OnlyClients) > 0 && (server.NoDocuments || !server.NoRegistration) {
+		v.failf("only_clients names metadata documents and turns registration off: remove it, or `metadata_documents off` and `registration on`")
 	}
 	for i, options := range o.Clients {
-		client, err := options.client(expand)
 		if slices.ContainsFunc(o.Clients[:i], func(other OAuthClient) bool { return other.ID == options.ID }) {
-			err = errors.New("it is given twice; keep one")
+			v.failf("client %s: it is given twice; keep one", options.ID)
 		}
-		if err != nil {
-			return nil, fmt.Errorf("client %s: %w", options.ID, err)
-		}
+		client, err := options.client(v.expand)
+		v.check("client "+options.ID, err)
 		server.Clients = append(server.Clients, client)
 	}
-	return server, cmp.Or(v.err, hostsErr, onlyErr)
-}
-
-// off reads a switch that is on by default.
-func (v *values) off(option string, s Setting) bool {
-	text := cmp.Or(v.fill(s), "on")
-	on, known := onOrOff(text)
-	if !known {
-		v.err = cmp.Or(v.err, fmt.Errorf("%s is %q: write on or off", option, text))
-	}
-	return !on
+	return server
 }
 
 var clientID = regexp.MustCompile(`^[!-~]{1,256}$`)

@@ -22,9 +22,9 @@ type ClientTrust struct {
 	RedirectURI string `json:"redirect_uri,omitempty"`
 	// IPs and SourcesRaw are as the handler's TrustedIPs and TrustedSourcesRaw.
 	IPs        []Setting            `json:"ips,omitempty"`
-	SourcesRaw []stdjson.RawMessage `json:"ip_sources,omitempty"`
+	SourcesRaw []stdjson.RawMessage `json:"ip_sources,omitempty" caddy:"namespace=http.ip_sources inline_key=source"`
 
-	trusts func(policy.Address, *tokens.Connection) bool
+	trusts func(policy.Address) bool
 }
 
 // checkTrust refuses to tie trust to a name that any client could give.
@@ -48,11 +48,11 @@ func (o *OAuth) checkTrust(t *ClientTrust) error {
 }
 
 // provision reads the ranges as a handler reads its trusted_ips.
-func (t *ClientTrust) provision(ctx caddy.Context) (err error) {
-	own := &Handler{TrustedSourcesRaw: t.SourcesRaw}
-	v := &values{fill: func(s Setting) string { return caddy.NewReplacer().ReplaceKnown(string(s), "") }}
-	t.trusts, err = own.trust(v.words(t.IPs))
-	return cmp.Or(err, own.provisionSources(ctx))
+func (t *ClientTrust) provision(ctx caddy.Context) error {
+	sources, err := loadIPSources(ctx, t, "SourcesRaw")
+	v := &values{expand: func(_, text string) (string, error) { return caddy.NewReplacer().ReplaceKnown(text, ""), nil }}
+	t.trusts = v.addresses("trust", t.IPs, sources)
+	return cmp.Or(v.err, err)
 }
 
 // trustsClients reports whether any client has trusted addresses of its own.
@@ -63,6 +63,6 @@ func (h *Handler) trustsClient(address policy.Address, c *tokens.Connection) boo
 	return c.Door == tokens.DoorOAuth && h.trustsClients() && slices.ContainsFunc(h.OAuth.Trust, func(t *ClientTrust) bool {
 		named := t.Client == c.ClientID || oauth.IsDocument(t.Client) && oauth.URLPatterns{t.Client}.Match(c.ClientID) ||
 			oauth.URLPatterns{t.RedirectURI}.Match(c.Grant.RedirectURI)
-		return named && t.trusts(address, nil) && h.authorization.Proven(c)
+		return named && t.trusts(address) && h.authorization.Proven(c)
 	})
 }

@@ -4,9 +4,6 @@ import (
 	"cmp"
 	stdjson "encoding/json"
 	"errors"
-	"fmt"
-	"net/http"
-	"net/url"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2"
@@ -135,13 +132,14 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 	if h.server == nil {
 		return errors.New("the handler must be in a route of the http app")
 	}
-	if err := cmp.Or(h.compile(), h.checkTogether()); err != nil {
+	if err := cmp.Or(h.compile(expandSecret), h.checkTogether()); err != nil {
+		return err
+	}
+	if h.sources, err = loadIPSources(ctx, h, "TrustedSourcesRaw"); err != nil {
 		return err
 	}
 	h.base.Log, h.base.Observer = h.app.log, h.app.observer
-	steps := []func(caddy.Context) error{
-		h.provisionSources, h.provisionUpstream, h.provisionPrompts, h.provisionOAuth, h.provisionConsole, h.provisionPlugins, h.provisionPlaces,
-	}
+	steps := []func(caddy.Context) error{h.provisionUpstream, h.provisionPrompts, h.provisionOAuth, h.provisionRules, h.provisionPlaces}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return err
@@ -151,24 +149,5 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 	h.app.handlers = append(h.app.handlers, h)
 	return nil
 }
-
-func (h *Handler) provisionSources(ctx caddy.Context) error {
-	if len(h.TrustedSourcesRaw) == 0 {
-		return nil
-	}
-	loaded, err := ctx.LoadModule(h, "TrustedSourcesRaw")
-	if err != nil {
-		return fmt.Errorf("trusted_ips: %w", err)
-	}
-	modules, _ := loaded.([]any)
-	for _, module := range modules {
-		source, _ := module.(caddyhttp.IPRangeSource)
-		h.sources = append(h.sources, source)
-	}
-	return nil
-}
-
-// sourceRequest is what a source of ranges is asked with. Trust is decided for jobs too, which have no request.
-var sourceRequest = caddyhttp.PrepareRequest(&http.Request{URL: new(url.URL), Header: http.Header{}}, caddy.NewReplacer(), nil, nil)
 
 var _ caddy.Provisioner = (*Handler)(nil)

@@ -1,7 +1,6 @@
 package caddymcp
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -24,17 +23,6 @@ type place struct {
 	config *gateway.Config
 }
 
-// filler fills in a Setting's placeholders.
-type filler func(Setting) string
-
-// withoutPlaceholders leaves out what is not known yet, so that the rest can be checked.
-func withoutPlaceholders(s Setting) string {
-	if s.varies() {
-		return ""
-	}
-	return strings.TrimSpace(string(s))
-}
-
 // places is what a handler keeps to find each request's place.
 type places struct {
 	fixed   place                               // when no Setting has a placeholder of the request's
@@ -53,15 +41,15 @@ func (h *Handler) provisionPlaces(caddy.Context) (err error) {
 	// What the environment gives is the same for every request, so a mistake in it is found now.
 	global := caddy.NewReplacer()
 	var open []Setting
-	h.fixed, err = h.resolve(func(s Setting) string {
-		known := Setting(global.ReplaceKnown(string(s), ""))
+	h.fixed, err = h.resolve(func(option, text string) (string, error) {
+		known := Setting(global.ReplaceKnown(text, ""))
 		if known.varies() {
 			open = append(open, known)
-			if s != h.URL && s != h.Enabled {
-				h.varying = append(h.varying, s)
+			if option != "url" && option != "enabled" {
+				h.varying = append(h.varying, Setting(text))
 			}
 		}
-		return withoutPlaceholders(known)
+		return withoutPlaceholders(option, string(known))
 	})
 	if err != nil {
 		return err
@@ -113,23 +101,23 @@ func normalizeHost(replacer *caddy.Replacer) string {
 }
 
 func (h *Handler) fillPlace(replacer *caddy.Replacer) (place, error) {
-	fill := func(s Setting) string { return strings.TrimSpace(replacer.ReplaceAll(string(s), "")) }
-	p, err := h.whereabouts(fill)
+	v := &values{expand: func(_, text string) (string, error) { return replacer.ReplaceAll(text, ""), nil }}
+	p := h.whereabouts(v)
 	parts := []string{strconv.FormatBool(p.off)}
 	for _, setting := range h.varying {
-		parts = append(parts, fill(setting))
+		parts = append(parts, v.known("", setting))
 	}
 	key := strings.Join(parts, "\x00")
 	var known bool
-	if p.config, known = h.configs.Get(key); !known && err == nil {
-		if p.config, err = h.configure(fill, p.off); err == nil {
+	if p.config, known = h.configs.Get(key); !known && v.err == nil {
+		if p.config = h.configure(v, p.off); v.err == nil {
 			h.configs.Add(key, p.config)
 		}
 	}
-	if err != nil {
+	if v.err != nil {
 		p.config = h.fixed.config
 	}
-	return p, err
+	return p, v.err
 }
 
 // open settles which site it is. The operator's word is enough; a URL that the client had a hand in needs WordPress's.
@@ -147,35 +135,27 @@ func (h *Handler) open(ctx context.Context, site *gateway.Site, place *place, cl
 	return site.OpenClaimed(ctx, claim)
 }
 
-func (h *Handler) resolve(fill filler) (place, error) {
-	p, err := h.whereabouts(fill)
-	if err == nil {
-		p.config, err = h.configure(fill, p.off)
-	}
-	return p, err
+func (h *Handler) resolve(expand expander) (place, error) {
+	v := &values{expand: expand}
+	p := h.whereabouts(v)
+	p.config = h.configure(v, p.off)
+	return p, v.err
 }
 
 // whereabouts reads `url` and `enabled`. A site for which either is empty does not exist.
-func (h *Handler) whereabouts(fill filler) (p place, err error) {
-	if h.Enabled != "" {
-		text := fill(h.Enabled)
-		on, known := onOrOff(cmp.Or(text, "off"))
-		if !known {
-			return p, fmt.Errorf("enabled is %q: write true or false", text)
-		}
-		p.off = !on
+func (h *Handler) whereabouts(v *values) (p place) {
+	// A switch that cannot be read leaves the endpoint there, to answer that it is misconfigured.
+	p.off = !v.on("enabled", h.Enabled, h.Enabled == "") && v.err == nil
+	text := v.known("url", h.URL)
+	if text == "" || v.err != nil {
+		p.off = p.off || h.URL != "" && v.err == nil
+		return p
 	}
-	text := fill(h.URL)
-	if text == "" {
-		p.off = p.off || h.URL != ""
-		return p, nil
-	}
-	if p.url, err = gateway.CanonicalURL(text); err != nil {
-		return p, fmt.Errorf("url: %w", err)
-	}
-	if strings.Count(p.url, "/") > 2 {
+	var err error
+	p.url, err = gateway.CanonicalURL(text)
+	if v.check("url", err); strings.Count(p.url, "/") > 2 {
 		public, _ := url.Parse(p.url) // It is canonical.
 		p.folder = public.Path
 	}
-	return p, nil
+	return p
 }

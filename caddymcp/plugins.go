@@ -107,13 +107,7 @@ type Rule struct {
 	ReportOnly bool `json:"report_only,omitempty"`
 }
 
-func (h *Handler) provisionPlugins(caddy.Context) error {
-	config, err := h.compileSources(expandSecret)
-	if err != nil {
-		return err
-	}
-	config.Named = slices.Concat(h.base.Tools.Only, h.base.Tools.Except, h.base.Approval.Tools)
-	h.base.Plugins = gateway.PluginConfig{Sources: config}
+func (h *Handler) provisionRules(caddy.Context) error {
 	for i, deny := range h.Deny {
 		program, err := rule.Compile(deny.Expression)
 		if err != nil {
@@ -129,38 +123,31 @@ func (h *Handler) provisionPlugins(caddy.Context) error {
 func (o *PluginOptions) hasSources() bool { return len(o.Abilities)+len(o.Routes)+len(o.Servers) > 0 }
 
 // compileSources checks all but the rules.
-func (o *PluginOptions) compileSources(expand expander) (*sources.Config, error) {
-	v := &values{fill: func(s Setting) string { return string(s) }}
-	config := &sources.Config{Pin: o.PinTools, Refresh: v.duration("refresh_tools", Setting(o.RefreshTools), 5*time.Minute)}
-	var err error
-	if config.Abilities, err = o.Abilities.compile(abilityPattern, "acme/get-report or acme/*"); err != nil {
-		return nil, fmt.Errorf("abilities: %w", err)
+func (h *Handler) compileSources(v *values) {
+	config := &sources.Config{
+		Pin: h.PinTools, Refresh: v.duration("refresh_tools", Setting(h.RefreshTools), 5*time.Minute),
+		Named:     slices.Concat(h.base.Tools.Only, h.base.Tools.Except, h.base.Approval.Tools),
+		Abilities: h.Abilities.compile(v, "abilities", abilityPattern, "acme/get-report or acme/*"),
 	}
-	for _, r := range o.Routes {
-		route, err := r.compile()
-		if err == nil && slices.ContainsFunc(config.Routes, func(other sources.Route) bool { return other.Name == route.Name }) {
-			err = errors.New("another route has this name: rename one")
-		}
-		if err != nil {
-			return nil, fmt.Errorf("route %s: %w", r.Name, err)
+	for _, r := range h.Routes {
+		route := r.compile(v)
+		if slices.ContainsFunc(config.Routes, func(other sources.Route) bool { return other.Name == route.Name }) {
+			v.failf("route %s: another route has this name: rename one", r.Name)
 		}
 		config.Routes = append(config.Routes, route)
 	}
-	for _, s := range o.Servers {
-		server, err := s.compile(expand)
-		if err != nil {
-			return nil, fmt.Errorf("server %s: %w", s.Path, err)
-		}
-		config.Servers = append(config.Servers, server)
+	for _, s := range h.Servers {
+		config.Servers = append(config.Servers, s.compile(v))
 	}
-	for _, g := range o.Guards {
+	for _, g := range h.Guards {
 		compiled, err := g.compile()
-		if err != nil {
-			return nil, fmt.Errorf("guard %s %s: %w", g.Kind, g.Tool, err)
-		}
+		v.check("guard "+g.Kind+" "+g.Tool, err)
 		config.Guards = append(config.Guards, compiled)
 	}
-	return config, cmp.Or(v.err, o.Lockdown.compile(config))
+	h.base.Plugins.Sources = config
+	if h.Lockdown != nil && v.err == nil {
+		h.Lockdown.compile(v, config)
+	}
 }
 
 var (
@@ -168,28 +155,26 @@ var (
 	toolPattern    = regexp.MustCompile(`^[\w*/.:-]+$`)
 )
 
-func parseTier(text string) (policy.Tiers, error) {
-	tiers, err := policy.ParseTiers(text)
-	if err == nil && tiers == 0 {
-		err = fmt.Errorf("it needs a tier: one or more of %s", policy.All)
+// tiers reads a list that may not be empty.
+func (v *values) tiers(option, text string) policy.Tiers {
+	tiers := parseList(v, option, policy.ParseTiers, []string{text})
+	if tiers == 0 {
+		v.failf("%s: it needs a tier: one or more of %s", option, policy.All)
 	}
-	return tiers, err
+	return tiers
 }
 
-func (o Offers) compile(valid *regexp.Regexp, example string) (offers sources.Offers, _ error) {
+func (o Offers) compile(v *values, option string, valid *regexp.Regexp, example string) (offers sources.Offers) {
 	for _, key := range slices.Sorted(maps.Keys(o)) {
-		tiers, err := parseTier(key)
-		if err != nil {
-			return nil, err
-		}
+		tiers := v.tiers(option, key)
 		for _, pattern := range policy.Words(o[key]...) {
 			if !valid.MatchString(strings.ToLower(pattern)) {
-				return nil, fmt.Errorf("%q can match nothing: write it like %s", pattern, example)
+				v.failf("%s: %q can match nothing: write it like %s", option, pattern, example)
 			}
 			offers = append(offers, sources.Offer{Tiers: tiers, Pattern: strings.ToLower(pattern)})
 		}
 	}
-	return offers, nil
+	return offers
 }
 
 // restPrefix matches all that comes before a REST route, with the folder of a site in a subdirectory.
@@ -201,25 +186,24 @@ func restPath(text string) (_ string, rest bool) {
 	return path.Clean("/" + text[len(prefix):]), prefix != ""
 }
 
-func (r Route) compile() (route sources.Route, _ error) {
-	route = sources.Route{Name: strings.ToLower(r.Name), Method: strings.ToUpper(r.Method), Description: r.Description}
-	route.Path, _ = restPath(r.Path)
-	var tierErr, capabilityErr, pathErr error
-	route.Tiers, tierErr = parseTier(r.Tier)
-	route.Capabilities, capabilityErr = parseCapabilities(r.Capabilities)
-	if strings.Contains(r.Path, "://") {
-		pathErr = errors.New("name the route by its path, without the site's address")
+func (r Route) compile(v *values) sources.Route {
+	option := "route " + r.Name
+	route := sources.Route{
+		Name: strings.ToLower(r.Name), Method: strings.ToUpper(r.Method), Description: r.Description,
+		Tiers: v.tiers(option, r.Tier), Capabilities: v.capabilities(r.Capabilities),
 	}
-	return route, cmp.Or(tierErr, capabilityErr, pathErr, route.Check())
+	if route.Path, _ = restPath(r.Path); strings.Contains(r.Path, "://") {
+		v.failf("%s: name the route by its path, without the site's address", option)
+	}
+	v.check(option, route.Check())
+	return route
 }
 
-func (s Server) compile(expand expander) (server *sources.Server, err error) {
-	server = &sources.Server{Header: http.Header{}}
+func (s Server) compile(v *values) *sources.Server {
+	option := "server " + s.Path
+	server := &sources.Server{Header: http.Header{}, Capabilities: v.capabilities(s.Capabilities)}
 	if server.Path, server.REST = restPath(s.Path); server.Path == "/" || strings.ContainsAny(server.Path, ":?#%{}* ") {
-		return nil, errors.New("name the endpoint by its path on this site, such as /wp-json/mcp/mcp-adapter-default-server")
-	}
-	if server.Capabilities, err = parseCapabilities(s.Capabilities); err != nil {
-		return nil, err
+		v.failf("%s: name the endpoint by its path on this site, such as /wp-json/mcp/mcp-adapter-default-server", option)
 	}
 	if !server.REST && strings.HasSuffix(s.Path, "/") { // A web server may answer the other spelling with a redirect.
 		server.Path += "/"
@@ -229,20 +213,17 @@ func (s Server) compile(expand expander) (server *sources.Server, err error) {
 	}
 	for name, text := range s.Headers {
 		name = strings.TrimSuffix(name, ":")
-		value, err := expand("header "+name, text)
-		if err != nil {
-			return nil, err
-		}
+		value := v.text(option+": header "+name, text)
 		if value == "" || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-			return nil, fmt.Errorf("header %q has a name or value that cannot be sent", name)
+			v.failf("%s: header %q has a name or value that cannot be sent", option, name)
 		}
 		server.Header.Set(name, value)
 	}
 	if len(server.Header) > 0 && len(server.Capabilities) == 0 {
 		server.Capabilities = []string{"manage_options"}
 	}
-	server.Tools, err = s.Tools.compile(toolPattern, "get_report or get_*")
-	return server, err
+	server.Tools = s.Tools.compile(v, option, toolPattern, "get_report or get_*")
+	return server
 }
 
 // guardOptions lists what each kind of guard takes beside report_only.
@@ -279,16 +260,6 @@ func (g Guard) judge(kind string) (guard.Guard, error) {
 	}
 	jail := guard.Path{Access: cmp.Or(guard.Access(strings.ToLower(g.Access)), guard.Write), Under: commaSeparated(g.Under), PHP: commaSeparated(g.PHP)}
 	return jail, jail.Validate()
-}
-
-// commaSeparated is policy.Words for items that may hold spaces.
-func commaSeparated(lists []string) (items []string) {
-	for item := range strings.SplitSeq(strings.Join(lists, ","), ",") {
-		if item = strings.TrimSpace(item); item != "" {
-			items = append(items, item)
-		}
-	}
-	return items
 }
 
 var refusable = regexp.MustCompile(`^(--[\w-]+|\w[\w:-]*( +\w[\w:-]*)*)$`)

@@ -8,13 +8,13 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
-func readPluginOptions(lines string) (*Handler, error) {
+func readDirective(lines string) (*Handler, error) {
 	h := new(Handler)
 	return h, h.UnmarshalCaddyfile(caddyfile.NewTestDispenser("wordpress_mcp {\n" + lines + "\n}"))
 }
 
 func TestPluginOptionsInJSON(t *testing.T) {
-	h, err := readPluginOptions(`abilities {
+	h, err := readDirective(`abilities {
 			READ acme/*
 			dangerous publish acme/reset
 		}
@@ -68,7 +68,7 @@ func TestPluginOptionMistakes(t *testing.T) {
 		"lockdown {\nexcept office\n}":                 "not an address",
 		"lockdown {\nclose /wp-json\n}":                "name one endpoint",
 	} {
-		if _, err := readPluginOptions(lines); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "Testfile:") {
+		if _, err := readDirective(lines); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "Testfile:") {
 			t.Errorf("%s: got %v, want %q and a line", lines, err, want)
 		}
 	}

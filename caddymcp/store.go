@@ -39,13 +39,8 @@ type Redis struct {
 }
 
 func (r *Redis) options() (options store.RedisOptions, err error) {
-	expand := func(name, text string) string {
-		if text == "" || err != nil {
-			return ""
-		}
-		text, err = expandSecret("store redis: "+name, text)
-		return text
-	}
+	v := &values{expand: expandSecret}
+	expand := func(name, text string) string { return v.text("store redis: "+name, text) }
 	options = store.RedisOptions{
 		URL: expand("the URL", r.URL), Username: expand("username", r.Username), Password: expand("password", r.Password),
 		Prefix: expand("prefix", r.Prefix), Master: expand("sentinel", r.Master),
@@ -60,7 +55,7 @@ func (r *Redis) options() (options store.RedisOptions, err error) {
 	if path := expand("ca_file", r.CAFile); path != "" {
 		options.RootCAs, err = os.ReadFile(filepath.Clean(path))
 	}
-	return options, err
+	return options, cmp.Or(v.err, err)
 }
 
 // sharedNode is a node as successive configurations share it, so that a reload drops no counter and opens no file twice.
