@@ -89,6 +89,12 @@ linters:
             - {pkg: github.com/chromedp/, desc: for tests only}
             - {pkg: github.com/caddywpmcp/caddy-wpmcp/integration, desc: for tests only}
             - {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/redistest, desc: for tests only}
+            - {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/wptest, desc: for tests only}
+        modules:
+          files: ["**/caddymcp/*.go"]
+          deny:
+            - {pkg: github.com/caddywpmcp/caddy-wpmcp/caddymcp/cli, desc: a layer above}
+            - {pkg: github.com/spf13/, desc: commands belong in caddymcp/cli}
         console:
           files: ["**/internal/console/**"]
           deny:

@@ -2,4 +2,4 @@
 // unmodified WordPress. Import it, or name it to xcaddy, for that effect.
 package wpmcp
 
-import _ "github.com/caddywpmcp/caddy-wpmcp/caddymcp" // Registers the modules and commands.
+import _ "github.com/caddywpmcp/caddy-wpmcp/caddymcp/cli" // Registers the commands, and imports the modules.

@@ -1,5 +1,5 @@
-// Package caddymcp is all that knows Caddy: the app, the handler, their Caddyfile syntax, the way back into the
-// site block, the client's address, the admin API and the commands.
+// Package caddymcp holds the Caddy modules: the app, the handler, their Caddyfile syntax, the way back into the site
+// block and the client's address. Package cli adds the commands and their admin API.
 package caddymcp
 
 import (

@@ -1,11 +1,9 @@
-package caddymcp
+package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -30,8 +28,9 @@ var _ = operation[admin.Question, admin.Explanation]{
 		flags.StringVar(&q.Door, "door", "token", "a made-up caller's door, for rules")
 		flags.StringVar(&q.Client, "client", "", "a made-up caller's client, for rules")
 	},
-	prepare: func(_ *cobra.Command, q *admin.Question, args []string) error {
-		if q.Tool = cmp.Or(strings.Join(args, ""), q.Tool); q.Tool == "" {
+	argument: func(q *admin.Question) *string { return &q.Tool },
+	prepare: func(_ *cobra.Command, q *admin.Question, _ []string) error {
+		if q.Tool == "" {
 			return errors.New("name the tool, as in `caddy wpmcp explain create_post`")
 		}
 		return nil

@@ -1,10 +1,8 @@
-package caddymcp
+package cli
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -17,21 +15,20 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
+	"github.com/caddywpmcp/caddy-wpmcp/caddymcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
 
 var _ = addCommand("audit list", newAuditList)
 
 func init() {
-	apiRoutes["audit/list"] = operation[admin.RecordQuery, audit.Page]{find: (*App).recordedSite, run: admin.ListRecords}.serve
+	apiRoutes["audit/list"] = operation[admin.RecordQuery, audit.Page]{find: (*caddymcp.App).RecordedSite, run: admin.ListRecords}.serve
 }
 
 var _ = operation[struct{}, audit.Report]{
 	name: "audit verify", short: "Looks for records that were edited, removed or reordered",
-	find: (*App).recordedSite, run: admin.VerifyRecords,
+	find: (*caddymcp.App).RecordedSite, run: admin.VerifyRecords,
 	print: func(w io.Writer, report audit.Report) {
 		for _, problem := range report.Problems {
 			printRow(w, problem)
@@ -47,29 +44,6 @@ var _ = operation[struct{}, audit.Report]{
 		return errors.New("the trail has been altered: compare it with the audit log or a backup, and find out who can write to the store")
 	},
 }.register()
-
-// recordedSite is App.site for operations that need only the store. So the trail can be read while
-// WordPress is down, and after the site has left the configuration.
-func (a *App) recordedSite(ctx context.Context, text string) (*gateway.Site, error) {
-	node, errRecorded := a.shared.node, errors.New("the site has a trail")
-	readings, _ := a.readings(text) // App.site says what is wrong with a bad one.
-	for _, reading := range readings {
-		url := reading.String()
-		err := node.Store.Scan(ctx, url, store.HeadKind, func(string, []byte) error { return errRecorded })
-		if errors.Is(err, errRecorded) {
-			return &gateway.Site{Node: node, URL: url}, nil
-		} else if err != nil {
-			return nil, err
-		}
-	}
-	site, err := a.site(ctx, text)
-	if err != nil && text == "" {
-		if sites, _ := node.Store.Sites(ctx); len(sites) == 1 && !errors.Is(err, gateway.ErrNoSite) {
-			return &gateway.Site{Node: node, URL: sites[0]}, nil
-		}
-	}
-	return site, err
-}
 
 // auditList is one run of `audit list`.
 type auditList struct {
@@ -186,21 +160,7 @@ func (l *auditList) keepFollowing(backlog []audit.Record, cursor string) error {
 	}
 }
 
-func (l *auditList) ask() (page audit.Page, err error) {
-	body, err := json.Marshal(l.query)
-	if err != nil {
-		return page, err
-	}
-	answer, err := callAPI(l.cmd, "audit list", bytes.NewReader(body))
-	if err != nil {
-		return page, err
-	}
-	defer answer.Close()
-	if err := json.UnmarshalRead(answer, &page); err != nil {
-		return audit.Page{}, fmt.Errorf("reading the answer of Caddy's admin endpoint: %w", err)
-	}
-	return page, nil
-}
+func (l *auditList) ask() (audit.Page, error) { return ask[audit.Page](l.cmd, "audit list", l.query) }
 
 // print writes one page, and before the first whatever the format starts with.
 func (l *auditList) print(records []audit.Record) (err error) {

@@ -1,14 +1,17 @@
-package caddymcp
+package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/caddywpmcp/caddy-wpmcp/caddymcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
@@ -16,19 +19,17 @@ import (
 
 func init() { caddy.RegisterModule(adminAPI{}) }
 
-const apiPrefix = "/" + moduleName + "/"
-
-const errNoDirective = siteError("the running configuration has no wordpress_mcp directive: add it to the site block, and reload")
+const apiPrefix = "/wordpress_mcp/"
 
 // adminAPI serves each command's operation at POST /wordpress_mcp/<its words>?site=<URL>.
 type adminAPI struct{}
 
 // apiRoutes are by path under apiPrefix.
-var apiRoutes = map[string]func(*App, http.ResponseWriter, *http.Request) error{}
+var apiRoutes = map[string]func(*caddymcp.App, http.ResponseWriter, *http.Request) error{}
 
 // CaddyModule returns the module's information.
 func (adminAPI) CaddyModule() caddy.ModuleInfo {
-	return caddy.ModuleInfo{ID: "admin.api." + moduleName, New: func() caddy.Module { return adminAPI{} }}
+	return caddy.ModuleInfo{ID: "admin.api.wordpress_mcp", New: func() caddy.Module { return adminAPI{} }}
 }
 
 // Routes returns the API's one route.
@@ -46,14 +47,12 @@ func serveAPI(w http.ResponseWriter, r *http.Request) error {
 		return caddy.APIError{HTTPStatus: http.StatusMethodNotAllowed, Err: errors.New("send a POST with Content-Type: application/json")}
 	}
 	// The admin endpoint is set up before the apps, so the app is looked for at each request.
-	running, _ := caddy.ActiveContext().AppIfConfigured(moduleName)
-	app, _ := running.(*App)
-	if app == nil || app.ready() != nil || !app.shared.node.Retain() {
-		return caddy.APIError{HTTPStatus: http.StatusNotFound, Err: errNoDirective}
+	app, err := caddymcp.Running()
+	if err != nil {
+		return caddy.APIError{HTTPStatus: http.StatusNotFound, Err: err}
 	}
-	defer app.shared.node.Release()
-	err := route(app, w, r)
-	if err == nil {
+	defer app.Node().Release()
+	if err = route(app, w, r); err == nil {
 		return nil
 	}
 	status := http.StatusBadGateway
@@ -65,12 +64,17 @@ func serveAPI(w http.ResponseWriter, r *http.Request) error {
 	return caddy.APIError{HTTPStatus: status, Err: err}
 }
 
-// site finds the site that an operation names, or the only one.
-func (a *App) site(ctx context.Context, url string) (*gateway.Site, error) {
-	if strings.TrimSpace(url) == "" {
-		return a.onlySite(ctx)
+func readRequest[Request any](r *http.Request) (request Request, err error) {
+	const maxRequest = 8 << 20
+	if err := json.UnmarshalRead(io.LimitReader(r.Body, maxRequest), &request, json.RejectUnknownMembers(true)); err != nil {
+		return request, &admin.Mistake{Message: "the body is not this operation's JSON object: " + err.Error()}
 	}
-	return a.locate(ctx, url)
+	return request, nil
+}
+
+func writeAnswer[Response any](w http.ResponseWriter, response Response) error {
+	w.Header().Set("Content-Type", "application/json")
+	return json.MarshalWrite(w, response, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 }
 
 var _ caddy.AdminRouter = adminAPI{}

@@ -1,4 +1,4 @@
-package caddymcp
+package cli
 
 import (
 	"fmt"
@@ -19,11 +19,8 @@ var _ = operation[admin.Connecting, admin.Setup]{
 	flags: func(flags *pflag.FlagSet, request *admin.Connecting) {
 		flags.StringVar(&request.Door, "auth", "", "token or oauth (default oauth, where the site has it)")
 	},
-	prepare: func(_ *cobra.Command, request *admin.Connecting, args []string) error {
-		request.Client = strings.Join(args, " ")
-		return nil
-	},
-	run: admin.Connect, print: printSetup,
+	argument: func(request *admin.Connecting) *string { return &request.Client },
+	run:      admin.Connect, print: printSetup,
 }.register()
 
 func clientIDs() string {

@@ -1,4 +1,4 @@
-package caddymcp
+package cli
 
 import (
 	"fmt"
@@ -17,11 +17,8 @@ var _ = operation[admin.ApprovalFilter, []admin.Approval]{
 	flags: func(flags *pflag.FlagSet, filter *admin.ApprovalFilter) {
 		flags.BoolVar(&filter.All, "all", false, "also those of the last 24 hours that have been decided")
 	},
-	prepare: func(_ *cobra.Command, filter *admin.ApprovalFilter, args []string) error {
-		filter.ID = strings.Join(args, "")
-		return nil
-	},
-	run: admin.ListApprovals, print: printApprovals,
+	argument: func(filter *admin.ApprovalFilter) *string { return &filter.ID },
+	run:      admin.ListApprovals, print: printApprovals,
 }.register()
 
 var _ = operation[admin.Decision, admin.Approval]{
@@ -30,19 +27,16 @@ var _ = operation[admin.Decision, admin.Approval]{
 	flags: func(flags *pflag.FlagSet, decision *admin.Decision) {
 		flags.StringVar(&decision.Seen, "seen", "", "the state of a target that has changed, as the list command gave it")
 	},
-	prepare: prepareDecision, run: admin.Approve, print: printDecision,
+	argument: decisionID, run: admin.Approve, print: printDecision,
 }.register()
 
 var _ = operation[admin.Decision, admin.Approval]{
 	name: "approval deny", args: "ID", positional: cobra.ExactArgs(1),
-	short:   "Refuses a waiting call, or takes back an approval that has not been used",
-	prepare: prepareDecision, run: admin.Deny, print: printDecision,
+	short:    "Refuses a waiting call, or takes back an approval that has not been used",
+	argument: decisionID, run: admin.Deny, print: printDecision,
 }.register()
 
-func prepareDecision(_ *cobra.Command, decision *admin.Decision, args []string) error {
-	decision.ID = args[0]
-	return nil
-}
+func decisionID(decision *admin.Decision) *string { return &decision.ID }
 
 func printDecision(w io.Writer, approval admin.Approval) {
 	fmt.Fprintf(w, "%s is %s: %s\n", approval.ID, approval.State, printable(approval.Summary))

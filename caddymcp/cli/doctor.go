@@ -1,13 +1,10 @@
-package caddymcp
+package cli
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"os"
 	"strings"
 
@@ -15,10 +12,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/caddywpmcp/caddy-wpmcp/caddymcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/doctor"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
-	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
 var _ = registerDoctor()
@@ -72,12 +68,12 @@ func printReport(w io.Writer, report doctor.Report) {
 	}
 }
 
-func serveDoctor(app *App, w http.ResponseWriter, r *http.Request) error {
+func serveDoctor(app *caddymcp.App, w http.ResponseWriter, r *http.Request) error {
 	credential, err := readRequest[doctor.Credential](r)
 	if err != nil {
 		return err
 	}
-	patient, err := app.patient(r.Context(), strings.TrimSpace(r.URL.Query().Get("site")))
+	patient, err := app.Patient(r.Context(), strings.TrimSpace(r.URL.Query().Get("site")))
 	if err != nil {
 		return err
 	}
@@ -88,51 +84,4 @@ func serveDoctor(app *App, w http.ResponseWriter, r *http.Request) error {
 		patient.Admin = doctor.Listener{Network: listener.Network, Address: path}
 	}
 	return writeAnswer(w, doctor.Examine(r.Context(), patient))
-}
-
-// patient finds the site or, when the store or WordPress keeps it from being confirmed, takes the operator's word for it.
-func (a *App) patient(ctx context.Context, text string) (doctor.Patient, error) {
-	site, failure := a.site(ctx, text)
-	if errors.Is(failure, gateway.ErrNoSite) {
-		return doctor.Patient{}, failure
-	}
-	want, blocks := a.presume(ctx, site, text)
-	if len(blocks) == 0 {
-		return doctor.Patient{}, cmp.Or(failure, gateway.ErrNoSite)
-	}
-	b := blocks[0]
-	patient := doctor.Patient{Site: site, Unconfirmed: failure, Named: site != nil || b.fit(want.Host) == fitsByName, AddressHeaders: b.handler.server.ClientIPHeaders}
-	if site != nil {
-		return patient, nil
-	}
-	want.Path = strings.TrimSuffix(want.Path, b.handler.base.Path)
-	place, reached, err := b.place(ctx, want.JoinPath("/", b.handler.base.Path))
-	if err != nil || !reached {
-		return patient, failure
-	}
-	patient.Site = b.handler.newSite(&place, want.Host, policy.Address{}, nil)
-	return patient, patient.Site.Open(cmp.Or(place.url, want.String()))
-}
-
-// presume gives the URL that the operator means, and the blocks that may serve it.
-func (a *App) presume(ctx context.Context, site *gateway.Site, text string) (*url.URL, []block) {
-	if site != nil {
-		text = site.URL
-	} else if urls, _ := a.possibleSites(ctx); text == "" && len(urls) == 1 {
-		text = urls[0]
-	}
-	readings, _ := a.readings(text) // A bad one fits no block.
-	for _, want := range readings {
-		if blocks := a.candidates(want); len(blocks) > 0 {
-			return want, blocks
-		}
-	}
-	return nil, nil
-}
-
-// answerDoctor tells a request of the doctor's how it looked to Caddy.
-func answerDoctor(site *gateway.Site, w http.ResponseWriter, r *http.Request) {
-	if r.Header[doctor.Header] != nil {
-		doctor.Answer(site, w, r, behindProxy(r))
-	}
 }

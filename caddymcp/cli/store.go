@@ -1,10 +1,9 @@
-package caddymcp
+package cli
 
 import (
 	"bytes"
 	"cmp"
 	"context"
-	stdjson "encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,14 +12,12 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/caddyserver/caddy/v2"
 	caddycmd "github.com/caddyserver/caddy/v2/cmd"
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 	"golang.org/x/term"
 
+	"github.com/caddywpmcp/caddy-wpmcp/caddymcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
@@ -56,24 +53,24 @@ func (w *countingWriter) Write(data []byte) (int, error) {
 	return w.Writer.Write(data)
 }
 
-func serveExport(app *App, w http.ResponseWriter, r *http.Request) error {
+func serveExport(app *caddymcp.App, w http.ResponseWriter, r *http.Request) error {
 	w.Header().Set("Content-Type", "application/gzip")
 	body := &countingWriter{Writer: w}
-	err := admin.ExportStore(r.Context(), app.shared.node, body)
+	err := admin.ExportStore(r.Context(), app.Node(), body)
 	if err != nil && body.written > 0 {
 		// The status has gone out. Only a broken connection can still say that the file is not whole.
-		app.log.Error("an export failed", zap.Error(err))
+		app.Logger().Error("an export failed", zap.Error(err))
 		panic(http.ErrAbortHandler)
 	}
 	return err
 }
 
-func serveImport(app *App, w http.ResponseWriter, r *http.Request) error {
+func serveImport(app *caddymcp.App, w http.ResponseWriter, r *http.Request) error {
 	// The admin endpoint gives a request ten seconds, which is too few for a large export.
 	if err := http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Hour)); err != nil {
 		return err
 	}
-	result, err := admin.ImportStore(r.Context(), app.shared.node, r.Body)
+	result, err := admin.ImportStore(r.Context(), app.Node(), r.Body)
 	if err != nil {
 		// A client that is still sending would see a broken pipe in place of the reason.
 		_, _ = io.Copy(io.Discard, r.Body)
@@ -83,35 +80,17 @@ func serveImport(app *App, w http.ResponseWriter, r *http.Request) error {
 }
 
 // withConfiguredNode runs use on the store of --config, and reports false if there is no such flag.
-func withConfiguredNode(cmd *cobra.Command, use func(context.Context, *gateway.Node) error) (bool, error) {
+func withConfiguredNode(cmd *cobra.Command, use func(*gateway.Node) error) (bool, error) {
 	file, _ := cmd.Flags().GetString("config")
 	if file == "" {
 		return false, nil
 	}
 	adapter, _ := cmd.Flags().GetString("adapter")
-	data, _, _, err := caddycmd.LoadConfig(file, adapter)
+	config, _, _, err := caddycmd.LoadConfig(file, adapter)
 	if err != nil {
 		return true, err
 	}
-	var config struct {
-		Apps struct {
-			App App `json:"wordpress_mcp"`
-		} `json:"apps"`
-	}
-	// An App's fields are tagged for the encoding/json that Caddy reads them with.
-	if err := stdjson.Unmarshal(data, &config); err != nil {
-		return true, fmt.Errorf("reading %s: %w", file, err)
-	}
-	app := &config.Apps.App
-	app.log = caddy.Log().Named(moduleName)
-	if err := app.provisionStore(); err != nil {
-		return true, err
-	}
-	defer app.shared.node.Release()
-	if err := app.ready(); err != nil {
-		return true, err
-	}
-	return true, use(context.Background(), app.shared.node)
+	return true, caddymcp.WithStore(config, use)
 }
 
 func runExport(cmd *cobra.Command, path string) error {
@@ -136,11 +115,9 @@ func runExport(cmd *cobra.Command, path string) error {
 	if err := os.Rename(file.Name(), path); err != nil {
 		return err
 	}
-	if wantsJSON(cmd) {
-		return printJSON(map[string]string{"file": path})
-	}
-	fmt.Printf("Exported to %s. Importing it takes the secret, which it does not hold.\n", path)
-	return nil
+	return printResult(cmd, map[string]string{"file": path}, func(w io.Writer, _ map[string]string) {
+		fmt.Fprintf(w, "Exported to %s. Importing it takes the secret, which it does not hold.\n", path)
+	})
 }
 
 func replaceable(path string) bool {
@@ -157,7 +134,7 @@ func replaceable(path string) bool {
 }
 
 func export(cmd *cobra.Command, w io.Writer) error {
-	direct, err := withConfiguredNode(cmd, func(ctx context.Context, node *gateway.Node) error { return admin.ExportStore(ctx, node, w) })
+	direct, err := withConfiguredNode(cmd, func(node *gateway.Node) error { return admin.ExportStore(context.Background(), node, w) })
 	if direct {
 		return err
 	}
@@ -189,30 +166,18 @@ func runImport(cmd *cobra.Command, path string) (err error) {
 	if result.Kept > 0 {
 		printWarnings([]string{fmt.Sprintf("the store already held %d of the values in another state, and kept its own", result.Kept)})
 	}
-	if wantsJSON(cmd) {
-		return printJSON(result)
-	}
-	fmt.Printf("Imported. Sites: %d. Values added: %d, expired since the export: %d. Audit chains: %d.\n", len(result.Sites), result.Added, result.Expired, result.Chains)
-	return nil
+	return printResult(cmd, result, func(w io.Writer, result store.Imported) {
+		fmt.Fprintf(w, "Imported. Sites: %d. Values added: %d, expired since the export: %d. Audit chains: %d.\n", len(result.Sites), result.Added, result.Expired, result.Chains)
+	})
 }
 
 func importFrom(cmd *cobra.Command, file io.Reader) (result store.Imported, err error) {
-	direct, err := withConfiguredNode(cmd, func(ctx context.Context, node *gateway.Node) (err error) {
-		result, err = admin.ImportStore(ctx, node, file)
+	direct, err := withConfiguredNode(cmd, func(node *gateway.Node) (err error) {
+		result, err = admin.ImportStore(context.Background(), node, file)
 		return err
 	})
 	if direct {
 		return result, err
 	}
-	answer, err := callAPI(cmd, "store import", file)
-	if err != nil {
-		return result, err
-	}
-	defer answer.Close()
-	err = json.UnmarshalRead(answer, &result)
-	return result, err
-}
-
-func printJSON[T any](value T) error {
-	return json.MarshalEncode(jsontext.NewEncoder(os.Stdout), value)
+	return post[store.Imported](cmd, "store import", file)
 }

@@ -1,4 +1,4 @@
-package caddymcp
+package cli
 
 import (
 	"fmt"

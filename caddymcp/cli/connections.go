@@ -1,8 +1,7 @@
-package caddymcp
+package cli
 
 import (
 	"bufio"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -15,7 +14,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 )
 
 var _ = operation[admin.NewConnection, admin.Token]{
@@ -96,15 +94,9 @@ func printToken(w io.Writer, token admin.Token) {
 
 var _ = operation[admin.Rotation, admin.Token]{
 	name: "token rotate", args: "ID", positional: cobra.ExactArgs(1),
-	short: "Replaces a token; the old one stops at once, and its tiers and expiry stay",
-	prepare: func(_ *cobra.Command, request *admin.Rotation, args []string) error {
-		request.ID = args[0]
-		return nil
-	},
-	siteOf: func(ctx context.Context, node *gateway.Node, request admin.Rotation) (string, error) {
-		return admin.SiteOf(ctx, node, request.ID)
-	},
-	run: admin.RotateToken, print: printToken,
+	short:        "Replaces a token; the old one stops at once, and its tiers and expiry stay",
+	argument:     func(request *admin.Rotation) *string { return &request.ID },
+	byConnection: true, run: admin.RotateToken, print: printToken,
 }.register()
 
 var _ = operation[admin.Filter, []admin.Connection]{
@@ -128,14 +120,8 @@ var _ = operation[admin.Revocation, admin.Revoked]{
 		flags.StringVar(&request.User, "user", "", "all connections of this login name")
 		flags.BoolVar(&request.All, "all", false, "all connections of the site")
 	},
-	prepare: func(_ *cobra.Command, request *admin.Revocation, args []string) error {
-		request.ID = strings.Join(args, "")
-		return nil
-	},
-	siteOf: func(ctx context.Context, node *gateway.Node, request admin.Revocation) (string, error) {
-		return admin.SiteOf(ctx, node, request.ID)
-	},
-	run: admin.Revoke,
+	argument:     func(request *admin.Revocation) *string { return &request.ID },
+	byConnection: true, run: admin.Revoke,
 	print: func(w io.Writer, revoked admin.Revoked) {
 		fmt.Fprintf(w, "Connections revoked: %d\n", len(revoked.IDs))
 		printWarnings(revoked.Warnings)

@@ -1,0 +1,87 @@
+package caddymcp
+
+import (
+	"context"
+	stdjson "encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+	"go.uber.org/zap"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
+)
+
+const errNoDirective = siteError("the running configuration has no wordpress_mcp directive: add it to the site block, and reload")
+
+// Running returns the app of the running configuration. The caller must release its Node.
+func Running() (*App, error) {
+	running, _ := caddy.ActiveContext().AppIfConfigured(moduleName)
+	app, _ := running.(*App)
+	if app == nil || app.ready() != nil || !app.Node().Retain() {
+		return nil, errNoDirective
+	}
+	return app, nil
+}
+
+// WithStore calls use on the store that a JSON configuration names, with no Caddy running.
+func WithStore(configJSON []byte, use func(*gateway.Node) error) error {
+	var config struct {
+		Apps struct {
+			App App `json:"wordpress_mcp"`
+		} `json:"apps"`
+	}
+	// An App's fields are tagged for the encoding/json that Caddy reads them with.
+	if err := stdjson.Unmarshal(configJSON, &config); err != nil {
+		return fmt.Errorf("reading the configuration: %w", err)
+	}
+	app := &config.Apps.App
+	app.log = caddy.Log().Named(moduleName)
+	if err := app.provisionStore(); err != nil {
+		return err
+	}
+	defer app.Node().Release()
+	if err := app.ready(); err != nil {
+		return err
+	}
+	return use(app.Node())
+}
+
+// Node is the state that the app shares with earlier and later configurations.
+func (a *App) Node() *gateway.Node { return a.shared.node }
+
+// Logger is the app's.
+func (a *App) Logger() *zap.Logger { return a.log }
+
+// Site finds the site that an operation names, or the only one.
+func (a *App) Site(ctx context.Context, url string) (*gateway.Site, error) {
+	if strings.TrimSpace(url) == "" {
+		return a.onlySite(ctx)
+	}
+	return a.locate(ctx, url)
+}
+
+// RecordedSite is Site for operations that need only the store. So the trail can be read while
+// WordPress is down, and after the site has left the configuration.
+func (a *App) RecordedSite(ctx context.Context, text string) (*gateway.Site, error) {
+	node, errRecorded := a.shared.node, errors.New("the site has a trail")
+	readings, _ := a.readings(text) // Site says what is wrong with a bad one.
+	for _, reading := range readings {
+		url := reading.String()
+		err := node.Store.Scan(ctx, url, store.HeadKind, func(string, []byte) error { return errRecorded })
+		if errors.Is(err, errRecorded) {
+			return &gateway.Site{Node: node, URL: url}, nil
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	site, err := a.Site(ctx, text)
+	if err != nil && text == "" {
+		if sites, _ := node.Store.Sites(ctx); len(sites) == 1 && !errors.Is(err, gateway.ErrNoSite) {
+			return &gateway.Site{Node: node, URL: sites[0]}, nil
+		}
+	}
+	return site, err
+}
