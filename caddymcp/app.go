@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 )
 
 const moduleName = "wordpress_mcp"
@@ -123,10 +124,10 @@ func (a *App) Start() error {
 	ctx, stop := context.WithCancel(context.Background())
 	a.stop = stop
 	a.shared.node.Retain()
-	go func() {
+	safe.Go(func() {
 		defer a.shared.node.Release()
 		a.tend(ctx)
-	}()
+	})
 	return nil
 }
 
