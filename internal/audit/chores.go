@@ -32,7 +32,7 @@ type chores struct {
 
 // budget is the number of records that a lane keeps, at least.
 func (c *config) budget(lane int) uint64 {
-	return [laneCount]uint64{laneChanges: store.MaxSeq, laneCalls: c.maxRecords, laneAnonymous: min(anonymousRecords, c.maxRecords)}[lane]
+	return [laneCount]uint64{laneChanges: c.maxChanges, laneCalls: c.maxRecords, laneAnonymous: min(anonymousRecords, c.maxRecords)}[lane]
 }
 
 // overflows leaves some slack, so that a full lane is not pruned after every write.

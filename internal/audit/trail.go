@@ -19,6 +19,9 @@ import (
 const (
 	defaultRetention  = 30 * 24 * time.Hour
 	defaultMaxRecords = 1_000_000
+	// changeRecords is a site's budget for changes and administrative acts. One credential at the default quota makes
+	// 5,184,000 calls in the default retention, so it cannot push out an earlier record.
+	changeRecords = 6_000_000
 	// anonymousRecords is a site's budget for unauthenticated refusals.
 	anonymousRecords = 10_000
 
@@ -58,6 +61,7 @@ type config struct {
 	log        *zap.Logger
 	retention  time.Duration
 	maxRecords uint64
+	maxChanges uint64
 }
 
 // Intent is the stored record of a change that has not finished.
@@ -77,7 +81,8 @@ func New(s store.Store, keys *keyring.Ring) *Trail {
 // Configure sets the logger, how long records are kept (0: 30 days), and how many records of each
 // site are kept besides changes and unauthenticated refusals (0: a million).
 func (t *Trail) Configure(log *zap.Logger, retention time.Duration, maxRecords int) {
-	t.config.Store(&config{log, cmp.Or(max(retention, 0), defaultRetention), uint64(cmp.Or(max(maxRecords, 0), defaultMaxRecords))})
+	records := uint64(cmp.Or(max(maxRecords, 0), defaultMaxRecords))
+	t.config.Store(&config{log, cmp.Or(max(retention, 0), defaultRetention), records, max(records, changeRecords)})
 }
 
 // Write logs r now, and stores it within a second. It never waits for the store. A flood of
