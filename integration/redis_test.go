@@ -103,7 +103,7 @@ func TestRedisNodesCountAsOne(t *testing.T) {
 	rig.Equal(t, "records of admitted calls", len(nodes[0].Wpmcp("audit", "list", "--json", "--tool", "get_post", "--outcome", "ok").JSON().List("")), 20)
 	nodes[1].Wpmcp("audit", "verify").OK()
 	for _, key := range server.Client.Keys(t.Context(), "*").Val() {
-		temporary := !strings.Contains(key, ":value:") && !strings.Contains(key, ":ids:") && !strings.Contains(key, ":log:") && !strings.HasSuffix(key, "format")
+		temporary := !strings.Contains(key, ":value:") && !strings.Contains(key, ":ids:") && !strings.Contains(key, ":log:") && !strings.Contains(key, ":usage:") && !strings.HasSuffix(key, "format")
 		if temporary && server.Do("pttl", key) == "-1" {
 			t.Errorf("%s never expires", key)
 		}

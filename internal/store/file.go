@@ -33,6 +33,7 @@ var (
 // File is the embedded store. Only one process can have its file open.
 type File struct {
 	derived
+	budgeted
 	path string
 	db   atomic.Pointer[bbolt.DB]
 
@@ -202,10 +203,14 @@ func (f *File) commit(db *bbolt.DB, batch []*fileWrite) {
 		outcome := errUnchanged
 		for _, w := range batch {
 			for i := range w.changes {
-				if w.errs[i] = tx.admit(&w.changes[i]); w.errs[i] != nil {
+				c := &w.changes[i]
+				if w.errs[i] = tx.admit(c); w.errs[i] == nil {
+					w.errs[i] = tx.usage().admit(c)
+				}
+				if w.errs[i] != nil {
 					continue
 				}
-				if outcome = tx.apply(&w.changes[i]); outcome != nil {
+				if outcome = errors.Join(tx.apply(c), tx.usage().apply(c)); outcome != nil {
 					return outcome
 				}
 			}
@@ -224,7 +229,14 @@ func (f *File) commit(db *bbolt.DB, batch []*fileWrite) {
 // hidden from readers, and the next sweep tries again.
 func (f *File) sweep(db *bbolt.DB) (more bool) {
 	err := f.update(db, func(tx fileTx) (err error) { more, err = tx.sweep(); return err })
-	return more && err == nil
+	released := 0
+	err = errors.Join(err, f.update(db, func(tx fileTx) (err error) {
+		if released, err = tx.usage().releaseDue(); released == 0 && err == nil {
+			return errUnchanged
+		}
+		return err
+	}))
+	return (more || released == releaseAtOnce) && err == nil
 }
 
 func fill(errs []error, err error) []error {
@@ -234,8 +246,7 @@ func fill(errs []error, err error) []error {
 	return errs
 }
 
-// Apply implements Store.
-func (f *File) Apply(ctx context.Context, changes []Change) []error {
+func (f *File) apply(ctx context.Context, changes []Change) []error {
 	w := &fileWrite{changes: changes, errs: make([]error, len(changes)), done: make(chan struct{})}
 	if _, err := f.open(); err != nil {
 		return fill(w.errs, err)

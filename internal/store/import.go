@@ -209,7 +209,7 @@ func (im *importer) flush(ctx context.Context) error {
 	}
 	var present []Key
 	var wanted [][]byte
-	for i, err := range im.store.Apply(ctx, changes) {
+	for i, err := range im.store.Apply(Unlimited(ctx), changes) {
 		switch {
 		case errors.Is(err, ErrConflict):
 			present, wanted = append(present, changes[i].Key), append(wanted, changes[i].Next)

@@ -22,6 +22,7 @@ import (
 //	:lock:kind:id   a lock
 type Redis struct {
 	derived
+	budgeted
 	client        redis.UniversalClient
 	name, prefix  string
 	formatChecked atomic.Bool
@@ -89,12 +90,15 @@ func (r *Redis) GetMany(ctx context.Context, keys []Key) []Result {
 }
 
 // applyScript starts each path with a write that needs memory: a full Redis refuses a script only there.
-var applyScript = NewScript(`
+var applyScript = NewScript(usageSource + `
 local id, expected, next, ttl, adds = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4]), tonumber(ARGV[5])
+local name, owner, bytes, limit = ARGV[6], ARGV[7], tonumber(ARGV[8]), tonumber(ARGV[9])
+local u = name ~= '' and usage(KEYS[3], KEYS[4], KEYS[5])
 if expected ~= '*' then
 	local held = redis.call('GET', KEYS[1])
 	if (held and '=' .. held or '') ~= expected then return 0 end
 end
+if limit > 0 and not u.admits(name, owner, bytes, limit) then return -1 end
 local time = now()
 if ttl < 0 then
 	redis.call('DEL', KEYS[1])
@@ -106,6 +110,7 @@ else
 	redis.call('SET', KEYS[1], next, 'PXAT', time + ttl)
 	redis.call('ZADD', KEYS[2], time + ttl, id)
 end
+if u then u.apply(name, owner, bytes, ttl > 0 and time + ttl or 'inf') end
 redis.call('ZREMRANGEBYSCORE', KEYS[2], 0, time - 1)
 local last = redis.call('ZRANGE', KEYS[2], -1, -1, 'WITHSCORES')[2]
 if last == 'inf' then
@@ -113,11 +118,11 @@ if last == 'inf' then
 elseif last then
 	redis.call('PEXPIREAT', KEYS[2], tonumber(last))
 end
-for i = 1, #KEYS - 2 do
-	local log, seq = KEYS[2 + i], ARGV[4 + 2 * i]
+for i = 1, #KEYS - 5 do
+	local log, seq = KEYS[5 + i], ARGV[8 + 2 * i]
 	if i <= adds then
 		redis.call('ZREMRANGEBYSCORE', log, seq, seq)
-		redis.call('ZADD', log, seq, ARGV[5 + 2 * i])
+		redis.call('ZADD', log, seq, ARGV[9 + 2 * i])
 	else
 		redis.call('ZREMRANGEBYSCORE', log, 0, seq)
 	end
@@ -132,9 +137,13 @@ func (r *Redis) applyCommand(c *Change) *command {
 	if c.deletes() {
 		ttl = -1
 	}
-	keys := []string{r.ValueKey(c.Key), r.SiteKey(c.Key.Site, "ids", c.Key.Kind)}
+	counted := ""
+	if c.charge.counted {
+		counted = escapeKind.Replace(c.Key.Kind) + ":" + c.Key.ID
+	}
+	keys := append([]string{r.ValueKey(c.Key), r.SiteKey(c.Key.Site, "ids", c.Key.Kind)}, r.usageKeys(c.Key.Site)...)
 	// The values are copied, since a worker may still send them after the caller has timed out.
-	args := []any{c.Key.ID, expected, string(c.Next), ttl, len(c.Add)}
+	args := []any{c.Key.ID, expected, string(c.Next), ttl, len(c.Add), counted, c.charge.owner, c.charge.bytes, c.charge.limit}
 	for _, entry := range c.Add {
 		member := binary.BigEndian.AppendUint64(make([]byte, 0, numberBytes+len(entry.Value)), entry.Seq)
 		keys, args = append(keys, r.SiteKey(c.Key.Site, "log", entry.Log)), append(args, entry.Seq, append(member, entry.Value...))
@@ -145,8 +154,7 @@ func (r *Redis) applyCommand(c *Change) *command {
 	return applyScript.command(keys, args...)
 }
 
-// Apply implements Store.
-func (r *Redis) Apply(ctx context.Context, changes []Change) []error {
+func (r *Redis) apply(ctx context.Context, changes []Change) []error {
 	errs := make([]error, len(changes))
 	var commands []*command
 	var places []int
@@ -158,6 +166,8 @@ func (r *Redis) Apply(ctx context.Context, changes []Change) []error {
 	for i, err := range r.doAll(ctx, commands) {
 		if err == nil && commands[i].Val() == int64(0) {
 			err = ErrConflict
+		} else if err == nil && commands[i].Val() == int64(-1) {
+			err = ErrFull
 		}
 		errs[places[i]] = err
 	}

@@ -60,9 +60,18 @@ type Store interface {
 	// Logs lists a site's logs that hold an entry, in order.
 	Logs(ctx context.Context, site string) ([]string, error)
 
+	// SetBudget bounds what each site keeps. A write that has no room then fails with ErrFull.
+	SetBudget(budget Budget)
+	// Budget returns what SetBudget set, or the default.
+	Budget() Budget
+	// Usage returns what a site keeps, with no scan.
+	Usage(ctx context.Context, site string) (Usage, error)
+
 	// Close makes every later call fail.
 	Close() error
 
+	// apply is Apply for changes that have their charge.
+	apply(ctx context.Context, changes []Change) []error
 	// items is Scan with each value's remaining time.
 	items(ctx context.Context, site, kind string, each func(item) error) error
 	// groups lists all kinds of values, or all logs, that hold anything.
@@ -88,6 +97,8 @@ type Change struct {
 	Add []Entry
 	// Trim removes entries from the start of logs, after Add.
 	Trim []Trim
+
+	charge charge
 }
 
 // Entry is one numbered item of a log.
