@@ -3,6 +3,7 @@
 package caddymcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 )
 
@@ -34,6 +36,8 @@ type App struct {
 	AuditRetention caddy.Duration `json:"audit_retention,omitempty"`
 	// AuditMaxRecords bounds a site's records other than those of changes, which leave only by age.
 	AuditMaxRecords int `json:"audit_max_records,omitempty"`
+	// Memory is the most bytes that all calls in flight may take, for every site of this process. Default: 512 MiB.
+	Memory int64 `json:"memory,omitempty"`
 
 	log      *zap.Logger
 	observer gateway.Observer
@@ -104,6 +108,8 @@ func (a *App) check() error {
 		return errors.New("`secret` holds the name of a file or a variable, which would itself become the secret: write {file./path} or {env.NAME}")
 	case a.AuditRetention < 0 || a.AuditMaxRecords < 0:
 		return errors.New("audit_retention and audit_max_records must be above zero")
+	case a.Memory != 0 && a.Memory < memory.MinLimit:
+		return fmt.Errorf("memory: %d bytes leave no room for a call; give at least %dMiB", a.Memory, memory.MinLimit>>20)
 	}
 	return nil
 }
@@ -114,6 +120,7 @@ func (a *App) configure() {
 	node.Keys.SetSecrets(a.secrets[0], a.secrets[1:]...)
 	node.Trail.Configure(a.log.Named("audit"), time.Duration(a.AuditRetention), a.AuditMaxRecords)
 	node.SetLocator(a.locate)
+	memory.Process.SetLimit(cmp.Or(a.Memory, memory.DefaultLimit))
 }
 
 // Start asks nothing of WordPress. A store that is down fails the endpoint's requests, and not the rest of Caddy.

@@ -43,13 +43,14 @@ func init() {
 //		secret <current> [<old>…]
 //		audit_retention <duration>
 //		audit_max_records <count>
+//		memory <size>
 //	}
 func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	d.Next()
 	if d.NextArg() {
 		return d.Errf("%s takes no %q; its options go in a block", moduleName, d.Val())
 	}
-	var retention, maxRecords Setting
+	var retention, maxRecords, budget Setting
 	secret := list("<current> [<old>…]", &a.Secrets)
 	secret.repeats = false
 	err := options{
@@ -57,10 +58,12 @@ func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 		"secret":            secret,
 		"audit_retention":   one("<duration>", &retention),
 		"audit_max_records": one("<count>", &maxRecords),
+		"memory":            one("<size>", &budget),
 	}.readBlock(d, func() error {
 		v := &values{expand: literal}
 		a.AuditRetention = caddy.Duration(v.duration("audit_retention", retention, 0))
 		a.AuditMaxRecords = v.count("audit_max_records", maxRecords, 0)
+		a.Memory = v.size("memory", budget, 0)
 		// Whoever means months would lose the records.
 		if count, inMinutes := strings.CutSuffix(strings.ToLower(string(retention)), "m"); inMinutes && strings.Trim(count, "0123456789") == "" {
 			return fmt.Errorf("audit_retention: %q is minutes and not months; write it in days, such as 180d, or in hours or seconds", retention)

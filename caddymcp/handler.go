@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
 )
 
 // page answers one of the gateway's paths.
@@ -77,7 +78,9 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request, place *place, mi
 		return nil
 	}
 	answerDoctor(site, w, r)
-	serve(site, w, r)
+	account := memory.Process.Open(site.URL)
+	defer account.Close()
+	serve(site, w, r.WithContext(memory.With(r.Context(), account)))
 	if site.Caller != nil {
 		replacerOf(r).Set("http.auth.user.id", site.Caller.User.Login)
 	}

@@ -71,6 +71,7 @@ func (t *reentry) send(req *http.Request, sub *subrequest) (resp *http.Response,
 		}
 	}
 	w := newCapture()
+	w.ctx = req.Context()
 	defer func() {
 		// The proxy panics when it cannot copy a body. On this goroutine that would end the process.
 		if cause := recover(); cause != nil {
@@ -125,6 +126,7 @@ func (s *subrequest) pass(h *Handler, w http.ResponseWriter, r *http.Request, ne
 
 // capture holds the site block's answer.
 type capture struct {
+	ctx    context.Context //nolint:containedctx // It lasts for one request, and Write takes none.
 	header http.Header
 	status int
 	body   *wordpress.Buffer
@@ -132,7 +134,7 @@ type capture struct {
 }
 
 func newCapture() *capture {
-	return &capture{header: make(http.Header, 8), body: wordpress.NewBuffer()}
+	return &capture{ctx: context.Background(), header: make(http.Header, 8), body: wordpress.NewBuffer()}
 }
 
 func (c *capture) Header() http.Header { return c.header }
@@ -143,14 +145,16 @@ func (c *capture) WriteHeader(status int) {
 	}
 	c.status = status
 	if length, err := strconv.Atoi(c.header.Get("Content-Length")); err == nil && length > 0 {
-		c.body.Grow(min(length, wordpress.MaxResponse))
+		c.err = c.body.Reserve(c.ctx, length)
 	}
 }
 
 func (c *capture) Write(data []byte) (int, error) {
 	c.WriteHeader(http.StatusOK)
-	if c.body.Len()+len(data) > wordpress.MaxResponse {
-		c.err = wordpress.ErrTooLarge
+	if c.err == nil {
+		c.err = c.body.Reserve(c.ctx, len(data))
+	}
+	if c.err != nil {
 		return 0, c.err
 	}
 	return c.body.Write(data)

@@ -5,6 +5,7 @@
 package fetch
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -16,6 +17,8 @@ import (
 	"net/url"
 	"syscall"
 	"time"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
 )
 
 const (
@@ -76,6 +79,16 @@ func New(allow []netip.Prefix) *Fetcher {
 // Get reads address. Any status but 200 is an error. Errors are fit to show to the client: they
 // name no address that a host name resolved to, and hold nothing of the body.
 func (f *Fetcher) Get(ctx context.Context, address string, options Options) (*Response, error) {
+	var body bytes.Buffer
+	header, err := f.copy(ctx, address, options, &body, func(size int) error { return memory.Need(ctx, memory.Answer, 2*size) })
+	if err != nil {
+		return nil, err
+	}
+	return &Response{Header: header, Body: body.Bytes()}, nil
+}
+
+// copy writes the body at address to w. It calls room with the size that the body is known to have, before it writes that much.
+func (f *Fetcher) copy(ctx context.Context, address string, options Options, w io.Writer, room func(size int) error) (http.Header, error) {
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(options.Timeout, defaultTimeout))
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
@@ -83,13 +96,17 @@ func (f *Fetcher) Get(ctx context.Context, address string, options Options) (*Re
 		return nil, fmt.Errorf("cannot fetch %.200q: it is not a URL", address)
 	}
 	response, err := f.send(request, options)
+	if err == nil {
+		defer response.Body.Close()
+		err = copyBody(w, response, cmp.Or(options.MaxBytes, defaultMaxBytes), room)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot fetch %.200q: %w", request.URL.Redacted(), publicCause(err))
 	}
-	return response, nil
+	return response.Header, nil
 }
 
-func (f *Fetcher) send(request *http.Request, options Options) (*Response, error) {
+func (f *Fetcher) send(request *http.Request, options Options) (*http.Response, error) {
 	if err := checkURL(request.URL); err != nil {
 		return nil, err
 	}
@@ -102,19 +119,7 @@ func (f *Fetcher) send(request *http.Request, options Options) (*Response, error
 		next.Header.Del("Referer") // The first URL may be a signed one.
 		return checkURL(next.URL)
 	}}
-	response, err := client.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("its server answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
-	}
-	body, err := readBody(response, cmp.Or(options.MaxBytes, defaultMaxBytes))
-	if err != nil {
-		return nil, err
-	}
-	return &Response{Header: response.Header, Body: body}, nil
+	return client.Do(request)
 }
 
 func checkURL(u *url.URL) error {
@@ -127,14 +132,24 @@ func checkURL(u *url.URL) error {
 	return nil
 }
 
-func readBody(response *http.Response, limit int64) ([]byte, error) {
-	if response.ContentLength <= limit {
-		body, err := io.ReadAll(io.LimitReader(response.Body, limit+1))
-		if int64(len(body)) <= limit {
-			return body, err
+func copyBody(w io.Writer, response *http.Response, limit int64, room func(size int) error) error {
+	const step = 64 << 10
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("its server answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
+	}
+	buffer := make([]byte, step/2)
+	for size := int64(0); max(size, response.ContentLength) <= limit; {
+		if err := room(int(max(size+step, response.ContentLength))); err != nil {
+			return err
+		}
+		n, err := io.CopyBuffer(struct{ io.Writer }{w}, io.LimitReader(response.Body, step), buffer)
+		if size += n; errors.Is(err, io.ErrUnexpectedEOF) {
+			return fmt.Errorf("its server broke off after %d bytes", size)
+		} else if err != nil || n < step && size <= limit {
+			return err
 		}
 	}
-	return nil, fmt.Errorf("%w: the limit is %d bytes", ErrTooLarge, limit)
+	return fmt.Errorf("%w: the limit is %d bytes", ErrTooLarge, limit)
 }
 
 // publicCause drops the wrappers of net and net/http, whose text names resolved addresses, this

@@ -12,6 +12,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
@@ -69,8 +70,11 @@ func unavailable(reason, message string) *mcp.Error {
 	return err
 }
 
-// storeFault returns the refusal for an error of the store or its keys, and nil for any other error.
+// storeFault returns the refusal for an error of the store or its keys, or for want of memory, and nil for any other error.
 func (s *Site) storeFault(err error) *mcp.Error {
+	if full, ok := errors.AsType[*memory.Error](err); ok {
+		return mcp.NoMemory(full)
+	}
 	var refusal *mcp.Error
 	switch {
 	case errors.Is(err, context.Canceled):

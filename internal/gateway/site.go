@@ -39,7 +39,6 @@ type Site struct {
 	state        *siteState
 	seen         *snapshot // the switches that Caller was let in under
 	barred       error     // why Caller is no longer let in, which holds for the rest of a batch
-	largeBody    bool      // the request holds one of the site's places for one
 	authenticate func(context.Context, *tokens.Knock) (*tokens.Caller, error)
 }
 
@@ -49,7 +48,6 @@ type siteState struct {
 	origin      string
 	snapshot    atomic.Pointer[snapshot]
 	slots       atomic.Pointer[wordpress.Slots]
-	largeBodies *wordpress.Slots
 	credentials *tokens.Cache
 	memo        tools.Memo
 	shelves     sync.Map // by *sources.Config, to *heldShelf: around a reload there are two
@@ -85,7 +83,7 @@ func (s *Site) Open(siteURL string) error {
 		}
 		value, _ = s.sites.LoadOrStore(siteURL, &siteState{
 			home: home, origin: home.Scheme + "://" + home.Host, credentials: tokens.NewCache(),
-			largeBodies: wordpress.NewSlots(largeBodiesAtOnce), strangers: newRefusalBudget(), callers: newRefusalBudget(),
+			strangers: newRefusalBudget(), callers: newRefusalBudget(),
 		})
 	}
 	s.URL = siteURL

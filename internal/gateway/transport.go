@@ -10,6 +10,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
@@ -39,12 +40,8 @@ func (s *Site) checkOrigin(w http.ResponseWriter, r *http.Request) (preflight bo
 	return true, nil
 }
 
-const (
-	// smallBody is all that a caller needs who can store nothing.
-	smallBody = 1 << 20
-	// largeBodiesAtOnce bounds the memory that one site's uploads take.
-	largeBodiesAtOnce = 4
-)
+// smallBody is all that a caller needs who can store nothing.
+const smallBody = 1 << 20
 
 func (s *Site) bodyLimit() int64 {
 	if access := s.Access(s.Caller); access.Held()&(policy.Write|policy.Publish|policy.Dangerous) == 0 {
@@ -53,30 +50,26 @@ func (s *Site) bodyLimit() int64 {
 	return s.Config.MaxBody
 }
 
-// read reads and parses the request's body, once. releaseBody follows when the request is over.
+// read reads and parses the request's body, once. From here on the request draws on its caller's share of memory.
 func (s *Site) read(w http.ResponseWriter, r *http.Request) (requests []mcp.Request, batch bool, err error) {
 	if r.Method != http.MethodPost {
 		w.Header().Set("Allow", http.MethodPost)
 		return nil, false, mcp.Refusal(http.StatusMethodNotAllowed, "bad_method", "This endpoint takes POST alone. It has no stream and no session.")
 	}
-	body, refusal := mcp.ReadBody(w, r, s.bodyLimit(), smallBody, func() bool {
-		s.largeBody = s.state.largeBodies.Acquire(r.Context()) == nil
-		return s.largeBody
-	})
-	if refusal == nil {
-		requests, batch, refusal = mcp.Parse(r.Header, body)
+	ctx := r.Context()
+	memory.From(ctx).SetCredential(s.Caller.ID)
+	body, err := mcp.ReadBody(w, r, s.bodyLimit(), func() error { return s.admit(ctx, false) })
+	if err != nil {
+		return nil, false, err
 	}
+	requests, batch, refusal := mcp.Parse(r.Header, body)
 	if refusal != nil {
 		return nil, false, refusal
 	}
 	return requests, batch, nil
 }
 
-func (s *Site) releaseBody() {
-	if s.largeBody {
-		s.state.largeBodies.Release()
-	}
-}
+func (*Site) releaseBody() {}
 
 var traceparent = regexp.MustCompile(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
 

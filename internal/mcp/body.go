@@ -2,69 +2,106 @@ package mcp
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"math/bits"
 	"mime"
 	"net/http"
-	"os"
-	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
 )
 
-// A sender has senderGrace, and a second more for each senderRate bytes that have arrived.
-const (
-	senderGrace = 10 * time.Second
-	senderRate  = 64 << 10
-)
-
-// ReadBody reads a POST's JSON body, up to limit bytes. It reads past small bytes only if mayGrow agrees.
-func ReadBody(w http.ResponseWriter, r *http.Request, limit, small int64, mayGrow func() bool) ([]byte, *Error) {
+// ReadBody reads a POST's JSON body, up to limit bytes, and makes room to parse it in the request's account of memory.
+// While a body is slow to come, welcome is asked once a second, and its error ends the read.
+func ReadBody(w http.ResponseWriter, r *http.Request, limit int64, welcome func() error) ([]byte, error) {
 	if kind := r.Header.Get("Content-Type"); kind != "application/json" {
 		if media, _, _ := mime.ParseMediaType(kind); media != "application/json" {
 			return nil, Refusal(http.StatusUnsupportedMediaType, "bad_content_type", fmt.Sprintf("Content-Type is %.60q. Send application/json.", kind))
 		}
 	}
-	return read(w, r, limit, small, mayGrow)
+	body, err := read(w, r, limit, welcome)
+	if err != nil {
+		return nil, err
+	}
+	return body, memory.Need(r.Context(), memory.Request, Cost(body))
+}
+
+// Cost estimates the memory that a message takes, with all that is parsed and copied from it. Only an upload is larger
+// than a post may be, and it is copied once. Each member of an object or a list, also of one in a string, takes an entry
+// in a slice or a map however short it is.
+func Cost(message []byte) int {
+	const copies, mostCopied, perMember = 3, 48 << 20, 128
+	members := bytes.Count(message, []byte(",")) + bytes.Count(message, []byte(`\u002c`)) + bytes.Count(message, []byte(`\u002C`))
+	return len(message) + min(copies*len(message), mostCopied) + perMember*members
 }
 
 // ReadBytes reads a body of up to limit bytes from a sender that may not dawdle.
-func ReadBytes(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, *Error) {
-	return read(w, r, limit, limit, nil)
+func ReadBytes(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
+	return read(w, r, limit, nil)
 }
 
-func read(w http.ResponseWriter, r *http.Request, limit, small int64, mayGrow func() bool) ([]byte, *Error) {
+func read(w http.ResponseWriter, r *http.Request, limit int64, welcome func() error) ([]byte, error) {
 	if r.ContentLength > limit {
 		return nil, tooLarge(w, limit)
 	}
-	paced := pace(w, r, senderGrace)
-	small = min(small, limit)
-	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), small)+bytes.MinRead))
-	n, err := body.ReadFrom(io.LimitReader(paced, small+1))
-	busy := false
-	if err == nil && n > small && small < limit {
-		if busy = !mayGrow(); !busy {
-			body.Grow(int(max(r.ContentLength-n, 0)) + bytes.MinRead)
-			_, err = body.ReadFrom(io.LimitReader(paced, limit-small))
+	paced := pace(w, r, grace)
+	paced.welcome = welcome
+	most := limit
+	if r.ContentLength > 0 {
+		most = r.ContentLength
+	}
+	body, err := readGrowing(r.Context(), paced, int(most)+1)
+	if memory.Refused(err) {
+		// A client that is still sending would see a broken connection in place of the refusal.
+		memory.From(r.Context()).Release()
+		if _, unread := io.CopyN(io.Discard, paced, limit); errors.Is(unread, io.EOF) && !paced.stop() {
+			return nil, err
 		}
 	}
 	switch late := paced.stop(); {
-	case busy:
-		w.Header().Set("Connection", "close")
-		return nil, Refusal(http.StatusServiceUnavailable, "busy", "The gateway is busy with other large requests for this site. Try again in a moment.")
+	case paced.unwelcome != nil:
+		err = paced.unwelcome
 	case late:
-		w.Header().Set("Connection", "close")
-		return nil, Refusal(http.StatusRequestTimeout, "slow_sender",
-			fmt.Sprintf("The body came too slowly. Send it within %s, and a second more for each %d KB.", senderGrace, senderRate>>10))
+		err = Refusal(http.StatusRequestTimeout, "slow_sender",
+			fmt.Sprintf("The body came too slowly. Send at least %d KB a second, with no pause of %s.", minRate>>10, grace))
+	case memory.Refused(err):
 	case err != nil:
 		return nil, Refusal(http.StatusBadRequest, "bad_request", "The body could not be read: it was cut short, or is over the server's own size limit.")
-	case int64(body.Len()) > limit:
+	case int64(len(body)) > limit:
 		return nil, tooLarge(w, limit)
+	default:
+		return body, nil
 	}
-	return body.Bytes(), nil
+	w.Header().Set("Connection", "close")
+	return nil, err
+}
+
+// readGrowing reads up to most bytes. Its buffer doubles as they arrive, so a length that is only announced takes nothing.
+func readGrowing(ctx context.Context, paced *pacedReader, most int) ([]byte, error) {
+	const first = 16 << 10
+	var body []byte
+	for halvings := bits.Len(uint(most / first)); halvings >= 0; halvings-- {
+		size := most >> halvings
+		if err := paced.excuse(func() error { return memory.Need(ctx, memory.Request, size) }); err != nil {
+			return nil, err
+		}
+		body = append(make([]byte, 0, size), body...)
+		for len(body) < size {
+			n, err := paced.Read(body[len(body):size])
+			if body = body[:len(body)+n]; errors.Is(err, io.EOF) {
+				return body, nil
+			} else if err != nil {
+				return nil, err
+			}
+		}
+	}
+	return body, nil
 }
 
 // Send refuses a whole request, whose body may be unread. The reply has the id of a small message, since clients show
@@ -108,56 +145,4 @@ func drain(w http.ResponseWriter, r *http.Request, into io.Writer) {
 func tooLarge(w http.ResponseWriter, limit int64) *Error {
 	w.Header().Set("Connection", "close")
 	return Refusal(http.StatusRequestEntityTooLarge, "too_large", fmt.Sprintf("The request is larger than the limit of %d bytes for this caller. Send less.", limit))
-}
-
-// pacedReader ends a read that is late. A plain deadline will not do: Caddy moves it at every read.
-type pacedReader struct {
-	body io.Reader
-	w    http.ResponseWriter
-
-	mu            sync.Mutex
-	timer         *time.Timer
-	deadline      time.Time
-	late, stopped bool
-}
-
-func pace(w http.ResponseWriter, r *http.Request, grace time.Duration) *pacedReader {
-	p := &pacedReader{body: r.Body, w: w, deadline: time.Now().Add(grace)}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.timer = time.AfterFunc(grace, p.look)
-	return p
-}
-
-func (p *pacedReader) Read(buffer []byte) (int, error) {
-	n, err := p.body.Read(buffer)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.late {
-		return n, os.ErrDeadlineExceeded
-	}
-	p.deadline = p.deadline.Add(time.Duration(n) * time.Second / senderRate)
-	return n, err
-}
-
-func (p *pacedReader) look() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.stopped {
-		return
-	}
-	left := time.Until(p.deadline)
-	if left <= 0 {
-		p.late = true
-		_ = http.NewResponseController(p.w).SetReadDeadline(time.Now()) // Without deadlines, the next byte ends the read.
-	}
-	p.timer.Reset(max(left, 100*time.Millisecond))
-}
-
-func (p *pacedReader) stop() (late bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.stopped = true
-	p.timer.Stop()
-	return p.late
 }

@@ -3,6 +3,8 @@ package mcp
 import (
 	"fmt"
 	"net/http"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
 )
 
 // JSON-RPC's and MCP's error codes.
@@ -37,6 +39,16 @@ func (e *Error) Error() string { return e.Message }
 // Refusal is an error for which MCP has no code. Its code, -31000 less the status, lies outside the reserved range.
 func Refusal(status int, reason, message string) *Error {
 	return &Error{Status: status, Code: -31000 - status, Message: message, Data: ErrorData{Reason: reason}}
+}
+
+// NoMemory is the refusal of a request for which there is no memory.
+func NoMemory(cause *memory.Error) *Error {
+	if cause.Wait == 0 {
+		return Refusal(http.StatusRequestEntityTooLarge, cause.Reason, cause.Message)
+	}
+	err := Refusal(http.StatusServiceUnavailable, cause.Reason, cause.Message)
+	err.Data.RetryAfter = int(cause.Wait.Seconds())
+	return err
 }
 
 func malformed(code int, reason, format string, args ...any) *Error {

@@ -26,7 +26,7 @@ type Request struct {
 	Modern bool // of 2026-07-28, which has no handshake
 
 	Name      string         // of the tool or prompt
-	Arguments jsontext.Value // nil when there are none
+	Arguments jsontext.Value // a part of the body; nil when there are none
 	Version   string         // asked for in initialize
 	Cursor    bool           // a page was asked for
 
@@ -95,24 +95,42 @@ func tooDeep(body []byte) bool {
 	return true
 }
 
+// span is where a value stands in its input, so that a large one need not be copied.
+type span struct{ start, end int64 }
+
+func (s *span) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	value, err := decoder.ReadValue()
+	s.end = decoder.InputOffset()
+	s.start = s.end - int64(len(value))
+	return err
+}
+
+// in returns the value, or nil if there was none.
+func (s span) in(input []byte) jsontext.Value {
+	if s.end == 0 {
+		return nil
+	}
+	return input[s.start:s.end:s.end]
+}
+
 type envelope struct {
 	JSONRPC jsontext.Value `json:"jsonrpc"`
 	ID      jsontext.Value `json:"id"`
 	Method  string         `json:"method"`
-	Params  jsontext.Value `json:"params"`
-	Result  jsontext.Value `json:"result"`
-	Error   jsontext.Value `json:"error"`
+	Params  span           `json:"params"`
+	Result  span           `json:"result"`
+	Error   span           `json:"error"`
 }
 
 type params struct {
-	Name      string         `json:"name"`
-	URI       string         `json:"uri"`
-	Arguments jsontext.Value `json:"arguments"`
-	Version   string         `json:"protocolVersion"`
-	Cursor    string         `json:"cursor"`
-	Meta      meta           `json:"_meta"`
+	Name      string `json:"name"`
+	URI       string `json:"uri"`
+	Arguments span   `json:"arguments"`
+	Version   string `json:"protocolVersion"`
+	Cursor    string `json:"cursor"`
+	Meta      meta   `json:"_meta"`
 
-	Others map[string]jsontext.Value `json:",embed"`
+	Others jsontext.Value `json:",embed"`
 }
 
 type meta struct {
@@ -136,12 +154,12 @@ func parseMessage(header http.Header, body []byte) (r Request) {
 		r.Err = envelopeError(err)
 	case string(message.JSONRPC) != `"2.0"`:
 		r.Err = malformed(CodeInvalidRequest, "bad_request", `The message needs "jsonrpc": "2.0".`)
-	case r.Method == "" && (message.Result != nil || message.Error != nil):
+	case r.Method == "" && (message.Result.in(body) != nil || message.Error.in(body) != nil):
 		r.ID = nil // A client's answer. The gateway asks nothing, so it is dropped.
 	case r.Method == "":
 		r.Err = malformed(CodeInvalidRequest, "bad_request", `The message needs a "method".`)
 	case r.ID != nil:
-		r.Err = r.readParams(header, message.Params)
+		r.Err = r.readParams(header, message.Params.in(body))
 	case message.ID != nil:
 		r.Err = malformed(CodeInvalidRequest, "bad_request", `"id" must be an integer or a string of at most %d bytes.`, maxID)
 	case !strings.HasPrefix(r.Method, "notifications/"):
@@ -184,18 +202,34 @@ func (r *Request) readParams(header http.Header, raw jsontext.Value) *Error {
 			return malformed(CodeInvalidParams, "bad_request", "params%.100s has the wrong type.", pointerOf(err))
 		}
 	}
-	// A decoder that folds case, before or behind us, would read such a key in place of the one that was checked.
-	for key := range p.Others {
+	if err := checkCase(p.Others); err != nil {
+		return err
+	}
+	r.Name, r.Version, r.Cursor = p.Name, p.Version, p.Cursor != ""
+	r.Traceparent, r.Tracestate = p.Meta.Traceparent, p.Meta.Tracestate
+	if arguments := p.Arguments.in(raw); arguments.Kind() != 'n' {
+		r.Arguments = arguments
+	}
+	return r.checkRevision(header, &p)
+}
+
+// checkCase looks at the unknown members of params. A decoder that folds case, before or behind us, would read a key
+// such as NAME in place of the one that was checked.
+func checkCase(others jsontext.Value) *Error {
+	if len(others) == 0 {
+		return nil
+	}
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(others), checked)
+	_, _ = decoder.ReadToken() // It is a valid object, so nothing below fails.
+	for decoder.PeekKind() == '"' {
+		token, _ := decoder.ReadToken()
+		key := token.String()
 		for _, exact := range []string{"name", "arguments", "_meta"} {
 			if strings.EqualFold(key, exact) {
 				return malformed(CodeInvalidParams, "bad_request", "Unknown key %q in params. Keys are exact: write %q.", key, exact)
 			}
 		}
+		_ = decoder.SkipValue()
 	}
-	r.Name, r.Version, r.Cursor = p.Name, p.Version, p.Cursor != ""
-	r.Traceparent, r.Tracestate = p.Meta.Traceparent, p.Meta.Tracestate
-	if p.Arguments.Kind() != 'n' {
-		r.Arguments = p.Arguments
-	}
-	return r.checkRevision(header, &p)
+	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -132,6 +133,10 @@ func (r *Reply) Send(w http.ResponseWriter) {
 		r.add("\n\n")
 	}
 	header["Content-Length"] = []string{strconv.Itoa(len(r.body))}
+	if len(r.body) > minRate {
+		// A client that does not read would keep the call's memory. Where there are no deadlines, Caddy's own limits hold.
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(grace + timeFor(len(r.body))))
+	}
 	w.WriteHeader(status)
 	_, _ = w.Write(r.body) // The client has gone, and there is nobody to tell.
 }

@@ -58,6 +58,7 @@ type Account struct {
 	owner
 	held               [uses]int64
 	waits              int
+	waited             time.Duration // by this call, in all
 	mustFinish, closed bool
 }
 
@@ -96,7 +97,7 @@ func Need(ctx context.Context, use Use, bytes int) error {
 		return err
 	}
 	b := a.budget
-	timer := time.NewTimer(b.patience)
+	timer := time.NewTimer(time.Until(w.deadline))
 	defer timer.Stop()
 	select {
 	case err := <-w.done:
@@ -136,7 +137,7 @@ func (a *Account) ask(use Use, charge int64) (*waiter, error) {
 		b.refusals++
 		return nil, ErrBusy
 	}
-	w := &waiter{account: a, use: use, bytes: charge, done: make(chan error, 1)}
+	w := &waiter{account: a, use: use, bytes: charge, deadline: time.Now().Add(b.patience - a.waited), done: make(chan error, 1)}
 	b.waiting = append(b.waiting, w)
 	c.waiting++
 	a.waits++
@@ -180,6 +181,9 @@ func (a *Account) SetCredential(id string) {
 	})
 }
 
+// Release gives back all that the account holds, for a request that has been refused.
+func (a *Account) Release() { a.update(a.clear) }
+
 // MustFinish says that a change is being sent. Its outcome must be read and reported, so until EndCall the account
 // gets whatever it needs at once, even past the limit. Other calls then wait for that.
 func (a *Account) MustFinish() { a.update(func(*Budget) { a.mustFinish = true }) }
@@ -187,7 +191,7 @@ func (a *Account) MustFinish() { a.update(func(*Budget) { a.mustFinish = true })
 // EndCall gives back what one call of a request needed. Its result stays in the reply, and so stays counted.
 func (a *Account) EndCall() {
 	a.update(func(b *Budget) {
-		a.mustFinish = false
+		a.mustFinish, a.waited = false, 0
 		a.held[Request], a.held[Result] = a.held[Request]+a.held[Result], 0
 		b.release(a, Answer, Work, File)
 	})

@@ -55,13 +55,14 @@ type credential struct {
 }
 
 type waiter struct {
-	account *Account
-	use     Use
-	bytes   int64
-	done    chan error
+	account  *Account
+	use      Use
+	bytes    int64
+	deadline time.Time
+	done     chan error
 }
 
-// NewBudget makes a budget of limit bytes, for which a call waits no longer than patience.
+// NewBudget makes a budget of limit bytes, for which a call waits no longer than patience in all.
 func NewBudget(limit int64, patience time.Duration) *Budget {
 	return &Budget{limit: limit, patience: patience, sites: map[string]int64{}, credentials: map[owner]*credential{}}
 }
@@ -200,6 +201,7 @@ func (b *Budget) answer(w *waiter, err error) {
 		b.waiting = slices.Delete(b.waiting, at, at+1)
 		b.credential(w.account.owner).waiting--
 		w.account.waits--
+		w.account.waited = b.patience - time.Until(w.deadline)
 		w.done <- err
 	}
 }

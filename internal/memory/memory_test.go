@@ -77,6 +77,7 @@ func TestACallWaitsForRoomAndIsThenRefused(t *testing.T) {
 		want(t, "a call that waits in vain", third.need(Answer, 70), error(ErrBusy))
 		want(t, "its wait", time.Since(began), patience)
 
+		third.EndCall()
 		gone, leave := context.WithCancel(With(t.Context(), third.Account))
 		time.AfterFunc(time.Second, leave)
 		want(t, "a call whose client leaves", Need(gone, Answer, 30*mib), context.Canceled)

@@ -1,11 +1,14 @@
 package tools
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"path"
@@ -17,6 +20,7 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fetch"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -181,28 +185,51 @@ func (u *upload) mayRun() bool {
 	parts := strings.Split(strings.ToLower(u.name), ".")[1:]
 	return len(parts) > 0 && !slices.Contains(inertExtensions, parts[len(parts)-1]) ||
 		slices.ContainsFunc(parts, func(part string) bool { return slices.Contains(activeExtensions, part) }) ||
-		u.holdsMarkup()
+		holdsMarkup(bytes.NewReader(u.data))
 }
 
 // holdsMarkup reports whether a browser could take the file for a page: it looks at the first bytes
 // of whatever a web server sends with no type, as Caddy does for an extension that it does not know.
-func (u *upload) holdsMarkup() bool {
-	return bytes.HasPrefix(bytes.TrimLeft(u.data, byteOrderMark+" \t\r\n\f"), []byte("<"))
-}
-
-func (u *upload) load(ctx context.Context, c *Call, request *wordpress.Request) error {
-	if u.url != "" {
-		fetched, err := c.Site.Fetcher.Get(ctx, u.url, fetch.Options{MaxBytes: maxUploadBytes, Redirects: maxUploadRedirects})
-		if err != nil {
-			return Fail("fetch_failed", "url: %v. Nothing was uploaded.", err)
-		}
-		if u.data = fetched.Body; u.holdsMarkup() && !c.Tiers().Has(policy.Dangerous) {
-			return Refuse("active_upload", "url: %s gave HTML or XML, which a browser might run. Give the URL of the file itself, not of a page that shows it. "+
-				"To upload markup, give a filename with its own extension, which needs the dangerous tier.", blocks.Clip(u.url, 200))
+func holdsMarkup(file io.Reader) bool {
+	for content := bufio.NewReader(file); ; {
+		if r, _, err := content.ReadRune(); err != nil || !strings.ContainsRune(byteOrderMark+" \t\r\n\f", r) {
+			return r == '<'
 		}
 	}
+}
+
+// load gives the request the file. One from a URL is never in memory.
+func (u *upload) load(ctx context.Context, c *Call, request *wordpress.Request) error {
+	if u.url == "" {
+		request.Body = u.data
+		return u.label(request, bytes.NewReader(u.data))
+	}
+	file, err := c.Site.Fetcher.Download(ctx, u.url, fetch.Options{MaxBytes: maxUploadBytes, Redirects: maxUploadRedirects})
+	switch {
+	case memory.Refused(err), errors.Is(err, fetch.ErrDisk):
+		return err
+	case err != nil:
+		return Fail("fetch_failed", "url: %v. Nothing was uploaded.", err)
+	case holdsMarkup(io.NewSectionReader(file, 0, file.Size())) && !c.Tiers().Has(policy.Dangerous):
+		err = Refuse("active_upload", "url: %s gave HTML or XML, which a browser might run. Give the URL of the file itself, not of a page that shows it. "+
+			"To upload markup, give a filename with its own extension, which needs the dangerous tier.", blocks.Clip(u.url, 200))
+	default:
+		err = u.label(request, file)
+	}
+	if err != nil {
+		_ = file.Close() // It was only read.
+		return err
+	}
+	request.File = file
+	return nil
+}
+
+// label names the file in the request's headers.
+func (u *upload) label(request *wordpress.Request, content io.ReaderAt) error {
 	if fileExtension(u.name) == "" {
-		extension, known := sniffedExtensions[http.DetectContentType(u.data)]
+		head := make([]byte, 512)
+		n, _ := content.ReadAt(head, 0) // A short file ends sooner.
+		extension, known := sniffedExtensions[http.DetectContentType(head[:n])]
 		if !known {
 			return BadArgument("filename", "give a name with an extension, such as notes.txt: the file's kind cannot be told from its content")
 		}
@@ -213,6 +240,5 @@ func (u *upload) load(ctx context.Context, c *Call, request *wordpress.Request) 
 		"Content-Type":        {"application/octet-stream"},
 		"Content-Disposition": {`attachment; filename="` + u.name + `"`},
 	}
-	request.Body = u.data
 	return nil
 }

@@ -19,6 +19,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
 )
 
 // MaxResponse is the most that is read of one answer from WordPress.
@@ -60,6 +62,8 @@ type Request struct {
 	Query  url.Values
 	Header http.Header // Content-Type defaults to JSON when there is a body
 	Body   []byte
+	// File is sent in place of Body, without being read into memory. Do closes it, once WordPress is done with it.
+	File File
 
 	// Safe marks a request that changes nothing although its method is not GET or OPTIONS.
 	Safe bool
@@ -70,6 +74,18 @@ type Request struct {
 
 	// envelope has WordPress put its status and headers in the body.
 	envelope bool
+}
+
+// File is a body of a known size.
+type File interface {
+	io.ReadCloser
+	Size() int64
+}
+
+func (r *Request) closeFile() {
+	if r.File != nil {
+		_ = r.File.Close() // It was only read.
+	}
 }
 
 // Basic is the Authorization value for an application password.
@@ -113,20 +129,14 @@ func Fetch[T any](ctx context.Context, c Client, req Request) (value T, err erro
 func (c Client) Do(ctx context.Context, req Request) (*Response, error) {
 	req.Method = cmp.Or(req.Method, http.MethodGet)
 	change := req.Changes || !req.Safe && req.Method != http.MethodGet && req.Method != http.MethodOptions
-	if change && c.Watcher != nil {
-		if err := c.Watcher.Changing(ctx); err != nil {
-			return nil, err
-		}
-	}
-	if err := c.permit(ctx, change); err != nil {
-		return nil, err
-	}
-	if err := c.acquireSlot(ctx); err != nil {
+	if err := c.admit(ctx, change); err != nil {
+		req.closeFile()
 		return nil, err
 	}
 	if change {
 		// PHP carries on when its client leaves, so wait for the outcome.
 		ctx = context.WithoutCancel(ctx)
+		memory.From(ctx).MustFinish()
 	}
 	resp, err := c.exchange(ctx, req, change)
 	if err == nil {
@@ -147,6 +157,19 @@ func (c Client) Do(ctx context.Context, req Request) (*Response, error) {
 		return nil, err
 	}
 	return resp, nil
+}
+
+// admit passes all that stands before a request, and takes its slot.
+func (c Client) admit(ctx context.Context, change bool) error {
+	if change && c.Watcher != nil {
+		if err := c.Watcher.Changing(ctx); err != nil {
+			return err
+		}
+	}
+	if err := c.permit(ctx, change); err != nil {
+		return err
+	}
+	return c.acquireSlot(ctx)
 }
 
 func (c Client) report(change bool, err error) {
@@ -179,6 +202,7 @@ func (c Client) exchange(ctx context.Context, req Request, change bool) (*Respon
 	out := c.build(running, req)
 	background(func() {
 		resp, err := roundTrip(c.Transport, out)
+		req.closeFile()
 		c.releaseSlot()
 		end()
 		done <- answer{resp, err}
@@ -240,6 +264,10 @@ func (c Client) build(ctx context.Context, req Request) *http.Request {
 		header.Set("Content-Type", "application/json")
 		out.Body, out.ContentLength = io.NopCloser(bytes.NewReader(req.Body)), int64(len(req.Body))
 	}
+	if req.File != nil {
+		header.Set("Content-Length", strconv.FormatInt(req.File.Size(), 10))
+		out.Body, out.ContentLength = io.NopCloser(req.File), req.File.Size()
+	}
 	maps.Copy(header, c.Header)
 	maps.Copy(header, req.Header)
 	return out.WithContext(ctx)
@@ -248,22 +276,26 @@ func (c Client) build(ctx context.Context, req Request) *http.Request {
 // ErrTooLarge is how a transport refuses an answer over MaxResponse.
 var ErrTooLarge = errors.New("the answer is too large")
 
+// readFault passes on a refusal for want of memory, which is no fault of WordPress's.
+func readFault(err error) error {
+	if memory.Refused(err) {
+		return err
+	}
+	return transportFault(err)
+}
+
 func roundTrip(transport http.RoundTripper, req *http.Request) (*Response, error) {
 	resp, err := transport.RoundTrip(req)
 	if err != nil {
-		return nil, transportFault(err)
+		return nil, readFault(err)
 	}
 	defer resp.Body.Close()
 	body, ok := resp.Body.(*Buffer)
 	if !ok {
 		body = NewBuffer()
-		body.Grow(int(min(max(resp.ContentLength, 0), MaxResponse)) + bytes.MinRead)
-		if _, err := body.ReadFrom(io.LimitReader(resp.Body, MaxResponse+1)); err != nil {
-			return nil, transportFault(err)
+		if err := body.fill(req.Context(), resp.Body, resp.ContentLength); err != nil {
+			return nil, readFault(err)
 		}
-	}
-	if body.Len() > MaxResponse {
-		return nil, transportFault(ErrTooLarge)
 	}
 	return &Response{Status: resp.StatusCode, Header: resp.Header, Body: body.Bytes(), buffer: body}, nil
 }
