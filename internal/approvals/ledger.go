@@ -77,9 +77,10 @@ func (b Book) load(ctx context.Context, caller string) (ledger, error) {
 var errUnchanged = errors.New("nothing to store")
 
 // update changes a caller's ledger. change may run more than once, and leaves at least one request in it.
+// A full site refuses a new request's details, and never a decision.
 func (b Book) update(ctx context.Context, caller string, change func(*ledger) error) error {
 	var dropped []string
-	_, err := store.Update(ctx, b.Store, b.key(ledgerKind, caller), func(c *cover, _ bool) (time.Duration, error) {
+	_, err := store.Update(store.Unlimited(ctx), b.Store, b.key(ledgerKind, caller), func(c *cover, _ bool) (time.Duration, error) {
 		l, err := b.unseal(ctx, caller, c.Sealed)
 		if err != nil {
 			return 0, err

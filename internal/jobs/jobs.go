@@ -19,6 +19,11 @@ const (
 	MaxResult     = 4 << 20
 	Life          = 7 * 24 * time.Hour
 	runningAtOnce = 2 // on one node
+	// MaxResults is what kept results may take before a new job pushes the oldest out. It holds MaxUnfinished of the
+	// largest, and keeps a credential that only reads from using up its user's share of the site's storage.
+	MaxResults = 64 << 20
+	// briefResult is kept on a full site too, since it may be all that says what a change did.
+	briefResult = 4 << 10
 )
 
 // A node marks its jobs as alive at every beat. One that has missed them for lapse is taken for dead.
@@ -49,6 +54,7 @@ type Job struct {
 	Error    string    `json:"error,omitzero"` // why there is no result
 	Cancel   bool      `json:"cancel,omitzero"`
 	Alive    time.Time `json:"alive"`
+	Size     int       `json:"size,omitzero"` // of the stored result
 }
 
 // Done reports whether the job has ended.
@@ -80,7 +86,7 @@ func (j *Job) settle(now time.Time) {
 }
 
 func (r *Runner) update(ctx context.Context, o Owner, id string, change func(*Job)) (Job, error) {
-	return store.Update(ctx, r.store, o.key(id), func(j *Job, found bool) (time.Duration, error) {
+	return store.Update(store.Unlimited(ctx), r.store, o.key(id), func(j *Job, found bool) (time.Duration, error) {
 		if !found {
 			return 0, ErrNoJob
 		}
@@ -145,7 +151,15 @@ func (r *Runner) add(ctx context.Context, o Owner, job *Job) error {
 		return ErrTooMany
 	}
 	slices.SortFunc(done, func(a, b Job) int { return a.Created.Compare(b.Created) })
-	for _, old := range done[:max(len(all)+1-MaxKept, 0)] {
+	size := 0
+	for _, j := range done {
+		size += j.Size
+	}
+	for i, old := range done {
+		if len(all)-i < MaxKept && size <= MaxResults {
+			break
+		}
+		size -= old.Size
 		if err := errors.Join(r.store.Delete(ctx, o.resultKey(old.ID)), r.store.Delete(ctx, o.key(old.ID))); err != nil {
 			return err
 		}

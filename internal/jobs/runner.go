@@ -78,13 +78,13 @@ func Start[T any](ctx context.Context, r *Runner, o Owner, work Work[T]) (Job, e
 	go func() {
 		defer work.After()
 		defer r.working.Done()
-		run(r, o, job.ID, work)
+		run(store.WithOwner(r.stopping, store.Owner(ctx)), r, o, job.ID, work)
 	}()
 	return job, nil
 }
 
-func run[T any](r *Runner, o Owner, id string, work Work[T]) {
-	ctx, cancel := context.WithCancelCause(r.stopping)
+func run[T any](ctx context.Context, r *Runner, o Owner, id string, work Work[T]) {
+	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	over := make(chan struct{})
 	var beating sync.WaitGroup
@@ -185,21 +185,16 @@ func end[T any](ctx context.Context, r *Runner, o Owner, id string, result T, fa
 	case failed:
 		state = Failed
 	}
-	save := func() error {
+	save := func() (err error) {
+		size := 0
 		if cause == nil {
-			sealed, err := keyring.SealText(ctx, r.keys, o.purpose(id), result)
-			if err != nil {
-				return err
-			}
-			if len(sealed) > MaxResult*4/3 {
-				message = fmt.Sprintf("The call was made, but its result is over %d MB and was not kept.", MaxResult>>20)
-			} else if err := r.store.Put(ctx, o.resultKey(id), []byte(sealed), Life); err != nil {
+			if size, message, err = keepResult(ctx, r, o, id, result); err != nil {
 				return err
 			}
 		}
-		_, err := r.update(ctx, o, id, func(j *Job) {
+		_, err = r.update(ctx, o, id, func(j *Job) {
 			if j.State != Cancelled {
-				j.State, j.Error, j.Finished = state, message, time.Now().UTC()
+				j.State, j.Error, j.Size, j.Finished = state, message, size, time.Now().UTC()
 			}
 		})
 		return err
@@ -207,4 +202,21 @@ func end[T any](ctx context.Context, r *Runner, o Owner, id string, result T, fa
 	for began := time.Now(); errors.Is(save(), store.ErrUnavailable) && time.Since(began) < lapse && r.stopping.Err() == nil; {
 		time.Sleep(beat)
 	}
+}
+
+// keepResult returns the size of what it stored, or else words for why there is no result.
+func keepResult[T any](ctx context.Context, r *Runner, o Owner, id string, result T) (size int, whyNot string, err error) {
+	sealed, err := keyring.SealText(ctx, r.keys, o.purpose(id), result)
+	switch {
+	case err != nil:
+		return 0, "", err
+	case len(sealed) > MaxResult*4/3:
+		return 0, fmt.Sprintf("The call was made, but its result is over %d MB and was not kept.", MaxResult>>20), nil
+	case len(sealed) <= briefResult:
+		ctx = store.Unlimited(ctx)
+	}
+	if err = r.store.Put(ctx, o.resultKey(id), []byte(sealed), Life); errors.Is(err, store.ErrFull) {
+		return 0, "The call was made, but the site's storage has no room for its result.", nil
+	}
+	return len(sealed), "", err
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"strconv"
 	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
@@ -12,6 +13,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/signin"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
@@ -50,7 +52,7 @@ func (srv *Server) callback(s *gateway.Site, w http.ResponseWriter, r *http.Requ
 	var sealed string
 	if err == nil {
 		if IsDocument(q.ClientID) && srv.configured(q.ClientID) == nil {
-			srv.documents.keep(ctx, s, q.ClientID)
+			srv.documents.keep(store.WithOwner(ctx, strconv.Itoa(c.UserID)), s, q.ClientID)
 		}
 		if err = s.Connections.AwaitRedemption(ctx, c.ID); err == nil {
 			sealed, err = keyring.SealText(ctx, s.Keys, codePurpose(s), code{Connection: c.ID, Challenge: q.Challenge})

@@ -99,7 +99,7 @@ func (d *documents) client(ctx context.Context, s *gateway.Site, id string) (Cli
 			held = fetched
 			// Otherwise an outage would bring back a redirect URI that the client has withdrawn.
 			if !stored.Fetched.IsZero() && !slices.Equal(stored.Client.RedirectURIs, fetched.Client.RedirectURIs) {
-				err = saveDocument(ctx, s, id, fetched)
+				err = saveDocument(store.Unlimited(ctx), s, id, fetched)
 			}
 			if err != nil {
 				return Client{}, err
