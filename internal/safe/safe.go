@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"time"
 
 	"go.uber.org/zap"
 )
@@ -45,5 +46,14 @@ func Flight[T any](f func() (T, error)) func() (any, error) {
 	return func() (value any, err error) {
 		err = Do(func() (err error) { value, err = f(); return err })
 		return value, err
+	}
+}
+
+// Loop wraps a worker that must outlast a panic: it is started again until it returns by itself.
+func Loop(f func()) func() {
+	return func() {
+		for Do(func() error { f(); return nil }) != nil {
+			time.Sleep(time.Second) // One that panics at once must not spin.
+		}
 	}
 }

@@ -24,5 +24,13 @@ func TestPanicsBecomeErrors(t *testing.T) {
 	all.Add(1)
 	Go(func() { defer all.Done(); panic("the cause") })
 	all.Go(Func(func() { panic("the cause") }))
-	all.Wait()
+	runs := 0
+	all.Go(Loop(func() {
+		if runs++; runs == 1 {
+			panic("the cause")
+		}
+	}))
+	if all.Wait(); runs != 2 {
+		t.Errorf("the worker ran %d times, want 2", runs)
+	}
 }

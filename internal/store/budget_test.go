@@ -167,7 +167,7 @@ func TestSumsLeaveWithTheirValues(t *testing.T) {
 		ok(t, putUnits(t.Context(), s, Key{siteA, "result", "x"}, 1, time.Millisecond))
 	}
 	eventually(t, "the sums to go", func() bool {
-		f.sweep(f.db.Load())
+		f.sweep(f.handle.Load())
 		return usageOf(t, f, siteA) == Usage{} && len(server.Client.Keys(t.Context(), "*usage*").Val()) == 0
 	})
 }

@@ -33,6 +33,15 @@ const (
 	SummarySuffix = " summary"
 )
 
+// Register names the kind and the log, both of no site, by which nodes find that the store has lost data.
+// They describe this store alone, and are not exported.
+const Register = "register"
+
+// Placeholder starts a value that is stored only so that its loss shows. It is not exported, and an import replaces it.
+const Placeholder = `{"placeholder":true`
+
+func isPlaceholder(value []byte) bool { return bytes.HasPrefix(value, []byte(Placeholder)) }
+
 // Lanes are the parts of a chain. Each has a log, named by the chain's id in hex, a space and the lane.
 var Lanes = [...]string{"changes", "calls", "anonymous"}
 
@@ -79,7 +88,9 @@ func Export(ctx context.Context, s Store, w io.Writer) error {
 	}
 	logs := map[string][]string{}
 	for _, g := range all {
-		logs[g.site] = append(logs[g.site], g.name)
+		if g.name != Register {
+			logs[g.site] = append(logs[g.site], g.name)
+		}
 	}
 	buffered := bufio.NewWriterSize(w, 64<<10)
 	packed, _ := gzip.NewWriterLevel(buffered, gzip.BestSpeed) // It fails only for an unknown level.
@@ -89,7 +100,7 @@ func Export(ctx context.Context, s Store, w io.Writer) error {
 	}
 	for _, g := range kinds {
 		switch g.name {
-		case SpoolKind, lockKind:
+		case SpoolKind, lockKind, Register:
 		case HeadKind:
 			err = e.trail(ctx, g.site, logs[g.site])
 		default:
@@ -115,6 +126,9 @@ func (e exporter) write(l *line) error {
 }
 
 func (e exporter) value(g group, it item) error {
+	if isPlaceholder(it.value) {
+		return nil
+	}
 	l := line{Site: []byte(g.site), Kind: []byte(g.name), ID: []byte(it.id), Value: it.value}
 	if it.ttl > 0 {
 		l.Expires = time.Now().Add(it.ttl).UTC()

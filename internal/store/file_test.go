@@ -48,9 +48,9 @@ func TestFileRefusesWhatItCannotRead(t *testing.T) {
 		}
 	}
 	for words, write := range map[string]func(path string){
-		"has format 2":        database("meta", "2"),
-		"another program's":   database("orders", "1"),
-		"damaged or is no st": func(path string) { ok(t, os.WriteFile(path, bytes.Repeat([]byte("text\n"), 9000), 0o600)) },
+		"has format 2":      database("meta", "2"),
+		"another program's": database("orders", "1"),
+		"may be no store":   func(path string) { ok(t, os.WriteFile(path, bytes.Repeat([]byte("text\n"), 9000), 0o600)) },
 	} {
 		path := filepath.Join(t.TempDir(), "store.db")
 		write(path)
@@ -93,8 +93,8 @@ func TestSweepRemovesOnlyWhatHasExpired(t *testing.T) {
 	ok(t, f.Put(t.Context(), Key{siteA, "code", "2"}, []byte("x"), time.Hour))
 	time.Sleep(3 * time.Millisecond)
 
-	equal(t, f.sweep(f.db.Load()), true)
-	equal(t, f.sweep(f.db.Load()), false)
+	equal(t, f.sweep(f.handle.Load()), true)
+	equal(t, f.sweep(f.handle.Load()), false)
 	ok(t, f.view(func(tx fileTx) { equal(t, [2]int{tx.values.Stats().KeyN, tx.expiry.Stats().KeyN}, [2]int{2, 1}) }))
 	equal(t, scan(t, f, siteA, "code"), []string{"1=x", "2=x"})
 }

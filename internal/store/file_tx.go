@@ -202,6 +202,9 @@ func (t fileTx) groups(logs bool) (groups []group) {
 			key, stored = cursor.Next()
 			continue
 		}
+		if bytes.Compare(key, past) < 0 {
+			panic(errOrder) // guard reports it.
+		}
 		g := parseGroup(key)
 		groups = append(groups, g)
 		past = append(append(past[:0], groupKey(g.site, g.name)...), afterAnyID...)

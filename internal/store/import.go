@@ -220,9 +220,11 @@ func (im *importer) flush(ctx context.Context) error {
 		}
 	}
 	for i, held := range im.store.GetMany(ctx, present) {
-		if !bytes.Equal(held.Value, wanted[i]) {
+		if isPlaceholder(held.Value) {
+			im.changes = append(im.changes, Change{Key: present[i], Old: held.Value, Next: wanted[i]})
+		} else if !bytes.Equal(held.Value, wanted[i]) {
 			im.result.Kept++
 		}
 	}
-	return nil
+	return im.flush(ctx)
 }

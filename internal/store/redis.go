@@ -40,7 +40,7 @@ func NewRedis(options RedisOptions) (*Redis, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Redis{client: client, name: name, prefix: cmp.Or(options.Prefix, "wpmcp:"), queues: map[string]chan *parcel{}}
+	r := &Redis{client: client, name: name, prefix: cmp.Or(options.Prefix, defaultPrefix), queues: map[string]chan *parcel{}}
 	r.derived = derived{r}
 	r.closed, r.markClosed = context.WithCancel(context.Background())
 	return r, nil
@@ -89,8 +89,13 @@ func (r *Redis) GetMany(ctx context.Context, keys []Key) []Result {
 	return results
 }
 
-// applyScript starts each path with a write that needs memory: a full Redis refuses a script only there.
-var applyScript = NewScript(usageSource + `
+// A full Redis refuses a script only if its first write needs memory. applySource's does, unless it deletes.
+var (
+	applyScript       = NewScript(applySource)
+	urgentApplyScript = NewScript(`redis.call('ZREMRANGEBYSCORE', KEYS[2], -1, -1) ` + applySource)
+)
+
+var applySource = usageSource + `
 local id, expected, next, ttl, adds = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4]), tonumber(ARGV[5])
 local name, owner, bytes, limit = ARGV[6], ARGV[7], tonumber(ARGV[8]), tonumber(ARGV[9])
 local u = name ~= '' and usage(KEYS[3], KEYS[4], KEYS[5])
@@ -127,9 +132,9 @@ for i = 1, #KEYS - 5 do
 		redis.call('ZREMRANGEBYSCORE', log, 0, seq)
 	end
 end
-return 1`)
+return 1`
 
-func (r *Redis) applyCommand(c *Change) *command {
+func (r *Redis) applyCommand(script *Script, c *Change) *command {
 	expected, ttl := "*", Milliseconds(c.TTL)
 	if !c.Force {
 		expected = Expected(c.Old)
@@ -151,16 +156,20 @@ func (r *Redis) applyCommand(c *Change) *command {
 	for _, trim := range c.Trim {
 		keys, args = append(keys, r.SiteKey(c.Key.Site, "log", trim.Log)), append(args, trim.Through, "")
 	}
-	return applyScript.command(keys, args...)
+	return script.command(keys, args...)
 }
 
 func (r *Redis) apply(ctx context.Context, changes []Change) []error {
 	errs := make([]error, len(changes))
 	var commands []*command
 	var places []int
+	script := applyScript
+	if IsUrgent(ctx) {
+		script = urgentApplyScript
+	}
 	for i := range changes {
 		if errs[i] = changes[i].check(); errs[i] == nil {
-			commands, places = append(commands, r.applyCommand(&changes[i])), append(places, i)
+			commands, places = append(commands, r.applyCommand(script, &changes[i])), append(places, i)
 		}
 	}
 	for i, err := range r.doAll(ctx, commands) {

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 )
 
 var (
@@ -110,7 +112,8 @@ func servingMasters(ctx context.Context, cluster *redis.ClusterClient) (masters 
 	shares := make(chan share)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	go func() {
+	safe.Go(func() {
+		defer close(shares)
 		report := func(s share) {
 			select {
 			case shares <- s:
@@ -118,11 +121,9 @@ func servingMasters(ctx context.Context, cluster *redis.ClusterClient) (masters 
 			}
 		}
 		report(share{err: cluster.ForEachMaster(ctx, func(ctx context.Context, master *redis.Client) error {
-			report(shareOf(ctx, master))
-			return nil
+			return safe.Do(func() error { report(shareOf(ctx, master)); return nil })
 		})})
-		close(shares)
-	}()
+	})
 	covered := 0
 	for s := range shares {
 		if err = cmp.Or(err, s.err); s.own == 0 {

@@ -14,6 +14,8 @@ import (
 	"github.com/redis/go-redis/v9/maintnotifications"
 )
 
+const defaultPrefix = "wpmcp:"
+
 // RedisOptions says how to reach Redis.
 type RedisOptions struct {
 	// URL is redis://, rediss:// or unix://. With Sentinels or Cluster it gives only the scheme,
@@ -113,6 +115,15 @@ func (o RedisOptions) client() (redis.UniversalClient, string, error) {
 		simple.Network = parsed.Network
 		return redis.NewClient(simple), "Redis at " + parsed.Addr, nil
 	}
+}
+
+// Place names where the data is, and holds no password.
+func (o RedisOptions) Place() string {
+	parsed, err := o.parseURL()
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprintln(parsed.Addr, parsed.DB, o.Master, o.Sentinels, o.Cluster, cmp.Or(o.Prefix, defaultPrefix))
 }
 
 // forAnyHost makes each server's certificate be checked against that server's own address.

@@ -23,11 +23,25 @@ var (
 	// ErrUnavailable is wrapped by every failure of the store. A write that fails with it may
 	// still have been applied, once.
 	ErrUnavailable = errors.New("the store is unavailable")
+	// ErrDamaged comes with ErrUnavailable when the embedded store's file cannot be read.
+	ErrDamaged = errors.New("the file is damaged")
+	// ErrLost means that the store answers, but no longer holds what it did.
+	ErrLost = fmt.Errorf("%w: it has lost data, and pauses or revocations may be among them; "+
+		"restore it with `caddy wpmcp store import`, or go on without them with `caddy wpmcp store accept-loss`", ErrUnavailable)
 	// ErrConflict means that a Change found another value than it expected, and did nothing.
 	ErrConflict = errors.New("the stored value has changed")
 
 	errClosed = fmt.Errorf("%w: it has been closed", ErrUnavailable)
 )
+
+type urgentKey struct{}
+
+// Urgent marks the writes made with ctx as ones that take access away. They are small and few, so no limit on
+// space refuses them, not even Redis's maxmemory.
+func Urgent(ctx context.Context) context.Context { return context.WithValue(ctx, urgentKey{}, true) }
+
+// IsUrgent reports whether ctx comes from Urgent.
+func IsUrgent(ctx context.Context) bool { return ctx.Value(urgentKey{}) != nil }
 
 // Key names a value. Site is a public URL, or "" for the gateway as a whole. Any bytes are safe in each part.
 type Key struct{ Site, Kind, ID string }
