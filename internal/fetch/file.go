@@ -1,6 +1,7 @@
 package fetch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +13,7 @@ import (
 )
 
 // ErrDisk means that the gateway could not write a file that it fetched. Its cause is for the operator's eyes.
-var ErrDisk = errors.New("a download cannot be kept in the temporary folder (TMPDIR)")
+var ErrDisk = errors.New("a download cannot be written; make room, or set TMPDIR to a folder that Caddy can write")
 
 // File is a download in a temporary file, which has no name, so that even a crash leaves nothing behind.
 type File struct {
@@ -23,7 +24,7 @@ type File struct {
 // Download is Get for a body that is too large for memory. It returns once all of it has come: FastCGI needs the length
 // first, a slow source would hold a PHP worker, and PHP would take half a file for the whole.
 func (f *Fetcher) Download(ctx context.Context, address string, options Options) (*File, error) {
-	file, err := os.CreateTemp("", "wpmcp-")
+	file, err := os.CreateTemp(cmp.Or(os.Getenv("TMPDIR"), "/var/tmp"), "wpmcp-") // /tmp is often in memory.
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrDisk, err)
 	}

@@ -17,7 +17,7 @@ const (
 	Request Use = iota // a request's body and its parsed arguments
 	Answer             // an answer from WordPress or the store, and what is decoded from it
 	Work               // a conversion, or whatever else a tool builds
-	File               // a fetched file
+	File               // a fetched file, on disk
 	Result             // a call's result, on its way to the client
 	uses
 )
@@ -27,6 +27,8 @@ const (
 	small = 128 << 10
 	// garbage is the factor by which Go lets its heap grow past the live data before it collects.
 	garbage = 2
+	// diskPerByte is how many bytes of temporary files count as one of the budget, which so bounds the disk too.
+	diskPerByte = 4
 )
 
 // Error is a refusal for want of memory. Callers may see its text.
@@ -88,9 +90,9 @@ func Need(ctx context.Context, use Use, bytes int) error {
 	if a == nil {
 		return nil
 	}
-	charge := int64(bytes)
-	if use != File { // A file is outside the heap, but the temporary folder may be in memory.
-		charge *= garbage
+	charge := int64(bytes) * garbage
+	if use == File {
+		charge = int64(bytes) / diskPerByte
 	}
 	w, err := a.ask(use, charge)
 	if w == nil {
