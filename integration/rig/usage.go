@@ -17,6 +17,12 @@ func (n *Node) LiveBytes() int {
 	return n.figure(heap, "# HeapAlloc = ") + n.figure(heap, "# Stack = ")
 }
 
+// PeakBytes is the most resident memory that the node has had since it started. It needs Linux.
+func (n *Node) PeakBytes() int {
+	n.t.Helper()
+	return n.figure(readFile(fmt.Sprintf("/proc/%d/status", n.PID())), "VmHWM:") << 10
+}
+
 // AllocatedBytes is all that the node has allocated since it started.
 func (n *Node) AllocatedBytes() int {
 	n.t.Helper()

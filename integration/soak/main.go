@@ -1,5 +1,5 @@
-// Command soak runs mixed traffic with reloads against the built binary, and fails if an answer is
-// wrong or if goroutines, descriptors or memory pile up. `make soak` starts it.
+// Command soak runs hostile loads, and then mixed traffic with reloads, against the built binary. It fails if an answer
+// is wrong, if memory passes its bound, or if goroutines, descriptors or memory pile up. `make soak` starts it.
 package main
 
 import (
@@ -27,9 +27,18 @@ const (
 )
 
 func main() {
-	length := flag.Duration("time", 10*time.Minute, "how long the traffic runs in all")
+	length := flag.Duration("time", 10*time.Minute, "how long the mixed traffic runs in all; 0 leaves it out")
+	chosen := flag.String("loads", ".", "a regular expression for the names of the hostile loads to run")
+	loadLength := flag.Duration("load-time", 20*time.Second, "how long each hostile load runs; 0 leaves them out")
+	budget := flag.Int("memory", 512, "the gateway's `memory` under those loads, in MiB")
 	flag.Parse()
 	rig.Main(func(_ context.Context, t rig.T) {
+		if *loadLength > 0 {
+			runLoads(t, *chosen, *loadLength, *budget<<20)
+		}
+		if *length == 0 {
+			return
+		}
 		stores := map[string]string{"embedded": "", "redis": "secret a-secret-for-the-soak-alone\nstore redis " + redistest.Start(t).URL}
 		var runs sync.WaitGroup
 		for name, app := range stores {
