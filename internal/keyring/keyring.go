@@ -21,6 +21,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/crypto/chacha20poly1305"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
 
@@ -117,10 +118,14 @@ func (r *Ring) Seal(ctx context.Context, purpose string, plain []byte) ([]byte, 
 	return seal(set.current.aead, []byte(set.current.stored.ID), plain, purpose), nil
 }
 
-// Open undoes Seal.
+// Open undoes Seal. Every large value in the store is sealed, so this is where a call pays for reading one.
 func (r *Ring) Open(ctx context.Context, purpose string, sealed []byte) ([]byte, error) {
 	if len(sealed) < IDLength+chacha20poly1305.NonceSizeX+chacha20poly1305.Overhead {
 		return nil, ErrInvalid
+	}
+	const copies = 5 // as stored, as text, as bytes, opened and decoded
+	if err := memory.NeedNow(ctx, memory.Answer, copies*len(sealed)); err != nil {
+		return nil, err
 	}
 	key, err := r.key(ctx, string(sealed[:IDLength]))
 	if err != nil {

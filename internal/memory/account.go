@@ -82,7 +82,12 @@ func From(ctx context.Context) *Account {
 
 // Need makes room for bytes of live data in the context's account, if it has one. The room stays until the call ends.
 // It fails with an *Error, or with the context's.
-func Need(ctx context.Context, use Use, bytes int) error {
+func Need(ctx context.Context, use Use, bytes int) error { return need(ctx, use, bytes, true) }
+
+// NeedNow is Need without the wait, for data that is in memory already and would go uncounted meanwhile.
+func NeedNow(ctx context.Context, use Use, bytes int) error { return need(ctx, use, bytes, false) }
+
+func need(ctx context.Context, use Use, bytes int, wait bool) error {
 	if bytes <= small {
 		return nil
 	}
@@ -94,7 +99,7 @@ func Need(ctx context.Context, use Use, bytes int) error {
 	if use == File {
 		charge = int64(bytes) / diskPerByte
 	}
-	w, err := a.ask(use, charge)
+	w, err := a.ask(use, charge, wait)
 	if w == nil {
 		return err
 	}
@@ -119,7 +124,7 @@ func Need(ctx context.Context, use Use, bytes int) error {
 }
 
 // ask grants the charge, refuses it, or returns its place in the queue.
-func (a *Account) ask(use Use, charge int64) (*waiter, error) {
+func (a *Account) ask(use Use, charge int64, wait bool) (*waiter, error) {
 	b := a.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -135,7 +140,7 @@ func (a *Account) ask(use Use, charge int64) (*waiter, error) {
 		return nil, nil
 	}
 	c := b.credential(a.owner)
-	if c.waiting >= maxWaiting && c.large != a {
+	if !wait || c.waiting >= maxWaiting && c.large != a {
 		b.refusals++
 		return nil, ErrBusy
 	}

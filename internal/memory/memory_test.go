@@ -74,6 +74,7 @@ func TestACallWaitsForRoomAndIsThenRefused(t *testing.T) {
 		time.AfterFunc(time.Second, first.Close)
 		want(t, "a call that waits", second.need(Answer, 70), nil)
 		began := time.Now()
+		want(t, "a call that cannot wait", NeedNow(With(t.Context(), third.Account), Answer, 35*mib), error(ErrBusy))
 		want(t, "a call that waits in vain", third.need(Answer, 70), error(ErrBusy))
 		want(t, "its wait", time.Since(began), patience)
 
