@@ -28,6 +28,7 @@ import (
 //		issuer <issuer>
 //		audience <audience>
 //		jwks <URL>
+//		id_tokens on|off
 //		algorithms <name>…
 //	}
 func (h *Handler) oauthOptions() options {
@@ -93,6 +94,7 @@ func (h *Handler) readJWT(d *caddyfile.Dispenser, _ []string) error {
 		"issuer":     one("<issuer>", &h.JWT.Issuer),
 		"audience":   one("<audience>", &h.JWT.Audience),
 		"jwks":       one("<URL>", &h.JWT.JWKS),
+		"id_tokens":  one("on|off", &h.JWT.IDTokens),
 		"algorithms": list("<name>…", &h.JWT.Algorithms),
 	}.readBlock(d, nil)
 }

@@ -20,6 +20,8 @@ type JWT struct {
 	JWKS string `json:"jwks,omitempty"`
 	// Algorithms are the only ones taken. Default: RS256, ES256 and EdDSA.
 	Algorithms []string `json:"algorithms,omitempty"`
+	// IDTokens on takes JWTs that are marked as ID tokens, as Dex's access tokens are. Default: off.
+	IDTokens Setting `json:"id_tokens,omitempty"`
 }
 
 // keySets holds one for each provider, for all sites and across reloads, so that a reload while a provider is down
@@ -29,6 +31,7 @@ var keySets sync.Map
 // door checks the options. The door has no keys yet.
 func (j *JWT) door(v *values) (door *tokens.JWTDoor, jwks string) {
 	door = &tokens.JWTDoor{Issuer: v.text("jwt: issuer", j.Issuer), Audience: v.text("jwt: audience", j.Audience)}
+	door.IDTokens = v.on("jwt: id_tokens", j.IDTokens, false)
 	jwks = v.text("jwt: jwks", j.JWKS)
 	if source := cmp.Or(jwks, door.Issuer); door.Issuer == "" {
 		v.failf("jwt: it needs `issuer`, the iss of the identity provider's JWTs")

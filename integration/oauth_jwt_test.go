@@ -87,6 +87,8 @@ func TestJWTDoor(t *testing.T) {
 		{jwt.MapClaims{"scope": "wp:read wp:write wp:publish wp:dangerous"}, true},
 		{jwt.MapClaims{"scope": "openid wp:read"}, false},
 		{jwt.MapClaims{"scp": []string{"wp:read"}}, false},
+		{jwt.MapClaims{"scope": "api/wp:read"}, false},
+		{jwt.MapClaims{"scope": "wp:read wp:write", "permissions": []string{"wp:read"}}, false},
 		{jwt.MapClaims{"scp": "wp:misspelt"}, false},
 	} {
 		tools := strings.Join(signed(old, row.claims).Tools(), " ")
@@ -97,6 +99,7 @@ func TestJWTDoor(t *testing.T) {
 	for reason, claims := range map[string]jwt.MapClaims{
 		"wrong_audience": {"aud": "https://other.test/mcp"}, "wrong_issuer": {"iss": host.URL + "/"}, "bad_claims": {"exp": nil},
 		"expired": {"exp": time.Now().Add(-time.Minute).Unix()}, "not_yet_valid": {"nbf": time.Now().Add(time.Hour).Unix()},
+		"not_an_access_token": {"at_hash": "x"},
 	} {
 		for range 21 { // None of these is a guess.
 			signed(old, claims).RPC("ping", nil).Expect(401, reason)
@@ -143,8 +146,9 @@ func TestJWTDoor(t *testing.T) {
 	rig.Eventually(t, "the provider's return", func() bool { return stranger.RPC("ping", nil).Status != 503 })
 	stranger.RPC("ping", nil).Expect(403, "not_linked")
 
-	node.Reload(config("issuer " + host.URL))
+	node.Reload(config("issuer "+host.URL, "id_tokens on"))
 	agent.RPC("ping", nil).Expect(200)
+	signed(next, jwt.MapClaims{"at_hash": "x"}).RPC("ping", nil).Expect(200)
 	node.Wpmcp("connection", "revoke", "--all").OK()
 	agent.RPC("ping", nil).Expect(401, "revoked", "caddy wpmcp link")
 	for _, request := range site.Requests() {

@@ -6,14 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
-	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
 // Algorithms are those that a JWTDoor may pin. With a symmetric one, the provider's public key would sign.
@@ -27,6 +25,7 @@ type JWTDoor struct {
 	Issuer     string
 	Audience   string // empty: the site's endpoint
 	Algorithms []string
+	IDTokens   bool // are taken too, for a provider whose access tokens look the same
 	Keys       *KeySet
 }
 
@@ -70,6 +69,9 @@ func (k *Keeper) verifyLinked(ctx context.Context, knock *Knock, token string) (
 			"The JWT is not signed with one of the identity provider's current keys, by "+strings.Join(door.Algorithms, " or ")+". Get a new one."))
 	case parsed.Header["crit"] != nil: // RFC 7515, section 4.1.11
 		return nil, unauthorized(DoorJWT, "bad_claims", "The JWT's crit header names an extension, and the gateway knows none.")
+	case !door.IDTokens && !isAccessToken(parsed.Header, claims):
+		return nil, unauthorized(DoorJWT, "not_an_access_token", "The JWT is marked as an ID token, or as another kind that grants no access. Send the access token. "+
+			"If this is the provider's access token, the operator can add `id_tokens on` to the `jwt` block.")
 	}
 	id, err := store.Load[string](ctx, k.Store, k.linkKey(door.Issuer, subject))
 	if errors.Is(err, store.ErrNotFound) {
@@ -93,21 +95,4 @@ func (d *JWTDoor) refuseClaims(err error, audience string) *Denial {
 		return unauthorized(DoorJWT, "not_yet_valid", "The JWT's nbf is in the future. Check the clocks of the gateway and of the identity provider.")
 	}
 	return unauthorized(DoorJWT, "bad_claims", "The JWT needs the claims iss, aud, sub and exp, each of its standard type.")
-}
-
-// scopesOf is the most that a JWT allows. Providers write scope or scp, as text or as a list.
-func scopesOf(claims jwt.MapClaims) policy.Tiers {
-	var scopes []string
-	for _, claim := range []any{claims["scope"], claims["scp"]} {
-		list, _ := claim.([]any)
-		for _, item := range slices.Concat(list, []any{claim}) {
-			if text, ok := item.(string); ok {
-				scopes = append(scopes, text)
-			}
-		}
-	}
-	if tiers, ours := ParseScope(scopes...); ours {
-		return tiers
-	}
-	return policy.All
 }
