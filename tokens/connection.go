@@ -54,6 +54,8 @@ type Connection struct {
 	Digest       []byte `json:"digest,omitzero"`   // SHA-256 of the client's secret
 	Password     []byte `json:"password,omitzero"` // sealed; gone once it is deleted in WordPress
 	PasswordUUID string `json:"password_uuid"`
+	// Retired holds the uuids of passwords that a rotation has yet to replace or to delete.
+	Retired []string `json:"retired,omitempty"`
 
 	Grant Grant `json:"grant,omitzero"` // of the oauth and jwt doors
 }

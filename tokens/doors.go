@@ -163,7 +163,14 @@ func (k *Keeper) Enter(ctx context.Context, epoch, id string, fits func(*Connect
 	if err != nil {
 		return nil, err
 	}
-	v := e.current(func() verdict { return k.recheck(context.WithoutCancel(ctx), c) })
+	if v := e.verdict.Load(); v != nil && v.password.UUID != c.PasswordUUID { // It was replaced.
+		e.verdict.CompareAndSwap(v, nil)
+	}
+	v := e.current(func() verdict {
+		v := k.recheck(context.WithoutCancel(ctx), c)
+		v.password.UUID = c.PasswordUUID
+		return v
+	})
 	switch {
 	case errors.Is(v.err, wordpress.ErrPassword):
 		return nil, c.denial("suspended", "WordPress refuses this connection's application password, so the connection is suspended. "+

@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 )
 
 // Revoke ends connections on every node, with no help from WordPress. Tidy then deletes their passwords.
@@ -21,7 +21,7 @@ func (k *Keeper) Revoke(ctx context.Context, ids ...string) error {
 		if failed.Err() != nil {
 			break
 		}
-		all.Go(func() error {
+		all.Go(safe.Task(func() error {
 			c, err := k.Amend(ctx, id, func(c *Connection) error {
 				if c.Revoked.IsZero() {
 					c.Revoked = time.Now().UTC()
@@ -32,7 +32,7 @@ func (k *Keeper) Revoke(ctx context.Context, ids ...string) error {
 				return err
 			}
 			return k.watch(ctx, &c)
-		})
+		}))
 	}
 	// Those that did end must stop working, whatever became of the others.
 	return cmp.Or(all.Wait(), k.Announce(ctx))
@@ -65,11 +65,11 @@ const (
 
 func dueKey(site, id string) store.Key { return store.Key{Kind: dueKind, ID: site + " " + id} }
 
-// watch puts a connection on the list if it has ended, or will before the next sweep.
+// watch puts a connection on the list if it was rotated or has ended, or will end before the next sweep.
 func (k *Keeper) watch(ctx context.Context, c *Connection) error {
 	now := time.Now()
 	switch {
-	case c.Ended(now):
+	case c.Ended(now), len(c.Retired) > 0:
 		return Postpone(ctx, k.Store, Due{Site: k.Site, ID: c.ID}, retryAfter)
 	case c.Ended(now.Add(SweepEvery)):
 		return Postpone(ctx, k.Store, Due{Site: k.Site, ID: c.ID}, c.Expires.Sub(now))
@@ -88,7 +88,7 @@ func AllDue(ctx context.Context, s store.Store) ([]Due, error) {
 	return store.List[Due](ctx, s, "", dueKind)
 }
 
-// Lapsed puts on the list every connection of the site that has ended, or soon will, and still has its password.
+// Lapsed puts on the list every connection of the site that still has a password that must go, or soon must.
 func Lapsed(ctx context.Context, s store.Store, site string) error {
 	k := &Keeper{Site: site, Store: s}
 	all, err := store.List[Connection](ctx, s, site, connectionKind)
@@ -100,11 +100,11 @@ func Lapsed(ctx context.Context, s store.Store, site string) error {
 	return err
 }
 
-// Tidy deletes the password of a connection that has ended. It leaves any other alone.
+// Tidy deletes the password of a connection that has ended, and replaces one that is retired. It leaves any other alone.
 func (k *Keeper) Tidy(ctx context.Context, id string) error {
 	c, err := k.Get(ctx, id)
-	if err == nil && c.Ended(time.Now()) && c.Password != nil {
-		err = k.discardPassword(ctx, &c)
+	if err == nil && c.unsettled(time.Now()) {
+		err = k.settlePasswords(ctx, &c)
 	}
 	if err != nil && !errors.Is(err, ErrNoConnection) {
 		return err
@@ -117,14 +117,11 @@ func (k *Keeper) discardPassword(ctx context.Context, c *Connection) error {
 	if err != nil {
 		return err
 	}
-	unlock, err := k.lockAccount(ctx, c.Account)
-	if err != nil {
-		return err
+	if err = k.deleteRetired(ctx, c); err == nil {
+		err = deletePassword(ctx, self, c.PasswordUUID)
 	}
-	defer unlock()
 	// A password that WordPress refuses is gone already, or cannot delete itself.
-	err = deletePassword(ctx, self, c.PasswordUUID)
-	if err != nil && !errors.Is(err, wordpress.ErrPassword) && !errors.Is(err, wordpress.ErrNotMember) {
+	if err != nil && !refusesPassword(err) {
 		return err
 	}
 	_, err = k.Amend(ctx, c.ID, func(c *Connection) error {

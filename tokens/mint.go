@@ -47,7 +47,7 @@ func (k *Keeper) Mint(ctx context.Context, proof Proof, c Connection) (_ Connect
 	if !policy.Capabilities(user.Capabilities).Any(proof.Capabilities...) {
 		return c, fmt.Errorf("%w: %s needs %s", ErrCapability, user.Login, strings.Join(proof.Capabilities, " or "))
 	}
-	err = k.mint(ctx, proven, &c)
+	err = k.mint(ctx, proven, &c, func(made wordpress.Password) error { return k.keep(ctx, &c, made) })
 	return c, err
 }
 
@@ -62,7 +62,8 @@ func (k *Keeper) lockAccount(ctx context.Context, account string) (unlock func()
 // passwordTries allows for writes to the row that the lock cannot cover, such as a person's own.
 const passwordTries = 3
 
-func (k *Keeper) mint(ctx context.Context, proven wordpress.Client, c *Connection) error {
+// mint makes a password for the connection, and hands it to keep once it is known to work.
+func (k *Keeper) mint(ctx context.Context, proven wordpress.Client, c *Connection, keep func(wordpress.Password) error) error {
 	for range passwordTries {
 		// WordPress 6.1 refuses a repeated name.
 		made, err := proven.CreatePassword(ctx, fmt.Sprintf("MCP: %.60s (%s, %s)", wordpress.PlainText(c.Name), c.ID, randomHex(2)), "")
@@ -74,7 +75,7 @@ func (k *Keeper) mint(ctx context.Context, proven wordpress.Client, c *Connectio
 			continue
 		}
 		if err == nil {
-			err = k.keep(ctx, c, made)
+			err = keep(made)
 		}
 		if err != nil {
 			_ = proven.DeletePassword(ctx, made.UUID) // If this fails too, nobody knows the password.

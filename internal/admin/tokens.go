@@ -140,7 +140,7 @@ type Rotation struct {
 	ID string `json:"id"`
 }
 
-// RotateToken replaces a connection's token. In the console only its own user may, since the new token acts as that user.
+// RotateToken replaces a connection's token and password. In the console only its own user may, since the new token acts as that user.
 func RotateToken(ctx context.Context, s *gateway.Site, request Rotation) (Token, error) {
 	c, err := find(ctx, s, request.ID)
 	switch {
@@ -155,16 +155,18 @@ func RotateToken(ctx context.Context, s *gateway.Site, request Rotation) (Token,
 	}
 	var token string
 	err = act(ctx, s, "token_rotate", "connection:"+c.ID, func(ctx context.Context, _ *audit.Record) (err error) {
-		c, err = s.Connections.Update(ctx, c.ID, func(c *tokens.Connection) error {
-			token = c.NewToken()
-			return nil
-		})
+		c, token, err = s.Connections.Rotate(ctx, c.ID)
 		return err
 	})
 	if err != nil {
 		return Token{}, err
 	}
-	return Token{Connection: view(s, &c), Token: token, Endpoint: s.Endpoint()}, nil
+	rotated := Token{Connection: view(s, &c), Token: token, Endpoint: s.Endpoint()}
+	if err := s.Connections.Tidy(context.WithoutCancel(ctx), c.ID); err != nil {
+		rotated.Warnings = []string{fmt.Sprintf("The old token has stopped, but the connection's application password could not be replaced: %v "+
+			"The gateway tries again each minute. Until then, restoring an earlier backup would bring the old token back.", err)}
+	}
+	return rotated, nil
 }
 
 // SiteOf finds the site that holds a connection. It returns "" if none does.

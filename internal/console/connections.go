@@ -30,7 +30,8 @@ func (v *visit) rotate(ctx context.Context) error {
 	if err != nil {
 		return v.conclude(ctx, "/connections", notice{}, err)
 	}
-	return v.conclude(ctx, "/connect", notice{Text: "“" + token.Name + "” has a new token. The old one has stopped working.", Token: token.Token}, nil)
+	done := withWarnings("“"+token.Name+"” has a new token. The old one has stopped working.", token.Warnings)
+	return v.conclude(ctx, "/connect", notice{Text: done, Token: token.Token}, nil)
 }
 
 func (v *visit) disconnect(ctx context.Context) error {
