@@ -184,7 +184,6 @@ func TestOAuthReturnFromWordPress(t *testing.T) {
 	once := app.wordPressApproves(user, toWordPress)
 	site.SetPlugin("down", `http_response_code(500); exit('down');`)
 	oauthProblem(t, app.visit(once), 503, "WordPress did not answer", "Reload this page")
-	oauthProblem(t, app.answer(app.ask(nil), "approve", "read"), 503, "WordPress did not answer")
 	site.SetPlugin("down", "")
 	code := oauthQuery(t, app.visit(once)).Get("code")
 	oauthProblem(t, app.visit(once), 400, "already finished")
@@ -196,9 +195,15 @@ func TestOAuthReturnFromWordPress(t *testing.T) {
 	app.wantPasswords(site.Subscriber, 0)
 	node.Record(rig.Args{"event": "sign_in", "user": site.Subscriber.Login, "outcome": "refused", "reason": "missing_capability"})
 
+	// A node remembers where WordPress's page is, or why it has none.
+	site.SetPlugin("off", `http_response_code(500); exit('down');`)
+	node.Restart()
+	oauthProblem(t, app.answer(app.ask(nil), "approve", "read"), 503, "WordPress did not answer")
+	node.Restart()
 	site.SetPlugin("off", `add_filter('wp_is_application_passwords_available', '__return_false');`)
 	oauthProblem(t, app.answer(app.ask(nil), "approve", "read"), 503, "Application passwords are off")
 	site.SetPlugin("off", "")
+	node.Restart()
 
 	// A site that hides its REST API from visitors still has its page in the usual place.
 	site.SetPlugin("members", `add_filter('rest_authentication_errors', fn ($error) => $error ?: (is_user_logged_in() ? null : new WP_Error('members_only', 'Log in.', ['status' => 401])));`)
@@ -215,7 +220,7 @@ func TestOAuthReturnFromWordPress(t *testing.T) {
 	rig.Lacks(t, node.Log(), "password=")
 }
 
-// Anybody can have WordPress asked where its page is, and whether a password is good.
+// Anybody can have WordPress asked whether a password is good.
 func TestOAuthStrangersHoldOneSlot(t *testing.T) {
 	t.Parallel()
 	site := rig.NewSite(t)

@@ -29,8 +29,7 @@ func (k *Keeper) appPassword(ctx context.Context, knock *Knock, credential strin
 		// WordPress strips tags from a name, which would give one user endless names to count under.
 		return nil, k.wrongGuess(ctx, knock, unauthorized(DoorAppPassword, "bad_password", `After "Basic" comes the base64 of user:application-password.`))
 	}
-	lockouts := knock.lockouts(user)
-	if wait, err := k.Limiter.Locked(ctx, k.Site, lockouts); err != nil {
+	if wait, err := k.Limiter.Locked(ctx, k.Site, knock.lockouts(user)); err != nil {
 		return nil, err
 	} else if wait > 0 {
 		return nil, lockedOut(DoorAppPassword, wait)
@@ -43,7 +42,7 @@ func (k *Keeper) appPassword(ctx context.Context, knock *Knock, credential strin
 	}
 	v := e.current(func() verdict {
 		known := e.verdict.Load()
-		return k.guess(context.WithoutCancel(ctx), user, password, lockouts, known != nil && known.err == nil)
+		return k.guess(context.WithoutCancel(ctx), knock, user, password, known != nil && known.err == nil)
 	})
 	if v.err != nil {
 		k.Cache.remove(key)
@@ -56,17 +55,17 @@ func (k *Keeper) appPassword(ctx context.Context, knock *Knock, credential strin
 }
 
 // guess asks WordPress about a password. Only its refusal counts as a failure: a fault does not.
-func (k *Keeper) guess(ctx context.Context, user, password string, lockouts []ratelimit.Counter, wasGood bool) verdict {
-	attempt, err := k.holdPlace(ctx, lockouts)
+func (k *Keeper) guess(ctx context.Context, knock *Knock, user, password string, wasGood bool) verdict {
+	attempt, err := k.holdPlace(ctx, knock.lockouts(user))
 	if err != nil {
 		return verdict{err: err}
 	}
 	defer attempt.Release(ctx)
 	if !wasGood {
-		if err := k.Cache.guesses.Acquire(ctx); err != nil {
+		if err := k.Cache.checks.acquire(ctx, knock.Address.Bucket(), false); err != nil {
 			return verdict{err: err}
 		}
-		defer k.Cache.guesses.Release()
+		defer func() { k.Cache.checks.release(knock.Address.Bucket(), errors.Is(err, wordpress.ErrPassword)) }()
 	}
 	self := k.WordPress.As(wordpress.Basic(user, password))
 	v := verdict{authorization: self.Authorization}

@@ -14,14 +14,13 @@ const (
 	recheckEvery = time.Minute
 	// faultStands lets the requests that queued behind a failed check share its result.
 	faultStands = time.Second
-	// guessesAtOnce keeps passwords that may be wrong from filling the site's slots.
-	guessesAtOnce = 2
 )
 
 // Cache is what one node remembers of one site's credentials.
 type Cache struct {
-	guesses *wordpress.Slots
-	bearers bearers
+	checks    checkQueue
+	authorize lastAnswer
+	bearers   bearers
 
 	mu      sync.RWMutex
 	entries map[string]*entry // by connection id, or by the digest of a user name and application password
@@ -29,7 +28,7 @@ type Cache struct {
 
 // NewCache makes an empty cache.
 func NewCache() *Cache {
-	return &Cache{guesses: wordpress.NewSlots(guessesAtOnce), entries: map[string]*entry{}}
+	return &Cache{entries: map[string]*entry{}}
 }
 
 type entry struct {
@@ -48,7 +47,7 @@ type stored struct {
 // verdict is WordPress's word on a credential.
 type verdict struct {
 	user          *wordpress.User
-	password      wordpress.Password // of the app_password door
+	password      wordpress.Password // of a connection, only its UUID
 	authorization string
 	err           error
 	until         time.Time

@@ -78,25 +78,34 @@ func (k *Keeper) holdPlace(ctx context.Context, counters []ratelimit.Counter) (r
 	return attempt, err
 }
 
-// Queue waits for the turn of a request to WordPress that anybody can cause. All such requests share the slots of
-// passwords that may be wrong, so connected agents keep theirs. An address holds one at a time and is never locked
-// out, so a flood keeps nobody from signing in.
-func (k *Keeper) Queue(ctx context.Context, address policy.Address) (leave func(), err error) {
-	endTurn := func() {}
-	turn, err := k.holdPlace(ctx, []ratelimit.Counter{{Name: "sign-in " + address.Bucket(), Limit: ratelimit.Limit{Count: 1, Window: time.Minute}}})
+// returnLockout bounds the PHP that one address starts with made-up returns from WordPress's login. It is short and
+// apart from the doors' lockouts, so that a program with a wrong password keeps nobody in its office from signing in.
+var returnLockout = ratelimit.Limit{Count: 10, Window: time.Minute}
+
+// ExamineReturn is Examine for a password that a browser brings from WordPress's login, which anybody can imitate.
+// An address has one such check in PHP at a time. A *Denial means that it has sent too many wrong ones.
+func (k *Keeper) ExamineReturn(ctx context.Context, from policy.Address, proof Proof) (_ wordpress.Password, err error) {
+	address := from.Bucket()
+	failures := []ratelimit.Counter{{Name: "return " + address, Limit: returnLockout}}
+	turn, err := k.holdPlace(ctx, []ratelimit.Counter{{Name: "sign-in " + address, Limit: ratelimit.Limit{Count: 1, Window: time.Minute}}})
 	if err == nil {
-		endTurn = func() { turn.Release(ctx) }
+		defer turn.Release(ctx)
+		if wait, _ := k.Limiter.Locked(ctx, k.Site, failures); wait > 0 {
+			return wordpress.Password{}, lockedOut("", wait)
+		}
 	} else if !errors.Is(err, store.ErrUnavailable) { // A password from a browser must be deleted then too.
-		return nil, err
+		return wordpress.Password{}, err
 	}
-	if err := k.Cache.guesses.Acquire(ctx); err != nil {
-		endTurn()
-		return nil, err
+	if err := k.Cache.checks.acquire(ctx, address, true); err != nil {
+		return wordpress.Password{}, err
 	}
-	return func() {
-		k.Cache.guesses.Release()
-		endTurn()
-	}, nil
+	defer func() {
+		wrong := errors.Is(err, wordpress.ErrPassword)
+		if k.Cache.checks.release(address, wrong); wrong {
+			_, _, _ = k.Limiter.Fail(ctx, k.Site, failures) // The return is refused either way.
+		}
+	}()
+	return k.Examine(ctx, proof)
 }
 
 func lockedOut(door string, wait time.Duration) *Denial {

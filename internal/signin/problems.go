@@ -63,9 +63,15 @@ var (
 // explain turns the errors of minting into problems.
 func explain(err error, user string, capabilities []string) error {
 	_, known := errors.AsType[*page.Problem](err)
+	denial, _ := errors.AsType[*tokens.Denial](err)
 	switch {
 	case err == nil || known:
 		return err
+	case denial != nil:
+		return &page.Problem{
+			Status: denial.Status, Reason: denial.Reason, Title: "Too many sign-ins have failed", Message: "Many links that were not valid have come from your network address.",
+			Remedy: fmt.Sprintf("Reload this page in %d seconds. If that fails, start again. %s", tokens.Seconds(denial.Wait), checkProfile),
+		}
 	case errors.Is(err, wordpress.ErrPassword):
 		return errPassword
 	case errors.Is(err, wordpress.ErrNotMember):

@@ -67,19 +67,10 @@ func (f Flow[T]) Start(w http.ResponseWriter, r *http.Request, application strin
 
 // authorizeURL asks WordPress, whose admin pages may be in another folder or on another host than the site.
 func (f Flow[T]) authorizeURL(ctx context.Context) (*url.URL, error) {
-	leave, err := f.Connections.Queue(ctx, f.Address)
-	if err != nil {
-		return nil, err
-	}
-	defer leave()
-	index, err := f.Connections.WordPress.Index(ctx)
+	address, err := f.Connections.AuthorizeURL(ctx)
 	if _, hidden := errors.AsType[*wordpress.Error](err); hidden {
 		return url.Parse(f.Connections.Site + AuthorizePath)
 	} else if err != nil {
-		return nil, err
-	}
-	address, err := index.AuthorizeURL()
-	if err != nil {
 		return nil, err
 	}
 	return url.Parse(address)
@@ -109,7 +100,7 @@ func (f Flow[T]) Finish(w http.ResponseWriter, r *http.Request, describe func(T)
 		return s.Carried, c, ErrDeclined
 	}
 	proof := tokens.Proof{Authorization: wordpress.Basic(query.Get("user_login"), query.Get("password")), AppID: s.AppID, Capabilities: f.Capabilities}
-	given, err := f.examine(ctx, proof)
+	given, err := f.Connections.ExamineReturn(ctx, f.Address, proof)
 	if err != nil {
 		// After a reload the password is gone, and the person must not be sent to revoke its successor.
 		if _, missing := f.Connections.Get(ctx, s.Connection); missing == nil && errors.Is(err, wordpress.ErrPassword) {
@@ -133,16 +124,6 @@ func (f Flow[T]) Finish(w http.ResponseWriter, r *http.Request, describe func(T)
 	c.ID = s.Connection
 	c, err = f.Connections.Mint(ctx, proof, c)
 	return s.Carried, c, explain(err, c.User, f.Capabilities)
-}
-
-// examine counts toward no lockout, since a right guess must also be of a random app_id.
-func (f Flow[T]) examine(ctx context.Context, proof tokens.Proof) (wordpress.Password, error) {
-	leave, err := f.Connections.Queue(ctx, f.Address)
-	if err != nil {
-		return wordpress.Password{}, err
-	}
-	defer leave()
-	return f.Connections.Examine(ctx, proof)
 }
 
 // claim makes sure that no connection has come of the sign-in, and that none does until unlock.
