@@ -35,7 +35,7 @@ func (h *Handler) discreetly(w http.ResponseWriter, r *http.Request, next caddyh
 		if failure, ok := errors.AsType[caddyhttp.HandlerError](err); ok && failure.StatusCode != 0 {
 			problem.Status = failure.StatusCode
 		}
-		problem.Send(w, "", "")
+		problem.Send(keepHeaders(w), "", "")
 	}
 	return nil
 }

@@ -68,6 +68,7 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request, place *place, mi
 	}
 	defer node.Release()
 
+	w = keepHeaders(w)
 	site := h.newSite(place, r.Host, clientAddress(r), r)
 	err := error(gateway.ErrMisconfigured)
 	if misconfigured == nil {

@@ -15,7 +15,8 @@ type Tier struct {
 }
 
 var tierWords = []Tier{
-	{Tier: policy.Read, Title: "Read content", Text: "See posts, pages, drafts, media and how the site is set up. No personal data."},
+	{Tier: policy.Read, Title: "Read content", Text: "See posts, pages, media and how the site is set up, from any network address. " +
+		"That includes every draft and scheduled post that you may see, other people's too. No personal data."},
 	{Tier: policy.PII, Title: "See personal data", Text: "See users and commenters with their email addresses, and private or password-protected content."},
 	{Tier: policy.Write, Title: "Write drafts", Text: "Create and edit drafts, propose edits, add tags or categories, and upload files, which anybody with the link can open. No public page changes."},
 	{Tier: policy.Publish, Title: "Publish", Text: "Publish, change or take down what visitors see, including comments and menus."},
