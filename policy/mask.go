@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"net/netip"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 )
@@ -64,6 +65,17 @@ const (
 // HoldsMask reports whether text has a mark that masking leaves in place of a value.
 func HoldsMask(text string) bool {
 	return strings.Contains(text, stars) || strings.Contains(text, hiddenMark) || strings.Contains(text, removedMark)
+}
+
+// maskShape matches [hidden], [removed], j***@, j***, 203.0.*.* and 2001:db8:*.
+var maskShape = regexp.MustCompile(`\[(?:hidden|removed)\]|\*\*\*@|(?:^|["'=])\pL?\*\*\*(?:\\?["']|$)|\d\.\d+\.\*\.\*|[0-9a-f]:[0-9a-f]{1,4}:\*`)
+
+// FindMask returns the first of those marks in a longer text, or "". Other rows of stars, as in comments and Markdown, pass.
+func FindMask(text string) string {
+	if !strings.Contains(text, "*") && !HoldsMask(text) {
+		return ""
+	}
+	return maskShape.FindString(text)
 }
 
 func (e Exposure) show(value string, mask func(string) string) string {

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 )
@@ -86,10 +87,10 @@ func (a adapter) list(ctx context.Context, v visit, offers Offers, f *findings) 
 	group, asking := errgroup.WithContext(ctx)
 	group.SetLimit(describeAtOnce)
 	for i := range named {
-		group.Go(func() (err error) {
+		group.Go(safe.Task(func() (err error) {
 			answers[i], err = a.ask(asking, v, a.describe, schema.Args{"ability_name": schema.Quote(named[i].Name)})
 			return err
-		})
+		}))
 	}
 	if err := group.Wait(); err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
@@ -120,7 +121,7 @@ func (s *Shelf) View(ctx context.Context, v Visitor) *View {
 	if len(due) > 0 {
 		wp, caller := v.SignIn()
 		for _, key := range due {
-			go s.load(key, visit{wp, caller}) //nolint:contextcheck // It outlives the request.
+			safe.Go(func() { s.load(key, visit{wp, caller}) }) //nolint:contextcheck // It outlives the request.
 		}
 	}
 	for _, l := range pending {

@@ -86,6 +86,9 @@ func (o *offered) tool(name string, guards []*Guard) *tools.Tool {
 		harmless := claimed(o.claims.readOnly) || o.claims.destructive != nil && !*o.claims.destructive
 		t.Hints = tools.Hints{Destructive: !harmless, Idempotent: claimed(o.claims.idempotent)}
 		own = append(own, tools.IdempotencyArg)
+		if free, _ := freeArguments(o.input); len(free) > 0 || o.input.Open() {
+			own = append(own, literalMasks)
+		}
 	}
 	if slices.ContainsFunc(guards, func(g *Guard) bool { return g.needsConfirm() && g.Covers(t) }) {
 		own = append(own, confirmSQL)
@@ -106,6 +109,11 @@ func (o *offered) run(ctx context.Context, c *tools.Call, own []schema.Property)
 	args := maps.Clone(c.Args)
 	for _, p := range own {
 		delete(args, p.Name)
+	}
+	if slices.Contains(own, literalMasks) && !c.Args.Bool(literalMasks.Name) {
+		if err := refuseMasks(args); err != nil {
+			return tools.Result{}, err
+		}
 	}
 	exposure, err := c.PluginExposure()
 	if err != nil {
