@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
@@ -17,11 +18,20 @@ type RecordQuery struct {
 	Follow bool `json:"follow,omitzero"`
 }
 
+// OwnRecords says which records are the signed-in person's. A record holds a login name, which a deleted user may have had.
+func OwnRecords(s *gateway.Site) (login string, since time.Time) {
+	since, _ = time.Parse(time.RFC3339, s.Caller.User.Registered) // An imported user may have no date.
+	return s.Caller.User.Login, since
+}
+
 // ListRecords shows a person who does not manage the site only their own records.
 // Of the site it uses no more than the node, the URL and the caller.
 func ListRecords(ctx context.Context, s *gateway.Site, request RecordQuery) (audit.Page, error) {
 	if !Manages(s) {
-		request.User = s.Caller.User.Login
+		var since time.Time
+		if request.User, since = OwnRecords(s); since.After(request.Since) {
+			request.Since = since
+		}
 	}
 	find := s.Trail.List
 	if request.Follow {

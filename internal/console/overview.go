@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -28,13 +29,21 @@ var overviewScreen = newScreen[overview]("overview.html", "", page.Frame{Title: 
 
 func (v *visit) overview(ctx context.Context) error {
 	shown := periods[max(slices.IndexFunc(periods, func(p period) bool { return p.ID == v.r.URL.Query().Get("period") }), 0)]
-	user := ""
+	user, since := "", time.Time{}
 	if !admin.Manages(v.Site) {
-		user = v.Caller.User.Login
+		user, since = admin.OwnRecords(v.Site)
 	}
 	activity, err := v.Trail.Activity(ctx, v.URL, user, shown.hours)
 	if err != nil {
 		return err
+	}
+	for i, hour := range activity.Hours {
+		if hour.Start.Add(time.Hour).Before(since) {
+			activity.Hours[i] = audit.Hour{Start: hour.Start}
+		}
+	}
+	if activity.LastCall.Before(since) {
+		activity.LastCall = time.Time{}
 	}
 	connections, err := admin.PageConnections(ctx, v.Site, admin.Filter{}, "")
 	if err != nil {
