@@ -17,6 +17,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
 
 const moduleName = "wordpress_mcp"
@@ -34,12 +35,16 @@ type App struct {
 	Secrets []string `json:"secrets,omitempty"`
 	// AuditRetention is how long records are kept. Default: 30 days.
 	AuditRetention caddy.Duration `json:"audit_retention,omitempty"`
-	// AuditMaxRecords bounds a site's records other than those of changes, which leave only by age.
+	// AuditMaxRecords bounds a site's records other than those of changes. Default: 1,000,000.
 	AuditMaxRecords int `json:"audit_max_records,omitempty"`
 	// Memory is the most bytes that all calls in flight may take, for every site of this process. Default: 512 MiB.
 	Memory int64 `json:"memory,omitempty"`
+	// SiteStorage is the most bytes that one site may keep in the store, apart from its records. Default: 512 MiB.
+	SiteStorage int64 `json:"site_storage,omitempty"`
 
-	log      *zap.Logger
+	log, auditLog *zap.Logger
+	logQueues     logQueues
+
 	observer gateway.Observer
 	secrets  []string
 	shared   *sharedNode
@@ -57,12 +62,15 @@ func (*App) CaddyModule() caddy.ModuleInfo {
 
 // Provision opens nothing, so that `caddy validate` works beside a live server.
 func (a *App) Provision(ctx caddy.Context) (err error) {
-	a.log = ctx.Logger()
+	a.provisionLogs(ctx.Logger())
 	if a.observer, err = newObserver(ctx); err != nil {
 		return err
 	}
 	a.warnOfWrittenSecrets()
-	return a.provisionStore()
+	if err := a.provisionStore(); err != nil {
+		return err
+	}
+	return ctx.GetMetricsRegistry().Register(&gauges{app: a})
 }
 
 func (a *App) provisionStore() (err error) {
@@ -108,6 +116,8 @@ func (a *App) check() error {
 		return errors.New("`secret` holds the name of a file or a variable, which would itself become the secret: write {file./path} or {env.NAME}")
 	case a.AuditRetention < 0 || a.AuditMaxRecords < 0:
 		return errors.New("audit_retention and audit_max_records must be above zero")
+	case a.SiteStorage < 0:
+		return errors.New("site_storage must be above zero")
 	case a.Memory != 0 && a.Memory < memory.MinLimit:
 		return fmt.Errorf("memory: %d bytes leave no room for a call; give at least %dMiB", a.Memory, memory.MinLimit>>20)
 	}
@@ -118,7 +128,8 @@ func (a *App) check() error {
 func (a *App) configure() {
 	node := a.shared.node
 	node.Keys.SetSecrets(a.secrets[0], a.secrets[1:]...)
-	node.Trail.Configure(a.log.Named("audit"), time.Duration(a.AuditRetention), a.AuditMaxRecords)
+	node.Trail.Configure(a.auditLog, time.Duration(a.AuditRetention), a.AuditMaxRecords)
+	node.Store.SetBudget(store.Budget{Bytes: cmp.Or(a.SiteStorage, store.DefaultBudget)})
 	node.SetLocator(a.locate)
 	memory.Process.SetLimit(cmp.Or(a.Memory, memory.DefaultLimit))
 }
@@ -146,6 +157,7 @@ func (a *App) Stop() error {
 
 // Cleanup lets go of the node. Requests and jobs that still run keep it open, unless the process is ending.
 func (a *App) Cleanup() error {
+	defer a.logQueues.retire()
 	if a.shared == nil {
 		return nil
 	}

@@ -44,13 +44,14 @@ func init() {
 //		audit_retention <duration>
 //		audit_max_records <count>
 //		memory <size>
+//		site_storage <size>
 //	}
 func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	d.Next()
 	if d.NextArg() {
 		return d.Errf("%s takes no %q; its options go in a block", moduleName, d.Val())
 	}
-	var retention, maxRecords, budget Setting
+	var retention, maxRecords, budget, storage Setting
 	secret := list("<current> [<old>…]", &a.Secrets)
 	secret.repeats = false
 	err := options{
@@ -59,11 +60,13 @@ func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 		"audit_retention":   one("<duration>", &retention),
 		"audit_max_records": one("<count>", &maxRecords),
 		"memory":            one("<size>", &budget),
+		"site_storage":      one("<size>", &storage),
 	}.readBlock(d, func() error {
 		v := &values{expand: literal}
 		a.AuditRetention = caddy.Duration(v.duration("audit_retention", retention, 0))
 		a.AuditMaxRecords = v.count("audit_max_records", maxRecords, 0)
 		a.Memory = v.size("memory", budget, 0)
+		a.SiteStorage = v.size("site_storage", storage, 0)
 		// Whoever means months would lose the records.
 		if count, inMinutes := strings.CutSuffix(strings.ToLower(string(retention)), "m"); inMinutes && strings.Trim(count, "0123456789") == "" {
 			return fmt.Errorf("audit_retention: %q is minutes and not months; write it in days, such as 180d, or in hours or seconds", retention)

@@ -42,7 +42,7 @@ type observer struct {
 }
 
 func newObserver(ctx caddy.Context) (gateway.Observer, error) {
-	for _, collector := range []prometheus.Collector{callsTotal, callTime, recordsTotal, eventsTotal, eventsDropped} {
+	for _, collector := range []prometheus.Collector{callsTotal, callTime, recordsTotal, eventsTotal, eventsDropped, logLinesDropped} {
 		if err := ctx.GetMetricsRegistry().Register(collector); err != nil {
 			return nil, fmt.Errorf("registering metrics: %w", err)
 		}
@@ -121,6 +121,7 @@ var eventBudgets sync.Map // by event, to chan struct{}
 // Emit raises the Caddy event wpmcp_<event>, and does not wait for its subscribers.
 func (o *observer) Emit(event string, data map[string]string) {
 	eventsTotal.WithLabelValues(event).Inc()
+	dropped := eventsDropped.WithLabelValues(event) // Prometheus sees a rise only in a counter that it has seen at 0.
 	name := "wpmcp_" + event
 	o = o.current()
 	if !o.events.ShouldEmit(name) {
@@ -131,7 +132,7 @@ func (o *observer) Emit(event string, data map[string]string) {
 	select {
 	case budget <- struct{}{}:
 	default:
-		eventsDropped.WithLabelValues(event).Inc()
+		dropped.Inc()
 		return
 	}
 	fields := make(map[string]any, len(data))

@@ -38,7 +38,8 @@ func WithStore(configJSON []byte, use func(*gateway.Node) error) error {
 		return fmt.Errorf("reading the configuration: %w", err)
 	}
 	app := &config.Apps.App
-	app.log = caddy.Log().Named(moduleName)
+	app.provisionLogs(caddy.Log().Named(moduleName))
+	defer app.logQueues.retire()
 	if err := app.provisionStore(); err != nil {
 		return err
 	}

@@ -67,7 +67,7 @@ func TestFleetHasSettingsForEachSite(t *testing.T) {
 	rig.Equal(t, "requests that reached the site that is off", len(off.During(func() { node.Client().On(off.URL).RPC("ping", nil) })), 1)
 	node.Client().On(typo.URL).RPC("ping", nil).Expect(http.StatusServiceUnavailable, "misconfigured")
 	node.Client().On(typo.URL).Get("/").Expect(http.StatusOK)
-	rig.Contains(t, node.Log(), `unknown tier \"wrte\"`)
+	node.Logged(`unknown tier \"wrte\"`)
 
 	node.Wpmcp("tools").Fails("several", "--site")
 	list := node.Wpmcp("tools", "--json", "--site", strings.TrimPrefix(b.URL, "http://")).JSON()

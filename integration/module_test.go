@@ -185,7 +185,7 @@ func TestModuleReloadsUnderLoad(t *testing.T) {
 
 	// A call that reached the gateway and lost its answer would have one record too many.
 	made := int(calls.Load())
-	rig.Equal(t, "records", len(node.Audit(rig.Args{"tool": "get_post", "outcome": "ok"})), made)
+	rig.Eventually(t, "a record for each call", func() bool { return len(node.Audit(rig.Args{"tool": "get_post", "outcome": "ok"})) == made })
 	guesser.RPC("ping", nil).Expect(http.StatusTooManyRequests)
 	node.Reload(rig.Config{Options: fmt.Sprintf("rate_limit %d 1h", made)})
 	agent.TryCall("get_post", firstPost).Expect(http.StatusTooManyRequests)

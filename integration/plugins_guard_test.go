@@ -65,7 +65,7 @@ func TestGuards(t *testing.T) {
 	agent.Call("acme_save_note", rig.Args{"name": "not SQL"})
 	node.Record(rig.Args{"tool": "acme_save_note", "outcome": "ok", "detail": "report-only guard sql"})
 	agent.TryCall("acme_remove_note", nil).Expect(http.StatusOK, "Unknown tool")
-	rig.Contains(t, node.Log(), "which the tool does not have", "check the argument's name", "acme_run_sqll")
+	node.Logged("which the tool does not have", "check the argument's name", "acme_run_sqll")
 	node.Wpmcp("explain", "acme_run_sql", "--ip", "127.0.0.1", "--args", `{"query":"SELECT 1; SELECT 2"}`, "--json").JSON().
 		Want(rig.Args{"allowed": false, "reason": "guard_sql"})
 }

@@ -104,7 +104,7 @@ func TestAbilitiesOnManyPages(t *testing.T) {
 	agent := node.Basic(site.Editor)
 	rig.Equal(t, "abilities", len(strings.Fields(pluginsNamed(agent, "acme_filler_"))), 500)
 	agent.Call("acme_filler_499", rig.Args{"n": 1}).Want(rig.Args{"given.n": 1})
-	rig.Contains(t, node.Log(), "some clients refuse more than 100")
+	node.Logged("some clients refuse more than 100")
 }
 
 func TestAbilitiesOnOldWordPress(t *testing.T) {
@@ -136,7 +136,7 @@ func TestRoutes(t *testing.T) {
 			route shop_page write POST /wp/v2/pages`)
 		agent, admin := node.Basic(site.Editor), node.Basic(site.Admin)
 		rig.Equal(t, "tools", pluginsNamed(agent, "shop_"), "note orders page report seventh")
-		rig.Contains(t, node.Log(), "shop_missing", "no such route")
+		node.Logged("shop_missing", "no such route")
 
 		agent.Call("shop_orders", rig.Args{"status": "Paid", "after": "25 March 2026"}).
 			Want(rig.Args{"given.status": []string{"paid"}, "given.after": "2026-03-25T00:00:00"})

@@ -48,9 +48,13 @@ func TestRecordsOneForEachEvent(t *testing.T) {
 			{"event": "sign_in", "connection": token.ID, "reason": "revoked"},
 		}
 		var logged, stored []rig.JSON
-		for _, node := range nodes {
-			logged = append(logged, node.Audit(nil)...)
-		}
+		rig.Eventually(t, "the records to be logged", func() bool {
+			logged = nil
+			for _, node := range nodes {
+				logged = append(logged, node.Audit(nil)...)
+			}
+			return len(logged) >= len(expected)
+		})
 		rig.Eventually(t, "the records to be stored", func() bool {
 			stored = storedRecords(first, nil)
 			return len(stored) >= len(expected)

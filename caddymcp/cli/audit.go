@@ -53,6 +53,7 @@ type auditList struct {
 	format       string
 	limit        int
 	follow       bool
+	cursorFile   string
 
 	out   *bufio.Writer
 	pages int
@@ -80,6 +81,8 @@ func newAuditList() *cobra.Command {
 	flags.StringVar(&l.format, "format", "", "table, json, jsonl or csv (default table)")
 	flags.IntVar(&l.limit, "limit", 0, "at most this many, or 0 for all (default 50 in a table or with --follow, else all)")
 	flags.BoolVarP(&l.follow, "follow", "f", false, "print the newest last, and go on with records as they come")
+	flags.StringVar(&l.cursorFile, "cursor-file", "", "print, oldest first, all records after the one that this file names, and keep it up to date")
+	l.cmd.MarkFlagsMutuallyExclusive("cursor-file", "limit")
 	return l.cmd
 }
 
@@ -92,7 +95,7 @@ func (l *auditList) prepare() (err error) {
 		return fmt.Errorf("there is no format %q: use table, json, jsonl or csv", l.format)
 	case l.limit < 0:
 		return fmt.Errorf("--limit %d is negative: give a count, or 0 for all", l.limit)
-	case l.follow && l.format == "json":
+	case (l.follow || l.cursorFile != "") && l.format == "json":
 		l.format = "jsonl" // An array would never end.
 	}
 	if !l.cmd.Flags().Changed("limit") && (l.follow || l.format == "table") {
@@ -105,6 +108,9 @@ func (l *auditList) prepare() (err error) {
 func (l *auditList) run(*cobra.Command, []string) error {
 	if err := l.prepare(); err != nil {
 		return err
+	}
+	if l.cursorFile != "" {
+		return l.resume()
 	}
 	var backlog []audit.Record
 	newer := ""
@@ -130,7 +136,7 @@ func (l *auditList) run(*cobra.Command, []string) error {
 	}
 	if l.follow {
 		slices.Reverse(backlog)
-		return l.keepFollowing(backlog, newer)
+		return l.keepFollowing(audit.Page{Records: backlog, Newer: newer})
 	}
 	if l.format == "json" {
 		fmt.Fprintln(l.out, "]")
@@ -141,23 +147,58 @@ func (l *auditList) run(*cobra.Command, []string) error {
 }
 
 // keepFollowing outlasts a restart of Caddy or an outage of the store, and misses nothing over it.
-func (l *auditList) keepFollowing(backlog []audit.Record, cursor string) error {
+func (l *auditList) keepFollowing(page audit.Page) error {
 	l.query.Follow, l.query.Limit = true, audit.MaxPage
-	page, failing := audit.Page{Records: backlog, Newer: cursor}, false
-	for {
+	for failing := false; ; {
 		if err := l.print(page.Records); err != nil {
 			return err
 		}
+		if err := l.advance(page.Newer); err != nil {
+			return err
+		}
 		if len(page.Records) < audit.MaxPage {
+			if !l.follow {
+				return nil
+			}
 			time.Sleep(followEvery)
 		}
-		l.query.Cursor = cmp.Or(page.Newer, l.query.Cursor)
 		var err error
-		if page, err = l.ask(); err != nil && !failing {
+		if page, err = l.ask(); err != nil && !l.follow {
+			return err
+		} else if err != nil && !failing {
 			printWarnings([]string{err.Error() + "; still trying"})
 		}
 		failing = err != nil
 	}
+}
+
+// resume goes on from the cursor file, or without one from the oldest record.
+func (l *auditList) resume() error {
+	cursor, err := os.ReadFile(l.cursorFile)
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	l.query.Cursor, l.query.Follow, l.query.Limit = strings.TrimSpace(string(cursor)), true, audit.MaxPage
+	page, err := l.ask()
+	if err != nil {
+		return err
+	}
+	return l.keepFollowing(page)
+}
+
+// advance moves past records that have been printed. An interruption before it repeats them, and loses none.
+func (l *auditList) advance(cursor string) error {
+	if cursor == "" || cursor == l.query.Cursor {
+		return nil
+	}
+	if l.query.Cursor = cursor; l.cursorFile == "" {
+		return nil
+	}
+	_ = os.Stdout.Sync() // Only a file can be synced.
+	if err := os.WriteFile(l.cursorFile+".new", []byte(cursor+"\n"), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(l.cursorFile+".new", l.cursorFile)
 }
 
 func (l *auditList) ask() (audit.Page, error) { return ask[audit.Page](l.cmd, "audit list", l.query) }

@@ -175,6 +175,14 @@ func (n *Node) PID() int { return n.process.cmd.Process.Pid }
 // Log is all that the node has logged, across restarts, as lines of JSON.
 func (n *Node) Log() string { return readFile(filepath.Join(n.Dir, "log")) }
 
+// Logged waits until the log holds each of the words. The gateway writes its lines in the background.
+func (n *Node) Logged(words ...string) {
+	n.t.Helper()
+	for _, word := range words {
+		Eventually(n.t, "the log to say "+word, func() bool { return strings.Contains(n.Log(), word) })
+	}
+}
+
 // Audit lists the lines of the audit logger in which each path holds its value. Nil matches all.
 func (n *Node) Audit(match Args) []JSON {
 	n.t.Helper()

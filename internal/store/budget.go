@@ -37,6 +37,9 @@ type Usage struct {
 	Owner   string
 }
 
+// NearlyFull is the Fullness from which the operator is warned.
+const NearlyFull = 0.8
+
 // Fullness is 1 when the largest owner has no room left.
 func (u Usage) Fullness(budget int64) float64 { return float64(u.Total+u.Largest) / float64(budget) }
 
