@@ -39,15 +39,11 @@ func (g *gauges) Collect(metrics chan<- prometheus.Metric) {
 
 	node := g.app.Node()
 	serve(gauge, "site_storage_limit_bytes", "What each site may keep, apart from its records.", float64(node.Store.Budget().Bytes))
-	up := 0.0
-	if g.app.ready() == nil {
+	survey, up := g.surveyor.survey(node, g.app.log), 0.0
+	if survey != nil {
 		up = 1
 	}
 	serve(gauge, "store_up", "1 if this node can use the store, and otherwise 0.", up)
-	if up == 0 {
-		return
-	}
-	survey := g.surveyor.survey(node, g.app.log)
 	if survey == nil {
 		return
 	}
