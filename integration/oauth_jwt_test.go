@@ -141,7 +141,7 @@ func TestJWTDoor(t *testing.T) {
 	node.Reload(other)
 	stranger := signed(next, jwt.MapClaims{"iss": "urn:other", "aud": "wordpress"})
 	stranger.RPC("ping", nil).Expect(503, "provider_down")
-	rig.Contains(t, node.Log(), "keys could not be fetched")
+	node.Logged("keys could not be fetched")
 	host.refusing.Store(false)
 	rig.Eventually(t, "the provider's return", func() bool { return stranger.RPC("ping", nil).Status != 503 })
 	stranger.RPC("ping", nil).Expect(403, "not_linked")
@@ -156,7 +156,7 @@ func TestJWTDoor(t *testing.T) {
 	}
 	node.Reload(config("issuer " + host.URL + "/"))
 	agent.RPC("ping", nil).Expect(503, "provider_down")
-	rig.Contains(t, node.Log(), "metadata names the issuer")
+	node.Logged("metadata names the issuer")
 	node.Reload(rig.Config{})
 	link(site.Editor, "--subject", "s").Fails("`jwt` block")
 }
