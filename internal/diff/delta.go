@@ -27,8 +27,8 @@ var ErrWrongText = errors.New("the stored difference does not fit the text")
 
 const (
 	contextBytes = 200
-	// maxExcerpt bounds Before and After, but never what Restore brings back.
-	maxExcerpt = 128 << 10
+	// MaxExcerpt bounds Before and After, but never what Restore brings back.
+	MaxExcerpt = 128 << 10
 	cutNotice  = "\n… More has changed than is shown here."
 )
 
@@ -48,6 +48,9 @@ func NewDelta(before, after string) Delta {
 
 // Size is about what d takes in JSON.
 func (d *Delta) Size() int { return len(d.Steps)*4/3 + len(d.Before) + len(d.After) }
+
+// Restores reports whether text is the old one. It goes by a checksum, so it serves to choose words and guards nothing.
+func (d *Delta) Restores(text string) bool { return crc32.ChecksumIEEE([]byte(text)) == d.Sum }
 
 // Restore returns the old text, given the new.
 func (d *Delta) Restore(after string) (string, error) {
@@ -96,9 +99,9 @@ func excerpts(before, after string, runs []run) (string, string) {
 	var was, is strings.Builder
 	for i, r := range runs[1:] {
 		prior := runs[i]
-		was.WriteString(passage(before, prior.before+prior.length, r.before, maxExcerpt+1-was.Len()))
-		is.WriteString(passage(after, prior.after+prior.length, r.after, maxExcerpt+1-is.Len()))
-		if max(was.Len(), is.Len()) > maxExcerpt {
+		was.WriteString(passage(before, prior.before+prior.length, r.before, MaxExcerpt+1-was.Len()))
+		is.WriteString(passage(after, prior.after+prior.length, r.after, MaxExcerpt+1-is.Len()))
+		if max(was.Len(), is.Len()) > MaxExcerpt {
 			return was.String(), is.String() + cutNotice
 		}
 	}

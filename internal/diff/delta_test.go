@@ -58,7 +58,7 @@ func TestADeltaIsAboutTheSizeOfItsEditAndShowsIt(t *testing.T) {
 
 func TestARewriteIsShownInPartAndRestoredWhole(t *testing.T) {
 	d := roundTrip(t, paragraphs(0, 5000), paragraphs(5000, 10_000))
-	if !strings.HasSuffix(d.After, cutNotice) || max(len(d.Before), len(d.After)) > maxExcerpt+100 {
+	if !strings.HasSuffix(d.After, cutNotice) || max(len(d.Before), len(d.After)) > MaxExcerpt+100 {
 		t.Errorf("it shows %d and %d bytes", len(d.Before), len(d.After))
 	}
 }
