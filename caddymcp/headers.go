@@ -23,20 +23,33 @@ var cacheHeaders = [...]string{"Cdn-Cache-Control", "Cloudflare-Cdn-Cache-Contro
 // A directive that is deferred, as any that deletes a field is, acts in a writer that wraps the server's, after the
 // handler has had its say. So the values are noted above all such writers, and put back beneath them.
 func keepHeaders(w http.ResponseWriter) http.ResponseWriter {
+	dropCacheHeaders(w.Header())
+	lowest := lowestWrapper(w)
+	if lowest == nil {
+		return w
+	}
 	noter := &headerNoter{ResponseWriterWrapper: caddyhttp.ResponseWriterWrapper{ResponseWriter: w}}
-	lowest := &noter.ResponseWriterWrapper
+	lowest.ResponseWriter = &headerRestorer{caddyhttp.ResponseWriterWrapper{ResponseWriter: lowest.ResponseWriter}, noter}
+	return noter
+}
+
+func dropCacheHeaders(header http.Header) {
+	for _, name := range cacheHeaders {
+		delete(header, name)
+	}
+}
+
+func lowestWrapper(w http.ResponseWriter) (lowest *caddyhttp.ResponseWriterWrapper) {
 	for {
 		if wrapper := wrapperOf(w); wrapper != nil {
 			lowest = wrapper
 		}
 		outer, wraps := w.(interface{ Unwrap() http.ResponseWriter })
 		if !wraps {
-			break
+			return lowest
 		}
 		w = outer.Unwrap()
 	}
-	lowest.ResponseWriter = &headerRestorer{caddyhttp.ResponseWriterWrapper{ResponseWriter: lowest.ResponseWriter}, noter}
-	return noter
 }
 
 // wrapperOf returns the wrapper that Caddy's writers embed, or nil. Their own types are private.
@@ -86,8 +99,6 @@ func (r *headerRestorer) WriteHeader(status int) {
 			header[ownHeaders[i]] = values
 		}
 	}
-	for _, name := range cacheHeaders {
-		delete(header, name)
-	}
+	dropCacheHeaders(header)
 	r.ResponseWriter.WriteHeader(status)
 }

@@ -52,4 +52,11 @@ func TestSiteHeadersDoNotWeakenTheGateway(t *testing.T) {
 	want(node.Basic(site.Editor).TryCall("get_post", rig.Args{"id": 1}))
 
 	rig.Equal(t, "an ordinary page's policy", node.Client().Get("/").Header.Get("Content-Security-Policy"), "default-src *")
+
+	// With no log, the directive's writer is the lowest. One that deletes nothing has no writer.
+	node.Reload(rig.Config{Block: headers + site.Block()})
+	wantPage(app.ask(nil))
+	node.Reload(rig.Config{Block: "header CDN-Cache-Control max-age=600\nheader Cache-Control public\n" + site.Block()})
+	header := app.ask(nil).Header
+	rig.Equal(t, "caching", header.Get("Cache-Control")+header.Get("CDN-Cache-Control"), "no-store")
 }
