@@ -75,7 +75,7 @@ func snakeCase(text string) string {
 
 // unbounded says what the tool reaches beyond its own job, such as "runs SQL". It is empty for an ordinary tool.
 func (o *offered) unbounded() string {
-	name := snakeCase(o.name[strings.IndexByte(o.name, '/')+1:]) // An ability's namespace names its plugin.
+	name := snakeCase(o.source[strings.LastIndexAny(o.source, " /")+1:]) // with no namespace or prefix, which name the plugin
 	arguments, dispatches := freeArguments(o.input)
 	if dispatches {
 		return reaches[0].what

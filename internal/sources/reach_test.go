@@ -41,7 +41,7 @@ func TestPatternsLeaveOutUnboundedTools(t *testing.T) {
 	} {
 		listed := serverTool{Name: c.name, Description: jsontext.Value(`"` + c.about + `"`), Input: jsontext.Value(`{"type":"object","properties":{` + c.properties + `}}`)}
 		var matched, named findings
-		newPeer(&Server{Tools: Offers{{Tiers: policy.Write, Pattern: "*"}}}).addTool(&matched, &listed)
+		newPeer(&Server{Prefix: "sql_", Tools: Offers{{Tiers: policy.Write, Pattern: "*"}}}).addTool(&matched, &listed)
 		newPeer(&Server{Tools: Offers{{Tiers: policy.Write, Pattern: c.name}}}).addTool(&named, &listed)
 		if len(named.tools) != 1 || (len(matched.tools) == 1) != (c.want == "") || c.want != "" && !strings.Contains(matched.problems[0].Reason, c.want) {
 			t.Errorf("%s {%s}: want %q, got %v by a pattern and %v by name", c.name, c.properties, c.want, matched.problems, named.problems)
