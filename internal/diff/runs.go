@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	// blockBytes is the shortest run that is looked for. One of twice this length is found wherever it has moved.
+	// blockBytes is the shortest run that is looked for.
 	blockBytes = 32
 	hashFactor = 0x9e3779b97f4a7c15
 )
@@ -40,6 +40,11 @@ func searchRuns(runs []run, before, after string) []run {
 			hash = hashBlock(before[at:])
 		} else {
 			hash = hash*hashFactor + uint64(before[at+blockBytes-1]) - leaving*uint64(before[at-1])
+		}
+		// Each look into the index misses the processor's cache. Deep in a rewritten passage, one block in 16 is enough.
+		if at-covered > 4<<10 && at/blockBytes%16 != 0 {
+			at++
+			continue
 		}
 		// Markup repeats, so the places where the text would go on after a deletion or a replacement come first.
 		ahead, first := index.find(hash, next)
