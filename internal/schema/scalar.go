@@ -43,7 +43,11 @@ func (s *Schema) convertString(v jsontext.Value) (jsontext.Value, *fault) {
 		}
 		return Quote(date), nil
 	case s.identifier:
-		v = Quote(strings.TrimSpace(text(v)))
+		name := strings.TrimSpace(text(v))
+		if i := pick(name, len(s.usual), func(i int) string { return s.usual[i] }); i >= 0 {
+			name = s.usual[i]
+		}
+		v = Quote(name)
 	}
 	return v, s.checkLength(v)
 }

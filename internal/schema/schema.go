@@ -38,6 +38,7 @@ type Schema struct {
 	minLength, maxLength int // a maximum of 0 is none
 	minItems, maxItems   int
 	date, identifier     bool
+	usual                []string // of an identifier: values that are recognised in any letter case
 
 	note, format, pattern string // from a plugin, for the description
 
@@ -139,6 +140,16 @@ func (p Property) Range(minimum, maximum int) Property {
 // MaxLength bounds the characters of a text, or of each text in a list.
 func (p Property) MaxLength(n int) Property {
 	return p.withScalar(func(s *Schema) { s.maxLength = n })
+}
+
+// Usually names the common values of an identifier, or of each in a list. Check spells those as they are here, and lets others pass.
+func (p Property) Usually(values ...string) Property {
+	return p.withScalar(func(s *Schema) { s.identifier, s.usual = true, values })
+}
+
+// OrID keeps an id that is sent for a text, or for a text in a list, as a number.
+func (p Property) OrID() Property {
+	return p.withScalar(func(s *Schema) { s.others = []*Schema{ID("", "").Schema} })
 }
 
 // MaxItems bounds the length of a list.

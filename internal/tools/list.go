@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 )
@@ -15,7 +17,7 @@ import (
 func paged(args ...schema.Property) []schema.Property {
 	return append(args,
 		schema.Integer("page", "Page number.").Range(1, 1_000_000).Default("1"),
-		schema.Integer("per_page", "Items per page.").Range(1, 100).Default("10"),
+		schema.Integer("per_page", "Items per page.").Range(1, maxPerPage).Default("10"),
 	)
 }
 
@@ -27,37 +29,37 @@ type List[T any] struct {
 	Note  string `json:"note,omitzero"`
 }
 
-// fetchList reads the page that the call asks for. A page past the end is empty.
+// fetchList reads the page that the call asks for, of a list whose order has no ties. A page past the end is empty.
 func fetchList[T any](ctx context.Context, c *Call, route string, query url.Values) (List[T], error) {
 	list := List[T]{Page: c.Args.Int("page")}
-	perPage := c.Args.Int("per_page")
-	paging := url.Values{"page": {strconv.Itoa(list.Page)}, "per_page": {strconv.Itoa(perPage)}}
+	paging := url.Values{"page": {strconv.Itoa(list.Page)}, "per_page": {c.Args.String("per_page")}}
 	maps.Copy(paging, query)
-	resp, err := c.WP.Do(ctx, wordpress.Request{Route: route, Query: paging})
-	if wordpress.Refused(err, "rest_post_invalid_page_number", "rest_revision_invalid_page_number", "rest_search_invalid_page_number") {
-		// The refusal does not say how many there are.
-		maps.Copy(paging, url.Values{"page": {"1"}, "per_page": {"1"}, "_fields": {"id"}})
-		if resp, err = c.WP.Do(ctx, wordpress.Request{Route: route, Query: paging}); err == nil {
-			list.Total = max(resp.Total(), 0)
-		}
-		return list, err
-	}
-	if err != nil {
-		return list, err
-	}
-	list.Items, err = wordpress.Decode[[]T](resp)
-	if list.Total = resp.Total(); list.Total < 0 {
-		list.Total = (list.Page-1)*perPage + len(list.Items)
-		list.Note = "WordPress sent no total, so there may be more pages."
+	page, err := wordpress.List[T](ctx, c.WP, route, paging)
+	list.Items, list.Total = page.Items, page.Total
+	// Past the end, WordPress refuses or counts nothing.
+	if wordpress.Refused(err, "rest_post_invalid_page_number", "rest_revision_invalid_page_number") || err == nil && list.Total == 0 && list.Page > 1 {
+		list.Total, err = countItems(ctx, c.WP, route, query)
 	}
 	return list, err
 }
 
+func countItems(ctx context.Context, wp wordpress.Client, route string, query url.Values) (int, error) {
+	query = maps.Clone(query)
+	maps.Copy(query, url.Values{"per_page": {"1"}, "_fields": {"id"}})
+	page, err := wordpress.List[jsontext.Value](ctx, wp, route, query)
+	return page.Total, err
+}
+
+// pageBounds are the positions, from 0, at which the page that the call asks for starts and ends.
+func pageBounds(c *Call) (start, end int) {
+	end = c.Args.Int("page") * c.Args.Int("per_page")
+	return end - c.Args.Int("per_page"), end
+}
+
 // pageOf cuts the page that the call asks for out of a whole list.
 func pageOf[T any](c *Call, all []T) List[T] {
-	page, perPage := c.Args.Int("page"), c.Args.Int("per_page")
-	start := min((page-1)*perPage, len(all))
-	return List[T]{Items: all[start:min(start+perPage, len(all))], Total: len(all), Page: page}
+	start, end := pageBounds(c)
+	return List[T]{Items: all[min(start, len(all)):min(end, len(all))], Total: len(all), Page: c.Args.Int("page")}
 }
 
 // mapList shapes each item of a list.

@@ -23,7 +23,11 @@ type listing struct {
 	fields  []string          // all that is asked for, and all that is returned
 	// unpaged marks a route that answers with everything. The gateway then does the paging and the search.
 	unpaged bool
-	shape   func(c *Call, item Fields) // adjusts an item in place
+	// sortKey is for an order in which items may tie. See sortedList.
+	sortKey func(Fields) string
+	// sift drops from a page what the caller may not see.
+	sift  func(ctx context.Context, c *Call, items []Fields) ([]Fields, error)
+	shape func(c *Call, item Fields) // adjusts an item in place
 }
 
 var (
@@ -36,6 +40,9 @@ func (l listing) run(ctx context.Context, c *Call) (Result, error) { return l.re
 
 func (l listing) reply(ctx context.Context, c *Call, note string) (Result, error) {
 	list, err := l.fetch(ctx, c)
+	if err == nil && l.sift != nil {
+		list.Items, err = l.sift(ctx, c, list.Items)
+	}
 	if err != nil {
 		return Result{}, err
 	}
@@ -53,10 +60,15 @@ func (l listing) reply(ctx context.Context, c *Call, note string) (Result, error
 // files of private posts, with nothing that tells them from the rest.
 func (l listing) replyAsVisitor(ctx context.Context, c *Call, note string) (Result, error) {
 	result, err := l.reply(ctx, c.asVisitor(), note)
+	return result, needPIIIfClosed(c, err)
+}
+
+// needPIIIfClosed explains the error of a request that was made as a visitor.
+func needPIIIfClosed(c *Call, err error) error {
 	if closedToVisitors(err) {
-		err = cmp.Or(c.Need(policy.PII, "WordPress does not show these to visitors."), err)
+		return cmp.Or(c.Need(policy.PII, "WordPress does not show these to visitors."), err)
 	}
-	return result, err
+	return err
 }
 
 func (l listing) fetch(ctx context.Context, c *Call) (List[Fields], error) {
@@ -69,6 +81,10 @@ func (l listing) fetch(ctx context.Context, c *Call) (List[Fields], error) {
 	maps.Copy(query, l.query)
 	// Plugins add fields of their own whatever was asked for.
 	pick := func(item Fields) Fields { return flattenFields(pickFields(item, l.fields)) }
+	if l.sortKey != nil {
+		list, err := sortedList[Fields]{wp: c.WP, route: l.route, query: query, id: itemID, key: l.sortKey}.page(ctx, c)
+		return mapList(list, pick), err
+	}
 	if !l.unpaged {
 		list, err := fetchList[Fields](ctx, c, l.route, query)
 		return mapList(list, pick), err
@@ -78,6 +94,8 @@ func (l listing) fetch(ctx context.Context, c *Call) (List[Fields], error) {
 	words := strings.Fields(strings.ToLower(c.Args.String(searchArg.Name)))
 	return pageOf(c, slices.DeleteFunc(all, func(item Fields) bool { return !mentions(item, words) })), err
 }
+
+func itemID(item Fields) int { return item.Int("id") }
 
 // mentions reports whether each of the lower-case words is in one of the item's values.
 func mentions(item Fields, words []string) bool {

@@ -62,6 +62,7 @@ var _ = declare(Tool{
 func listMedia(ctx context.Context, c *Call) (Result, error) {
 	media := listing{
 		route:   mediaResource.route,
+		query:   url.Values{"orderby": {"id"}}, // Files that were uploaded together share a date, and would be paged in no fixed order.
 		filters: map[string]string{"search": "search", "ids": "include", "media_type": "media_type", "post": "parent"},
 		fields:  []string{"id", "date", "title", "alt_text", "caption", "mime_type", "source_url", "post", "media_details"},
 		shape: func(_ *Call, item Fields) {

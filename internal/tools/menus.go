@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -33,14 +32,6 @@ var menuItemResource = declareResource(resource{
 })
 
 var designers = []string{"edit_theme_options"}
-
-var _ = declare(Tool{
-	Name: "list_menus", Title: "List menus", Tier: policy.Read, Capabilities: []string{"edit_theme_options", "edit_posts"}, Hints: Reads,
-	Description: "List classic menus, one menu's items in order, or the theme's menu locations. " +
-		"A block theme's menus are posts instead: use list_posts and edit_block with type wp_navigation.",
-	Args: paged(schema.ID("menu", "List this menu's items."), schema.Boolean("locations", "List the places where the theme shows a menu. For administrators.")),
-	Run:  listMenus,
-})
 
 var _ = declare(Tool{
 	Name: "save_menu", Title: "Save a menu", Tier: policy.Publish, Capabilities: designers, Hints: Hints{Destructive: true},
@@ -77,43 +68,6 @@ var _ = declare(Tool{
 	},
 })
 
-func listMenus(ctx context.Context, c *Call) (Result, error) {
-	switch {
-	case c.Args.Bool("locations"):
-		locations, err := menuLocations(ctx, c)
-		if err != nil {
-			return Result{}, err
-		}
-		return Reply(pageOf(c, locations))
-	case c.Args.Has("menu"):
-		items := listing{
-			route: menuItemResource.route, filters: map[string]string{"menu": "menus"},
-			fields: []string{"id", "title", "url", "type", "object", "object_id", "parent", "menu_order", "status"},
-		}
-		if c.User.Can("edit_theme_options") {
-			items.query = url.Values{"status": {"publish,draft"}, "context": {"edit"}}
-		}
-		return items.run(ctx, c)
-	}
-	return listing{route: menuResource.route, fields: []string{"id", "name", "locations", "auto_add"}}.run(ctx, c)
-}
-
-type menuLocation struct {
-	Name        string `json:"name"`
-	Description string `json:"description"`
-	Menu        int    `json:"menu"`
-}
-
-func menuLocations(ctx context.Context, c *Call) ([]menuLocation, error) {
-	resp, err := c.WP.Do(ctx, wordpress.Request{Route: "/wp/v2/menu-locations"})
-	// PHP writes an empty map as [].
-	if err != nil || jsontext.Value(resp.Body).Kind() == '[' {
-		return nil, err
-	}
-	byName, err := wordpress.Decode[map[string]menuLocation](resp)
-	return slices.SortedFunc(maps.Values(byName), func(a, b menuLocation) int { return cmp.Compare(a.Name, b.Name) }), err
-}
-
 func checkMenu(ctx context.Context, c *Call, e *resourceEdit) error {
 	if !e.creating() && !e.deleting() {
 		// An update that leaves the description out empties it.
@@ -142,8 +96,8 @@ func checkMenuItem(ctx context.Context, c *Call, e *resourceEdit) error {
 	} else if e.undoing == nil && e.alters("url") && !e.Sent.Has("type") {
 		e.body["type"], e.body["object"] = schema.Quote("custom"), schema.Quote("custom")
 	}
-	if !e.creating() {
-		return nil
+	if err := guardLinkedPost(ctx, c, e); err != nil || !e.creating() {
+		return err
 	}
 	if !e.Sent.Has("menus") {
 		return BadArgument("menu", "a new item needs the id of its menu, from list_menus")
@@ -157,6 +111,20 @@ func checkMenuItem(ctx context.Context, c *Call, e *resourceEdit) error {
 	})
 	if len(last) > 0 {
 		e.body["menu_order"] = jsontext.Value(strconv.Itoa(last[0].Int("menu_order") + 1))
+	}
+	return err
+}
+
+// guardLinkedPost needs pii for an item that leads, or would lead, to a private post. Its result and its undo copy hold
+// that post's title and address.
+func guardLinkedPost(ctx context.Context, c *Call, e *resourceEdit) error {
+	links := []Fields{e.Before, mergeFields(e.Before, e.body)}
+	if e.Private = slices.ContainsFunc(links, func(item Fields) bool { return item.String("type") == "post_type" }); c.Holds(policy.PII) {
+		return nil // The post may be private, and finding out would cost a request.
+	}
+	open, err := openLinks(ctx, c, links)
+	if e.Private = slices.Contains(open, false); err == nil && e.Private {
+		return c.Need(policy.PII, "This item leads to something that is private or has a password, or that this user cannot read.")
 	}
 	return err
 }

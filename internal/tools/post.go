@@ -50,6 +50,8 @@ type post struct {
 	rendered bool
 	// trashed is set for a post that the gateway itself put in the trash.
 	trashed *trashRecord
+	// privateStatus is set by classify, for a post that has a plugin's private status, or had one before the trash.
+	privateStatus bool
 }
 
 type postText struct {
@@ -75,7 +77,7 @@ func (p *post) private() bool {
 	if p.trashed != nil {
 		status = p.trashed.Status
 	}
-	return status == statusPrivate || status == statusTrash && p.address() != "" || p.Password != "" || p.Content.Protected
+	return status == statusPrivate || p.privateStatus || status == statusTrash && p.address() != "" || p.Password != "" || p.Content.Protected
 }
 
 // address is the slug that the post has outside the trash.

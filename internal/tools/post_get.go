@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -148,7 +149,7 @@ const withheldNote = "Private and password-protected posts are withheld: they ne
 
 // mayShow says whether a list may hold the post, and adds the tier that this takes.
 func mayShow(ctx context.Context, c *Call, p *post) (bool, error) {
-	if err := recallTrashed(ctx, c, p); err != nil || !p.private() {
+	if err := classify(ctx, c, p); err != nil || !p.private() {
 		return err == nil, err
 	}
 	if !c.Holds(policy.PII) {
@@ -157,7 +158,7 @@ func mayShow(ctx context.Context, c *Call, p *post) (bool, error) {
 	return true, c.Need(policy.PII, withheldNote)
 }
 
-// readPosts makes one request, and a second only for posts that exist and that the user may not edit.
+// readPosts makes one request, and more only for posts that the user may not edit or that may have a plugin's status.
 func readPosts(ctx context.Context, c *Call, kind PostType, ids []int, more []string) (map[int]*post, error) {
 	found := map[int]*post{}
 	read := func(query url.Values, status string, rendered bool) (total int, err error) {
@@ -170,21 +171,31 @@ func readPosts(ctx context.Context, c *Call, kind PostType, ids []int, more []st
 		query.Set("include", joinIDs(wanted))
 		query.Set("per_page", strconv.Itoa(len(wanted)))
 		query.Set("status", status)
-		resp, err := c.WP.Do(ctx, wordpress.Request{Route: kind.Route, Query: query})
-		if err != nil {
-			return 0, err
-		}
-		posts, err := wordpress.Decode[[]post](resp)
-		for i := range posts {
-			p := &posts[i]
+		page, err := wordpress.List[post](ctx, c.WP, kind.Route, query)
+		for i := range page.Items {
+			p := &page.Items[i]
 			p.kind, p.rendered, found[p.ID] = kind, rendered, p
 		}
-		return resp.Total(), err
+		return page.Total, err
 	}
-	total, err := read(postFieldsQuery(more), "any,trash", false)
+	lacking := func() bool { return slices.ContainsFunc(ids, func(id int) bool { return found[id] == nil }) }
+	uneditable := false
+	readRaw := func(statuses string) error {
+		had := len(found)
+		total, err := read(postFieldsQuery(more), statuses, false)
+		uneditable = uneditable || total != len(found)-had
+		return err
+	}
+	err := readRaw("any,trash")
+	if err == nil && lacking() {
+		// "any" skips the statuses that a plugin hides from search.
+		var added map[string]pluginStatus
+		if added, err = pluginStatuses(ctx, c, shapeLife); len(added) > 0 {
+			err = readRaw(strings.Join(slices.Sorted(maps.Keys(added)), ","))
+		}
+	}
 	// WordPress refuses these statuses before the context, to a user who may edit none of the type.
-	barred := mayNotEdit(err) || wordpress.Refused(err, "rest_invalid_param")
-	if barred || err == nil && total != len(found) && slices.ContainsFunc(ids, func(id int) bool { return found[id] == nil }) {
+	if mayNotEdit(err) || wordpress.Refused(err, "rest_invalid_param") || err == nil && uneditable && lacking() {
 		_, err = read(renderedFieldsQuery(more), statusPublish, true)
 	}
 	return found, err

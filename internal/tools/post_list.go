@@ -1,11 +1,16 @@
 package tools
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
+	"unicode"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
@@ -13,14 +18,16 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
+var listedStatuses = append(slices.Clip(coreStatuses), "any")
+
 var _ = declare(Tool{
 	Name: "list_posts", Title: "List posts", Tier: policy.Read, Hints: Reads,
 	Description: "List posts, pages or another type, newest first, as short summaries. get_post reads their text. " +
 		"Private and password-protected posts need the pii tier.",
 	Args: paged(slices.Concat([]schema.Property{
 		typeArg,
-		schema.Enums("status", "Default publish. any is all but trash.",
-			statusPublish, statusDraft, statusPending, statusFuture, statusPrivate, statusTrash, "any"),
+		schema.Strings("status", "publish (default), draft, pending, future, private, trash, or a plugin's own. any is all but trash.").
+			Usually(listedStatuses...).MaxItems(50).MaxLength(100),
 		schema.String("search", "Words in the title, excerpt or content.").MaxLength(1000),
 		schema.Identifier("slug", "The exact slug.").MaxLength(600),
 		schema.ID("author", "The author's id."),
@@ -56,12 +63,27 @@ type postSummary struct {
 }
 
 // short keeps a list of ten within 4 KB, whatever its titles and addresses are.
-func (s postSummary) short() postSummary {
+func (s postSummary) short(site string) postSummary {
 	const titleBytes, linkBytes = 140, 150
-	if s.Title = blocks.Clip(wordpress.PlainText(s.Title), titleBytes); len(s.Link) > linkBytes {
-		s.Link = ""
+	s.Title = blocks.Clip(wordpress.PlainText(s.Title), titleBytes)
+	if len(s.Link) > linkBytes {
+		s.Link = escapedLetters.ReplaceAllStringFunc(s.Link, unescapeLetters)
+	}
+	if len(s.Link) > linkBytes {
+		s.Link = site + "/?p=" + strconv.Itoa(s.ID) // WordPress redirects this to the post, whatever its type.
 	}
 	return s
+}
+
+// escapedLetters matches what is not ASCII in a URL, where it takes three times its bytes.
+var escapedLetters = regexp.MustCompile(`(%[89a-fA-F][0-9a-fA-F])+`)
+
+func unescapeLetters(escaped string) string {
+	text, _ := url.PathUnescape(escaped) // The pattern matches only whole escapes.
+	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.In(r, unicode.L, unicode.M, unicode.N) }) {
+		return escaped
+	}
+	return text
 }
 
 func listPosts(ctx context.Context, c *Call) (Result, error) {
@@ -85,13 +107,13 @@ func listPosts(ctx context.Context, c *Call) (Result, error) {
 	list.Note = strings.TrimSpace(kind.caution() + " " + list.Note)
 	return Reply(mapList(list, func(p *post) postSummary {
 		notePage(c, kind.Name, p.ID)
-		return postSummary{ID: p.ID, Title: p.Title.String(), Status: p.Status, Date: p.Date, Link: p.Link, Protected: p.Content.Protected}.short()
+		return postSummary{ID: p.ID, Title: p.Title.String(), Status: p.Status, Date: p.Date, Link: p.Link, Protected: p.Content.Protected}.short(c.Site.URL)
 	}))
 }
 
 // postListQuery leaves out the edit context, in which WordPress drops other people's posts after paging.
 func postListQuery(ctx context.Context, c *Call, kind PostType) (url.Values, error) {
-	query := url.Values{"_fields": {"id,title,status,slug,date,modified,link,content.protected"}}
+	query := url.Values{"_fields": {"id,title,status,slug,date,modified,link,menu_order,content.protected"}, "order": {"desc"}}
 	for _, name := range []string{"search", "author", "parent", "after", "before", "modified_after", "orderby", "order"} {
 		if value := strings.TrimSpace(c.Args.String(name)); value != "" {
 			query.Set(name, value)
@@ -103,41 +125,100 @@ func postListQuery(ctx context.Context, c *Call, kind PostType) (url.Values, err
 	if c.Args.Int("parent") != 0 && !kind.Hierarchical {
 		return nil, BadArgument("parent", "the type %s has no parents.", kind.Name)
 	}
-	statuses := c.Args.Strings("status")
-	if slices.Contains(statuses, "any") {
-		// WordPress's own "any" counts private posts in the total.
-		statuses = append(slices.DeleteFunc(statuses, func(s string) bool { return s == "any" }), statusPublish, statusFuture, statusDraft, statusPending)
-		if c.Holds(policy.PII) {
-			statuses = append(statuses, statusPrivate)
-		}
-	}
-	if slices.Contains(statuses, statusPrivate) {
-		if err := c.Need(policy.PII, "This would list private posts."); err != nil {
-			return nil, err
-		}
+	statuses, err := statusesToList(ctx, c)
+	if err != nil {
+		return nil, err
 	}
 	if len(statuses) > 0 {
 		query.Set("status", strings.Join(statuses, ","))
 	}
 	// Otherwise WordPress counts and pages other people's drafts, and then drops them.
 	own := kind.Name == typePost.Name && !c.User.Can("edit_others_posts")
-	if own && !query.Has("author") && len(statuses) > 0 && !slices.Contains(statuses, statusPublish) && !slices.Contains(statuses, statusPrivate) {
+	shared := func(status string) bool { return isLive(status) && status != statusFuture }
+	if own && !query.Has("author") && len(statuses) > 0 && !slices.ContainsFunc(statuses, shared) {
 		query.Set("author", strconv.Itoa(c.User.ID))
 	}
 	return query, filterByTerms(ctx, c, kind, query)
 }
 
-func listShownPosts(ctx context.Context, c *Call, kind PostType, query url.Values) (List[*post], error) {
-	list, err := fetchList[*post](ctx, c, kind.Route, query)
+// statusesToList checks the statuses that the call names, and spells out "any", under which WordPress would count private posts.
+func statusesToList(ctx context.Context, c *Call) ([]string, error) {
+	named := slices.DeleteFunc(c.Args.Strings("status"), func(name string) bool { return name == "" })
+	if slices.Contains(named, "any") {
+		all, err := pluginStatuses(ctx, c, shapeLife)
+		if err != nil {
+			return nil, err
+		}
+		named = append(named, statusPublish, statusFuture, statusDraft, statusPending)
+		for _, name := range slices.Sorted(maps.Keys(all)) {
+			if !all[name].Private || c.Holds(policy.PII) {
+				named = append(named, name)
+			}
+		}
+		if c.Holds(policy.PII) {
+			named = append(named, statusPrivate)
+		}
+	}
+	for _, name := range named {
+		private, err := findStatus(ctx, c, name, listedStatuses)
+		if private {
+			err = c.Need(policy.PII, "This would list private posts.")
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return slices.DeleteFunc(named, func(name string) bool { return name == "any" }), nil
+}
+
+// sortedPosts is the list that the query asks for.
+func sortedPosts(c *Call, kind PostType, query url.Values) sortedList[*post] {
+	list := sortedList[*post]{wp: c.WP, route: kind.Route, query: query, id: func(p *post) int { return p.ID }}
+	switch query.Get("orderby") {
+	case "", "date":
+		list.key, list.only = func(p *post) string { return p.Date }, onlyAt("")
+	case "modified":
+		list.key, list.only = func(p *post) string { return p.Modified }, onlyAt("modified_")
+	case "title":
+		list.key = func(p *post) string { return looseName(p.Title.String()) }
+	case "menu_order":
+		list.key = func(p *post) string { return string(p.Others["menu_order"]) }
+		list.only = func(order string) url.Values {
+			if strings.HasPrefix(order, "-") {
+				return nil // WordPress would drop the sign.
+			}
+			return url.Values{"menu_order": {order}}
+		}
+	}
+	return list
+}
+
+// onlyAt narrows a list to one second, with the filters of that prefix.
+func onlyAt(prefix string) func(date string) url.Values {
+	return func(date string) url.Values {
+		at, err := time.Parse(schema.LocalTime, date)
+		if err != nil {
+			return nil
+		}
+		return url.Values{prefix + "after": {at.Add(-time.Second).Format(schema.LocalTime)}, prefix + "before": {at.Add(time.Second).Format(schema.LocalTime)}}
+	}
+}
+
+func listShownPosts(ctx context.Context, c *Call, kind PostType, query url.Values) (list List[*post], err error) {
+	if query.Get("orderby") == "id" {
+		list, err = fetchList[*post](ctx, c, kind.Route, query)
+	} else {
+		list, err = sortedPosts(c, kind, query).page(ctx, c)
+	}
 	if err != nil {
 		return list, err
 	}
-	listed, perPage := len(list.Items), c.Args.Int("per_page")
-	if listed < min(perPage, list.Total-(list.Page-1)*perPage) {
-		list.Note = "WordPress also counts posts that this user may not read, so a page may be short or empty before the last."
+	listed := len(list.Items)
+	if start, end := pageBounds(c); listed < min(end, list.Total)-start {
+		list.Note = "WordPress also counts posts that this user may not read, so a page may be short or empty before the last. " + list.Note
 	}
 	if list.Items, err = shownPosts(ctx, c, list.Items); len(list.Items) < listed {
-		list.Note = withheldNote
+		list.Note += " " + withheldNote
 	}
 	return list, err
 }
@@ -156,36 +237,25 @@ func shownPosts(ctx context.Context, c *Call, posts []*post) (shown []*post, err
 // searchOpenPosts pages and counts the matches itself. WordPress searches inside password-protected
 // posts for any signed-in user, so its total, or a gap in a page, would tell what they say.
 func searchOpenPosts(ctx context.Context, c *Call, kind PostType, query url.Values) (List[*post], error) {
-	const batch, maxMatches = 100, 1000
-	wanted := c.Args.Int("page") * c.Args.Int("per_page")
-	if wanted > maxMatches {
-		return List[*post]{Page: c.Args.Int("page"), Note: "A search gives its first 1,000 matches. Narrow it."}, nil
-	}
-	query.Set("per_page", strconv.Itoa(batch))
+	const maxRequests = 2 * maxTied / maxPerPage
+	_, end := pageBounds(c)
 	var open []*post
-	more := true
-	for page := 1; more && len(open) < wanted && page <= 2*maxMatches/batch; page++ {
-		query.Set("page", strconv.Itoa(page))
-		resp, err := c.WP.Do(ctx, wordpress.Request{Route: kind.Route, Query: query})
-		if err != nil {
-			return List[*post]{}, err
-		}
-		posts, err := wordpress.Decode[[]*post](resp)
-		if err == nil {
-			posts, err = shownPosts(ctx, c, posts)
-		}
-		if err != nil {
-			return List[*post]{}, err
-		}
-		open, more = append(open, posts...), resp.Total() > page*batch
+	var hiddenErr error
+	requests, unfinished := 0, false
+	_, err := sortedPosts(c, kind, query).walk(ctx, 0, maxPerPage, func(posts []*post, more bool) bool {
+		posts, hiddenErr = shownPosts(ctx, c, posts)
+		open, unfinished, requests = append(open, posts...), more, requests+1
+		return hiddenErr == nil && len(open) < min(end, maxTied) && requests < maxRequests
+	})
+	list := pageOf(c, open)
+	if unfinished && end > maxTied {
+		return list, errTooManyMatches()
 	}
-	if more {
+	if unfinished {
 		// A round number tells nothing, and shows that there is a next page.
-		list := pageOf(c, open)
-		list.Total, list.Note = (wanted/batch+1)*batch, "There are many matches, and total is only an estimate."
-		return list, nil
+		list.Total, list.Note = (end/maxPerPage+1)*maxPerPage, "There are many matches, and total is only an estimate."
 	}
-	return pageOf(c, open), nil
+	return list, cmp.Or(err, hiddenErr)
 }
 
 // searchSite asks as a visitor, for whom WordPress does not search inside password-protected posts.
@@ -207,11 +277,12 @@ func searchSite(ctx context.Context, c *Call) (Result, error) {
 		}
 		query.Set("subtype", kind.Name)
 	}
-	list, err := fetchList[match](ctx, c.asVisitor(), "/wp/v2/search", query)
+	matches := sortedList[match]{wp: c.asVisitor().WP, route: "/wp/v2/search", query: query, id: func(m match) int { return m.ID }}
+	list, err := matches.page(ctx, c)
 	if closedToVisitors(err) {
 		err = c.Need(policy.PII, "This site closes search to visitors, and a user's search reaches into password-protected posts; list_posts can search without that.")
-		if err == nil {
-			list, err = fetchList[match](ctx, c, "/wp/v2/search", query)
+		if matches.wp = c.WP; err == nil {
+			list, err = matches.page(ctx, c)
 		}
 	}
 	if err != nil {
@@ -219,6 +290,6 @@ func searchSite(ctx context.Context, c *Call) (Result, error) {
 	}
 	return Reply(mapList(list, func(m match) postSummary {
 		notePage(c, m.Type, m.ID)
-		return postSummary{ID: m.ID, Type: m.Type, Title: m.Title, Link: m.Link}.short()
+		return postSummary{ID: m.ID, Type: m.Type, Title: m.Title, Link: m.Link}.short(c.Site.URL)
 	}))
 }

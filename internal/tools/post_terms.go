@@ -4,14 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"html"
 	"maps"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -21,19 +17,19 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 )
 
-// maxPostTerms bounds the terms of one taxonomy in a call, since each name costs a request.
+// maxPostTerms bounds the terms of one taxonomy in a call, since each new name costs a request.
 const maxPostTerms = 50
 
 func postTermArgs(purpose string) []schema.Property {
 	return []schema.Property{
-		termNames("categories", purpose+" categories, by name or id."),
+		termNames("categories", purpose+` categories, by name, id or path, as "Coats > Winter".`),
 		termNames("tags", purpose+" tags, by name or id."),
 		schema.Map("terms", `The same for other taxonomies, as {"genre": ["Jazz"]}.`),
 	}
 }
 
 func termNames(name, doc string) schema.Property {
-	return schema.Strings(name, doc).MaxItems(maxPostTerms).MaxLength(200)
+	return schema.Strings(name, doc).MaxItems(maxPostTerms).MaxLength(200).OrID()
 }
 
 // termChoice is the terms of one taxonomy that a call names.
@@ -46,27 +42,50 @@ type termChoice struct {
 func (t *termChoice) value() jsontext.Value { return jsontext.Value("[" + joinIDs(t.ids) + "]") }
 
 // namedTerms gathers the call's term arguments by taxonomy.
-func namedTerms(c *Call) (map[string][]string, error) {
-	named := map[string][]string{}
+func namedTerms(c *Call) (map[string][]termRef, error) {
+	named := map[string][]termRef{}
 	for name, value := range c.Args.Object("terms") {
 		checked, err := schema.Object(termNames(name, "")).Check(Fields{name: value}.JSON())
 		if err != nil {
 			return nil, BadArgument("terms", "%v", err)
 		}
 		if checked.Has(name) {
-			named[name] = checked.Strings(name)
+			named[name] = termRefs(checked, name)
 		}
 	}
 	for _, name := range []string{"categories", "tags"} {
 		if c.Args.Has(name) {
-			named[name] = append(named[name], c.Args.Strings(name)...)
+			named[name] = append(named[name], termRefs(c.Args, name)...)
 		}
 	}
 	return named, nil
 }
 
-// chooseTerms looks up the terms that the call names. It makes none.
+func termRefs(args schema.Args, name string) (refs []termRef) {
+	items := args.Items(name)
+	for i, text := range args.Strings(name) {
+		if text = plainName(text); text != "" {
+			refs = append(refs, termRef{text: text, number: items[i].Kind() == '0'})
+		}
+	}
+	return refs
+}
+
+// WordPress would take a taxonomy's field of such a name for the post's own, or for an option of the list.
+var (
+	reservedPostFields = append(argNames(postFieldArgs), "id", "password", "date_gmt", "ping_status", "context")
+	reservedListFields = []string{
+		"context", "page", "per_page", "offset", "order", "orderby", "search", "include", "exclude", "after", "before",
+		"author", "parent", "slug", "status", "sticky", "menu_order",
+	}
+)
+
+// chooseTerms looks up the terms that the call gives to a post. It makes none.
 func chooseTerms(ctx context.Context, c *Call, kind PostType) ([]*termChoice, error) {
+	return resolveTerms(ctx, c, kind, reservedPostFields, true)
+}
+
+func resolveTerms(ctx context.Context, c *Call, kind PostType, reserved []string, mayBeNew bool) ([]*termChoice, error) {
 	named, err := namedTerms(c)
 	if err != nil {
 		return nil, err
@@ -86,79 +105,43 @@ func chooseTerms(ctx context.Context, c *Call, kind PostType) ([]*termChoice, er
 		if slices.ContainsFunc(choices, func(t *termChoice) bool { return t.taxonomy.Name == taxonomy.Name }) {
 			return nil, BadArgument("terms", "%s is given twice, under two names.", taxonomy.Name)
 		}
+		if slices.Contains(reserved, taxonomy.Field) {
+			return nil, BadArgument("terms", "WordPress's REST API uses the name %s for something else, so it cannot reach that taxonomy here. "+
+				"The site's developer must register it with another rest_base.", taxonomy.Field)
+		}
 		choice := &termChoice{taxonomy: taxonomy}
-		for _, term := range named[name] {
-			if err := choice.add(ctx, c, strings.Join(strings.Fields(term), " ")); err != nil {
-				return nil, err
-			}
+		if err := choice.resolve(ctx, c, named[name], mayBeNew); err != nil {
+			return nil, err
 		}
 		choices = append(choices, choice)
 	}
 	return choices, nil
 }
 
-type foundTerm struct {
-	ID   int    `json:"id"`
-	Name string `json:"name"`
-	Slug string `json:"slug"`
-}
-
-// termEscaper spells a name as WordPress stores it.
-var termEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
-
-// Digits that no term has are a wrong id, unless they look like a year.
-var termID, termYear = regexp.MustCompile(`^\d+$`), regexp.MustCompile(`^(19|20)\d\d$`)
-
-func (t *termChoice) add(ctx context.Context, c *Call, name string) error {
-	if name == "" || slices.ContainsFunc(t.missing, func(other string) bool { return strings.EqualFold(other, name) }) {
+func (t *termChoice) resolve(ctx context.Context, c *Call, refs []termRef, mayBeNew bool) error {
+	if len(refs) == 0 {
 		return nil
 	}
-	matches, err := t.lookUp(ctx, c, name)
-	switch {
-	case err != nil:
+	finder, err := newTermFinder(ctx, c, t.taxonomy, refs)
+	if err != nil {
 		return err
-	case len(matches) > 1:
-		var options []string
-		for _, m := range matches {
-			options = append(options, fmt.Sprintf("%q (id %d, slug %s)", m.Name, m.ID, m.Slug))
+	}
+	for _, ref := range refs {
+		if slices.ContainsFunc(t.missing, func(name string) bool { return foldName(name) == foldName(ref.text) }) {
+			continue
 		}
-		return BadArgument(t.taxonomy.Field, "%q could be %s. Give one by an id, name or slug that only it has.", name, strings.Join(options, " or "))
-	case len(matches) == 0 && strings.Contains(name, ","):
-		return BadArgument(t.taxonomy.Field, "there is no term %q. Give several as a list, or make one with a comma in its name with create_term.", name)
-	case len(matches) == 0 && termID.MatchString(name) && !termYear.MatchString(name):
-		return BadArgument(t.taxonomy.Field, "no term has the id or name %s. list_terms shows the ids, and create_term makes a term of that name.", name)
-	case len(matches) == 0:
-		t.missing = append(t.missing, name)
-	case !slices.Contains(t.ids, matches[0].ID):
-		t.ids = append(t.ids, matches[0].ID)
+		switch id, err := finder.find(ctx, ref); {
+		case err != nil:
+			return err
+		case id == 0 && !mayBeNew:
+			return BadArgument(t.taxonomy.Field, "there is no %s %q. list_terms shows those that exist.", t.taxonomy.Name, ref.text)
+		case id == 0:
+			t.missing = append(t.missing, ref.text)
+		case !slices.Contains(t.ids, id):
+			t.ids = append(t.ids, id)
+		}
 	}
 	return nil
-}
-
-// lookUp finds the terms with that name, or else that slug. Digits may be an id as well as a name such as 2024.
-func (t *termChoice) lookUp(ctx context.Context, c *Call, name string) ([]foundTerm, error) {
-	find := func(by, value string) ([]foundTerm, error) {
-		return wordpress.Get[[]foundTerm](ctx, c.WP, t.taxonomy.Route, url.Values{by: {value}, "per_page": {"100"}, "_fields": {"id,name,slug"}})
-	}
-	plain := html.UnescapeString(name)
-	near, err := find("search", termEscaper.Replace(plain))
-	if err == nil && len(near) == 100 {
-		// The term may lie beyond this page, but its slug most likely follows from its name.
-		var bySlug []foundTerm
-		bySlug, err = find("slug[]", plain)
-		near = append(slices.DeleteFunc(near, func(f foundTerm) bool { return slices.Contains(bySlug, f) }), bySlug...)
-	}
-	matches := slices.DeleteFunc(slices.Clone(near), func(f foundTerm) bool { return !strings.EqualFold(html.UnescapeString(f.Name), plain) })
-	if len(matches) == 0 {
-		matches = slices.DeleteFunc(near, func(f foundTerm) bool { return !strings.EqualFold(f.Slug, plain) })
-	}
-	if err == nil && termID.MatchString(name) {
-		var byID []foundTerm
-		if byID, err = find("include", name); len(byID) == 1 && strconv.Itoa(byID[0].ID) == name && !slices.Contains(matches, byID[0]) {
-			matches = append(matches, byID[0])
-		}
-	}
-	return matches, err
 }
 
 // inert needs dangerous if a new term's name holds active markup.
@@ -193,11 +176,8 @@ func (t *termChoice) create(ctx context.Context, c *Call) error {
 }
 
 func filterByTerms(ctx context.Context, c *Call, kind PostType, query url.Values) error {
-	choices, err := chooseTerms(ctx, c, kind)
+	choices, err := resolveTerms(ctx, c, kind, reservedListFields, false)
 	for _, choice := range choices {
-		if choice.missing != nil {
-			return BadArgument(choice.taxonomy.Field, "there is no %s %q. list_terms shows those that exist.", choice.taxonomy.Name, choice.missing[0])
-		}
 		if choice.ids != nil {
 			query.Set(choice.taxonomy.Field, joinIDs(choice.ids))
 		}

@@ -3,6 +3,8 @@ package tools
 import (
 	"context"
 	"fmt"
+	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -60,10 +62,42 @@ func viewPost(ctx context.Context, c *Call, p *post, details []string) (postView
 	}
 	view.Title = p.Title.value()
 	if details != nil {
-		view.Details = maskFields(p.state(details), c.exposure(), false)
-		view.Details["link"] = schema.Quote(p.Link)
+		if err := view.setDetails(ctx, c, p); err != nil {
+			return view, err
+		}
 	}
 	return view, view.setBody(c, p)
+}
+
+// viewNames are the keys that a taxonomy's field must not take: those of postView, and the one for such taxonomies.
+var viewNames = func() []string {
+	names := append([]string{"terms"}, postDetails...)
+	for field := range reflect.TypeFor[postView]().Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		names = append(names, name)
+	}
+	return names
+}()
+
+// setDetails gives each of the type's taxonomies under its own field, or in terms if that name is taken.
+func (v *postView) setDetails(ctx context.Context, c *Call, p *post) error {
+	taxonomies, err := listTaxonomies(ctx, c)
+	v.Details = maskFields(p.state(postDetails), c.exposure(), false)
+	v.Details["link"] = schema.Quote(p.Link)
+	clashing := Fields{}
+	for _, taxonomy := range taxonomies {
+		switch ids := p.Others[taxonomy.Field]; {
+		case ids.Kind() != '[' || !slices.Contains(taxonomy.Types, p.kind.Name):
+		case slices.Contains(viewNames, taxonomy.Field):
+			clashing[taxonomy.Name] = ids
+		default:
+			v.Details[taxonomy.Field] = ids
+		}
+	}
+	if len(clashing) > 0 {
+		v.Details["terms"] = clashing.JSON()
+	}
+	return err
 }
 
 // chooseText puts a revision's or a proposal's text in the post's place, where one is called for.

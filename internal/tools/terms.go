@@ -2,6 +2,7 @@ package tools
 
 import (
 	"context"
+	"net/url"
 	"slices"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
@@ -30,16 +31,7 @@ var _ = declare(Tool{
 	Name: "list_terms", Title: "List terms", Tier: policy.Read, Hints: Reads,
 	Description: "List categories, tags or the terms of another taxonomy, by name, each with its count of published posts.",
 	Args:        paged(taxonomyArg, searchArg, onlyIDs, schema.Integer("parent", "Only children of this term; 0 for the top level.")),
-	Run: func(ctx context.Context, c *Call) (Result, error) {
-		route, err := termRoute(ctx, c, c.Args.String(taxonomyArg.Name))
-		if err != nil {
-			return Result{}, err
-		}
-		return listing{
-			route: route, filters: map[string]string{"search": "search", "ids": "include", "parent": "parent"},
-			fields: []string{"id", "name", "slug", "description", "parent", "count"},
-		}.run(ctx, c)
-	},
+	Run:         listTerms,
 })
 
 var _ = declare(Tool{
@@ -64,6 +56,25 @@ var _ = declare(Tool{
 	Args:        []schema.Property{termIDArg, taxonomyArg},
 	Run:         termResource.delete,
 })
+
+func listTerms(ctx context.Context, c *Call) (Result, error) {
+	taxonomy, err := findTaxonomy(ctx, c, c.Args.String(taxonomyArg.Name))
+	if err != nil {
+		return Result{}, err
+	}
+	terms := listing{
+		route: taxonomy.Route, filters: map[string]string{"ids": "include", "parent": "parent"},
+		query:  url.Values{"search": {termEscaper.Replace(plainName(c.Args.String(searchArg.Name)))}},
+		fields: []string{"id", "name", "slug", "description", "parent", "count"},
+		shape:  func(_ *Call, term Fields) { rewriteField(term, "name", plainName) },
+	}
+	if taxonomy.Hierarchical {
+		terms.query.Set("orderby", "slug") // These routes take no offset, and many terms share a name. A slug is unique, and begins as its name does.
+	} else {
+		terms.sortKey = func(term Fields) string { return looseName(term.String("name")) }
+	}
+	return terms.run(ctx, c)
+}
 
 func termRoute(ctx context.Context, c *Call, name string) (string, error) {
 	taxonomy, err := findTaxonomy(ctx, c, name)

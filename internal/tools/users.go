@@ -39,7 +39,7 @@ var (
 
 var _ = declare(Tool{
 	Name: "list_users", Title: "List users", Tier: policy.PII, Capabilities: []string{"list_users"}, Hints: Reads,
-	Description: "List the site's users with their roles. Email addresses and login names come masked unless you pass reveal.",
+	Description: "List the site's users with their roles, oldest first. Email addresses and login names come masked unless you pass reveal.",
 	Args:        paged(searchArg, onlyIDs, userRolesArg, RevealArg),
 	Run:         listUsers,
 })
@@ -72,7 +72,7 @@ func listUsers(ctx context.Context, c *Call) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	query := url.Values{"context": {"edit"}}
+	query := url.Values{"context": {"edit"}, "orderby": {"id"}} // Users who share a name would be paged in no fixed order.
 	if roles := roleNames(c.Args); len(roles) > 0 {
 		query.Set("roles", strings.Join(roles, ","))
 	}

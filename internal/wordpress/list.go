@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -17,12 +18,17 @@ type Page[T any] struct {
 	Total int
 }
 
-// List reads a page of a route that WordPress pages. It fails rather than guess at the total.
+// List reads a page of a route that WordPress pages, without the ids in exclude. It fails rather than guess at the total.
 //
 // The total is a header, and a plugin's stray output, such as a byte order mark, costs PHP all its headers. So List asks
 // for an envelope, which holds them in the body.
-func List[T any](ctx context.Context, c Client, route string, query url.Values) (Page[T], error) {
-	resp, err := c.Do(ctx, Request{Route: route, Query: query, envelope: true})
+func List[T any](ctx context.Context, c Client, route string, query url.Values, exclude ...int) (Page[T], error) {
+	req := Request{Route: route, Query: query, envelope: true}
+	if len(exclude) > 0 {
+		// A URL would soon be too long, and WordPress reads a body with any method.
+		req.Body, _ = json.Marshal(map[string][]int{"exclude": exclude}) // Numbers always encode.
+	}
+	resp, err := c.Do(ctx, req)
 	if err != nil {
 		return Page[T]{}, err
 	}
