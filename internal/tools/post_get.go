@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -99,9 +101,10 @@ func mayNotEdit(err error) bool {
 }
 
 type postViews struct {
-	List[postView] `json:",embed"`
-	Missing        []int `json:"missing,omitempty"`
-	Withheld       []int `json:"withheld,omitempty"`
+	Remaining            []int `json:"remaining,omitempty"` // ids that were left for another call
+	List[jsontext.Value] `json:",embed"`
+	Missing              []int `json:"missing,omitempty"`
+	Withheld             []int `json:"withheld,omitempty"`
 }
 
 func getPosts(ctx context.Context, c *Call, details []string) (Result, error) {
@@ -118,8 +121,9 @@ func getPosts(ctx context.Context, c *Call, details []string) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	out := postViews{List: List[postView]{Page: 1}}
-	for _, id := range c.Args.Ints("ids") {
+	out := postViews{List: List[jsontext.Value]{Page: 1}}
+	room := MaxResult - 4<<10 // less the notes and the lists of ids
+	for i, id := range c.Args.Ints("ids") {
 		p := found[id]
 		if p == nil {
 			out.Missing = append(out.Missing, id)
@@ -136,7 +140,16 @@ func getPosts(ctx context.Context, c *Call, details []string) (Result, error) {
 		if err != nil {
 			return Result{}, err
 		}
-		out.Items = append(out.Items, view)
+		item, err := view.reply()
+		if err != nil {
+			return Result{}, err
+		}
+		if room -= len(item.JSON); room < 0 && len(out.Items) > 0 {
+			out.Remaining = c.Args.Ints("ids")[i:]
+			out.Note += fmt.Sprintf("A result holds at most %d MiB. For the other posts, call again with the ids in remaining. ", MaxResult>>20)
+			break
+		}
+		out.Items = append(out.Items, item.JSON)
 	}
 	if out.Withheld != nil {
 		out.Note += withheldNote

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 )
 
@@ -66,7 +67,7 @@ func viewPost(ctx context.Context, c *Call, p *post, details []string) (postView
 			return view, err
 		}
 	}
-	return view, view.setBody(c, p)
+	return view, view.setBody(ctx, c, p)
 }
 
 // viewNames are the keys that a taxonomy's field must not take: those of postView, and the one for such taxonomies.
@@ -128,13 +129,19 @@ func (v *postView) chooseText(ctx context.Context, c *Call, p *post) error {
 	return nil
 }
 
-func (v *postView) setBody(c *Call, p *post) error {
+func (v *postView) setBody(ctx context.Context, c *Call, p *post) error {
 	format, part := c.Args.String("format"), max(c.Args.Int("part"), 1)
 	whole := !c.Args.Has("position")
 	// JSON is never shorter than the text that it holds, so this is one part, and needs no decoding.
 	if (format == "" || format == formatBlocks) && whole && part == 1 && len(p.Content.value()) <= blocks.PartSize {
 		v.Content = p.Content.value()
 		return nil
+	}
+	if format == formatMarkdown || format == formatOutline || !whole {
+		const perByte = 5 // at worst, beside the copies that the answer has paid for
+		if err := memory.Need(ctx, memory.Work, perByte*len(p.Content.value())); err != nil {
+			return err
+		}
 	}
 	text := p.Content.String()
 	if format == formatOutline || !whole {
