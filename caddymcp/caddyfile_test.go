@@ -96,6 +96,8 @@ var (
 		"secret short":              "openssl rand",
 		"store bolt x":              "`store file <path>`",
 		"store redis localhost:123": "redis://",
+		"memory 1MB":                "at least 16MiB",
+		"memory 512":                "such as 10MB",
 		"audit_retention 6M":        "not months",
 		"audit_retention 30":        "such as 30s",
 	}
