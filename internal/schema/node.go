@@ -68,9 +68,9 @@ func (r *reader) node(v jsontext.Value, refs []string, depth int) (node, error) 
 		if err != nil {
 			return node{}, err
 		}
-		n = n.overlay(next)
+		n = n.absorb(next)
 	}
-	return n.overlay(own), nil
+	return n.absorb(own), nil
 }
 
 func (r *reader) ownKeywords(v jsontext.Value) node {
@@ -137,19 +137,29 @@ func (r *reader) resolve(ref string) (jsontext.Value, error) {
 
 // overlay returns a node that asks for what both do. Where they differ, top wins.
 func (n node) overlay(top node) node {
-	out := node{
-		keywords:   maps.Clone(n.keywords),
-		properties: slices.Concat(n.properties, top.properties),
-		required:   slices.Concat(n.required, top.required),
-		refs:       slices.Clone(n.refs),
-	}
-	maps.Copy(out.keywords, top.keywords)
+	n.keywords, n.properties, n.required = maps.Clone(n.keywords), slices.Clip(n.properties), slices.Clip(n.required)
+	return n.absorb(top)
+}
+
+// absorb is overlay for a node that is not used again, and costs only as much as top.
+func (n node) absorb(top node) node {
+	maps.Copy(n.keywords, top.keywords)
+	n.properties, n.required = append(n.properties, top.properties...), append(n.required, top.required...)
 	for _, ref := range top.refs {
-		if !slices.Contains(out.refs, ref) {
-			out.refs = append(out.refs, ref)
+		if !slices.Contains(n.refs, ref) {
+			n.refs = append(slices.Clip(n.refs), ref)
 		}
 	}
-	return out
+	return n
+}
+
+// size is about how many bytes a copy of the node takes.
+func (n node) size() int {
+	size := 40 * (len(n.keywords) + len(n.properties) + len(n.required) + len(n.refs))
+	for _, value := range n.keywords {
+		size += len(value)
+	}
+	return size
 }
 
 func (n node) string(keyword string) string {

@@ -100,12 +100,16 @@ func (r *reader) described(n node, depth int) (*Schema, error) {
 
 // alternatives folds oneOf, anyOf and type lists into one schema.
 func (r *reader) alternatives(n node, depth int) (*Schema, error) {
+	// Each branch reads again all that the branches share.
+	if r.read += n.size(); r.read > maxRead {
+		return nil, errTooLarge
+	}
 	branches := slices.Concat(r.entries(n.keywords["oneOf"]), r.entries(n.keywords["anyOf"]))
 	if len(branches) == 0 {
 		return r.types(n, depth)
 	}
 	shared := n.overlay(node{keywords: Args{"oneOf": nil, "anyOf": nil}})
-	var merged *Schema
+	var options []*Schema
 	nullable := false
 	for _, branch := range branches {
 		b, err := r.node(branch.value, n.refs, depth+1)
@@ -121,11 +125,9 @@ func (r *reader) alternatives(n node, depth int) (*Schema, error) {
 			return nil, err
 		}
 		s.note = b.string("description")
-		merged = union(merged, s)
+		options = append(options, s)
 	}
-	merged = new(*cmp.Or(merged, anything))
-	merged.nullable = merged.nullable || nullable
-	return merged, nil
+	return anyOf(options, nullable), nil
 }
 
 var typeNames = map[string]Type{
@@ -143,11 +145,14 @@ func (r *reader) types(n node, depth int) (*Schema, error) {
 	for _, m := range r.entries(n.keywords["type"]) {
 		names = append(names, text(m.value))
 	}
+	if len(names) > len(typeNames) {
+		return nil, fmt.Errorf("the schema gives one value %d types", len(names))
+	}
 	enum := r.enum(n)
 	if len(names) == 0 {
 		names = []string{string(inferType(n, enum))}
 	}
-	var merged *Schema
+	var options []*Schema
 	nullable := false
 	for _, name := range names {
 		if name = strings.ToLower(strings.TrimSpace(name)); name == "null" {
@@ -158,11 +163,9 @@ func (r *reader) types(n node, depth int) (*Schema, error) {
 		if err != nil {
 			return nil, err
 		}
-		merged = union(merged, s)
+		options = append(options, s)
 	}
-	merged = new(*cmp.Or(merged, anything))
-	merged.nullable = merged.nullable || nullable
-	return merged, nil
+	return anyOf(options, nullable), nil
 }
 
 // enum returns the distinct values of enum or const. WordPress gives some as an object.
@@ -309,7 +312,7 @@ func (r *reader) properties(n node, depth int) ([]Property, error) {
 			return nil, err
 		}
 		if earlier, ok := nodes[m.name]; ok {
-			nodes[m.name] = earlier.overlay(next)
+			nodes[m.name] = earlier.absorb(next)
 		} else if m.value.Kind() != 'f' {
 			nodes[m.name], names = next, append(names, m.name)
 		}

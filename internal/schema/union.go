@@ -15,6 +15,20 @@ func (s *Schema) options() []*Schema {
 	return append([]*Schema{&first}, s.others...)
 }
 
+// anyOf returns a new schema that takes what any option takes. It merges halves, since adding one
+// option at a time would copy all the earlier ones each time.
+func anyOf(options []*Schema, nullable bool) *Schema {
+	merged := anything
+	if half := len(options) / 2; half > 0 {
+		merged = union(anyOf(options[:half], false), anyOf(options[half:], false))
+	} else if len(options) == 1 {
+		merged = options[0]
+	}
+	merged = new(*merged)
+	merged.nullable = merged.nullable || nullable
+	return merged
+}
+
 // union returns a schema that takes what a or b takes. Either may be nil.
 func union(a, b *Schema) *Schema {
 	if a == nil || b == nil {
