@@ -112,6 +112,11 @@ func TestSQLKeepsSecrets(t *testing.T) {
 		"DELETE FROM wp_usermeta WHERE meta_value = 1 AND meta_key = 'a'")
 }
 
+func TestSQLAboutUsersHasFewTables(t *testing.T) {
+	wantPass(t, SQL{}, "select ID from wp_users"+strings.Repeat(", t", maxTables-1))
+	wantRefusal(t, SQL{}, "at most 128 tables", "select ID from wp_users"+strings.Repeat(" join t", maxTables))
+}
+
 func FuzzSQL(f *testing.F) {
 	for _, text := range append(everydayReads, everydayWrites...) {
 		f.Add(text)

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -36,6 +37,9 @@ func checkSecrets(statement sqlparser.Statement, seen sighted, does effect) erro
 	if seen.doubleQuote { // under ANSI_QUOTES it is a column's name
 		return errors.New("in SQL about users, write strings in single quotes")
 	}
+	if countTables(statement) > maxTables {
+		return fmt.Errorf("SQL about users may name at most %d tables; send it in parts", maxTables)
+	}
 	s := &secrets{values: seen.metaValue, strict: does != reads}
 	if err := sqlparser.Walk(s.visit, statement); err != nil {
 		return err
@@ -49,6 +53,20 @@ func checkSecrets(statement sqlparser.Statement, seen sighted, does effect) erro
 		return errMetaTest
 	}
 	return nil
+}
+
+// maxTables bounds a statement, since each of its tables is held against each column and condition. MySQL joins at most 61.
+const maxTables = 128
+
+func countTables(statement sqlparser.Statement) (count int) {
+	_ = sqlparser.Walk(func(node sqlparser.SQLNode) (bool, error) { // it returns only this function's errors
+		switch node.(type) {
+		case *sqlparser.AliasedTableExpr, *sqlparser.JSONTableExpr:
+			count++
+		}
+		return true, nil
+	}, statement)
+	return count
 }
 
 // secrets gathers how one statement uses usermeta.

@@ -81,6 +81,7 @@ func TestErrorsWhileRunning(t *testing.T) {
 		`args.title`:          "no such overload",
 		`dyn(tool)`:           "not true or false",
 		`args.list.exists(a, args.text.contains("b"))`: "cost limit",
+		`args.text.indexOf(args.text) > 0`:             "cost limit",
 	} {
 		if _, err := mustCompile(t, expression).Matches(NewInput(facts)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", expression, err, want)
@@ -95,6 +96,11 @@ func TestLargeArgumentsAreWithinTheBudget(t *testing.T) {
 	if matches, err := mustCompile(t, `args.data.contains("b") || args.ids.exists(id, id == 2)`).Matches(in); !matches || err != nil {
 		t.Errorf("got %v, %v", matches, err)
 	}
+}
+
+func TestSearchForAnArgument(t *testing.T) {
+	wantAll(t, true, `tool.contains(tool)`, `tool.split(tool).size() == 2`)
+	wantAll(t, false, `tool.contains(args.absent)`)
 }
 
 func TestErrorsAtLoad(t *testing.T) {
