@@ -119,9 +119,9 @@ func (d *Document) find(position string) (*block, error) {
 func (d *Document) matches(b *block, expect string) bool {
 	markup := d.text[b.start:b.end]
 	expect = strings.TrimSuffix(strings.TrimSpace(expect), "…")
-	if shortName(strings.ToLower(expect)) == b.name || strings.Contains(markup, expect) || strings.Contains(d.preview(b), expect) {
+	if shortName(strings.ToLower(expect)) == b.name || Contains(markup, expect) || Contains(d.preview(b), expect) {
 		return true
 	}
 	expect = singleSpaced(expect)
-	return strings.Contains(plain(markup, len(markup)), expect) || strings.Contains(singleSpaced(markup), expect)
+	return Contains(plain(markup, len(markup)), expect) || Contains(singleSpaced(markup), expect)
 }

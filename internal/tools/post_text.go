@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sort"
+	"slices"
 	"strings"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
@@ -53,7 +53,7 @@ func replaceText(ctx context.Context, c *Call) (Result, error) {
 	return editOfArgs(c, field).run(ctx, c, func(w *postWrite) error {
 		text := w.before.String(field)
 		old, replacement := matchLineEnds(text, old, replacement)
-		switch count := strings.Count(text, old); {
+		switch count := blocks.Count(text, old); {
 		case count == 0:
 			return Fail("no_match", "old_text: the %s does not hold %q.%s Copy it from get_post's block markup, where tags and entities such as &amp; count too.",
 				field, blocks.Clip(old, 100), nearMatch(text, old))
@@ -62,7 +62,7 @@ func replaceText(ctx context.Context, c *Call) (Result, error) {
 		case len(text)+count*(len(replacement)-len(old)) > maxPostBytes:
 			return BadArgument("new_text", "the %s would pass its limit of %d bytes.", field, maxPostBytes)
 		}
-		w.sent = Fields{field: schema.Quote(strings.ReplaceAll(text, old, replacement))}
+		w.sent = Fields{field: schema.Quote(blocks.ReplaceAll(text, old, replacement))}
 		return nil
 	})
 }
@@ -71,23 +71,29 @@ func replaceText(ctx context.Context, c *Call) (Result, error) {
 // is often one that a model does not see, such as a curly quote or a non-breaking space, so it is escaped.
 func nearMatch(text, old string) string {
 	const least, around = 4, 30
-	head := sort.Search(len(old), func(n int) bool { return !strings.Contains(text, old[:n+1]) })
-	tail := sort.Search(len(old), func(n int) bool { return !strings.Contains(text, old[len(old)-n-1:]) })
+	start, head := blocks.LongestPrefix(text, old)
+	fromEnd, tail := blocks.LongestPrefix(reversed(text), reversed(old))
 	if max(head, tail) < least {
 		return ""
 	}
-	parting := strings.Index(text, old[:head]) + head
+	parting := start + head
 	if tail > head {
-		parting = strings.Index(text, old[len(old)-tail:])
+		parting = len(text) - fromEnd - tail
 	}
 	return fmt.Sprintf(" The nearest text is %+q.", strings.ToValidUTF8(text[max(parting-around, 0):min(parting+around, len(text))], ""))
+}
+
+func reversed(text string) string {
+	bytes := []byte(text)
+	slices.Reverse(bytes)
+	return string(bytes)
 }
 
 // matchLineEnds gives old and its replacement the line ends of text, if old does not occur as it
 // is. The classic editor stores CRLF, which a model does not see.
 func matchLineEnds(text, old, replacement string) (string, string) {
 	for _, convert := range []*strings.Replacer{strings.NewReplacer(), strings.NewReplacer("\r\n", "\n"), strings.NewReplacer("\r\n", "\r\n", "\n", "\r\n")} {
-		if converted := convert.Replace(old); strings.Contains(text, converted) {
+		if converted := convert.Replace(old); blocks.Contains(text, converted) {
 			return converted, convert.Replace(replacement)
 		}
 	}
