@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
-	"github.com/go-json-experiment/json"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
@@ -41,24 +40,15 @@ func parseDate(flag, text string, now time.Time) (start, end time.Time, err erro
 	if days, named := map[string]int{"yesterday": -1, "today": 0, "tomorrow": 1}[text]; named {
 		text = now.UTC().AddDate(0, 0, days).Format(time.DateOnly)
 	}
-	arguments, err := json.Marshal(map[string]string{flag: text})
+	m, err := schema.ParseMoment(text)
 	if err != nil {
-		return start, end, err
+		return start, end, fmt.Errorf("%s %q %w; write it as 2026-03-31 or 2026-03-31T14:30:00, or give a duration, such as 2h or 7d", flag, text, err)
 	}
-	checked, err := schema.Object(schema.Date(flag, "")).Check(arguments)
-	if err != nil {
-		return start, end, fmt.Errorf("%w; or give a duration, such as 2h or 7d", err)
+	if m.WholeDay {
+		return m.Time, m.Time.Add(oneDay), nil
 	}
-	if start, err = time.Parse(time.RFC3339, checked.String(flag)); err != nil {
-		start, err = time.Parse(schema.LocalTime, checked.String(flag))
-	}
-	if start.Equal(start.Truncate(oneDay)) && !timeOfDay.MatchString(text) {
-		return start, start.Add(oneDay), err
-	}
-	return start, start, err
+	return m.Time, m.Time, nil
 }
-
-var timeOfDay = regexp.MustCompile(`:|\d ?[ap]\.?m`)
 
 func foldSpaces(text string) string { return strings.Join(strings.Fields(strings.ToLower(text)), " ") }
 

@@ -24,11 +24,24 @@ var (
 	dayParts = regexp.MustCompile(`\d+|[^\d\s,./-]+`)
 )
 
-// parseDate reads a date as people spell it in numbers or in English.
+// Moment is a date as somebody wrote it. Its time is in UTC if they gave no zone.
+type Moment struct {
+	Time     time.Time
+	WholeDay bool // they gave no time of day
+	layout   string
+}
+
+// parseDate gives a date in the layout that WordPress takes.
 func parseDate(spelled string) (string, error) {
 	if _, err := time.Parse(LocalTime, spelled); err == nil && len(spelled) == len(LocalTime) {
 		return spelled, nil
 	}
+	m, err := ParseMoment(spelled)
+	return m.Time.Format(m.layout), err
+}
+
+// ParseMoment reads a date as people spell it in numbers or in English. An error completes the sentence "It …".
+func ParseMoment(spelled string) (Moment, error) {
 	spelled = strings.Join(strings.Fields(strings.ToLower(spelled)), " ")
 	clock := clockAtEnd.FindStringSubmatch(spelled)
 	if clock == nil || clock[2] == "" && clock[4] == "" { // a bare number at the end is part of the day
@@ -36,16 +49,16 @@ func parseDate(spelled string) (string, error) {
 	}
 	year, month, day, err := parseDay(strings.TrimSuffix(spelled, clock[0]))
 	if err != nil {
-		return "", err
+		return Moment{}, err
 	}
 	zone, layout, err := parseZone(clock[5], clock[6])
 	if err != nil {
-		return "", err
+		return Moment{}, err
 	}
 	hour, minute, second := digits(clock[1]), digits(clock[2]), digits(clock[3])
 	if clock[4] != "" {
 		if hour < 1 || hour > 12 {
-			return "", errNoSuchDay
+			return Moment{}, errNoSuchDay
 		}
 		if hour %= 12; clock[4] == "p" {
 			hour += 12
@@ -53,9 +66,9 @@ func parseDate(spelled string) (string, error) {
 	}
 	t := time.Date(year, time.Month(month), day, hour, minute, second, 0, zone)
 	if int(t.Month()) != month || t.Day() != day || hour > 23 || minute > 59 || second > 59 {
-		return "", errNoSuchDay
+		return Moment{}, errNoSuchDay
 	}
-	return t.Format(layout), nil
+	return Moment{Time: t, WholeDay: clock[0] == "", layout: layout}, nil
 }
 
 func parseDay(spelled string) (year, month, day int, err error) {
