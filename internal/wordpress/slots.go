@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync/atomic"
 	"time"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 )
 
 // The queue for a slot is short in time, so that a slow site fails fast and holds few requests.
@@ -49,28 +51,23 @@ func (s *Slots) Acquire(ctx context.Context) error {
 // Release gives a slot back.
 func (s *Slots) Release() { <-s.taken }
 
-var idleWorkers = make(chan func())
-
-// background runs work on a goroutine that has run a request before, if one is idle.
-// Caddy's handler chain is deep, and growing a new stack for each request costs 7% of a call.
+// background runs work on a goroutine whose stack is already as large as Caddy's handler chain needs.
+// Growing it on the way down copies it several times, which costs 7% of a call.
 func background(work func()) {
-	select {
-	case idleWorkers <- work:
-	default:
-		go worker(work)
-	}
+	safe.Go(func() {
+		growStack(0)
+		work()
+	})
 }
 
-func worker(work func()) {
-	const patience = 10 * time.Second
-	idle := time.NewTimer(patience)
-	defer idle.Stop()
-	for {
-		work()
-		select {
-		case work = <-idleWorkers:
-		case <-idle.C:
-			return
-		}
+// growStack has a large frame, for which the runtime makes room on entry. Called with 0, it does nothing else.
+//
+//go:noinline
+func growStack(i int) byte {
+	if i == 0 {
+		return 0
 	}
+	var frame [20 << 10]byte
+	frame[i+1] = 1
+	return frame[i]
 }
