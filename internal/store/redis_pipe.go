@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha1" //nolint:gosec // Redis names scripts by SHA-1.
 	"encoding/hex"
@@ -10,6 +11,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 )
 
 const (
@@ -184,7 +187,7 @@ func (r *Redis) queue(server string) chan<- *parcel {
 		queue = make(chan *parcel, 256)
 		r.queues[server] = queue
 		for range pipeWorkers {
-			go r.work(queue)
+			safe.Go(func() { r.work(queue) })
 		}
 	}
 	return queue
@@ -194,13 +197,20 @@ func (r *Redis) work(queue <-chan *parcel) {
 	for {
 		select {
 		case first := <-queue:
-			r.send(drain(queue, first))
+			parcels := drain(queue, first)
+			err := safe.Do(func() error { r.send(parcels); return nil })
+			for _, p := range parcels {
+				p.err = cmp.Or(p.err, err)
+				close(p.done)
+			}
 		case <-r.closed.Done():
 			return
 		}
 	}
 }
 
+// send drops what has waited past its deadline, since its caller has been told that it failed. The automatic
+// pipelining of go-redis writes it all the same, and a frozen Redis applies it on waking.
 func (r *Redis) send(parcels []*parcel) {
 	var commands []*command
 	now := time.Now()
@@ -222,9 +232,6 @@ func (r *Redis) send(parcels []*parcel) {
 		}
 	}
 	r.pipeline(unknown)
-	for _, p := range parcels {
-		close(p.done)
-	}
 }
 
 func (r *Redis) pipeline(commands []*command) {
