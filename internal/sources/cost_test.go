@@ -16,7 +16,7 @@ func FuzzEventStreamCost(f *testing.F) {
 }
 
 func FuzzRoutePatternCost(f *testing.F) {
-	costtest.Fuzz(f, 100, func(input string) {
+	costtest.Fuzz(f, 500, func(input string) {
 		pattern, path, _ := strings.Cut(input, " ")
 		parsePattern(pattern).fit(path)
 	}, "«/(?P<a№>.*)» «/a»", "/(?P<a>«(»«)») /a", "«(?P<a>» /a", "/(?P<a>(a+)+b) /«a»", "«/a» «/a»")

@@ -10,8 +10,8 @@ import (
 func TestNearMatchShowsWhereTheTextsPart(t *testing.T) {
 	text := strings.Repeat("-", 40) + "it’s a long way home" + strings.Repeat("=", 40)
 	for old, want := range map[string]string{
-		"it's a long way":  `-it\u2019s a long way home============"`,
-		"long way hume":    `"------------it\u2019s a long way home=`,
+		"it's a long way":  `-it\u2019s a long way home============="`,
+		"long way hume":    `"-----------it\u2019s a long way home=`,
 		"nothing like thy": "",
 	} {
 		if got := nearMatch(text, old); !strings.Contains(got, want) || want == "" && got != "" {
