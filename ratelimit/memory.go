@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 )
 
 const (
@@ -57,7 +59,7 @@ func NewMemory() *Memory {
 		start: time.Now(), stop: stop, quotas: windows{}, failures: windows{},
 		lockouts: map[counterKey]time.Duration{}, overflow: map[string]*overflow{}, places: map[counterKey]*places{},
 	}
-	go func() {
+	safe.Go(safe.Loop(func() {
 		for {
 			select {
 			case <-time.After(sweepEvery):
@@ -66,7 +68,7 @@ func NewMemory() *Memory {
 				return
 			}
 		}
-	}()
+	}))
 	return m
 }
 

@@ -18,6 +18,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fetch"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 )
 
 const (
@@ -61,10 +62,10 @@ func (s *KeySet) finder(ctx context.Context) jwt.Keyfunc {
 		ctx := context.WithoutCancel(ctx)
 		if held := s.held.Load(); held != nil && time.Since(held.fetched) < keysStand {
 			if time.Since(held.fetched) > keysFresh && s.fetching.TryLock() {
-				go func() {
+				safe.Go(func() {
 					defer s.fetching.Unlock()
 					s.refetch(ctx)
-				}()
+				})
 			}
 			if key, err := held.Keyfunc.Keyfunc(token); err == nil {
 				return key, nil

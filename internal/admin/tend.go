@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
@@ -23,7 +24,7 @@ func TidyDue(ctx context.Context, n *gateway.Node) error {
 	var sites errgroup.Group
 	sites.SetLimit(8) // A slow site does not hold up the others.
 	for url, list := range bySite {
-		sites.Go(func() error { return tidySite(ctx, n, url, list) })
+		sites.Go(safe.Task(func() error { return tidySite(ctx, n, url, list) }))
 	}
 	return errors.Join(err, sites.Wait())
 }

@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
 
@@ -73,8 +74,8 @@ func New(s store.Store, keys *keyring.Ring) *Trail {
 	t.queue.wake, t.chores.wake = make(chan struct{}, 1), make(chan struct{}, 1)
 	t.running, t.stop = context.WithCancel(context.Background())
 	t.Configure(zap.NewNop(), 0, 0)
-	t.workers.Go(t.writeLoop)
-	t.workers.Go(t.choreLoop)
+	t.workers.Go(safe.Loop(t.writeLoop))
+	t.workers.Go(safe.Loop(t.choreLoop))
 	return t
 }
 
@@ -122,11 +123,11 @@ func (t *Trail) Begin(ctx context.Context, r Record) (Intent, error) {
 	}
 	got, answered := await(ctx, done)
 	if !answered {
-		go func() {
+		safe.Go(func() {
 			if late := <-done; late.err == nil {
 				t.queue.add(&Record{Site: r.Site, Time: r.Time}, roleWithdrawn, queued{lane: laneChanges, closes: late.intent})
 			}
-		}()
+		})
 	}
 	return got.intent, got.err
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
 
@@ -42,10 +43,10 @@ func NewRunner(s store.Store, keys *keyring.Ring) *Runner {
 func (r *Runner) Close() {
 	r.stop(errors.New("the node shut down"))
 	idle := make(chan struct{})
-	go func() {
+	safe.Go(func() {
 		r.working.Wait()
 		close(idle)
-	}()
+	})
 	select {
 	case <-idle:
 	case <-time.After(5 * time.Second):
@@ -75,11 +76,11 @@ func Start[T any](ctx context.Context, r *Runner, o Owner, work Work[T]) (Job, e
 		return Job{}, err
 	}
 	r.working.Add(1)
-	go func() {
+	safe.Go(func() {
 		defer work.After()
 		defer r.working.Done()
 		run(store.WithOwner(r.stopping, store.Owner(ctx)), r, o, job.ID, work)
-	}()
+	})
 	return job, nil
 }
 
@@ -88,7 +89,12 @@ func run[T any](ctx context.Context, r *Runner, o Owner, id string, work Work[T]
 	defer cancel(nil)
 	over := make(chan struct{})
 	var beating sync.WaitGroup
-	beating.Go(func() { r.keepAlive(o, id, over, work.Allowed, cancel) })
+	beating.Go(safe.Func(func() {
+		// With nothing to watch for a pause or a revocation, the job must not go on.
+		if err := safe.Do(func() error { r.keepAlive(o, id, over, work.Allowed, cancel); return nil }); err != nil {
+			cancel(err)
+		}
+	}))
 	defer beating.Wait()
 	defer close(over)
 
@@ -100,7 +106,7 @@ func run[T any](ctx context.Context, r *Runner, o Owner, id string, work Work[T]
 		err = wanted(ctx)
 	}
 	if err == nil {
-		result, failed, err = work.Run(ctx, wanted)
+		err = safe.Do(func() (err error) { result, failed, err = work.Run(ctx, wanted); return err })
 	} else {
 		work.Dropped()
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
 
@@ -57,8 +58,9 @@ func (r *Ring) Fits(key store.Key, value []byte) error {
 func (r *Ring) reload(ctx context.Context) (*keySet, error) {
 	r.mu.Lock()
 	if r.next == nil {
-		r.next = &round{done: make(chan struct{})}
-		go r.run(context.WithoutCancel(ctx), r.next)
+		next := &round{done: make(chan struct{})}
+		r.next = next
+		safe.Go(func() { r.run(context.WithoutCancel(ctx), next) })
 	}
 	next := r.next
 	r.mu.Unlock()
@@ -87,7 +89,7 @@ func (r *Ring) run(ctx context.Context, this *round) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
 	defer cancel()
-	if this.set, this.err = r.load(ctx); this.err == nil {
+	if this.err = safe.Do(func() (err error) { this.set, err = r.load(ctx); return err }); this.err == nil {
 		r.loaded.Store(this.set)
 	}
 	r.lastSynced, r.lastErr = time.Now(), this.err

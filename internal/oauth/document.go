@@ -20,6 +20,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fetch"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
 )
@@ -125,20 +126,20 @@ func (d *documents) fetch(ctx context.Context, s *gateway.Site, id string) (docu
 	} else if wait > 0 {
 		return document{}, fmt.Errorf("your address has had too many fetched; wait %d seconds", wait)
 	}
-	value, err, _ := d.fetching.Do(id, func() (any, error) {
+	value, err, _ := d.fetching.Do(id, safe.Flight(func() (document, error) {
 		response, err := s.Config.Fetcher.Get(context.WithoutCancel(ctx), id, fetch.Options{MaxBytes: maxDocument, Accept: "application/json", Timeout: documentTimeout})
 		if err != nil {
-			return nil, err
+			return document{}, err
 		}
 		client, err := readDocument(id, response.Body)
 		if err != nil {
-			return nil, err
+			return document{}, err
 		}
 		now := time.Now()
 		fetched := document{Client: client, Fetched: now, Fresh: now.Add(freshFor(response.Header))}
 		d.cache().Add(id, fetched)
 		return fetched, nil
-	})
+	}))
 	fetched, _ := value.(document)
 	return fetched, err
 }
