@@ -56,7 +56,16 @@ func (k *Keeper) Mint(ctx context.Context, proof Proof, c Connection) (_ Connect
 func (k *Keeper) lockAccount(ctx context.Context, account string) (unlock func(), err error) {
 	waiting, cancel := context.WithTimeout(ctx, 2*k.WordPress.Timeout)
 	defer cancel()
-	return k.Store.Lock(waiting, store.Key{Kind: "account", ID: account})
+	lock, err := k.Store.Acquire(waiting, store.Key{Kind: "account", ID: account})
+	if err != nil {
+		return nil, err
+	}
+	// PHP goes on with the write if the store freezes, or this node dies.
+	if err := lock.Extend(ctx, k.WordPress.Timeout); err != nil {
+		lock.Unlock()
+		return nil, err
+	}
+	return lock.Unlock, nil
 }
 
 // passwordTries allows for writes to the row that the lock cannot cover, such as a person's own.
