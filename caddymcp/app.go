@@ -51,7 +51,7 @@ type App struct {
 	handlers []*Handler
 	blocks   func() []block
 
-	ready func() error
+	ready func()
 	stop  context.CancelFunc
 }
 
@@ -92,17 +92,7 @@ func (a *App) provisionStore() (err error) {
 	}
 	a.blocks = sync.OnceValue(func() []block { return findBlocks(a.handlers) })
 	// Apps start in any order, so the first request may come before Start.
-	a.ready = sync.OnceValue(func() (err error) {
-		if len(a.secrets) == 0 {
-			secret, err := ownSecret(a.shared.path + ".secret")
-			if err != nil {
-				return fmt.Errorf("making the secret: %w; give `store file` a path that Caddy can write", err)
-			}
-			a.secrets = []string{secret}
-		}
-		a.shared.join(a)
-		return nil
-	})
+	a.ready = sync.OnceFunc(func() { a.shared.join(a) })
 	return nil
 }
 
@@ -127,7 +117,8 @@ func (a *App) check() error {
 // configure makes this the configuration that the node goes by.
 func (a *App) configure() {
 	node := a.shared.node
-	node.Keys.SetSecrets(a.secrets[0], a.secrets[1:]...)
+	_ = a.loadSecrets() // The node tries again, and its endpoints answer 503 with the cause.
+	node.SetSecretLoader(a.loadSecrets)
 	node.Trail.Configure(a.auditLog, time.Duration(a.AuditRetention), a.AuditMaxRecords)
 	node.Store.SetBudget(store.Budget{Bytes: cmp.Or(a.SiteStorage, store.DefaultBudget)})
 	node.SetLocator(a.locate)
@@ -136,9 +127,7 @@ func (a *App) configure() {
 
 // Start asks nothing of WordPress. A store that is down fails the endpoint's requests, and not the rest of Caddy.
 func (a *App) Start() error {
-	if err := a.ready(); err != nil {
-		return err
-	}
+	a.ready()
 	ctx, stop := context.WithCancel(context.Background())
 	a.stop = stop
 	a.shared.node.Retain()

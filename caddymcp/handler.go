@@ -60,9 +60,7 @@ func (h *Handler) route(place *place, path string) page {
 // serve opens the request's site for a page. misconfigured is place's error.
 func (h *Handler) serve(w http.ResponseWriter, r *http.Request, place *place, misconfigured error, serve page) error {
 	node := h.app.shared.node
-	if err := h.app.ready(); err != nil {
-		return caddyhttp.Error(http.StatusServiceUnavailable, err)
-	}
+	h.app.ready()
 	if !node.Retain() {
 		return caddyhttp.Error(http.StatusServiceUnavailable, errors.New("the configuration that took this request has been unloaded"))
 	}

@@ -20,9 +20,10 @@ const errNoDirective = siteError("the running configuration has no wordpress_mcp
 func Running() (*App, error) {
 	running, _ := caddy.ActiveContext().AppIfConfigured(moduleName)
 	app, _ := running.(*App)
-	if app == nil || app.ready() != nil || !app.Node().Retain() {
+	if app == nil || !app.Node().Retain() {
 		return nil, errNoDirective
 	}
+	app.ready()
 	return app, nil
 }
 
@@ -44,9 +45,7 @@ func WithStore(configJSON []byte, use func(*gateway.Node) error) error {
 		return err
 	}
 	defer app.Node().Release()
-	if err := app.ready(); err != nil {
-		return err
-	}
+	app.ready()
 	return use(app.Node())
 }
 

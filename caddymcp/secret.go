@@ -83,6 +83,20 @@ func checkSecret(secret string) error {
 	return nil
 }
 
+// loadSecrets gives the node the configured secrets, or else the embedded store's own.
+func (a *App) loadSecrets() error {
+	secrets := a.secrets
+	if len(secrets) == 0 {
+		own, err := ownSecret(a.shared.path + ".secret")
+		if err != nil {
+			return err
+		}
+		secrets = []string{own}
+	}
+	a.shared.node.Keys.SetSecrets(secrets[0], secrets[1:]...)
+	return nil
+}
+
 // ownSecret reads the secret at path, and first makes one if there is none.
 func ownSecret(path string) (string, error) {
 	secret, err := os.ReadFile(filepath.Clean(path))
@@ -95,8 +109,8 @@ func ownSecret(path string) (string, error) {
 		return "", err
 	}
 	text := strings.TrimSpace(string(secret))
-	if err := checkSecret(text); err != nil {
-		return "", fmt.Errorf("%s: %w", path, err)
+	if checkSecret(text) != nil {
+		return "", fmt.Errorf("%s is empty or cut short; put back your copy of it, or delete it if the store holds nothing yet", path)
 	}
 	return text, nil
 }

@@ -63,6 +63,8 @@ type sharedNode struct {
 	node *gateway.Node
 	path string // of the embedded store
 
+	openLocal func()
+
 	mu   sync.Mutex
 	apps []*App // that are running, oldest first
 
@@ -104,13 +106,32 @@ func (a *App) shareNode() (*sharedNode, error) {
 		}
 		shared.node = gateway.NewNode(redis, ratelimit.NewRedis(redis))
 	}
+	local := path + ".node"
+	if a.Redis != nil {
+		local = filepath.Join(caddy.AppDataDir(), moduleName, fmt.Sprintf("redis-%.8x.node", sha256.Sum256([]byte(options.Place()))))
+	}
+	shared.openLocal = sync.OnceFunc(func() { shared.node.OpenLocal(local, shared.fileIsGone) })
 	nodes.byStore[key] = shared
 	return shared, nil
+}
+
+// fileIsGone looks for signs of an embedded store that is lost, for a node that knows of none. The node's own file
+// is made before the secret, so a secret that is there first comes from an earlier store.
+func (s *sharedNode) fileIsGone(first bool) bool {
+	if s.path == "" {
+		return false
+	}
+	if info, err := os.Stat(s.path); err == nil {
+		return info.Size() == 0
+	}
+	_, err := os.Stat(s.path + ".secret")
+	return first && err == nil
 }
 
 func (s *sharedNode) join(app *App) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.openLocal()
 	s.apps = append(s.apps, app)
 	app.configure()
 }

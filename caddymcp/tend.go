@@ -2,34 +2,63 @@ package caddymcp
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
 const tendEvery = 10 * time.Second
 
-// tend does the node's chores until ctx ends.
+// holdsEvery is how soon a pause or revocation that the store refused is offered to it again.
+const holdsEvery = time.Second
+
+// tend does the node's chores until ctx ends. They do not wait for each other, since some wait for WordPress.
 func (a *App) tend(ctx context.Context) {
-	ticker := time.NewTicker(tendEvery)
-	defer ticker.Stop()
 	node := a.shared.node
-	for {
-		err := node.Keys.Sync(ctx)
-		if err != nil && ctx.Err() == nil {
-			a.log.Error("the store cannot be used, so MCP endpoints answer 503", zap.Error(err))
+	var all sync.WaitGroup
+	every := func(period time.Duration, do func(context.Context)) {
+		all.Go(safe.Loop(func() {
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-time.After(period):
+					do(ctx)
+				}
+			}
+		}))
+	}
+	every(holdsEvery, func(ctx context.Context) {
+		for _, site := range node.StoreHolds(ctx) {
+			a.log.Info("the store has taken a pause or revocation, which now holds on all nodes", zap.String("site", site))
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-		if err == nil {
+	})
+	a.checkStore(ctx)
+	every(tendEvery, a.checkStore)
+	every(tendEvery, func(ctx context.Context) {
+		if node.StoreUp() {
 			a.chores(ctx)
 		}
+	})
+	all.Wait()
+}
+
+func (a *App) checkStore(ctx context.Context) {
+	node := a.shared.node
+	err := node.Check(ctx)
+	if err == nil {
+		err = node.Keys.Sync(ctx)
+	}
+	if err != nil && ctx.Err() == nil {
+		a.log.Error("the store cannot be used, so MCP endpoints answer 503", zap.Error(err))
+	}
+	if err := node.SaveLocal(); err != nil {
+		a.log.Warn("after a restart, this node may not notice a lost store, and will not know what the store has refused", zap.Error(err))
 	}
 }
 

@@ -107,6 +107,10 @@ type Keeper struct {
 	Cache     *Cache
 	// Announce makes every node drop what it has cached of the site's connections.
 	Announce func(ctx context.Context) error
+	// Withheld, if set, reports whether this node holds a revocation of c that the store has not taken yet.
+	Withheld func(c *Connection) bool
+	// Missing, if set, may give a fault of the store as the reason why it has no such connection.
+	Missing func(ctx context.Context, cached bool) error
 }
 
 const connectionKind = "connection"
@@ -122,7 +126,11 @@ func (k *Keeper) key(id string) store.Key {
 func (k *Keeper) Get(ctx context.Context, id string) (Connection, error) {
 	c, err := store.Load[Connection](ctx, k.Store, k.key(id))
 	if errors.Is(err, store.ErrNotFound) {
-		err = ErrNoConnection
+		if err = ErrNoConnection; k.Missing != nil {
+			err = cmp.Or(k.Missing(ctx, k.Cache.find(id) != nil), err)
+		}
+	} else if err == nil {
+		k.overlay(&c)
 	}
 	return c, err
 }
@@ -130,7 +138,10 @@ func (k *Keeper) Get(ctx context.Context, id string) (Connection, error) {
 // List returns the connections that are not revoked, oldest first.
 func (k *Keeper) List(ctx context.Context) ([]Connection, error) {
 	all, err := store.List[Connection](ctx, k.Store, k.Site, connectionKind)
-	all = slices.DeleteFunc(all, func(c Connection) bool { return !c.Revoked.IsZero() || c.abandoned(time.Now()) })
+	all = slices.DeleteFunc(all, func(c Connection) bool {
+		k.overlay(&c)
+		return !c.Revoked.IsZero() || c.abandoned(time.Now())
+	})
 	slices.SortFunc(all, func(a, b Connection) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
 	return all, err
 }

@@ -127,7 +127,7 @@ func (k *Keeper) getAll(ctx context.Context, ids []string) (listed []Connection,
 			gone = append(gone, ids[i])
 		case err != nil:
 			return nil, nil, fmt.Errorf("reading connection %s: %w", ids[i], err)
-		case !c.abandoned(time.Now()):
+		case !c.abandoned(time.Now()) && (k.Withheld == nil || !k.Withheld(&c)):
 			listed = append(listed, c)
 		}
 	}

@@ -26,6 +26,7 @@ func printPauses(w io.Writer, pauses admin.Pauses) {
 	if pauses.Owner != gateway.Running {
 		fmt.Fprintf(w, "But its owner has set it to %s in the console, and that holds too.\n", states[pauses.Owner])
 	}
+	printWarnings(pauses.Warnings)
 }
 
 var _ = operation[admin.Unlocking, admin.Unlocked]{

@@ -10,8 +10,11 @@ import (
 	"fmt"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
 
 // Mistake is an error in what was asked, as opposed to a fault.
@@ -34,16 +37,57 @@ func Sees(s *gateway.Site, userID int) bool { return Manages(s) || s.Caller.User
 
 // act does an administrative act, after its record is stored. action is its name, such as "token_create".
 func act(ctx context.Context, s *gateway.Site, action, target string, do func(ctx context.Context, record *audit.Record) error) error {
+	record := newRecord(s, action, target)
+	intent, err := s.Trail.Begin(ctx, record)
+	if err != nil {
+		return err
+	}
+	return perform(ctx, s, intent, record, do)
+}
+
+// restrict is act for one that only takes access away, and so goes ahead even if its record must wait for the store.
+func restrict(ctx context.Context, s *gateway.Site, action, target string, do func(ctx context.Context, record *audit.Record) error) error {
+	record := newRecord(s, action, target)
+	intent, err := s.Trail.Begin(ctx, record)
+	if err != nil {
+		intent = audit.Intent{}
+	}
+	return perform(store.Urgent(ctx), s, intent, record, do)
+}
+
+// Reach says how far a pause or a revocation has come.
+type Reach struct {
+	// Pending means that it holds on this node alone, until the store takes it.
+	Pending  bool     `json:"pending"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// hold applies on this node what the store has refused with cause.
+func hold(s *gateway.Site, record *audit.Record, more gateway.Hold, cause error) Reach {
+	err := s.Hold(more)
+	record.Detail = "pending: held on one node"
+	s.Config.Log.Warn("a pause or revocation holds on this node alone until the store takes it", zap.String("site", s.URL), zap.Error(cause))
+	warnings := []string{"This holds on this node only, since the store did not take it. It reaches any other nodes as soon as the store does."}
+	if err != nil {
+		warnings = append(warnings, "It could not be saved on this node either, so repeat it if Caddy restarts before then.")
+	}
+	if IsOperator(s) {
+		warnings = append(warnings, fmt.Sprint("Until then, run this on each node. Cause: ", cause))
+	}
+	return Reach{Pending: true, Warnings: warnings}
+}
+
+func newRecord(s *gateway.Site, action, target string) audit.Record {
 	record := s.NewRecord(audit.EventAdmin)
 	record.Tool, record.Target = action, target
 	if IsOperator(s) {
 		record.Door = "admin_api"
 	}
-	intent, err := s.Trail.Begin(ctx, record)
-	if err != nil {
-		return err
-	}
-	err = do(context.WithoutCancel(ctx), &record)
+	return record
+}
+
+func perform(ctx context.Context, s *gateway.Site, intent audit.Intent, record audit.Record, do func(context.Context, *audit.Record) error) error {
+	err := do(context.WithoutCancel(ctx), &record)
 	record.Outcome, record.Duration = audit.OK, time.Since(record.Time)
 	if _, refused := errors.AsType[*Mistake](err); refused {
 		record.Outcome, record.Reason = audit.Refused, "bad_request"

@@ -16,6 +16,10 @@ import (
 // ExportStore writes the state of all sites to w. It needs no secret, and works on a store that refuses writes.
 func ExportStore(ctx context.Context, node *gateway.Node, w io.Writer) error {
 	start := time.Now()
+	// A nightly export would otherwise replace the backup that is now needed.
+	if err := node.CheckIdentity(ctx); err != nil {
+		return err
+	}
 	node.Trail.Flush()
 	sites, err := node.Store.Sites(ctx)
 	if err == nil {
@@ -25,10 +29,10 @@ func ExportStore(ctx context.Context, node *gateway.Node, w io.Writer) error {
 	return err
 }
 
-// ImportStore adds an export to the node's store.
+// ImportStore adds an export to the node's store, which is then no longer taken for lost.
 func ImportStore(ctx context.Context, node *gateway.Node, r io.Reader) (store.Imported, error) {
 	start := time.Now()
-	if err := node.Keys.Ready(ctx); err != nil {
+	if err := node.LoadKeys(ctx); err != nil {
 		return store.Imported{}, err
 	}
 	result, err := store.Import(ctx, node.Store, r, node.Keys.Fits)
@@ -46,9 +50,25 @@ func ImportStore(ctx context.Context, node *gateway.Node, r io.Reader) (store.Im
 			err = tokens.MendRosters(ctx, node.Store, site)
 		}
 	}
+	if err == nil {
+		_, err = node.AcceptLoss(ctx)
+	}
 	node.Forget()
 	recordForEach(node, result.Sites, "store_import", start, err)
 	return result, err
+}
+
+// AcceptLoss makes every node go on with a store that has lost data.
+func AcceptLoss(ctx context.Context, node *gateway.Node) (gateway.Loss, error) {
+	start := time.Now()
+	loss, err := node.AcceptLoss(ctx)
+	sites := loss.Sites
+	if loss.Store {
+		sites, _ = node.Store.Sites(ctx) // The record of no site is written in any case.
+		sites = append(sites, "")
+	}
+	recordForEach(node, sites, "store_accept_loss", start, err)
+	return loss, err
 }
 
 // recordForEach puts an act on the whole store on each site's trail, since a record belongs to one site.

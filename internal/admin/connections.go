@@ -10,6 +10,7 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
@@ -73,10 +74,14 @@ func normalID(id string) string { return strings.ToLower(strings.TrimSpace(id)) 
 func find(ctx context.Context, s *gateway.Site, id string) (tokens.Connection, error) {
 	c, err := s.Connections.Get(ctx, normalID(id))
 	if errors.Is(err, tokens.ErrNoConnection) || err == nil && !Sees(s, c.UserID) {
-		// The id is cut, in case a whole token was given for it.
-		return tokens.Connection{}, mistake("%s has no connection %.22q; `caddy wpmcp connection list` shows the ids", s.URL, id)
+		return tokens.Connection{}, noConnection(s, id)
 	}
 	return c, err
+}
+
+// noConnection cuts the id, in case a whole token was given for it.
+func noConnection(s *gateway.Site, id string) error {
+	return mistake("%s has no connection %.22q; `caddy wpmcp connection list` shows the ids", s.URL, id)
 }
 
 // Revocation picks connections, in exactly one of three ways.
@@ -88,8 +93,8 @@ type Revocation struct {
 
 // Revoked is what a revocation did.
 type Revoked struct {
-	IDs      []string `json:"revoked"`
-	Warnings []string `json:"warnings,omitempty"`
+	IDs []string `json:"revoked"` // may lack some while Pending
+	Reach
 }
 
 // tidyFor is how long a revocation goes on deleting passwords before it leaves the rest to the background.
@@ -97,15 +102,26 @@ const tidyFor = 20 * time.Second
 
 // Revoke ends connections on every node from the next request, and deletes their application passwords.
 func Revoke(ctx context.Context, s *gateway.Site, request Revocation) (Revoked, error) {
-	ids, target, err := request.pick(ctx, s)
-	if err != nil {
-		return Revoked{}, err
+	selector := tokens.Selector{ID: normalID(request.ID), User: strings.TrimSpace(request.User)}
+	if request.ID == "" {
+		selector.Before = time.Now().UTC()
+	}
+	ids, target, failed := request.pick(ctx, s)
+	// Only the operator may revoke what cannot be looked up.
+	if failed != nil && (!errors.Is(failed, store.ErrUnavailable) || !IsOperator(s)) {
+		return Revoked{}, failed
 	}
 	result := Revoked{IDs: ids}
-	err = act(ctx, s, "connection_revoke", target, func(ctx context.Context, record *audit.Record) error {
+	err := restrict(ctx, s, "connection_revoke", target, func(ctx context.Context, record *audit.Record) error {
 		record.Detail = fmt.Sprint(len(ids), " revoked")
-		if err := s.Connections.Revoke(ctx, ids...); err != nil {
-			return err
+		if failed == nil {
+			failed = s.Connections.Revoke(ctx, ids...)
+		}
+		if failed != nil && (request.ID != "" || Manages(s)) {
+			result.Reach = hold(s, record, gateway.Hold{Revoked: []tokens.Selector{selector}}, failed)
+			return nil
+		} else if failed != nil {
+			return failed
 		}
 		began := time.Now()
 		for i, id := range ids {
@@ -129,10 +145,20 @@ func (r Revocation) pick(ctx context.Context, s *gateway.Site) (ids []string, ta
 		return nil, "", mistake("say what to revoke in one way: an id, --user LOGIN or --all")
 	}
 	if byID {
-		c, err := find(ctx, s, r.ID)
-		return []string{c.ID}, "connection:" + c.ID, err
+		id := normalID(r.ID)
+		if !tokens.IsID(id) {
+			return nil, "", noConnection(s, r.ID)
+		}
+		_, err := find(ctx, s, id)
+		return []string{id}, "connection:" + id, err
 	}
 	all, err := visible(ctx, s, r.User)
+	if err == nil {
+		// A store that is lost lists too few.
+		if _, lost := s.Switches(ctx); errors.Is(lost, store.ErrLost) {
+			err = lost
+		}
+	}
 	for i := range all {
 		ids = append(ids, all[i].ID)
 	}

@@ -22,6 +22,7 @@ type Pauses struct {
 	Site     string        `json:"site"`
 	Operator gateway.Pause `json:"operator"`
 	Owner    gateway.Pause `json:"owner"`
+	Reach
 }
 
 // Pause stops the site's endpoint or its changes, and its jobs with them, on every node.
@@ -38,42 +39,62 @@ func Resume(ctx context.Context, s *gateway.Site, _ struct{}) (Pauses, error) {
 }
 
 func setPause(ctx context.Context, s *gateway.Site, action string, pause gateway.Pause) (Pauses, error) {
-	switches, err := flip(ctx, s, action, "site", func(switches *gateway.Switches) {
+	var fallback *gateway.Hold
+	switch {
+	case pause == gateway.Running:
+	case IsOperator(s):
+		fallback = &gateway.Hold{Operator: pause}
+	default:
+		fallback = &gateway.Hold{Owner: pause}
+	}
+	return flip(ctx, s, action, "site", fallback, func(switches *gateway.Switches) {
 		if IsOperator(s) {
 			switches.Operator = pause
 		} else {
 			switches.Owner = pause
 		}
 	})
-	return Pauses{Site: s.URL, Operator: switches.Operator, Owner: switches.Owner}, err
 }
 
 // SwitchTool is the owner's switch for one tool. Switching it on offers no more than the Caddyfile does.
-func SwitchTool(ctx context.Context, s *gateway.Site, name string, on bool) error {
+func SwitchTool(ctx context.Context, s *gateway.Site, name string, on bool) (Reach, error) {
 	action := "tool_on"
+	var fallback *gateway.Hold
 	if !on {
-		if action = "tool_off"; s.Catalogue(ctx).Find(name) == nil {
-			return mistake("there is no tool %.100q", name)
+		if s.Catalogue(ctx).Find(name) == nil {
+			return Reach{}, mistake("there is no tool %.100q", name)
 		}
+		action, fallback = "tool_off", &gateway.Hold{ToolsOff: []string{name}}
 	}
-	_, err := flip(ctx, s, action, "tool:"+name, func(switches *gateway.Switches) {
+	result, err := flip(ctx, s, action, "tool:"+name, fallback, func(switches *gateway.Switches) {
 		switches.ToolsOff = slices.DeleteFunc(switches.ToolsOff, func(off string) bool { return off == name })
 		if !on {
 			switches.ToolsOff = append(switches.ToolsOff, name)
 		}
 	})
-	return err
+	return result.Reach, err
 }
 
-func flip(ctx context.Context, s *gateway.Site, action, target string, change func(*gateway.Switches)) (switches gateway.Switches, err error) {
-	err = act(ctx, s, action, target, func(ctx context.Context, _ *audit.Record) (err error) {
+// flip changes the switches. A change that takes access away has a fallback, for when the store fails.
+func flip(ctx context.Context, s *gateway.Site, action, target string, fallback *gateway.Hold, change func(*gateway.Switches)) (Pauses, error) {
+	result, run := Pauses{Site: s.URL}, act
+	if fallback != nil {
+		run = restrict
+	}
+	err := run(ctx, s, action, target, func(ctx context.Context, record *audit.Record) error {
 		if !Manages(s) {
 			return mistake("only a user with manage_options can change this")
 		}
-		switches, err = s.Switch(ctx, change)
+		switches, err := s.Switch(ctx, change)
+		result.Operator, result.Owner = switches.Operator, switches.Owner
+		if err != nil && fallback != nil {
+			result.Reach = hold(s, record, *fallback, err)
+			result.Operator, result.Owner = s.LastPauses()
+			return nil
+		}
 		return err
 	})
-	return switches, err
+	return result, err
 }
 
 // Unlocking narrows which lockouts are lifted. Empty means all of the site's.

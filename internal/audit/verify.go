@@ -59,7 +59,7 @@ func (t *Trail) Verify(ctx context.Context, site string) (Report, error) {
 		return v.chain(ctx, h, value)
 	})
 	for _, log := range logs {
-		if chain, _, _ := strings.Cut(log, " "); !chains[chain] {
+		if chain, _, _ := strings.Cut(log, " "); !chains[chain] && log != store.Register {
 			chains[chain] = true
 			v.problem("chain %s has records but no head: the head was removed, or an import has not finished", chain)
 		}

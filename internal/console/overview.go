@@ -58,16 +58,20 @@ func (v *visit) overview(ctx context.Context) error {
 
 func (v *visit) pause(ctx context.Context) (err error) {
 	var done notice
+	var set admin.Pauses
 	switch v.r.PostForm.Get("state") {
 	case "running":
 		done.Text = "Your pause is lifted."
 		_, err = admin.Resume(ctx, v.Site, struct{}{})
 	case "read-only":
-		_, err = admin.Pause(ctx, v.Site, admin.Pausing{Writes: true})
+		set, err = admin.Pause(ctx, v.Site, admin.Pausing{Writes: true})
 	case "paused":
-		_, err = admin.Pause(ctx, v.Site, admin.Pausing{})
+		set, err = admin.Pause(ctx, v.Site, admin.Pausing{})
 	default:
 		return errForm
+	}
+	if set.Pending {
+		done.Text = withWarnings("Your pause is set.", set.Warnings)
 	}
 	return v.conclude(ctx, "", done, err)
 }

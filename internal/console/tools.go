@@ -59,8 +59,8 @@ func (v *visit) switchTool(ctx context.Context) error {
 	if on {
 		name = v.r.PostForm.Get("on")
 	}
-	if err := admin.SwitchTool(ctx, v.Site, name, on); err != nil {
-		return v.conclude(ctx, "/tools", notice{}, err)
+	if reach, err := admin.SwitchTool(ctx, v.Site, name, on); err != nil || reach.Pending {
+		return v.conclude(ctx, "/tools", notice{Text: withWarnings("The tool is off.", reach.Warnings)}, err)
 	}
 	page.Redirect(v.w, v.link("/tools#tool-"+url.PathEscape(name)))
 	return nil

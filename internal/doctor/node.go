@@ -23,9 +23,18 @@ func (e *exam) checkStore(ctx context.Context) Check {
 		err = s.Store.Delete(ctx, key)
 	}
 	if err == nil {
+		err = s.Check(ctx)
+	}
+	if err == nil {
 		err = s.Keys.Sync(ctx)
 	}
+	if err == nil {
+		_, err = s.Switches(ctx)
+	}
 	switch {
+	case errors.Is(err, store.ErrLost):
+		return fault("The store has lost data, and pauses or revocations may be among them.").
+			fix("Restore it with `caddy wpmcp store import`, or go on without them with `caddy wpmcp store accept-loss`.")
 	case errors.Is(err, keyring.ErrWrongSecret):
 		return fault("The secret does not fit the store: %v", err).fix("Give this node the `secret` that the store was sealed with, as the current or an old one.")
 	case err != nil:

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
@@ -104,7 +105,7 @@ func (s *Site) homeOf(ctx context.Context, claim Claim) (string, error) {
 	if refused, ok := s.homes.refused.Get(key); ok && !claim.Fresh && time.Now().Before(refused.until) {
 		return "", refused.err
 	}
-	value, err, _ := s.homes.asking.Do(key, func() (any, error) { return s.confirm(context.WithoutCancel(ctx), key, claim) })
+	value, err, _ := s.homes.asking.Do(key, safe.Flight(func() (string, error) { return s.confirm(context.WithoutCancel(ctx), key, claim) }))
 	siteURL, _ := value.(string)
 	return siteURL, err
 }
@@ -114,7 +115,7 @@ func (s *Site) confirm(ctx context.Context, key string, claim Claim) (string, er
 	stored := store.Key{Kind: homeKind, ID: key}
 	known, err := store.Load[home](ctx, s.Store, stored)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
-		return "", err
+		return s.confirmWithoutStore(ctx, key, claim, err)
 	}
 	if claim.Fresh || time.Since(known.Checked) >= reconfirmAge {
 		// A WordPress whose home is http answers in whichever scheme it is asked, and the other one is another site,
@@ -127,9 +128,8 @@ func (s *Site) confirm(ctx context.Context, key string, claim Claim) (string, er
 		switch {
 		case err == nil:
 			known = home{URL: siteURL, Checked: time.Now()}
-			if err := store.Save(ctx, s.Store, stored, known, 0); err != nil {
-				return "", err
-			}
+			// A full store must not keep the operator from the site. It is saved at the next confirmation.
+			_ = store.Save(ctx, s.Store, stored, known, 0)
 		case IsAlias(err):
 			s.homes.confirmed.Delete(key)
 			s.homes.refused.Add(key, home{err: err, until: time.Now().Add(aliasStands)})
@@ -149,6 +149,18 @@ func (s *Site) confirm(ctx context.Context, key string, claim Claim) (string, er
 	s.homes.confirmed.Store(key, known)
 	s.homes.refused.Remove(key)
 	return known.URL, nil
+}
+
+// confirmWithoutStore lets a command find a site, to pause it, while the store is down.
+func (s *Site) confirmWithoutStore(ctx context.Context, key string, claim Claim, down error) (string, error) {
+	if value, ok := s.homes.confirmed.Load(key); ok {
+		known, _ := value.(home)
+		return known.URL, nil
+	}
+	if !claim.Fresh {
+		return "", down
+	}
+	return s.askHome(ctx, claim)
 }
 
 func (s *Site) askWithinBudget(ctx context.Context, claim Claim, known bool) (string, error) {
@@ -171,7 +183,7 @@ func (s *Site) askWithinBudget(ctx context.Context, claim Claim, known bool) (st
 	}
 	release := sync.OnceFunc(s.homes.slots.Release)
 	defer release()
-	defer time.AfterFunc(slotLease, release).Stop()
+	defer time.AfterFunc(slotLease, safe.Func(release)).Stop()
 	siteURL, err := s.askHome(ctx, claim)
 	if err != nil {
 		_, _, _ = s.Limiter.Fail(ctx, "", budget) // The request is refused either way.

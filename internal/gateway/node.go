@@ -29,6 +29,12 @@ type Node struct {
 	locator    atomic.Pointer[Locator]
 	complaints rate.Sometimes // an outage is logged once a second, not once a request
 
+	local        localFile
+	storingHold  sync.Mutex
+	up, trusted  atomic.Bool // see StoreUp and ready
+	missChecks   *rate.Limiter
+	secretLoader atomic.Pointer[func() error]
+
 	users  atomic.Int64
 	closed sync.Once
 }
@@ -44,6 +50,8 @@ func NewNode(s store.Store, limiter ratelimit.Limiter) *Node {
 	keys := keyring.New(s)
 	n := &Node{Store: s, Keys: keys, Limiter: limiter, Trail: audit.New(s, keys), jobs: jobs.NewRunner(s, keys), homes: newHomes()}
 	n.complaints.Interval = time.Second
+	n.missChecks = rate.NewLimiter(rate.Every(missCheckEvery), 1)
+	n.local.state.Store(new(localState))
 	n.users.Store(1)
 	return n
 }
@@ -86,7 +94,7 @@ func (n *Node) Locate(ctx context.Context, url string) (*Site, error) {
 	return nil, ErrNoSite
 }
 
-// Forget drops all that the node has cached from the store, after an import.
+// Forget drops all that the node has cached from the store, after an import or a loss.
 func (n *Node) Forget() {
 	n.sites.Clear()
 	n.homes.confirmed.Clear()

@@ -4,13 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
-	"errors"
-	"fmt"
-	"time"
 
-	"github.com/go-json-experiment/json"
-
-	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
 )
 
@@ -32,12 +26,18 @@ type Switches struct {
 
 	// Epoch changes with every change here or to a connection. A node trusts its caches only while it stands.
 	Epoch string `json:"epoch"`
+	// Serial grows with every change, so that a node can tell when the store has gone back. Format 1 began without it.
+	Serial int64 `json:"serial,omitzero"`
+	// Lost stops the site until the operator has dealt with a loss that some node found.
+	Lost bool `json:"lost,omitzero"`
 }
 
 // snapshot is the switches as a node last read them.
 type snapshot struct {
 	Switches
 	witness ratelimit.Witness
+	store   string // the identity of the store that they came from
+	hold    *Hold  // already applied to Switches
 }
 
 // maxStale bounds how often one request starts over because the switches changed under it.
@@ -66,31 +66,33 @@ func (s *Switches) refuse(pause Pause) error {
 
 // cachedSwitches returns the node's copy. A pause is read afresh each time, since no later step would learn that it is over.
 func (s *Site) cachedSwitches(ctx context.Context) (*snapshot, error) {
-	if seen := s.state.snapshot.Load(); seen != nil && seen.Operator != PauseAll && seen.Owner != PauseAll {
+	seen := s.state.snapshot.Load()
+	if seen != nil && seen.Operator != PauseAll && seen.Owner != PauseAll && s.trusted.Load() && seen.hold == s.holdOf(s.URL) {
 		return seen, nil
 	}
 	return s.readSwitches(ctx)
 }
 
-func (s *Site) switchesKey() store.Key { return store.Key{Site: s.URL, Kind: "site", ID: "switches"} }
-
 // readSwitches asks the store. It starts over if another read ended meanwhile, which may have read something newer.
 func (s *Site) readSwitches(ctx context.Context) (*snapshot, error) {
+	if err := s.ready(ctx); err != nil {
+		return nil, err
+	}
 	for {
-		old, key := s.state.snapshot.Load(), s.switchesKey()
-		raw, err := s.Store.Get(ctx, key)
-		if err != nil && !errors.Is(err, store.ErrNotFound) {
+		// A hold is dropped after it is stored, so it is read first.
+		old, hold := s.state.snapshot.Load(), s.holdOf(s.URL)
+		switches, raw, err := s.storedSwitches(ctx, s.URL, old)
+		if err != nil {
 			return nil, err
 		}
-		if old != nil && bytes.Equal(old.witness.Value, raw) {
+		if old != nil && old.hold == hold && bytes.Equal(old.witness.Value, raw) {
 			return old, nil
 		}
-		next := &snapshot{witness: ratelimit.Witness{Key: key, Value: raw}}
-		if raw != nil {
-			if err := json.Unmarshal(raw, &next.Switches); err != nil {
-				return nil, fmt.Errorf("%w: reading the switches of %s: %w", store.ErrUnavailable, s.URL, err)
-			}
+		if hold != nil {
+			hold.apply(&switches)
+			switches.Epoch = rand.Text()
 		}
+		next := &snapshot{Switches: switches, witness: ratelimit.Witness{Key: switchesKey(s.URL), Value: raw}, store: s.local.load().Store, hold: hold}
 		if s.state.snapshot.CompareAndSwap(old, next) {
 			return next, nil
 		}
@@ -110,15 +112,14 @@ func (s *Site) Switches(ctx context.Context) (Switches, error) {
 // Switch changes the site's switches, on every node from its next request. change may run more than once.
 func (s *Site) Switch(ctx context.Context, change func(*Switches)) (Switches, error) {
 	ctx = context.WithoutCancel(ctx)
-	_, err := store.Update(ctx, s.Store, s.switchesKey(), func(switches *Switches, _ bool) (time.Duration, error) {
-		change(switches)
-		switches.Epoch = rand.Text()
-		return 0, nil
-	})
-	if err != nil {
+	if err := s.storeHold(ctx, s.URL); err != nil {
 		return Switches{}, err
 	}
-	return s.Switches(ctx)
+	switches, err := s.changeSwitches(ctx, s.URL, change)
+	if err == nil {
+		_, _ = s.Switches(ctx) // For the rest of this request. Any later one reads them itself.
+	}
+	return switches, err
 }
 
 func (s *Site) announce(ctx context.Context) error {

@@ -52,6 +52,9 @@ func Explain(err error) Problem {
 	case errors.Is(err, keyring.ErrWrongSecret):
 		down.Reason, down.Title, down.Message = "wrong_secret", "The gateway is set up wrongly", "The gateway's secret does not fit its store."
 		down.Remedy = "Ask whoever runs this site to give this server the `secret` that the store was sealed with."
+	case errors.Is(err, store.ErrLost):
+		down.Reason, down.Title, down.Message = "store_lost", "The gateway is not available", "The gateway's store has lost data."
+		down.Remedy = "Ask whoever runs this site to restore it, or to accept the loss."
 	case errors.Is(err, store.ErrUnavailable):
 		down.Reason, down.Title, down.Message = "store_down", "The gateway is not available", "The gateway's store is down, so nothing can be checked or recorded."
 	default:

@@ -1,0 +1,166 @@
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
+)
+
+func switchesKey(site string) store.Key { return store.Key{Site: site, Kind: "site", ID: "switches"} }
+
+func decodeSwitches(site string, raw []byte) (switches Switches, err error) {
+	if raw != nil {
+		if err := json.Unmarshal(raw, &switches); err != nil {
+			return Switches{}, fmt.Errorf("the switches of %s are unreadable (%w): %w", site, err, store.ErrLost)
+		}
+	}
+	return switches, nil
+}
+
+func (n *Node) getSwitches(ctx context.Context, site string) (Switches, []byte, error) {
+	raw, err := n.Store.Get(ctx, switchesKey(site))
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return Switches{}, nil, err
+	}
+	switches, err := decodeSwitches(site, raw)
+	if err == nil && switches.Lost {
+		err = fmt.Errorf("%s: %w", site, store.ErrLost)
+	}
+	return switches, raw, err
+}
+
+// storedSwitches reads a site's switches, and makes sure that they are not lost. old is what the node read last, or nil.
+// raw is nil only for a new site on a store that is too full to take any.
+func (n *Node) storedSwitches(ctx context.Context, site string, old *snapshot) (switches Switches, raw []byte, err error) {
+	if switches, raw, err = n.getSwitches(ctx, site); err != nil {
+		return switches, nil, err
+	}
+	if raw == nil || n.wentBack(old, switches, raw) {
+		return n.doubtfulSwitches(ctx, site, old)
+	}
+	// An earlier release stored switches with no entry. If this fails, the next node to read them tries.
+	if old == nil || old.witness.Value == nil {
+		if registered, err := n.registered(ctx, entryOf(site).Seq); !registered && err == nil {
+			_ = n.register(ctx, site)
+		}
+	}
+	return switches, raw, nil
+}
+
+// doubtfulSwitches tells a new site from one whose switches are lost.
+func (n *Node) doubtfulSwitches(ctx context.Context, site string, old *snapshot) (Switches, []byte, error) {
+	if err := n.Check(ctx); err != nil {
+		return Switches{}, nil, err
+	}
+	for {
+		// A site is registered after its switches are stored, so the register is read first.
+		registered, err := n.registered(ctx, entryOf(site).Seq)
+		if err != nil {
+			return Switches{}, nil, err
+		}
+		switches, raw, err := n.getSwitches(ctx, site)
+		lost := raw == nil && registered || n.wentBack(old, switches, raw)
+		if err != nil || raw != nil && !lost {
+			return switches, raw, err
+		}
+		switch err := n.markSwitches(ctx, site, raw, lost); {
+		case err == nil, errors.Is(err, store.ErrConflict):
+		case lost:
+			return Switches{}, nil, fmt.Errorf("%s: %w", site, store.ErrLost)
+		default:
+			return Switches{}, nil, ctx.Err()
+		}
+	}
+}
+
+// wentBack reports whether the node has seen later switches in this very store, as after a failover that lost writes.
+func (n *Node) wentBack(old *snapshot, switches Switches, raw []byte) bool {
+	switch {
+	case old == nil || old.store != n.local.load().Store:
+		return false
+	case raw == nil:
+		return old.witness.Value != nil
+	}
+	return switches.Serial != 0 && switches.Serial < old.Serial
+}
+
+// markSwitches sets Lost in the switches that are stored as raw, or makes blank ones. Blank switches are stored because
+// requests are admitted under their exact value: with none, a node would not notice a pause that came and was lost.
+func (n *Node) markSwitches(ctx context.Context, site string, raw []byte, lost bool) error {
+	next := fmt.Appendf(nil, `%s,"epoch":%q,"serial":1,"lost":%t}`, store.Placeholder, rand.Text(), lost)
+	if switches, err := decodeSwitches(site, raw); err == nil && raw != nil && !bytes.HasPrefix(raw, []byte(store.Placeholder)) {
+		switches.Lost = lost
+		next = switches.next()
+	}
+	if err := n.Store.Apply(store.Urgent(ctx), []store.Change{{Key: switchesKey(site), Old: raw, Next: next}})[0]; err != nil {
+		return err
+	}
+	return n.register(ctx, site)
+}
+
+// next gives the switches a new epoch, and encodes them. The serial follows the clock, so that it still grows
+// after a node of an earlier release has dropped it.
+func (s *Switches) next() []byte {
+	s.Epoch, s.Serial = rand.Text(), max(s.Serial+1, time.Now().UnixMilli())
+	raw, _ := json.Marshal(s) // It has only numbers, flags, and the names of tools.
+	return raw
+}
+
+// changeSwitches stores a change, which this node goes by at once.
+func (n *Node) changeSwitches(ctx context.Context, site string, change func(*Switches)) (Switches, error) {
+	for attempt := 0; ; attempt++ {
+		switches, raw, err := n.storedSwitches(ctx, site, n.snapshotOf(site))
+		if err != nil {
+			return switches, err
+		}
+		change(&switches)
+		swapped, err := n.Store.Swap(store.Urgent(ctx), switchesKey(site), raw, switches.next(), 0)
+		if swapped {
+			n.outdate(site, switches.Serial)
+		}
+		if swapped || err != nil {
+			return switches, err
+		}
+		if err := store.Backoff(ctx, attempt); err != nil {
+			return switches, err
+		}
+	}
+}
+
+func (n *Node) stateOf(site string) *siteState {
+	value, _ := n.sites.Load(site)
+	state, _ := value.(*siteState)
+	return state
+}
+
+func (n *Node) snapshotOf(site string) *snapshot {
+	if state := n.stateOf(site); state != nil {
+		return state.snapshot.Load()
+	}
+	return nil
+}
+
+// outdated stands in a snapshot for a hold that no site has.
+var outdated = new(Hold)
+
+// outdate makes the site's next request, and the next step of those under way, read the switches again. They must
+// then find serial or a later one.
+func (n *Node) outdate(site string, serial int64) {
+	for state := n.stateOf(site); state != nil; {
+		old, next := state.snapshot.Load(), snapshot{store: n.local.load().Store}
+		if old != nil && old.store == next.store {
+			next = *old
+		}
+		next.hold, next.Serial = outdated, max(next.Serial, serial)
+		if state.snapshot.CompareAndSwap(old, &next) {
+			return
+		}
+	}
+}

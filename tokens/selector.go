@@ -1,0 +1,35 @@
+package tokens
+
+import (
+	"encoding/hex"
+	"strings"
+	"time"
+)
+
+// Selector names connections without the store's help. With neither ID nor User, it takes all of a site's.
+type Selector struct {
+	ID     string    `json:"id,omitzero"`
+	User   string    `json:"user,omitzero"`   // a login name, in any letter case
+	Before time.Time `json:"before,omitzero"` // without ID: only those made before this
+}
+
+// Matches reports whether the selector takes the connection.
+func (s Selector) Matches(c *Connection) bool {
+	if s.ID != "" {
+		return s.ID == c.ID
+	}
+	return c.Created.Before(s.Before) && (s.User == "" || strings.EqualFold(s.User, c.User))
+}
+
+// IsID reports whether text has the form of a connection's id.
+func IsID(text string) bool {
+	id, err := hex.DecodeString(text)
+	return err == nil && len(id) == idBytes
+}
+
+// overlay shows a revocation that the store has not taken yet.
+func (k *Keeper) overlay(c *Connection) {
+	if k.Withheld != nil && c.Revoked.IsZero() && k.Withheld(c) {
+		c.Revoked = time.Now().UTC()
+	}
+}
