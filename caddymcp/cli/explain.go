@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -14,7 +15,7 @@ import (
 var _ = operation[admin.Question, admin.Explanation]{
 	name: "explain", args: "TOOL", positional: cobra.MaximumNArgs(1),
 	short: "Says why a call would pass or not",
-	long: "Takes a call through the gateway's checks without making it, and names the check that decides.\n\n" +
+	long: "Plans a call without making it, prints the plan, and names the check that decides.\n\n" +
 		"With --connection it reads the call's target from WordPress as that connection's user. " +
 		"Without, it judges a made-up caller who has every capability.",
 	flags: func(flags *pflag.FlagSet, q *admin.Question) {
@@ -46,6 +47,15 @@ var _ = operation[admin.Question, admin.Explanation]{
 		printRow(w, "Needs", e.Needs.String())
 		printRow(w, "Holds", e.Holds.String())
 		printRow(w, "Trusted address", fmt.Sprint(e.Trusted))
+		for _, need := range e.Because {
+			printRow(w, "Needs "+need.Tiers.String(), need.Why)
+		}
+		for i, step := range e.Steps {
+			if step.Request != "" {
+				step.Summary += ": " + strings.TrimSpace(step.Request+" "+strings.Join(step.Fields, ", "))
+			}
+			printRow(w, fmt.Sprint("Step ", i+1), step.Summary)
+		}
 		for _, note := range e.Notes {
 			printRow(w, "Note", note)
 		}

@@ -109,11 +109,11 @@ func ReviewApproval(ctx context.Context, s *gateway.Site, id string) (Approval, 
 	if approval.State != approvals.Waiting || approval.Version == "" {
 		return approval, nil
 	}
-	if details.Rehearsal == nil {
+	if details.Call == nil {
 		review.Unchecked = "the call is too large to keep whole"
 		return approval, nil
 	}
-	now, err := s.Review(ctx, &approval.Request, details.Rehearsal)
+	now, err := s.Replan(ctx, &approval.Request, details.Call)
 	switch _, overtaken := errors.AsType[gateway.OvertakenError](err); {
 	case overtaken:
 		review.Changed, review.Overtaken = true, err.Error()
@@ -146,7 +146,7 @@ func Approve(ctx context.Context, s *gateway.Site, decision Decision) (Approval,
 	return decide(ctx, s, "approval_approve", approval.Request, func(request *approvals.Request) error {
 		seen := cmp.Or(decision.Seen, request.Version)
 		switch {
-		case !MayApprove(s):
+		case !MayApprove(s) || request.AdminsOnly && !Manages(s):
 			return mistake("on this site only a user with manage_options can approve")
 		case approval.Review.Overtaken != "":
 			return mistake("the target has changed, and the call no longer fits it; deny it, and let the agent ask again")

@@ -4,13 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
@@ -40,9 +43,21 @@ type Explanation struct {
 	Holds   policy.Tiers `json:"holds"`
 	Trusted bool         `json:"trusted_address"`
 	Notes   []string     `json:"notes,omitempty"`
+
+	// Because says why the call needs more than its tool's own tiers.
+	Because []tools.Need `json:"because,omitempty"`
+	Steps   []Step       `json:"steps,omitempty"`
 }
 
-// Explain takes a call through the gate without making it.
+// Step is one step of the call's plan.
+type Step struct {
+	Summary string   `json:"summary"`
+	Target  string   `json:"target,omitzero"`
+	Request string   `json:"request,omitzero"` // such as "POST /wp/v2/posts/7"
+	Fields  []string `json:"fields,omitempty"` // that are sent
+}
+
+// Explain plans and authorizes a call without making it.
 func Explain(ctx context.Context, s *gateway.Site, q Question) (Explanation, error) {
 	var arguments jsontext.Value
 	if text := strings.TrimSpace(q.Arguments); text != "" {
@@ -66,11 +81,19 @@ func Explain(ctx context.Context, s *gateway.Site, q Question) (Explanation, err
 	} else if err != nil {
 		return Explanation{}, err
 	}
-	rehearsal, access := s.Rehearse(ctx, strings.TrimSpace(q.Tool), arguments), s.Access(s.Caller)
-	return Explanation{
-		Allowed: rehearsal.Passes, Reason: rehearsal.Reason, Message: cmp.Or(rehearsal.Message, "Every check of the gateway passes."),
-		Needs: rehearsal.Tiers, Holds: access.Held(), Trusted: access.Trusted, Notes: rehearsal.Notes,
-	}, nil
+	run, access := s.DryRun(ctx, strings.TrimSpace(q.Tool), arguments), s.Access(s.Caller)
+	e := Explanation{
+		Allowed: run.Refusal == nil, Message: "Every check of the gateway passes.",
+		Needs: run.Tiers, Holds: access.Held(), Trusted: access.Trusted, Notes: run.Notes, Because: run.Plan.Needs,
+	}
+	if run.Refusal != nil {
+		e.Reason, e.Message = run.Refusal.Reason, run.Refusal.Message
+	}
+	for _, step := range run.Plan.Steps {
+		request := strings.TrimSpace(step.Request.Method + " " + step.Request.Route)
+		e.Steps = append(e.Steps, Step{step.Summary, step.Target(), request, slices.Sorted(maps.Keys(step.Sent))})
+	}
+	return e, nil
 }
 
 // enter makes the question's caller the site's.

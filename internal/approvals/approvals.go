@@ -68,6 +68,8 @@ type Request struct {
 	Summary string       `json:"summary"`
 	// Version names the target's state when the call was made, and then the one that was approved.
 	Version string `json:"version,omitzero"`
+	// AdminsOnly is the `approver` of the directive that took the call. It also holds in another directive's console.
+	AdminsOnly bool `json:"admins_only,omitzero"`
 
 	Created   time.Time `json:"created"`
 	Expires   time.Time `json:"expires"`

@@ -22,8 +22,8 @@ import (
 type Details struct {
 	Arguments []Argument `json:"arguments"`
 	Effect
-	// Rehearsal is never shown. It is nil if the call has no target that could change, or is too large to keep.
-	Rehearsal *Rehearsal `json:"rehearsal,omitzero"`
+	// Call is never shown. It is nil if the call has no target that could change, or is too large to keep.
+	Call *Call `json:"rehearsal,omitzero"`
 }
 
 // Effect is what a call would do to its target.
@@ -43,8 +43,8 @@ func EffectOf(preview tools.Preview) Effect {
 	return effect
 }
 
-// Rehearsal is what it takes to find out what the call would do now.
-type Rehearsal struct {
+// Call is what it takes to plan the call again.
+type Call struct {
 	Arguments string       `json:"arguments"` // as JSON
 	Held      policy.Tiers `json:"held"`      // a tool may choose its way by them
 }
@@ -58,20 +58,20 @@ type Argument struct {
 }
 
 const (
-	// MaxRehearsed caps the arguments that are kept whole.
-	MaxRehearsed = 2 << 20
+	// MaxArguments caps the arguments that are kept whole.
+	MaxArguments = 2 << 20
 
-	maxShown     = 512 << 10 // all values together, beyond which each has minShown
-	minShown     = 1 << 10
-	maxArguments = 200
-	maxName      = 200
+	maxShown  = 512 << 10 // all values together, beyond which each has minShown
+	minShown  = 1 << 10
+	maxListed = 200
+	maxName   = 200
 )
 
 // Show spells arguments out for a person, without secrets.
 func Show(args schema.Args, exposure policy.Exposure) []Argument {
 	shown, room := []Argument{}, maxShown
 	for i, name := range slices.Sorted(maps.Keys(args)) {
-		if i == maxArguments {
+		if i == maxListed {
 			return append(shown, Argument{Name: "…", Cut: true})
 		}
 		argument := show(name, args[name], exposure, max(room, minShown))

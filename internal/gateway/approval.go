@@ -5,8 +5,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
-	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/approvals"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
@@ -51,92 +52,99 @@ func (s *Site) ApprovalURL(id string) string {
 	return s.Endpoint() + s.Config.Approval.Page + id
 }
 
-// approve lets the call pass if it needs no approval, or has one, which it then spends.
-func (r *run) approve(ctx context.Context) error {
-	s, tiers := r.site, r.call.Tiers()
-	if r.approved.Has(tiers) || !s.Config.Approval.Covers(r.call.Tool.Name, tiers) || r.approvesItself() {
-		return nil
-	}
-	call, preview := r.request()
-	if r.rehearsal {
-		return r.rehearseApproval(ctx, call)
-	}
-	answer, err := s.Approvals().Ask(ctx, call, func() approvals.Details { return r.details(preview) })
+// spendApproval lets the call pass if a person has approved this very plan, and otherwise asks for that.
+func (c *call) spendApproval(ctx context.Context, plan *tools.Plan) error {
+	s, preview := c.site, c.preview(plan)
+	request := c.approvalRequest(preview)
+	answer, err := s.Approvals().Ask(ctx, request, func() approvals.Details { return c.approvalDetails(preview) })
 	if errors.Is(err, approvals.ErrTooMany) {
 		return tools.Refuse("too_many_approvals", "This call needs a person's approval, and %v. Ask the person to approve or deny those first.", err)
 	} else if err != nil {
 		return err
 	}
-	r.notes = append(r.notes, "approval "+answer.ID)
-	if answer.State == approvals.Used {
-		r.approved = answer.Tiers
+	if c.note("approval " + answer.ID); answer.State == approvals.Used {
+		c.approved = answer.Tiers
 		return nil
 	}
 	if answer.New {
 		s.Emit("approval_requested", map[string]string{
-			"approval_id": answer.ID, "approval_url": s.ApprovalURL(answer.ID), "connection": call.Caller,
-			"user": call.User, "client": call.Client, "tool": call.Tool, "tiers": tiers.String(), "target": call.Target,
+			"approval_id": answer.ID, "approval_url": s.ApprovalURL(answer.ID), "connection": request.Caller,
+			"user": request.User, "client": request.Client, "tool": request.Tool, "tiers": request.Tiers.String(), "target": request.Target,
 		})
 	}
 	return s.notApproved(answer)
 }
 
-// approvesItself reports whether the call is a person's in the console, for whom pressing the button was the approval.
-func (r *run) approvesItself() bool {
-	return r.site.Caller.Door == tokens.DoorConsole && r.site.Config.Approval.Approves(r.site.Caller.User)
-}
-
 const maxSummary = 300
 
-// request describes the call as it stands.
-func (r *run) request() (approvals.Request, tools.Preview) {
-	caller, tool, preview := r.site.Caller, r.call.Tool, r.preview()
-	digest := sha256.Sum256(r.call.Args.Canonical())
+func (c *call) approvalRequest(preview tools.Preview) approvals.Request {
+	caller, digest := c.site.Caller, sha256.Sum256(c.Args.Canonical())
 	return approvals.Request{
-		Caller: caller.ID, Door: caller.Door, Client: caller.Client, User: caller.User.Login, UserID: caller.User.ID, IP: r.site.Address.String(),
-		Tool: tool.Name, Digest: digest[:], Tiers: r.call.Tiers(), Target: blocks.Clip(r.call.Target, maxSummary),
-		Summary: preview.Summary, Version: preview.Version,
-	}, preview
+		Caller: caller.ID, Door: caller.Door, Client: caller.Client, User: caller.User.Login, UserID: caller.User.ID, IP: c.site.Address.String(),
+		Tool: c.Tool.Name, Digest: digest[:], Tiers: c.Tiers(), Target: blocks.Clip(c.Target, maxSummary),
+		Summary: preview.Summary, Version: preview.Version, AdminsOnly: c.site.Config.Approval.AdminsOnly,
+	}
 }
 
-func (r *run) preview() (preview tools.Preview) {
-	if r.call.Preview != nil {
-		preview = r.call.Preview()
-	}
-	preview.Summary = blocks.Clip(cmp.Or(preview.Summary, r.call.Tool.Title, r.call.Tool.Name), maxSummary)
-	if preview.Before == "" && !strings.Contains(r.call.Target, ":") {
-		preview.Version = "" // A thing that does not exist yet cannot change.
-	}
+func (c *call) preview(plan *tools.Plan) tools.Preview {
+	preview := plan.Steps.Preview(c.site.Config.Privacy.Exposure(true, true))
+	preview.Summary = blocks.Clip(cmp.Or(preview.Summary, c.Tool.Title, c.Tool.Name), maxSummary)
 	return preview
 }
 
-func (r *run) details(preview tools.Preview) approvals.Details {
-	details := approvals.Details{Arguments: approvals.Show(r.call.Args, r.site.Config.Privacy.Exposure(true, true))}
-	if r.call.Tool.Source == "" {
-		// The preview of a plugin's tool only repeats its arguments, with their secrets.
-		details.Effect = approvals.EffectOf(preview)
-	}
-	if preview.Version == "" {
-		return details
-	}
-	if arguments := r.call.Args.JSON(); len(arguments) <= approvals.MaxRehearsed {
-		details.Rehearsal = &approvals.Rehearsal{Arguments: string(arguments), Held: r.access.Held()}
+func (c *call) approvalDetails(preview tools.Preview) approvals.Details {
+	details := approvals.Details{Arguments: approvals.Show(c.Args, c.site.Config.Privacy.Exposure(true, true)), Effect: approvals.EffectOf(preview)}
+	if arguments := c.Args.JSON(); preview.Version != "" && len(arguments) <= approvals.MaxArguments {
+		details.Call = &approvals.Call{Arguments: string(arguments), Held: c.access.Held()}
 	}
 	return details
 }
 
-func (r *run) rehearseApproval(ctx context.Context, call approvals.Request) error {
-	standing, err := r.site.Approvals().Peek(ctx, call)
+// OvertakenError says why a waiting call no longer fits its target.
+type OvertakenError string
+
+func (e OvertakenError) Error() string { return string(e) }
+
+// Replan finds out what a waiting call would do now. It reads as whoever asked or, if that was an application
+// password, which is not kept, as the site's caller. Policy has its say when the call is repeated.
+func (s *Site) Replan(ctx context.Context, request *approvals.Request, kept *approvals.Call) (tools.Preview, error) {
+	asker, err := s.asAsker(ctx, request)
+	if err != nil {
+		return tools.Preview{}, err
+	}
+	c := asker.newCall(ctx, request.Tool, nil)
+	if c.Tool == nil {
+		return tools.Preview{}, errors.New("the site no longer has this tool")
+	}
+	c.access = policy.Access{Allowed: kept.Held, Granted: kept.Held, Trusted: true, Capabilities: c.access.Capabilities}
+	if c.Args, err = c.Tool.Input.Check(jsontext.Value(kept.Arguments)); err != nil {
+		return tools.Preview{}, err
+	}
+	plan := c.Plan(ctx)
+	switch err = cmp.Or(c.checkAccess(plan), plan.Err); {
+	case err == nil && plan.Steps == nil:
+		return tools.Preview{}, OvertakenError("The call would change nothing now.")
+	case err == nil:
+		return c.preview(plan), nil
+	}
+	failure, _ := s.describe(err, false)
+	if _, own := errors.AsType[*tools.Error](err); own {
+		return tools.Preview{}, OvertakenError(failure.Message)
+	}
+	return tools.Preview{}, failure
+}
+
+func (s *Site) asAsker(ctx context.Context, request *approvals.Request) (*Site, error) {
+	asker := *s
+	switches, err := asker.Switches(ctx)
 	switch {
 	case err != nil:
-		return err
-	case standing.State == approvals.Approved:
-		r.approved, r.notes = standing.Tiers, append(r.notes, "it would spend approval "+standing.ID)
-		return nil
-	case standing.State == "":
-		return tools.Refuse(reasonAwaitsApproval, "This call would wait for a person's approval, because `require_approval` names it.")
+	case request.Door != tokens.DoorAppPassword:
+		asker.Caller, err = s.Connections.Enter(ctx, switches.Epoch, request.Caller, func(*tokens.Connection) bool { return true })
+	case s.Caller == nil:
+		err = errors.New("the gateway keeps no password with which to look at the target")
 	}
-	return r.site.notApproved(approvals.Answer{Request: standing})
+	return &asker, err
 }
 
 const reasonAwaitsApproval = "approval_required"

@@ -67,8 +67,8 @@ func (s *Site) Resume(ctx context.Context, was *tokens.Caller) error {
 }
 
 // Overview describes the gateway to the caller.
-func (r *run) Overview(ctx context.Context) tools.Overview {
-	s := r.site
+func (c *call) Overview(ctx context.Context) tools.Overview {
+	s := c.site
 	limits := tools.Limits{Calls: []string{}, RequestBytes: s.bodyLimit(), TimeoutSeconds: s.Config.Timeout.Seconds()}
 	for _, counter := range s.quotas(true) {
 		limits.Calls = append(limits.Calls, describeQuota(counter))

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -8,17 +9,14 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/jobs"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
-// Jobs gives the job tools their work.
-func (r *run) Jobs() tools.Jobs { return jobGate{r} }
-
-type jobGate struct{ *run }
-
-func (g jobGate) owner() jobs.Owner { return jobs.Owner{Site: g.site.URL, Caller: g.call.Caller} }
+func (c *call) owner() jobs.Owner { return jobs.Owner{Site: c.site.URL, Caller: c.Caller} }
 
 // jobResult is a result with the tiers that it took, which reading it takes too.
 type jobResult struct {
@@ -26,40 +24,40 @@ type jobResult struct {
 	Tiers  policy.Tiers `json:"tiers"`
 }
 
-// Start refuses at once what would be refused anyway, and leaves the rest to the job's own pass through the gate.
-func (g jobGate) Start(ctx context.Context, name string, arguments jsontext.Value) (tools.Result, error) {
-	s := new(*g.site) // The request may go on with its own, in a batch.
-	inner := s.newRun(name)
-	err := inner.check(ctx, arguments)
-	if inner.call.Tool != nil {
-		g.call.Target = "tool:" + name
+// CheckJob implements tools.Jobs. The job is authorized again when it runs.
+func (c *call) CheckJob(ctx context.Context, name string, arguments jsontext.Value) (*tools.Tool, error) {
+	inner := c.site.newCall(ctx, name, arguments)
+	if inner.Tool != nil {
+		c.Target = "tool:" + name
 	}
+	_, err := inner.authorize(nil)
 	if err != nil {
-		g.notes = append(g.notes, inner.notes...)
-		if unknown, ok := errors.AsType[*unknownToolError](err); ok {
-			err = tools.Refuse("unknown_tool", "tool: %v", unknown)
-		}
-		return tools.Result{}, err
+		c.notes = append(c.notes, inner.notes...)
 	}
-	commit := g.Commit
-	if inner.call.Tool.Hints.ReadOnly {
-		commit = g.begin
+	if unknown, ok := errors.AsType[*unknownToolError](err); ok {
+		err = tools.Refuse("unknown_tool", "tool: %v", unknown)
 	}
-	if err := commit(ctx); err != nil {
-		return tools.Result{}, err
-	}
-	s.Retain() // The request holds the node, so this cannot fail.
-	job, err := jobs.Start(ctx, s.jobs, g.owner(), jobs.Work[jobResult]{
-		Tool: name, After: s.Release, Allowed: s.stillAllowed,
-		Dropped: func() { s.failJob(name, tools.Refuse("job_stopped", "The job was stopped before it began.")) },
+	return inner.Tool, err
+}
+
+// StartJob implements tools.Jobs.
+func (c *call) StartJob(ctx context.Context, name string, arguments jsontext.Value) (tools.Result, error) {
+	s := new(*c.site) // The request may go on with its own, in a batch.
+	s.Retain()        // The request holds the node, so this cannot fail.
+	// The arguments are a part of the request's body, which is not kept.
+	arguments, account := arguments.Clone(), memory.From(ctx).Split(mcp.Cost(arguments))
+	release := func() { account.Close(); s.Release() }
+	job, err := jobs.Start(ctx, s.jobs, c.owner(), jobs.Work[jobResult]{
+		Tool: name, After: release, Allowed: s.stillAllowed,
+		Dropped: func() { s.failCall(name, tools.Refuse("job_stopped", "The job was stopped before it began."), "job") },
 		Run: func(ctx context.Context, wanted func(context.Context) error) (jobResult, bool, error) {
-			return s.runJob(ctx, name, arguments, wanted)
+			return s.runJob(memory.With(ctx, account), name, arguments, wanted)
 		},
 	})
 	if err != nil {
-		s.Release()
+		release()
 	}
-	return g.report(ctx, job, err)
+	return c.report(ctx, job, err)
 }
 
 // reopen lets the site's caller in again, under the configuration that is running now.
@@ -82,62 +80,49 @@ func (s *Site) stillAllowed(ctx context.Context) error {
 	return err
 }
 
-// failJob records a job whose call was never made.
-func (s *Site) failJob(name string, why error) tools.Result {
-	r := s.newRun(name)
-	r.note("job")
-	result, _ := r.finish(tools.Result{}, why)
+// failCall records a call that was never made, and gives its result.
+func (s *Site) failCall(name string, why error, notes ...string) tools.Result {
+	c := &call{site: s, name: name, began: time.Now(), notes: notes}
+	result, _ := c.finish(tools.Result{}, why)
 	return result
 }
 
 func (s *Site) runJob(ctx context.Context, name string, arguments jsontext.Value, wanted func(context.Context) error) (jobResult, bool, error) {
 	now, err := s.reopen(ctx)
 	if err != nil {
-		return jobResult{Result: s.failJob(name, err)}, true, nil
+		return jobResult{Result: s.failCall(name, err, "job")}, true, nil
 	}
-	r := now.newRun(name)
-	r.note("job")
-	r.recheck = func(ctx context.Context) error {
-		if err := wanted(ctx); err != nil {
-			return err
-		}
-		return now.admit(ctx, false)
-	}
-	var result tools.Result
-	if err = r.check(ctx, arguments); err == nil {
-		result, err = r.once(ctx)
-	}
-	stopped := errors.Is(err, context.Canceled) && !r.changed
-	if result, _ = r.finish(result, err); stopped {
+	c := now.newCall(ctx, name, arguments)
+	c.notes, c.wanted = []string{"job"}, func(step context.Context) error { return cmp.Or(ctx.Err(), wanted(step)) }
+	result, err := c.run(ctx)
+	stopped := errors.Is(err, context.Canceled) && !c.outcomes.Changed()
+	if result, _ = c.finish(result, err); stopped {
 		return jobResult{}, true, err
 	}
 	kept := jobResult{Result: result}
-	if r.call.Tool != nil {
+	if c.Tool != nil {
 		// An error may quote the target too. The tiers for lack of which the call was refused do not count.
-		kept.Tiers = r.call.Tiers() & r.access.Held()
+		kept.Tiers = c.Tiers() & c.access.Held()
 	}
 	return kept, result.IsError, nil
 }
 
-// Status reports a job, with its result once it has one.
-func (g jobGate) Status(ctx context.Context, id string) (tools.Result, error) {
-	job, err := g.site.jobs.Get(ctx, g.owner(), id)
-	return g.report(ctx, job, err)
+// JobStatus implements tools.Jobs.
+func (c *call) JobStatus(ctx context.Context, id string) (tools.Result, error) {
+	job, err := c.site.jobs.Get(ctx, c.owner(), id)
+	return c.report(ctx, job, err)
 }
 
-// Cancel stops a job. It needs no Commit, since it changes nothing in WordPress and must work while writes are paused.
-func (g jobGate) Cancel(ctx context.Context, id string) (tools.Result, error) {
-	if g.rehearsal {
-		return tools.Result{}, errRehearsed
-	}
-	job, err := g.site.jobs.Cancel(ctx, g.owner(), id)
-	return g.report(ctx, job, err)
+// CancelJob implements tools.Jobs.
+func (c *call) CancelJob(ctx context.Context, id string) (tools.Result, error) {
+	job, err := c.site.jobs.Cancel(ctx, c.owner(), id)
+	return c.report(ctx, job, err)
 }
 
-func (g jobGate) report(ctx context.Context, job jobs.Job, err error) (tools.Result, error) {
+func (c *call) report(ctx context.Context, job jobs.Job, err error) (tools.Result, error) {
 	var kept jobResult
 	if err == nil && job.Done() && job.Error == "" {
-		kept, err = jobs.Result[jobResult](ctx, g.site.jobs, g.owner(), job.ID)
+		kept, err = jobs.Result[jobResult](ctx, c.site.jobs, c.owner(), job.ID)
 	}
 	switch {
 	case errors.Is(err, jobs.ErrNoJob):
@@ -147,9 +132,9 @@ func (g jobGate) report(ctx context.Context, job jobs.Job, err error) (tools.Res
 	case err != nil:
 		return tools.Result{}, err
 	}
-	g.call.Target = "job:" + job.ID
-	if reason := g.access.Lacks(kept.Tiers); reason != "" {
-		return tools.Result{}, tools.Refuse(string(reason), "The job's result needs the tiers that the job did. %s", g.access.Explain(reason, policy.Need{Base: kept.Tiers}))
+	c.Target = "job:" + job.ID
+	if reason := c.access.Lacks(kept.Tiers); reason != "" {
+		return tools.Result{}, tools.Refuse(string(reason), "The job's result needs the tiers that the job did. %s", c.access.Explain(reason, policy.Need{Base: kept.Tiers}))
 	}
 	return tools.Reply(struct {
 		ID         string         `json:"id"`

@@ -31,33 +31,41 @@ type recorded struct{ error }
 
 func (r recorded) Unwrap() error { return r.error }
 
-func (r *run) record() audit.Record {
-	record := r.site.NewRecord(audit.EventCall)
-	record.Time, record.Tool, record.Target, record.Change = r.began, r.name, r.call.Target, r.call.Change
-	record.Detail = strings.Join(slices.DeleteFunc(append([]string{r.call.Detail}, r.notes...), func(note string) bool { return note == "" }), "; ")
-	if r.call.Tool != nil {
-		record.Tiers = r.call.Tiers().Names()
+func (c *call) record() audit.Record {
+	record := c.site.NewRecord(audit.EventCall)
+	record.Time, record.Tool, record.Target = c.began, c.name, c.Target
+	record.Detail = strings.Join(slices.DeleteFunc(append([]string{c.Detail}, c.notes...), func(note string) bool { return note == "" }), "; ")
+	if c.Tool != nil {
+		record.Tiers = c.Tiers().Names()
+	}
+	if at := slices.IndexFunc(c.outcomes, func(o *tools.Outcome) bool { return o.ChangeID != "" }); at >= 0 {
+		if record.Target = c.outcomes[at].Target(); c.outcomes[at].Final == "" {
+			record.Change = c.outcomes[at].ChangeID
+		}
 	}
 	return record
 }
 
 // finish records the call's outcome, and turns a failure into what the caller sees.
-func (r *run) finish(result tools.Result, err error) (tools.Result, error) {
-	record := r.record()
-	record.Outcome, record.Duration = audit.OK, time.Since(r.began)
+func (c *call) finish(result tools.Result, err error) (tools.Result, error) {
+	if c.meter.SignedOut {
+		c.site.Caller.Doubt()
+	}
+	record := c.record()
+	record.Outcome, record.Duration = audit.OK, time.Since(c.began)
 	if err != nil {
-		failure, whole := r.site.describe(err, r.changed)
+		failure, whole := c.site.describe(err, c.outcomes.Changed())
 		record.Outcome, record.Reason = outcomeOf(failure), failure.Reason
-		if result, err = r.site.failed(failure), nil; whole != nil {
+		if result, err = c.site.failed(failure), nil; whole != nil {
 			err = recorded{whole}
 		}
 	} else if result.IsError {
 		record.Outcome, record.Reason = audit.Error, "tool_error"
 	}
-	if r.intent == nil {
-		r.site.Record(record)
+	if c.intent == nil {
+		c.site.Record(record)
 	} else {
-		r.site.Finish(*r.intent, record)
+		c.site.Finish(*c.intent, record)
 	}
 	return result, err
 }

@@ -1,22 +1,11 @@
-// Package gateway is the pipeline through which every request to the endpoint passes, once. pipeline.go and then
-// call.go hold every check, in the order in which refusals win. The other files hold the detail of one step:
+// Package gateway is the pipeline through which every request to the endpoint passes, once.
 //
-//	pipeline.go   site               site.go, home.go
-//	              origin             transport.go
-//	              paused?            switches.go
-//	              authenticate       caller.go, challenge.go
-//	              parse              transport.go
-//	              quota              quota.go
-//	call.go       find tool          sources.go
-//	              decide             caller.go
-//	              check arguments
-//	              guards and rules   inspect.go
-//	              approval?          approval.go
-//	              record intent      idempotency.go, record.go
-//	              WordPress
-//	              record outcome     outcome.go, and refuse.go for what is no call
+// Two files hold every check, in the order in which refusals win. pipeline.go has those of a request: origin, pause,
+// credential, and quota. authorize.go has those of a call: switches, tiers, address, capabilities, arguments, guards, rules,
+// paused writes and approval.
 //
-// A job (jobs.go) and `explain` (rehearse.go) enter at call.go.
+// call.go is the one driver: it has a tool make a plan, authorizes that, stores the record, and hands the steps to the
+// change engine. A job (jobs.go) enters there too, and `explain` (explain.go) stops before the record.
 package gateway
 
 import (
@@ -24,13 +13,13 @@ import (
 	"net/http"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
 	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
 // ServeHTTP answers a request to the site's endpoint.
 func (s *Site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	defer s.releaseBody()
 	if err := s.serve(w, r); err != nil {
 		s.Refuse(w, r, err)
 	}
@@ -61,6 +50,7 @@ func (s *Site) serve(w http.ResponseWriter, r *http.Request) error {
 		if err := s.answer(r, &requests[i], reply); err != nil {
 			reply.Error(requests[i].ID, s.refusal(w, &requests[i], err))
 		}
+		memory.From(ctx).EndCall()
 	}
 	reply.Send(w)
 	return nil

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -63,4 +64,17 @@ func overQuota(verdict ratelimit.Verdict) *mcp.Error {
 	err := mcp.Refusal(http.StatusTooManyRequests, reasonOverQuota, fmt.Sprintf("The rate limit of %s is spent. Try again in %d seconds.", describeQuota(verdict.Counter), seconds))
 	err.Data.RetryAfter = seconds
 	return err
+}
+
+// requestsPerUnit is how many of a call's requests to WordPress count as one more call.
+const requestsPerUnit = 10
+
+// chargeRequests charges the quotas for a call that comes to this many requests in all.
+func (c *call) chargeRequests(ctx context.Context, requests int) error {
+	for ; c.charged < (requests-1)/requestsPerUnit; c.charged++ {
+		if err := c.site.admit(ctx, true); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
@@ -134,8 +133,7 @@ func (s *Site) answerUnchecked(w http.ResponseWriter, r *http.Request, err error
 	request, reply := &requests[0], mcp.NewReply(r.Header, false)
 	isCall := request.IsCall()
 	if verdict, admitErr := s.Limiter.Admit(r.Context(), s.URL, s.seen.witness, s.quotas(isCall)); isCall && admitErr == nil && !verdict.Stale && verdict.Wait == 0 {
-		result, _ := s.newRun(request.Name).finish(tools.Result{}, err)
-		reply.ToolResult(request, result.JSON, nil, true)
+		reply.ToolResult(request, s.failCall(request.Name, err).JSON, nil, true)
 	} else {
 		reply.Error(request.ID, s.refusal(w, request, err))
 	}

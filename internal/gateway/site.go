@@ -133,5 +133,5 @@ func (s *Site) Endpoint() string { return s.state.origin + s.EndpointPath() }
 
 // Tools is the site as tools know it.
 func (s *Site) Tools() tools.Site {
-	return tools.Site{URL: s.URL, Store: s.Store, Keys: s.Keys, Memo: &s.state.memo, Fetcher: s.Config.Fetcher, Privacy: s.Config.Privacy}
+	return tools.Site{History: tools.History{URL: s.URL, Store: s.Store, Keys: s.Keys, Memo: &s.state.memo}, Fetcher: s.Config.Fetcher, Privacy: s.Config.Privacy}
 }

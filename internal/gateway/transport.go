@@ -69,8 +69,6 @@ func (s *Site) read(w http.ResponseWriter, r *http.Request) (requests []mcp.Requ
 	return requests, batch, nil
 }
 
-func (*Site) releaseBody() {}
-
 var traceparent = regexp.MustCompile(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
 
 // traceContext is the W3C trace context for WordPress. The message's own wins over the request's headers.

@@ -137,22 +137,12 @@ func callParams(name string, args schema.Args) schema.Args {
 	return schema.Args{"name": schema.Quote(name), "arguments": args.JSON()}
 }
 
-// callTool makes an agent's call. Nothing is sent, not even a handshake, until a change has passed the gate.
+// callTool makes an agent's call.
 func (p *peer) callTool(ctx context.Context, c *tools.Call, name string, args schema.Args) (schema.Args, error) {
-	if !c.Tool.Hints.ReadOnly {
-		if err := c.Gate.Commit(ctx); err != nil {
-			return nil, err
-		}
-	}
-	sent := false
 	do := func(wp wordpress.Client, req wordpress.Request) (*wordpress.Response, error) {
-		sent = !c.Tool.Hints.ReadOnly
 		return request(ctx, c, wp, req)
 	}
 	result, err := p.call(ctx, c.Caller, do, c.WP, "tools/call", callParams(name, args))
-	if fault, ok := errors.AsType[*wordpress.Fault](err); ok && fault.Cause == reasonServer {
-		fault.Unknown = sent // The server may have made the change before it failed.
-	}
 	if kind := optionalText(result["resultType"]); err == nil && kind != "" && kind != "complete" {
 		return nil, tools.Fail(reasonServer, "The plugin's MCP server wants a further exchange (%.40s), which the gateway does not relay.", kind)
 	}

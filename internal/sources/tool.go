@@ -98,14 +98,14 @@ func (o *offered) tool(name string, guards []*Guard) *tools.Tool {
 		return taken
 	})
 	t.Input = o.input.With(own...)
-	t.Run = func(ctx context.Context, c *tools.Call) (tools.Result, error) { return o.run(ctx, c, own) }
+	t.Run = func(_ context.Context, c *tools.Call) (tools.Result, error) { return o.plan(c, own) }
 	return t
 }
 
 var confirmSQL = schema.Boolean(tools.ConfirmArg.Name, "Must be true for SQL that destroys data. Ask the person first.")
 
-// run makes the call. own are the gateway's arguments, which the plugin does not get.
-func (o *offered) run(ctx context.Context, c *tools.Call, own []schema.Property) (tools.Result, error) {
+// plan makes the call one opaque step. own are the gateway's arguments, which the plugin does not get.
+func (o *offered) plan(c *tools.Call, own []schema.Property) (tools.Result, error) {
 	args := maps.Clone(c.Args)
 	for _, p := range own {
 		delete(args, p.Name)
@@ -122,16 +122,16 @@ func (o *offered) run(ctx context.Context, c *tools.Call, own []schema.Property)
 	if o.shared {
 		c.Detail = strings.TrimPrefix(c.Detail+"; shared credential", "; ")
 	}
-	c.Preview = func() tools.Preview {
-		shown := args.JSON()
-		_ = shown.Indent() // Checked arguments are valid.
-		return tools.Preview{Summary: "Run the " + o.source, After: string(shown)}
-	}
-	result, err := o.send(ctx, c, args)
-	if err != nil {
-		return result, err
-	}
-	return masked(result, exposure)
+	step := &tools.Step{Change: tools.Change{Summary: "Run the " + o.source}, Harmless: c.Tool.Hints.ReadOnly}
+	return tools.Opaque(step, func(ctx context.Context, wp wordpress.Client) (tools.Result, error) {
+		applying := *c
+		applying.WP = wp
+		result, err := o.send(ctx, &applying, args)
+		if err != nil {
+			return result, err
+		}
+		return masked(result, exposure)
+	})
 }
 
 // request sends a tool's request. The verb does not say whether it changes anything: the tool's hints do.

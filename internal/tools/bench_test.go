@@ -7,10 +7,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
@@ -38,15 +36,18 @@ func cannedDraft(content string) []byte {
 
 func benchmarkCall(b *testing.B, site cannedSite, name, arguments, wantError string) {
 	b.Helper()
-	base, raw := changeTestCall(b), []byte(arguments)
+	engine := testEngine(b, site)
+	base, raw := &Call{Site: Site{History: *engine.History}, User: &wordpress.User{ID: 2}, WP: engine.WP, Locks: engine.Locks}, []byte(arguments)
 	base.Tool, base.Access = Builtin().Find(name), &policy.Access{Allowed: policy.All, Granted: policy.All, Trusted: true}
-	base.WP = wordpress.Client{Home: new(url.URL), Transport: site, Timeout: time.Minute, Slots: wordpress.NewSlots(1)}
 	b.ReportAllocs()
 	for b.Loop() {
 		c := *base
 		var err error
 		if c.Args, err = c.Tool.Input.Check(raw); err == nil {
-			_, err = c.Tool.Run(b.Context(), &c)
+			plan := c.Plan(b.Context())
+			if err = plan.Err; err == nil {
+				_, err = engine.Apply(b.Context(), plan.Steps)
+			}
 		}
 		if (err == nil) != (wantError == "") || !strings.Contains(fmt.Sprint(err), wantError) {
 			b.Fatal(err)
@@ -89,7 +90,7 @@ func BenchmarkLargeUpload(b *testing.B) {
 		b.Run(fmt.Sprint(megabytes), func(b *testing.B) {
 			data := base64.StdEncoding.EncodeToString(bytes.Repeat([]byte{0, 1, 254, 255}, megabytes<<18))
 			b.SetBytes(int64(megabytes << 20))
-			benchmarkCall(b, cannedSite{http.MethodPost: []byte(`{"id":1}`)}, "upload_media", `{"filename":"a.pdf","data":"`+data+`"}`, "")
+			benchmarkCall(b, cannedSite{http.MethodPost: []byte(`{"id":1,"title":"a"}`)}, "upload_media", `{"filename":"a.pdf","data":"`+data+`"}`, "")
 		})
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 )
@@ -30,6 +31,17 @@ const (
 	changeCopyKind  = "change_copy"
 )
 
+// History holds a site's undo copies, and the values that later calls build on.
+type History struct {
+	URL   string
+	Store store.Store
+	Keys  *keyring.Ring
+	Memo  *Memo
+}
+
+// Key names a value of the site's in the store.
+func (s *History) Key(kind, id string) store.Key { return store.Key{Site: s.URL, Kind: kind, ID: id} }
+
 // changeEntry lists a stored change, or with no Tool a kept value. Only its label holds content, and that is sealed.
 type changeEntry struct {
 	ID       string    `json:"id"`
@@ -44,8 +56,8 @@ type changeEntry struct {
 	Cost     int64     `json:"cost"`
 }
 
-func newChangeEntry(c *Call) *changeEntry {
-	return &changeEntry{ID: "chg_" + strings.ToLower(rand.Text()[:16]), Time: time.Now().UTC(), User: c.User.ID, Tool: c.Tool.Name}
+func newChangeEntry(user int, tool string) *changeEntry {
+	return &changeEntry{ID: "chg_" + strings.ToLower(rand.Text()[:16]), Time: time.Now().UTC(), User: user, Tool: tool}
 }
 
 func (e *changeEntry) visibleTo(user *wordpress.User) bool {
@@ -58,39 +70,43 @@ func (e *changeEntry) life() time.Duration {
 
 // changePurpose ties a sealed value to its site, its change and its user, so that an edit of the
 // store cannot hand one user's copy to another.
-func (s *Site) changePurpose(part string, e *changeEntry) string {
+func (s *History) changePurpose(part string, e *changeEntry) string {
 	return fmt.Sprintf("change %s %s %s %d", part, s.URL, e.ID, e.User)
 }
 
 // saveChange stores the change under the entry, in place of any earlier form, and sets its Version.
-func (s *Site) saveChange(ctx context.Context, entry *changeEntry, change *Change) (err error) {
+func (s *History) saveChange(ctx context.Context, entry *changeEntry, change *Change) (err error) {
 	change.Version = digestFields(change.After)
 	kept := *change
 	kept.Before, kept.After = changedFields(change.Before, change.After)
-	entry.Target, entry.Private, entry.Final = change.target(), change.Private, change.Final != ""
+	entry.Target, entry.Private, entry.Final = change.Target(), change.Private, change.Final != ""
 	if entry.Label, err = s.Keys.Seal(ctx, s.changePurpose("label", entry), []byte(change.Summary)); err != nil {
 		return err
 	}
 	return saveCopy(ctx, s, entry, s.changePurpose("copy", entry), kept)
 }
 
-// keep stores a value that later calls build on, such as a proposal. It lives and is pruned like the user's changes.
-func keep[T any](ctx context.Context, c *Call, name string, value T) error {
-	return saveCopy(ctx, &c.Site, &changeEntry{ID: name, Time: time.Now().UTC(), User: c.User.ID}, c.Site.keptPurpose(name), value)
+// keep stores a value that later calls build on, such as a proposal, or drops it if it is nil. It lives and is pruned like
+// the user's changes.
+func (s *History) keep(ctx context.Context, user int, name string, value Fields) error {
+	if value == nil {
+		return s.dropChange(ctx, name)
+	}
+	return saveCopy(ctx, s, &changeEntry{ID: name, Time: time.Now().UTC(), User: user}, s.keptPurpose(name), value)
 }
 
 // loadKept returns nil where nothing is kept.
-func loadKept[T any](ctx context.Context, c *Call, name string) (*T, error) {
-	value, err := loadCopy[T](ctx, &c.Site, name, c.Site.keptPurpose(name))
+func loadKept[T any](ctx context.Context, s *History, name string) (*T, error) {
+	value, err := loadCopy[T](ctx, s, name, s.keptPurpose(name))
 	if errors.Is(err, store.ErrNotFound) {
 		err = nil
 	}
 	return value, err
 }
 
-func (s *Site) keptPurpose(name string) string { return "kept " + s.URL + " " + name }
+func (s *History) keptPurpose(name string) string { return "kept " + s.URL + " " + name }
 
-func loadCopy[T any](ctx context.Context, s *Site, id, purpose string) (*T, error) {
+func loadCopy[T any](ctx context.Context, s *History, id, purpose string) (*T, error) {
 	sealed, err := s.Store.Get(ctx, s.Key(changeCopyKind, id))
 	if err != nil {
 		return nil, err
@@ -103,7 +119,7 @@ func loadCopy[T any](ctx context.Context, s *Site, id, purpose string) (*T, erro
 	return value, json.Unmarshal(plain, value, replyOptions)
 }
 
-func saveCopy[T any](ctx context.Context, s *Site, entry *changeEntry, purpose string, value T) error {
+func saveCopy[T any](ctx context.Context, s *History, entry *changeEntry, purpose string, value T) error {
 	plain, err := json.Marshal(value, replyOptions)
 	if err != nil {
 		return fmt.Errorf("encoding a copy: %w", err)
@@ -124,16 +140,40 @@ func saveCopy[T any](ctx context.Context, s *Site, entry *changeEntry, purpose s
 	return writes.Wait()
 }
 
-func (s *Site) saveChangeEntry(ctx context.Context, entry *changeEntry) error {
+func (s *History) saveChangeEntry(ctx context.Context, entry *changeEntry) error {
 	return store.Save(ctx, s.Store, s.Key(changeEntryKind, entry.ID), entry, entry.life())
 }
 
-func (s *Site) dropChange(ctx context.Context, id string) error {
+// markUndone notes which change undid another, for lists. Whether a change can be undone goes by what WordPress holds.
+func (s *History) markUndone(ctx context.Context, id, by string) {
+	if entry, err := store.Load[*changeEntry](ctx, s.Store, s.Key(changeEntryKind, id)); err == nil {
+		entry.UndoneBy = by
+		_ = s.saveChangeEntry(ctx, entry)
+	}
+}
+
+// followUndos clears the entry's UndoneBy if that undo has itself been undone, so that the change stands again.
+func (s *History) followUndos(ctx context.Context, entry *changeEntry) {
+	const longest = 100
+	undone := false
+	for next, n := entry, 0; next.UndoneBy != "" && n < longest; n++ {
+		undone = !undone
+		var err error
+		if next, err = store.Load[*changeEntry](ctx, s.Store, s.Key(changeEntryKind, next.UndoneBy)); err != nil {
+			break
+		}
+	}
+	if !undone {
+		entry.UndoneBy = ""
+	}
+}
+
+func (s *History) dropChange(ctx context.Context, id string) error {
 	return errors.Join(s.Store.Delete(ctx, s.Key(changeCopyKind, id)), s.Store.Delete(ctx, s.Key(changeEntryKind, id)))
 }
 
 // loadChange answers alike for a change that is not there and one that is somebody else's.
-func (s *Site) loadChange(ctx context.Context, viewer *wordpress.User, id string) (*changeEntry, *Change, error) {
+func (s *History) loadChange(ctx context.Context, viewer *wordpress.User, id string) (*changeEntry, *Change, error) {
 	id = strings.ToLower(id)
 	entry, err := store.Load[*changeEntry](ctx, s.Store, s.Key(changeEntryKind, id))
 	var change *Change
@@ -147,7 +187,7 @@ func (s *Site) loadChange(ctx context.Context, viewer *wordpress.User, id string
 }
 
 // changeEntries lists the site's changes, newest first.
-func (s *Site) changeEntries(ctx context.Context) ([]*changeEntry, error) {
+func (s *History) changeEntries(ctx context.Context) ([]*changeEntry, error) {
 	entries, err := store.List[*changeEntry](ctx, s.Store, s.URL, changeEntryKind)
 	slices.SortFunc(entries, func(a, b *changeEntry) int { return b.Time.Compare(a.Time) })
 	return entries, err
@@ -155,7 +195,7 @@ func (s *Site) changeEntries(ctx context.Context) ([]*changeEntry, error) {
 
 // makeRoomForChange keeps the site within its budget. Each node counts what it adds, and reads the
 // true sum once a minute, so a change costs no scan.
-func (s *Site) makeRoomForChange(ctx context.Context, cost int64) error {
+func (s *History) makeRoomForChange(ctx context.Context, cost int64) error {
 	used, err := Remember(s.Memo, "change bytes", time.Minute, func() (*atomic.Int64, error) {
 		used := new(atomic.Int64)
 		sum, err := s.pruneChanges(ctx, changeBudget)
@@ -175,7 +215,7 @@ func (s *Site) makeRoomForChange(ctx context.Context, cost int64) error {
 
 // pruneChanges drops copies until at most budget bytes are left, and returns how many are. The
 // oldest of whoever holds the most goes first, so one busy agent cannot push out everybody's.
-func (s *Site) pruneChanges(ctx context.Context, budget int64) (int64, error) {
+func (s *History) pruneChanges(ctx context.Context, budget int64) (int64, error) {
 	entries, err := s.changeEntries(ctx)
 	if err != nil {
 		return 0, err

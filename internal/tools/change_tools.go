@@ -3,6 +3,7 @@ package tools
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -36,7 +37,7 @@ var _ = declare(Tool{
 })
 
 // An undoer reverses a stored change. It reads the thing, checks it with Change.untouched, and
-// goes through the same checks and the same Call.apply as a tool would.
+// plans the reverse change as a tool would.
 type undoer func(ctx context.Context, c *Call, change *Change) (Result, error)
 
 // undoers go by a change's kind. Each resource adds its own.
@@ -47,17 +48,23 @@ func undoChange(ctx context.Context, c *Call) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	c.Target = change.target()
+	c.Target = change.Target()
 	if change.Final != "" {
 		return Result{}, Fail("not_undoable", "This change cannot be undone. %s", change.Final)
 	}
-	if entry.UndoneBy != "" {
-		return Result{}, Fail("already_undone", "This change has been undone. To make it again, undo %s.", entry.UndoneBy)
-	}
 	result, err := undoers[change.Kind](ctx, c, change)
-	if err == nil {
-		entry.UndoneBy = c.Change
-		_ = c.Site.saveChangeEntry(context.WithoutCancel(ctx), entry) // Unmarked, a second undo is still refused as stale.
+	if result.plan != nil {
+		for _, step := range result.plan.Steps {
+			step.Undoes = entry.ID
+		}
+		return result, err
+	}
+	// What was made and then undone is gone or in the trash, which looks like any later edit.
+	_, gone := errors.AsType[*wordpress.Error](err)
+	own, _ := errors.AsType[*Error](err)
+	moved := change.Before == nil && (gone || own != nil && (own.Reason == "edited_since" || own.Reason == reasonNotFound))
+	if c.Site.followUndos(ctx, entry); entry.UndoneBy != "" && (moved || errors.Is(err, errAlreadyUndone)) {
+		err = fmt.Errorf("%w To make it again, undo %s", errAlreadyUndone, entry.UndoneBy)
 	}
 	return result, err
 }
@@ -74,6 +81,7 @@ func (s *Site) ViewChange(ctx context.Context, viewer *wordpress.User, id string
 	if err != nil {
 		return ChangeView{}, err
 	}
+	s.followUndos(ctx, entry)
 	return ChangeView{Preview: change.preview(exposure), Undoable: entry.undoable()}, nil
 }
 
@@ -155,7 +163,7 @@ func markPrivateNow(ctx context.Context, c *Call, entries []*changeEntry, delete
 		if _, seen := open[e.postID()]; seen {
 			continue
 		}
-		change, err := loadCopy[Change](ctx, &c.Site, e.ID, c.Site.changePurpose("copy", e))
+		change, err := loadCopy[Change](ctx, &c.Site.History, e.ID, c.Site.changePurpose("copy", e))
 		if errors.Is(err, store.ErrUnavailable) {
 			return err
 		} else if err == nil { // One damaged or pruned copy must not hide the list.
@@ -176,7 +184,7 @@ func markPrivateNow(ctx context.Context, c *Call, entries []*changeEntry, delete
 			return err
 		}
 		for id, p := range posts {
-			if err := recallTrashed(ctx, c, p); err != nil {
+			if err := classify(ctx, c, p); err != nil {
 				return err
 			}
 			open[id] = !p.private()
@@ -204,6 +212,7 @@ func changeTarget(given string) (string, error) {
 }
 
 func describeChange(ctx context.Context, c *Call, e *changeEntry) changeItem {
+	c.Site.followUndos(ctx, e)
 	item := changeItem{
 		ID: e.ID, ChangeID: e.ID, Time: e.Time.Format(time.RFC3339), User: e.User, Tool: e.Tool, Target: e.Target,
 		Undoable: e.undoable(), UndoneBy: e.UndoneBy,
@@ -237,7 +246,7 @@ func showChange(ctx context.Context, c *Call) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	c.Target = change.target()
+	c.Target = change.Target()
 	if err := needToShow(ctx, c, change); err != nil {
 		return Result{}, err
 	}

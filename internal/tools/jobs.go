@@ -7,14 +7,27 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
 // Jobs runs one caller's calls in the background.
 type Jobs interface {
-	Start(ctx context.Context, tool string, arguments jsontext.Value) (Result, error)
-	Status(ctx context.Context, id string) (Result, error)
-	Cancel(ctx context.Context, id string) (Result, error)
+	// CheckJob refuses at once what the job would be refused anyway, and gives its tool.
+	CheckJob(ctx context.Context, tool string, arguments jsontext.Value) (*Tool, error)
+	StartJob(ctx context.Context, tool string, arguments jsontext.Value) (Result, error)
+	JobStatus(ctx context.Context, id string) (Result, error)
+	CancelJob(ctx context.Context, id string) (Result, error)
+}
+
+// Opaque plans a call whose one step the gateway cannot see into. run gives the call's result.
+func Opaque(step *Step, run func(ctx context.Context, wp wordpress.Client) (Result, error)) (Result, error) {
+	var result Result
+	step.Opaque = func(ctx context.Context, wp wordpress.Client) (err error) {
+		result, err = run(ctx, wp)
+		return err
+	}
+	return Planned(func(Outcomes) (Result, error) { return result, nil }, step)
 }
 
 var jobIDArg = schema.Identifier("id", "The job's id, from job_start.").MaxLength(64).Require()
@@ -34,7 +47,14 @@ var _ = declare(Tool{
 		if slices.Contains([]string{"job_start", "job_status", "job_cancel"}, name) {
 			return Result{}, BadArgument("tool", "a job cannot start, check or cancel another job.")
 		}
-		return c.Gate.Jobs().Start(ctx, name, c.Args["arguments"])
+		tool, err := c.Gateway.CheckJob(ctx, name, c.Args["arguments"])
+		if err != nil {
+			return Result{}, err
+		}
+		step := &Step{Change: Change{Summary: "Start " + name + " as a job"}, Harmless: tool.Hints.ReadOnly, Local: true}
+		return Opaque(step, func(ctx context.Context, _ wordpress.Client) (Result, error) {
+			return c.Gateway.StartJob(ctx, name, c.Args["arguments"])
+		})
 	},
 })
 
@@ -44,7 +64,7 @@ var _ = declare(Tool{
 	Tier:        policy.Read, Hints: Reads,
 	Args: []schema.Property{jobIDArg},
 	Run: func(ctx context.Context, c *Call) (Result, error) {
-		return c.Gate.Jobs().Status(ctx, c.Args.String("id"))
+		return c.Gateway.JobStatus(ctx, c.Args.String("id"))
 	},
 })
 
@@ -53,7 +73,10 @@ var _ = declare(Tool{
 	Description: "Stop a job. A change that has already been sent to WordPress runs to its end, and job_status then has its result.",
 	Tier:        policy.Read, Hints: Hints{Idempotent: true},
 	Args: []schema.Property{jobIDArg},
-	Run: func(ctx context.Context, c *Call) (Result, error) {
-		return c.Gate.Jobs().Cancel(ctx, c.Args.String("id"))
+	Run: func(_ context.Context, c *Call) (Result, error) {
+		step := &Step{Change: Change{Summary: "Cancel a job"}, Harmless: true, Local: true}
+		return Opaque(step, func(ctx context.Context, _ wordpress.Client) (Result, error) {
+			return c.Gateway.CancelJob(ctx, c.Args.String("id"))
+		})
 	},
 })

@@ -17,6 +17,7 @@ type postEdit struct {
 	id       int
 	fields   []string // all that the edit may write
 	exact    bool     // see postWrite
+	trashing bool
 }
 
 func editOfArgs(c *Call, fields ...string) postEdit {
@@ -24,25 +25,25 @@ func editOfArgs(c *Call, fields ...string) postEdit {
 }
 
 // lockPost keeps two edits from both building on the same text.
-func lockPost(ctx context.Context, c *Call, id int) (unlock func(), err error) {
-	return c.lockThing(ctx, "post:"+strconv.Itoa(id))
-}
+func lockPost(ctx context.Context, c *Call, id int) error { return c.Locks.Take(ctx, postTarget(id)) }
 
-// run reads the post under its lock, lets plan say what to send, and writes it or proposes it.
+func postTarget(id int) string { return "post:" + strconv.Itoa(id) }
+
+// run reads the post under its lock, lets plan say what to send, and plans a write or a proposal.
 func (e postEdit) run(ctx context.Context, c *Call, plan func(*postWrite) error) (Result, error) {
-	unlock, err := lockPost(ctx, c, e.id)
-	if err != nil {
-		return Result{}, err
-	}
-	defer unlock()
 	w := &postWrite{scope: postScope(e.fields), exact: e.exact}
-	if w.post, err = readPost(ctx, c, e.typeName, e.id, w.scope...); err != nil {
+	var err error
+	if e.trashing { // First, so that the post's own read is the last.
+		if w.hidden, err = newTrashRecord(ctx, c, e.id, "all"); err != nil {
+			return Result{}, err
+		}
+	}
+	if err = w.read(ctx, c, e.typeName, e.id); err != nil {
 		return Result{}, err
 	}
 	var pending *proposal
 	if proposes(c, w.post) && !e.exact {
-		// A second read spares every edit of a draft the cost of the excerpt.
-		if w.post, pending, err = readProposed(ctx, c, w.post.kind.Name, e.id, w.scope); err != nil {
+		if pending, err = w.readProposed(ctx, c); err != nil {
 			return Result{}, err
 		}
 	}
@@ -62,12 +63,12 @@ func (e postEdit) run(ctx context.Context, c *Call, plan func(*postWrite) error)
 	case w.post.Status == statusTrash && !w.sent.Has("status"):
 		return Result{}, Fail("in_trash", "Post %d is in the trash. Bring it back with restore_post first.", e.id)
 	case pending != nil && isLive(w.post.Status) && w.onlyTexts():
-		return pending.propose(ctx, c, w)
+		return pending.propose(c, w)
 	}
 	if err := w.check(ctx, c); err != nil {
 		return Result{}, err
 	}
-	return w.apply(ctx, c)
+	return w.plan(ctx, c)
 }
 
 type postUnchanged struct {
@@ -109,9 +110,10 @@ func (w *postWrite) onlyTexts() bool {
 
 func undoPost(ctx context.Context, c *Call, change *Change) (Result, error) {
 	edit := postEdit{typeName: change.Type, id: change.postID(), fields: change.Scope, exact: true}
+	edit.trashing = change.Before == nil || change.Before.String("status") == statusTrash
 	return edit.run(ctx, c, func(w *postWrite) error {
 		w.sent = maps.Clone(change.Before)
-		if change.Before == nil || change.Before.String("status") == statusTrash {
+		if edit.trashing {
 			w.sent = Fields{"status": schema.Quote(statusTrash)}
 		}
 		return change.untouched(w.post.state(change.Scope))

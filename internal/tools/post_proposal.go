@@ -30,6 +30,7 @@ type proposal struct {
 
 	live     Fields   // the post's own texts
 	outdated []string // fields whose proposed text was dropped
+	taken    bool     // the user's autosave holds a person's work
 }
 
 // proposedText holds for as long as the live text is the one that it was made from.
@@ -46,22 +47,27 @@ func proposes(c *Call, p *post) bool {
 
 func proposalName(c *Call, p *post) string { return fmt.Sprintf("proposal %d %d", p.ID, c.User.ID) }
 
-// readProposed reads a post with all that a proposal needs, and with the proposed texts in place.
-func readProposed(ctx context.Context, c *Call, typeName string, id int, more []string) (*post, *proposal, error) {
-	p, err := readPost(ctx, c, typeName, id, slices.Concat(more, proposalReads)...)
-	if err != nil {
-		return nil, nil, err
+// readProposed reads the post again with all that a proposal needs, and puts the proposed texts in place. Reading twice
+// spares every edit of a draft the cost of the excerpt.
+func (w *postWrite) readProposed(ctx context.Context, c *Call) (*proposal, error) {
+	autosaves, err := wordpress.Get[[]post](ctx, c.WP, w.post.route()+"/autosaves", url.Values{"context": {"edit"}, "_fields": {revisionFields}})
+	if err != nil && !wordpress.Refused(err, "rest_no_route") { // Without the route the copy fails too, and says so.
+		return nil, err
 	}
-	pending, err := loadProposal(ctx, c, p)
+	if err := w.read(ctx, c, w.post.kind.Name, w.post.ID, proposalReads...); err != nil {
+		return nil, err
+	}
+	pending, err := loadProposal(ctx, c, w.post)
 	if err == nil {
-		pending.overlay(p)
+		pending.overlay(w.post)
+		pending.taken = slices.ContainsFunc(autosaves, func(autosave post) bool { return pending.isUnsavedWork(c, w.post, &autosave) })
 	}
-	return p, pending, err
+	return pending, err
 }
 
 // loadProposal returns an empty proposal where there is none.
 func loadProposal(ctx context.Context, c *Call, p *post) (*proposal, error) {
-	pending, err := loadKept[proposal](ctx, c, proposalName(c, p))
+	pending, err := loadKept[proposal](ctx, &c.Site.History, proposalName(c, p))
 	return cmp.Or(pending, &proposal{Texts: map[string]proposedText{}}), err
 }
 
@@ -85,43 +91,41 @@ func (pr *proposal) overlay(p *post) (shown bool) {
 	return shown
 }
 
-// propose keeps the write as a proposal, and copies it to the user's autosave.
-func (pr *proposal) propose(ctx context.Context, c *Call, w *postWrite) (Result, error) {
+// propose plans to keep the write as a proposal, and to copy it to the user's autosave.
+func (pr *proposal) propose(c *Call, w *postWrite) (Result, error) {
 	if err := w.checkTexts(c); err != nil {
 		return Result{}, err
 	}
 	p := w.post
-	free, err := pr.autosaveIsFree(ctx, c, p)
-	if err != nil {
-		return Result{}, err
-	}
-	result := postChanged{Type: p.kind.Name, Status: p.Status, Proposal: true, Autosave: new(false)}
-	change := &Change{
+	keep := &Step{Source: w.source, Keep: proposalName(c, p), Change: Change{
 		Kind: "proposal", Type: p.kind.Name, Thing: strconv.Itoa(p.ID), Summary: "Propose an edit of " + p.label(),
 		Before: p.state(proposalFields), Sent: w.sent,
+	}}
+	pr.take(p, w.sent)
+	keep.Body = toFields(pr)
+	steps, autosave := Steps{keep}, autosaveStep(w)
+	if !pr.taken {
+		// If the last step fails, the next edit takes the autosave for a person's, and leaves it alone.
+		steps = append(steps, autosave, &Step{
+			Change: Change{Summary: "Note the autosave as the gateway's own"},
+			Keep:   keep.Keep, Body: keep.Body, Uses: []Use{{Step: 1, From: FromVersion, Into: "autosave"}}, Auxiliary: true, Optional: true,
+		})
 	}
-	var differences []Difference
-	result.Changed, err = c.apply(ctx, change, func() (Fields, error) {
-		pr.take(p, w.sent)
-		if err := keep(ctx, c, proposalName(c, p), pr); err != nil {
-			return nil, err
+	return Planned(func(outcomes Outcomes) (Result, error) {
+		result := postChanged{
+			Changed: c.changed(outcomes.Of(keep)), Type: p.kind.Name, Status: p.Status, Version: p.version().String(), Proposal: true, Autosave: new(false),
+			Note: "Not copied to WordPress, because this user has unsaved work on the post in the block editor. It will be with your next edit once they have saved.",
 		}
-		result.Note = "Not copied to WordPress, because this user has unsaved work on the post in the block editor. It will be with your next edit once they have saved."
-		if free {
-			differences, result.Note, *result.Autosave = pr.copyToAutosave(ctx, c, p)
+		if !pr.taken {
+			result.Differences, result.Note, *result.Autosave = pr.describeCopy(c, outcomes.Of(autosave))
 		}
-		return p.state(proposalFields), nil
-	})
-	if err != nil {
-		return Result{}, err
-	}
-	result.Differences, result.Version = differences, p.version().String()
-	result.Note = "The live post is unchanged: without the publish tier this is a proposal, which further edits build on. " + result.Note
-	if pr.outdated != nil {
-		result.warn(fmt.Sprintf("Somebody saved the post since your last proposal, so that one's %v was set aside. list_changes still shows it.", pr.outdated))
-	}
-	result.warn(w.markdownWarning())
-	return Reply(result)
+		result.Note = "The live post is unchanged: without the publish tier this is a proposal, which further edits build on. " + result.Note
+		if pr.outdated != nil {
+			result.warn(fmt.Sprintf("Somebody saved the post since your last proposal, so that one's %v was set aside. list_changes still shows it.", pr.outdated))
+		}
+		result.warn(w.markdownWarning())
+		return Reply(result)
+	}, steps...)
 }
 
 // take adds texts to the proposal and to the post that shows it.
@@ -137,63 +141,53 @@ func (pr *proposal) take(p *post, sent Fields) {
 	}
 }
 
-// autosaveIsFree reports whether the user's one autosave of the post can be written without losing a person's work.
-func (pr *proposal) autosaveIsFree(ctx context.Context, c *Call, p *post) (bool, error) {
-	autosaves, err := wordpress.Get[[]post](ctx, c.WP, p.route()+"/autosaves", url.Values{"context": {"edit"}, "_fields": {revisionFields}})
-	if wordpress.Refused(err, "rest_no_route") {
-		return true, nil // The copy fails in the same way, and says so.
-	}
-	return !slices.ContainsFunc(autosaves, func(autosave post) bool {
-		texts := autosave.state(slices.Collect(maps.Keys(pr.live)))
-		// The block editor itself throws away an autosave that is older than the post.
-		older := Fields(autosave.Others).String("modified_gmt") < Fields(p.Others).String("modified_gmt") && !p.ahead("modified_gmt")
-		spent := older || digestFields(texts) == digestFields(pr.live)
-		return Fields(autosave.Others).Int("author") == c.User.ID && digestFields(texts) != pr.Autosave && !spent
-	}), err
+// isUnsavedWork reports whether writing the user's one autosave of the post would lose what a person has in this one.
+func (pr *proposal) isUnsavedWork(c *Call, p, autosave *post) bool {
+	texts := digestFields(autosave.state(slices.Collect(maps.Keys(pr.live))))
+	// The block editor itself throws away an autosave that is older than the post.
+	older := Fields(autosave.Others).String("modified_gmt") < Fields(p.Others).String("modified_gmt") && !p.ahead("modified_gmt")
+	return Fields(autosave.Others).Int("author") == c.User.ID && texts != pr.Autosave && texts != digestFields(pr.live) && !older
 }
 
-// copyToAutosave cannot fail the call, since the gateway already keeps the proposal.
-func (pr *proposal) copyToAutosave(ctx context.Context, c *Call, p *post) (differences []Difference, note string, copied bool) {
-	texts := p.state(proposalFields)
+// autosaveStep is optional, since the gateway already keeps the proposal.
+func autosaveStep(w *postWrite) *Step {
+	texts := w.post.state(proposalFields)
 	// No status is ever sent: on a post that has just become a draft, this route would publish it.
-	body := mergeFields(texts, p.state([]string{"meta"}))
+	body := mergeFields(texts, w.post.state([]string{"meta"}))
 	if body["meta"].Kind() != '{' {
 		delete(body, "meta")
 	}
-	autosave, err := wordpress.Fetch[post](ctx, c.WP, wordpress.Request{
-		Method: http.MethodPost, Route: p.route() + "/autosaves", Query: url.Values{"_fields": {revisionFields}}, Body: body.JSON(),
-	})
-	if len(pr.Texts) == 0 && (err != nil || digestFields(autosave.state(proposalFields)) != pr.Autosave) {
+	return &Step{
+		Change: Change{Kind: "post", Summary: "Copy the proposal to an autosave", Sent: texts, Scope: slices.Collect(maps.Keys(texts))}, Source: w.source, Body: body, Auxiliary: true, Optional: true,
+		Request: wordpress.Request{Method: http.MethodPost, Route: w.post.route() + "/autosaves", Query: url.Values{"_fields": {revisionFields}}},
+	}
+}
+
+func (pr *proposal) describeCopy(c *Call, o *Outcome) (differences []Difference, note string, copied bool) {
+	switch {
+	case len(pr.Texts) == 0 && (o.Err != nil || o.Version != pr.Autosave):
 		// WordPress 6.1 drops an autosave that equals the post, and says so with an error.
 		return nil, "It is now the same as the live post.", false
+	case o.Err != nil:
+		return nil, "It could not be copied to an autosave: " + c.exposure().Addresses(o.Err.Error()), false
 	}
-	if err != nil {
-		return nil, "It could not be copied to an autosave: " + c.exposure().Addresses(err.Error()), false
-	}
-	stored := autosave.state(slices.Collect(maps.Keys(texts)))
-	pr.Autosave = digestFields(stored)
-	// If this fails, the next edit takes the autosave for a person's, and leaves it alone.
-	_ = keep(context.WithoutCancel(ctx), c, proposalName(c, p), pr)
-	return compareStored(texts, stored, maps.Clone), "The block editor offers it to the post's owner as an autosave.", true
+	return compareStored(o.Sent, o.After, maps.Clone), "The block editor offers it to the post's owner as an autosave.", true
 }
 
 func undoProposal(ctx context.Context, c *Call, change *Change) (Result, error) {
-	id := change.postID()
-	unlock, err := lockPost(ctx, c, id)
+	w := &postWrite{scope: postScope(nil), sent: change.Before, exact: true}
+	if err := w.read(ctx, c, change.Type, change.postID()); err != nil {
+		return Result{}, err
+	}
+	pending, err := w.readProposed(ctx, c)
 	if err != nil {
 		return Result{}, err
 	}
-	defer unlock()
-	p, pending, err := readProposed(ctx, c, change.Type, id, nil)
-	if err != nil {
+	if w.before = w.post.state(proposalFields); !isLive(w.post.Status) {
+		w.before = nil // On a draft, an autosave would overwrite the post.
+	}
+	if err := change.untouched(w.before); err != nil {
 		return Result{}, err
 	}
-	before := p.state(proposalFields)
-	if !isLive(p.Status) {
-		before = nil // On a draft, an autosave would overwrite the post.
-	}
-	if err := change.untouched(before); err != nil {
-		return Result{}, err
-	}
-	return pending.propose(ctx, c, &postWrite{post: p, before: before, sent: change.Before, exact: true})
+	return pending.propose(c, w)
 }

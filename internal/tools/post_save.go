@@ -2,6 +2,7 @@ package tools
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -78,7 +79,7 @@ func createPost(ctx context.Context, c *Call) (Result, error) {
 	if err := write.check(ctx, c); err != nil {
 		return Result{}, err
 	}
-	return write.apply(ctx, c)
+	return write.plan(ctx, c)
 }
 
 func updatePost(ctx context.Context, c *Call) (Result, error) {
@@ -101,7 +102,7 @@ func updatePost(ctx context.Context, c *Call) (Result, error) {
 		}
 		edit.fields = append(edit.fields, taxonomy.Field)
 	}
-	return edit.run(ctx, c, func(w *postWrite) (err error) {
+	result, err := edit.run(ctx, c, func(w *postWrite) (err error) {
 		if sent.Has("content") {
 			if err := refuseOnePart(w.post.Content.String(), sent.String("content")); err != nil {
 				return err
@@ -111,4 +112,9 @@ func updatePost(ctx context.Context, c *Call) (Result, error) {
 		w.terms, err = chooseTerms(ctx, c, w.post.kind)
 		return err
 	})
+	if errors.Is(err, ErrOffline) {
+		// The arguments need at least what they would of an empty draft.
+		_ = (&postWrite{post: &post{kind: typePost, Status: statusDraft}, sent: sent}).check(ctx, c)
+	}
+	return result, err
 }

@@ -22,7 +22,9 @@ var _ = declare(Tool{
 	Description: "Move a post to the trash, from which restore_post brings it back. A live or scheduled post needs the publish tier.",
 	Args:        []schema.Property{postIDArg, typeArg},
 	Run: func(ctx context.Context, c *Call) (Result, error) {
-		return editOfArgs(c, "status").run(ctx, c, func(w *postWrite) error {
+		edit := editOfArgs(c, "status")
+		edit.trashing = true
+		return edit.run(ctx, c, func(w *postWrite) error {
 			w.sent = Fields{"status": schema.Quote(statusTrash)}
 			return nil
 		})
@@ -60,17 +62,12 @@ var _ = declare(Tool{
 })
 
 func deletePost(ctx context.Context, c *Call) (Result, error) {
-	unlock, err := lockPost(ctx, c, c.Args.Int("id"))
+	w := &postWrite{scope: postScope([]string{"excerpt", "date"})}
+	err := w.read(ctx, c, c.Args.String("type"), c.Args.Int("id"))
 	if err != nil {
 		return Result{}, err
 	}
-	defer unlock()
-	scope := postScope([]string{"excerpt", "date"})
-	p, err := readPost(ctx, c, c.Args.String("type"), c.Args.Int("id"), scope...)
-	if err != nil {
-		return Result{}, err
-	}
-	why := "This would delete a post that is live or scheduled."
+	p, why := w.post, "This would delete a post that is live or scheduled."
 	if !isLive(p.Status) {
 		why, err = draftShows(ctx, c, p, true, false)
 	}
@@ -80,16 +77,14 @@ func deletePost(ctx context.Context, c *Call) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	changed, err := c.apply(ctx, &Change{
-		Kind: "post", Type: p.kind.Name, Thing: strconv.Itoa(p.ID), Summary: "Delete " + p.label() + " for ever",
-		Before: p.state(scope),
-		Final:  "WordPress cannot bring a deleted post back. list_changes still shows its text.",
-	}, func() (Fields, error) {
-		_, err := c.WP.Do(ctx, wordpress.Request{Method: http.MethodDelete, Route: p.route(), Query: url.Values{"force": {"true"}, "_fields": {"id"}}})
-		return nil, err
+	return Planned(func(outcomes Outcomes) (Result, error) {
+		return Reply(postChanged{Changed: c.changed(outcomes[len(outcomes)-1]), Type: p.kind.Name})
+	}, &Step{
+		Change: Change{
+			Kind: "post", Type: p.kind.Name, Thing: strconv.Itoa(p.ID), Summary: "Delete " + p.label() + " for ever", Before: w.before,
+			Final: "WordPress cannot bring a deleted post back. list_changes still shows its text.",
+		},
+		Source: w.source, Proof: proofOfDeletion,
+		Request: wordpress.Request{Method: http.MethodDelete, Route: p.route(), Query: url.Values{"force": {"true"}, "_fields": {"deleted"}}},
 	})
-	if err != nil {
-		return Result{}, err
-	}
-	return Reply(postChanged{Changed: changed, Type: p.kind.Name})
 }

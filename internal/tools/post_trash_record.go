@@ -34,7 +34,7 @@ func recallTrashed(ctx context.Context, c *Call, p *post) error {
 	if p.Status != statusTrash {
 		return nil
 	}
-	record, err := loadKept[trashRecord](ctx, c, trashRecordName(p))
+	record, err := loadKept[trashRecord](ctx, &c.Site.History, trashRecordName(p))
 	if record != nil && record.Modified == p.Modified {
 		p.trashed = record
 	}
@@ -49,61 +49,61 @@ func (r *trashRecord) restorable(c *Call) bool {
 
 const restoreInAdmin = "Only Restore in wp-admin can bring this post back with its comments, so ask a person to do that."
 
-// planTrash prepares a write that moves a post into or out of the trash. It returns what must follow
-// the write, which gives a warning if it fails, or nil for any other write.
-func (w *postWrite) planTrash(ctx context.Context, c *Call, change *Change) (afterwards func(stored *post) (warning string), err error) {
-	p, settled := w.post, context.WithoutCancel(ctx)
+// planTrash adds to steps, whose last saves the post, what must follow a move into or out of the trash. warning tells what
+// of that failed.
+func (w *postWrite) planTrash(ctx context.Context, c *Call, steps Steps) (_ Steps, warning func(Outcomes) string, err error) {
+	p, save := w.post, steps[len(steps)-1]
+	note := &Step{Change: Change{Summary: "Note what the trash hides of the post"}, Keep: trashRecordName(p), Auxiliary: true, Optional: true}
+	silent := func(Outcomes) string { return "" }
 	switch {
 	case w.sent.String("status") == statusTrash:
-		record, err := newTrashRecord(ctx, c, p, "all")
-		if !record.restorable(c) {
-			change.Final = restoreInAdmin
+		if w.hidden.Status = p.Status; !w.hidden.restorable(c) {
+			save.Final = restoreInAdmin
 		}
-		return func(stored *post) string {
-			if record.Modified = stored.Modified; keep(settled, c, trashRecordName(p), record) != nil {
+		note.Body, note.Uses = toFields(w.hidden), []Use{{Step: len(steps) - 1, From: "modified", Into: "modified"}}
+		return append(steps, note), func(outcomes Outcomes) string {
+			if outcomes.Of(note).State != Applied {
 				return "The gateway's store failed, so restoring the post may take wp-admin."
 			}
-			return change.Final
-		}, err
+			return save.Final
+		}, nil
 	case p.Status != statusTrash:
-		return nil, nil
+		return steps, silent, nil
 	case p.trashed == nil:
 		// Nothing tells which of the hidden comments were approved, and which were spam.
-		hidden, err := newTrashRecord(ctx, c, p, "post-trashed")
+		hidden, err := newTrashRecord(ctx, c, p.ID, "post-trashed")
 		if err == nil && len(hidden.Comments) > 0 {
 			err = Fail("restore_in_admin", restoreInAdmin)
 		}
-		return nil, err
+		return steps, silent, err
 	case !p.trashed.restorable(c):
-		return nil, Fail("restore_in_admin", restoreInAdmin)
+		return nil, nil, Fail("restore_in_admin", restoreInAdmin)
 	}
-	return func(*post) string {
-		_ = c.Site.dropChange(settled, trashRecordName(p)) // A record that stays no longer fits the post.
-		if err := p.trashed.restoreComments(settled, c); err != nil {
-			return fmt.Sprintf("The post is back, but some of its comments are still hidden: %s Approve them with moderate_comment; it had %v.",
-				c.exposure().Addresses(err.Error()), p.trashed.Comments)
+	comments, err := p.trashed.restoreComments(ctx, c)
+	return append(append(steps, note), comments...), func(outcomes Outcomes) string {
+		for _, comment := range comments {
+			if err := outcomes.Of(comment).Err; err != nil {
+				return fmt.Sprintf("The post is back, but some of its comments are still hidden: %s Approve them with moderate_comment; it had %v.",
+					c.exposure().Addresses(err.Error()), p.trashed.Comments)
+			}
 		}
 		return ""
-	}, nil
+	}, err
 }
 
-// newTrashRecord notes a post with those of its comments that have the status.
-func newTrashRecord(ctx context.Context, c *Call, p *post, status string) (trashRecord, error) {
-	record := trashRecord{Status: p.Status, Comments: map[int]string{}}
-	resp, err := c.WP.Do(ctx, wordpress.Request{Route: commentsRoute, Query: allComments(url.Values{
-		"post": {strconv.Itoa(p.ID)}, "status": {status}, "_fields": {"id,status"},
-	})})
+// newTrashRecord notes those of a post's comments that have the status.
+func newTrashRecord(ctx context.Context, c *Call, id int, status string) (trashRecord, error) {
+	record := trashRecord{Comments: map[int]string{}}
+	comments, err := wordpress.List[Fields](ctx, c.WP, commentsRoute, allComments(url.Values{
+		"post": {strconv.Itoa(id)}, "status": {status}, "_fields": {"id,status"},
+	}))
 	if refusal, ok := errors.AsType[*wordpress.Error](err); ok && refusal.Status < http.StatusInternalServerError {
 		return record, nil // Plugins that turn comments off close the route.
 	}
-	if err != nil {
-		return record, err
-	}
-	comments, err := wordpress.Decode[[]Fields](resp)
-	for _, comment := range comments {
+	for _, comment := range comments.Items {
 		record.Comments[comment.Int("id")] = comment.String("status")
 	}
-	record.TooMany = resp.Total() > maxRestoredComments
+	record.TooMany = comments.Total > maxRestoredComments
 	return record, err
 }
 
@@ -114,9 +114,9 @@ func allComments(query url.Values) url.Values {
 	return query
 }
 
-func (r *trashRecord) restoreComments(ctx context.Context, c *Call) error {
+func (r *trashRecord) restoreComments(ctx context.Context, c *Call) (steps Steps, err error) {
 	if len(r.Comments) == 0 {
-		return nil
+		return nil, nil
 	}
 	hidden, err := wordpress.Get[[]Fields](ctx, c.WP, commentsRoute, allComments(url.Values{
 		"include": {joinIDs(slices.Sorted(maps.Keys(r.Comments)))}, "status": {"post-trashed"},
@@ -126,10 +126,7 @@ func (r *trashRecord) restoreComments(ctx context.Context, c *Call) error {
 		update := wordpress.Request{Method: http.MethodPost, Route: commentsRoute + "/" + comment.String("id"), Query: url.Values{"_fields": {"id"}}}
 		body := Fields{"status": schema.Quote(r.Comments[comment.Int("id")])}
 		keepCommenter(&update, body, comment)
-		update.Body = body.JSON()
-		if _, err := c.WP.Do(ctx, update); err != nil {
-			return err
-		}
+		steps = append(steps, &Step{Change: Change{Summary: "Restore comment " + comment.String("id")}, Request: update, Body: body, Auxiliary: true, Optional: true})
 	}
-	return err
+	return steps, err
 }

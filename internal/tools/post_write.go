@@ -2,16 +2,17 @@ package tools
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 )
 
@@ -25,6 +26,14 @@ type postChanged struct {
 	Proposal bool   `json:"proposal,omitzero"`
 	Autosave *bool  `json:"autosave,omitzero"` // whether the block editor offers the proposal
 	Note     string `json:"note,omitzero"`
+
+	CreatedTerms []createdTerm `json:"created_terms,omitempty"`
+}
+
+type createdTerm struct {
+	Taxonomy string         `json:"taxonomy"`
+	ID       jsontext.Value `json:"id"`
+	Name     string         `json:"name"`
 }
 
 // postWrite is one change to a post, or the making of one.
@@ -32,6 +41,8 @@ type postWrite struct {
 	post   *post  // as it is; with ID 0 when it is new
 	before Fields // its state; nil when it is new
 	scope  []string
+	source *Source
+	hidden trashRecord // what trashing the post would hide
 	sent   Fields
 	terms  []*termChoice
 	// exact marks an undo, which puts back what was there even if it was broken, and never becomes a proposal.
@@ -53,7 +64,7 @@ func (w *postWrite) summary() string {
 	switch status := w.sent.String("status"); {
 	case status == statusTrash:
 		verb = "Trash"
-	case status == statusFuture:
+	case status == statusFuture && w.post.Status != statusPublish:
 		verb = "Schedule"
 	case status == statusPublish:
 		verb = "Publish"
@@ -73,44 +84,112 @@ func (w *postWrite) summary() string {
 	return strings.Join(summary, ", ")
 }
 
-// apply makes the write, which check has passed.
-func (w *postWrite) apply(ctx context.Context, c *Call) (Result, error) {
-	change := &Change{
-		Kind: "post", Type: w.post.kind.Name, Summary: w.summary(), Before: w.before, Sent: w.sent,
-		Private: w.sent.String("status") == statusPrivate,
+// read locks the post, and reads the fields in scope and some more.
+func (w *postWrite) read(ctx context.Context, c *Call, typeName string, id int, more ...string) (err error) {
+	if err = lockPost(ctx, c, id); err == nil {
+		w.post, err = readPost(ctx, c, typeName, id, slices.Concat(w.scope, more)...)
+	}
+	if err != nil {
+		return err
+	}
+	w.before = w.post.state(w.scope)
+	source := Source{Kind: "post", Lock: postTarget(id), Route: w.post.route(), Query: postFieldsQuery(w.scope), Scope: w.scope}
+	w.source = source.Stamp(c.WP, w.before, w.post.saved())
+	return nil
+}
+
+// saved changes with each save of the post.
+func (p *post) saved() string { return shortDigest([]byte(p.Modified), 4) }
+
+// postIn reads an answer of WordPress's. One that is no post gives a post with ID 0.
+func postIn(answer jsontext.Value) *post {
+	p, _ := wordpress.Decode[post](&wordpress.Response{Body: answer})
+	return &p
+}
+
+func init() {
+	Kinds["post"] = Kind{State: func(answer jsontext.Value, scope []string) (Fields, string) {
+		if p := postIn(answer); p.ID != 0 {
+			return p.state(scope), p.saved()
+		}
+		return nil, ""
+	}}
+	// Another call may be quicker, or the database may take two spellings for one.
+	Kinds["term"] = Kind{Existing: func(refusal *wordpress.Error) jsontext.Value {
+		if id := FieldsOf(refusal.Data)["term_id"]; refusal.Code == "term_exists" && id != nil {
+			return Fields{"id": id}.JSON()
+		}
+		return nil
+	}}
+}
+
+// plan gives the steps of a write that check has passed: the new terms, the post, and what follows a move into or out of the trash.
+func (w *postWrite) plan(ctx context.Context, c *Call) (Result, error) {
+	save := w.step()
+	var steps Steps
+	for _, choice := range w.terms {
+		for _, name := range choice.missing {
+			save.Uses = append(save.Uses, Use{Step: len(steps), From: "id", Into: choice.taxonomy.Field})
+			steps = append(steps, newTermStep(choice.taxonomy, name))
+		}
+	}
+	steps, trashWarning, err := w.planTrash(ctx, c, append(steps, save))
+	if err != nil {
+		return Result{}, err
+	}
+	return Planned(func(outcomes Outcomes) (Result, error) {
+		result := w.result(c, outcomes, save)
+		result.warn(trashWarning(outcomes))
+		result.warn(w.markdownWarning())
+		return Reply(result)
+	}, steps...)
+}
+
+func (w *postWrite) step() *Step {
+	step := &Step{
+		Change: Change{
+			Kind: "post", Type: w.post.kind.Name, Summary: w.summary(), Before: w.before, Sent: w.sent,
+			Private: w.sent.String("status") == statusPrivate,
+		},
+		Source: w.source, Request: wordpress.Request{Method: http.MethodPost, Route: w.post.route()}, Body: w.body(),
+		SavesInParts: w.sent.Has("meta"),
 	}
 	if w.before == nil {
 		w.scope = postScope(slices.DeleteFunc(slices.Collect(maps.Keys(w.sent)), func(name string) bool { return name == "status" }))
+		step.Request.Route = w.post.kind.Route
 	} else {
-		change.Thing, change.Saved = strconv.Itoa(w.post.ID), shortDigest([]byte(w.post.Modified), 4)
+		step.Thing, step.Saved = strconv.Itoa(w.post.ID), w.post.saved()
 	}
-	change.Scope = w.scope
-	afterwards, err := w.planTrash(ctx, c, change)
-	if err != nil {
-		return Result{}, err
+	if w.sent.String("status") == statusTrash {
+		step.Request.Method, step.Body, step.Proof = http.MethodDelete, nil, proofOfTrashing
 	}
-	var stored *post
-	changed, err := c.apply(ctx, change, func() (_ Fields, err error) {
-		if stored, err = w.send(ctx, c); err != nil {
-			return nil, err
-		}
-		change.Thing = strconv.Itoa(stored.ID)
-		return stored.state(w.scope), nil
-	})
-	if err != nil {
-		return Result{}, err
+	step.Scope, step.Request.Query = w.scope, postFieldsQuery(append(slices.Clip(w.scope), "link"))
+	return step
+}
+
+func newTermStep(taxonomy Taxonomy, name string) *Step {
+	sent := Fields{"name": schema.Quote(name)}
+	return &Step{
+		Change:  Change{Kind: "term", Type: taxonomy.Name, Summary: fmt.Sprintf("Create the %s %q", taxonomy.Name, name), Sent: sent, Scope: []string{"name"}},
+		Request: wordpress.Request{Method: http.MethodPost, Route: taxonomy.Route, Query: url.Values{"_fields": {"id,name"}}}, Body: sent, Auxiliary: true,
 	}
-	result := postChanged{Changed: changed, Type: w.post.kind.Name, Status: stored.Status, Version: stored.version().String(), Link: stored.Link}
+}
+
+func (w *postWrite) result(c *Call, outcomes Outcomes, save *Step) postChanged {
+	o := outcomes.Of(save)
+	stored := postIn(o.Answer)
+	notePage(c, w.post.kind.Name, stored.ID)
+	result := postChanged{Changed: c.changed(o), Type: w.post.kind.Name, Status: stored.Status, Version: stored.version().String(), Link: stored.Link}
 	result.Differences = slices.DeleteFunc(append(result.Differences, w.unasked(stored)...), func(d Difference) bool {
 		// A new draft with a date looks like one that has none.
 		return d.Field == "date" && d.Sent == stored.Date || d.Field == "date_gmt" && d.Sent == Fields(stored.Others).String(d.Field)
 	})
-	if afterwards != nil {
-		result.warn(afterwards(stored))
+	for _, term := range outcomes {
+		if term.Kind == "term" && term.State == Applied {
+			result.CreatedTerms = append(result.CreatedTerms, createdTerm{term.Type, thingID(term.Thing), wordpress.PlainText(term.After.String("name"))})
+		}
 	}
-	result.warn(w.markdownWarning())
-	notePage(c, w.post.kind.Name, stored.ID)
-	return Reply(result)
+	return result
 }
 
 // unasked reports fields that changed without being sent. WordPress filters the whole post at each
@@ -120,45 +199,11 @@ func (w *postWrite) unasked(stored *post) []Difference {
 	return compareStored(pickFields(w.before, unsent), stored.state(unsent), maps.Clone)
 }
 
-func (w *postWrite) send(ctx context.Context, c *Call) (*post, error) {
-	for _, choice := range w.terms {
-		if choice.missing != nil {
-			if err := choice.create(ctx, c); err != nil {
-				return nil, err
-			}
-			w.sent[choice.taxonomy.Field] = choice.value()
-		}
-	}
-	req := wordpress.Request{Method: http.MethodPost, Route: w.post.route(), Query: postFieldsQuery(append(slices.Clip(w.scope), "link")), Body: w.body()}
-	if w.before == nil {
-		req.Route = w.post.kind.Route
-	} else if w.sent.String("status") == statusTrash {
-		req.Method, req.Body = http.MethodDelete, nil
-	}
-	stored, err := wordpress.Fetch[post](ctx, c.WP, req)
-	if err == nil && stored.ID == 0 {
-		err = &wordpress.Fault{Cause: errNoPost.Cause, Message: errNoPost.Message, Unknown: true}
-	}
-	return &stored, w.explain(c, err)
-}
-
-func (w *postWrite) body() jsontext.Value {
+func (w *postWrite) body() Fields {
 	body := w.sent
 	// WordPress keeps a draft from taking a live page's address only when it is sent both of these.
-	if w.before.Has("parent") && w.post.Slug != "" && (body.Has("slug") || body.Has("parent")) {
+	if w.before.Has("parent") && (body.Has("slug") || w.post.Slug != "" && body.Has("parent")) {
 		body = mergeFields(Fields{"slug": w.before["slug"], "parent": w.before["parent"]}, body)
 	}
-	return body.JSON()
-}
-
-// explain marks a refusal that may have come after the post was saved, since WordPress checks meta only then.
-func (w *postWrite) explain(c *Call, err error) error {
-	refusal, refused := errors.AsType[*wordpress.Error](err)
-	early := wordpress.Refused(err, "rest_invalid_param", "rest_cannot_create", "rest_cannot_edit", "rest_cannot_edit_others", "rest_cannot_publish",
-		"rest_cannot_assign_term", "rest_cannot_assign_sticky", "rest_invalid_author", "rest_invalid_field", "rest_post_invalid_id", "empty_content")
-	if !refused || early || !w.sent.Has("meta") {
-		return err
-	}
-	return &wordpress.Fault{Cause: "partly_saved", Unknown: true,
-		Message: c.exposure().Addresses(refusal.Error()) + " It saves a post's other fields before its meta."}
+	return body
 }

@@ -16,7 +16,7 @@ var RevealArg = schema.Boolean("reveal", "Unmask personal data. Needs the pii ti
 
 // exposure says how the call sees personal data. It is Hidden until the call has needed pii.
 func (c *Call) exposure() policy.Exposure {
-	return c.Site.Privacy.Exposure(c.Tiers().Has(policy.PII), c.Args.Bool(RevealArg.Name))
+	return c.Site.Privacy.Exposure((c.Tiers() & c.Access.Held()).Has(policy.PII), c.Args.Bool(RevealArg.Name))
 }
 
 // usePII adds pii to a read that can do without it, if the caller holds it or asks to reveal. It
@@ -55,7 +55,7 @@ func (c *Call) PluginExposure() (policy.Exposure, error) {
 // asVisitor returns a copy of the call whose requests are anonymous.
 func (c *Call) asVisitor() *Call {
 	visitor := *c
-	visitor.WP.Authorization, visitor.WP.Watcher = "", nil
+	visitor.WP.Authorization = ""
 	return &visitor
 }
 

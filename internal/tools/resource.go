@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
@@ -43,12 +45,14 @@ type resource struct {
 // resourceEdit is one change of a resource on its way to WordPress.
 type resourceEdit struct {
 	Change
+
 	undoing *Change
 	current Fields // all that was read of the thing; nil for a new one
 
 	request wordpress.Request
 	body    Fields // becomes the request's body, unless load is set
-	// load completes the request once the change is committed.
+	source  *Source
+	// load completes the request when the step is made.
 	load func(*wordpress.Request) error
 }
 
@@ -99,55 +103,67 @@ func (r *resource) undo(ctx context.Context, c *Call, change *Change) (Result, e
 	return r.change(ctx, c, e)
 }
 
-// change carries out an edit that names its Type, Thing and Sent: one read, and one write.
+// change plans an edit that names its Type, Thing and Sent: one read, and one write.
 func (r *resource) change(ctx context.Context, c *Call, e *resourceEdit) (Result, error) {
-	e.Kind, e.Personal, e.body = r.kind, r.personal, mergeFields(nil, e.Sent)
-	if err := r.needTiers(c, e); err != nil {
-		return Result{}, err
-	}
-	if err := r.address(ctx, c, e); err != nil {
-		return Result{}, err
-	}
-	if e.Thing != "" {
-		unlock, err := c.lockThing(ctx, e.target())
-		if err != nil {
-			return Result{}, err
-		}
-		defer unlock()
-		if err := r.read(ctx, c, e); err != nil {
-			return Result{}, err
-		}
-	}
-	if err := r.judge(ctx, c, e); err != nil {
-		return Result{}, err
-	}
-	var stored Fields
-	changed, err := c.apply(ctx, &e.Change, func() (state Fields, err error) {
-		if stored, err = r.send(ctx, c, e); err != nil || e.deleting() {
-			return nil, err
-		}
-		e.Thing = cmp.Or(e.Thing, stored.String(cmp.Or(r.idField, "id")))
-		return pickFields(stored, r.state), nil
-	})
+	step, err := r.step(ctx, c, e)
 	if err != nil {
 		return Result{}, err
 	}
-	returned := pickFields(stored, r.returned)
-	if e.creating() {
+	return Planned(func(outcomes Outcomes) (Result, error) { return r.reply(c, outcomes.Of(step)) }, step)
+}
+
+func (r *resource) step(ctx context.Context, c *Call, e *resourceEdit) (*Step, error) {
+	e.Kind, e.Personal, e.Scope, e.body = r.kind, r.personal, r.state, mergeFields(nil, e.Sent)
+	r.needTiers(c, e)
+	if err := r.address(ctx, c, e); err != nil {
+		return nil, err
+	}
+	if e.Thing != "" {
+		if err := c.Locks.Take(ctx, e.Target()); err != nil {
+			return nil, err
+		}
+		if err := r.read(ctx, c, e); err != nil {
+			return nil, err
+		}
+	}
+	if err := r.judge(ctx, c, e); err != nil {
+		return nil, err
+	}
+	step := &Step{Change: e.Change, Source: e.source, Request: e.request, Body: e.body, IDField: r.idField}
+	if e.load != nil {
+		step.Body, step.Load = nil, func(_ context.Context, request *wordpress.Request) error { return e.load(request) }
+	}
+	if e.deleting() {
+		step.Proof = proofOfDeletion
+	} else if e.request.Method == http.MethodDelete {
+		step.Proof = proofOfTrashing
+	}
+	return step, nil
+}
+
+var (
+	proofOfDeletion = Fields{"deleted": jsontext.Value("true")}
+	proofOfTrashing = Fields{"status": schema.Quote("trash")}
+)
+
+func (r *resource) reply(c *Call, o *Outcome) (Result, error) {
+	stored := flattenFields(FieldsOf(o.Answer))
+	returned, deleted := pickFields(stored, r.returned), o.Sent == nil
+	if o.Before == nil {
 		maps.Copy(returned, pickFields(stored, r.created))
 	}
-	if r.versioned && !e.deleting() {
-		returned["version"] = schema.Quote(e.Version)
+	if r.versioned && !deleted {
+		returned["version"] = schema.Quote(o.Version)
 	}
 	return Reply(struct {
 		Changed
 		Deleted bool   `json:"deleted,omitzero"`
 		Stored  Fields `json:",embed"`
-	}{changed, e.deleting(), returned})
+	}{c.changed(o), deleted, returned})
 }
 
-func (r *resource) needTiers(c *Call, e *resourceEdit) error {
-	c.Target = e.target()
+func (r *resource) needTiers(c *Call, e *resourceEdit) {
+	c.Target = e.Target()
 	tiers, verb := r.update, "change"
 	switch {
 	case e.deleting():
@@ -162,10 +178,10 @@ func (r *resource) needTiers(c *Call, e *resourceEdit) error {
 	}
 	thing = strings.ReplaceAll(thing, "_", " ")
 	e.Summary = cmp.Or(e.Summary, strings.ToUpper(verb[:1])+verb[1:]+" "+thing)
-	if err := c.Need(tiers, fmt.Sprintf("This would %s %s.", verb, thing)); err != nil || !tiers.Has(policy.Dangerous) {
-		return err
+	_ = c.Need(tiers, fmt.Sprintf("This would %s %s.", verb, thing))
+	if tiers.Has(policy.Dangerous) {
+		c.NeedConfirm()
 	}
-	return c.Confirm()
 }
 
 func (r *resource) address(ctx context.Context, c *Call, e *resourceEdit) (err error) {
@@ -193,6 +209,7 @@ func (r *resource) read(ctx context.Context, c *Call, e *resourceEdit) error {
 	}
 	e.current = flattenFields(current)
 	e.Before = pickFields(e.current, r.state)
+	e.source = (&Source{Kind: r.kind, Lock: e.Target(), Route: e.request.Route, Query: r.query(), Scope: r.state}).Stamp(c.WP, e.Before, "")
 	if e.undoing != nil {
 		return e.undoing.untouched(e.Before)
 	}
@@ -216,22 +233,6 @@ func (r *resource) judge(ctx context.Context, c *Call, e *resourceEdit) error {
 		}
 	}
 	return nil
-}
-
-func (r *resource) send(ctx context.Context, c *Call, e *resourceEdit) (Fields, error) {
-	if e.load != nil {
-		if err := e.load(&e.request); err != nil {
-			return nil, err
-		}
-	} else if len(e.body) > 0 {
-		e.request.Body = e.body.JSON()
-	}
-	if e.deleting() {
-		_, err := c.WP.Do(ctx, e.request)
-		return nil, err
-	}
-	stored, err := wordpress.Fetch[Fields](ctx, c.WP, e.request)
-	return flattenFields(stored), err
 }
 
 func errNothingToSave() error {

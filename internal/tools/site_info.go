@@ -66,7 +66,7 @@ var _ = declare(Tool{
 		if err != nil {
 			return Result{}, err
 		}
-		overview := c.Gate.Overview(ctx)
+		overview := c.Gateway.Overview(ctx)
 		info := siteInfo{
 			Door: overview.Door, Tiers: c.Access.Held(), Withheld: listWithheld(c.Access, overview.Catalogue),
 			NeedApproval: overview.Approval, ChangesPaused: overview.ReadOnly, Privacy: c.Site.Privacy.String(), Limits: overview.Limits,

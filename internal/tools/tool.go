@@ -50,7 +50,7 @@ func (t *Tool) Need() policy.Need {
 	return policy.Need{Tool: t.Name, Base: t.Tier, Capabilities: t.Capabilities}
 }
 
-// ConfirmArg is for a tool that calls Call.Confirm only for some arguments.
+// ConfirmArg is for a tool that calls Call.NeedConfirm only for some arguments.
 var ConfirmArg = schema.Boolean("confirm", "Must be true. Ask the person first.")
 
 // IdempotencyArg is an argument of every tool that changes something. The gateway takes it out before the tool runs.
@@ -81,6 +81,7 @@ type Result struct {
 	IsError bool           `json:"is_error,omitzero"`
 
 	buffer *wordpress.Buffer // holds JSON, or is nil
+	plan   *Plan
 }
 
 // Recycle lets a later call use the memory of a result that has been sent.

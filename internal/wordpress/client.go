@@ -38,21 +38,10 @@ type Client struct {
 
 	Authorization string      // empty for an anonymous visitor
 	Header        http.Header // sent with every request: the trace context
-	Watcher       Watcher     // may be nil
 	Meter         *Meter      // may be nil
 
 	readOnly bool
 	reserved *atomic.Int32 // counts the users of the slot that Reserve took
-}
-
-// Watcher follows a client's requests.
-type Watcher interface {
-	// Changing is called before each request that may change something. An error stops the request.
-	Changing(ctx context.Context) error
-	// Changed is called after each such request, unless it is certain that it changed nothing.
-	Changed()
-	// SignedOut is called when WordPress no longer takes the client's password.
-	SignedOut()
 }
 
 // Request is one REST request. It is built afresh, so nothing of a client's request reaches WordPress.
@@ -140,7 +129,6 @@ func (c Client) Do(ctx context.Context, req Request) (*Response, error) {
 	}
 	resp, err := c.exchange(ctx, req, change)
 	if err == nil {
-		resp.change = change
 		if !req.Raw {
 			err = resp.check()
 		}
@@ -148,41 +136,11 @@ func (c Client) Do(ctx context.Context, req Request) (*Response, error) {
 			err = resp.unwrap()
 		}
 	}
-	if fault, ok := errors.AsType[*Fault](err); ok {
-		fault.Unknown = change
-	}
-	c.report(change, err)
 	c.count(change, err)
 	if err != nil {
 		return nil, err
 	}
 	return resp, nil
-}
-
-// admit passes all that stands before a request, and takes its slot.
-func (c Client) admit(ctx context.Context, change bool) error {
-	if change && c.Watcher != nil {
-		if err := c.Watcher.Changing(ctx); err != nil {
-			return err
-		}
-	}
-	if err := c.permit(ctx, change); err != nil {
-		return err
-	}
-	return c.acquireSlot(ctx)
-}
-
-func (c Client) report(change bool, err error) {
-	if c.Watcher == nil {
-		return
-	}
-	refusal, refused := errors.AsType[*Error](err)
-	switch {
-	case refused && refusal.Status == http.StatusUnauthorized:
-		c.Watcher.SignedOut()
-	case change && (!refused || refusal.Status >= http.StatusInternalServerError):
-		c.Watcher.Changed()
-	}
 }
 
 // exchange waits for the answer until the timeout. FastCGI ignores deadlines once it is connected, so the
@@ -218,7 +176,6 @@ func (c Client) exchange(ctx context.Context, req Request, change bool) (*Respon
 		return nil, ctx.Err()
 	}
 	fault := faultf(Slow, "WordPress did not answer within %s (timeout). Try again later, or ask the operator to raise `timeout`.", c.Timeout)
-	fault.Ended = running.Done()
 	if change {
 		fault.late = sync.OnceValue(func() error {
 			a := <-done

@@ -51,10 +51,7 @@ const (
 type Fault struct { //nolint:errname // Error is a refusal, and the two are told apart by name.
 	Cause   Cause
 	Message string
-	Unknown bool  // the request was a change, and it may have been made
 	Err     error // for the operator's log
-	// Ended is set after a timeout. For a change, it is closed once WordPress is done with it.
-	Ended <-chan struct{}
 
 	late func() error // waits for the end of a change that timed out
 }
@@ -69,12 +66,7 @@ func Settled(err error) bool {
 	return !faulted || fault.Cause != Unreachable && fault.Cause != NotJSON
 }
 
-func (f *Fault) Error() string {
-	if f.Unknown {
-		return f.Message + " The outcome is unknown: the change may have been made, so check before you repeat it."
-	}
-	return f.Message
-}
+func (f *Fault) Error() string { return f.Message }
 
 func (f *Fault) Unwrap() error { return f.Err }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strings"
 )
 
 // Meter counts the requests of one call. One goroutine uses it.
@@ -25,14 +26,17 @@ func (c Client) ReadOnly() Client {
 	return c
 }
 
-func (c Client) permit(ctx context.Context, change bool) error {
-	switch {
-	case change && c.readOnly:
+// admit passes all that stands before a request, and takes its slot.
+func (c Client) admit(ctx context.Context, change bool) error {
+	if change && c.readOnly {
 		return ErrReadOnly
-	case c.Meter != nil && c.Meter.Permit != nil:
-		return c.Meter.Permit(ctx)
 	}
-	return nil
+	if c.Meter != nil && c.Meter.Permit != nil {
+		if err := c.Meter.Permit(ctx); err != nil {
+			return err
+		}
+	}
+	return c.acquireSlot(ctx)
 }
 
 func (c Client) count(change bool, err error) {
@@ -44,7 +48,8 @@ func (c Client) count(change bool, err error) {
 	switch {
 	case refused && refusal.Status == http.StatusUnauthorized:
 		c.Meter.SignedOut = c.Meter.SignedOut || c.Authorization != ""
-	case change && (!refused || refusal.Status == http.StatusInternalServerError): // 500 is also what a plugin's error gets.
+	// A plugin's error with no status of its own gets 500, and may come at any point. So does a file that is not taken.
+	case change && (!refused || refusal.Status == http.StatusInternalServerError && !strings.HasPrefix(refusal.Code, "rest_upload_")):
 		c.Meter.Changes++
 	}
 }

@@ -21,7 +21,6 @@ type Response struct {
 	Header http.Header
 	Body   []byte
 
-	change bool
 	total  int // of a list that came in an envelope
 	buffer *Buffer
 }
@@ -51,7 +50,7 @@ func Decode[T any](r *Response) (value T, err error) {
 		return value, nil
 	}
 	fault := faultf(NotJSON, "WordPress's answer is not the JSON that this route gives. A plugin may be changing or cutting it.")
-	fault.Unknown, fault.Err = r.change, err
+	fault.Err = err
 	return value, fault
 }
 

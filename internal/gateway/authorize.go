@@ -1,0 +1,154 @@
+package gateway
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+	"github.com/caddywpmcp/caddy-wpmcp/policy/rule"
+	"github.com/caddywpmcp/caddy-wpmcp/tokens"
+)
+
+// authorize holds every check of a call, in the order in which refusals win. It does no I/O. With no plan it judges what
+// is known before WordPress is asked. waits means that all has passed but a person's approval.
+func (c *call) authorize(plan *tools.Plan) (waits bool, err error) {
+	if c.Tool == nil {
+		return false, &unknownToolError{name: c.name, reason: "unknown_tool"}
+	}
+	if err := c.checkAccess(plan); err != nil {
+		return false, err
+	}
+	// A caller who may not use the tool has been told so, and not what is wrong with its arguments.
+	if plan == nil {
+		if c.Args, err = c.Tool.Input.Check(c.arguments); err != nil {
+			return false, tools.Fail(tools.ReasonBadArguments, "%v", err)
+		}
+	}
+	if (c.Tool.Confirm || plan != nil && plan.Confirm) && !c.Args.Bool(tools.ConfirmArg.Name) {
+		return false, tools.Refuse(tools.ReasonNotConfirmed, "This cannot be done without confirm: true. Ask the person, then repeat the call with it.")
+	}
+	if plan == nil {
+		c.takeIdempotencyKey()
+		if err := c.checkGuards(); err != nil {
+			return false, err
+		}
+	}
+	if err := c.checkRules(); err != nil {
+		return false, err
+	}
+	if plan != nil && plan.Steps.Write() {
+		if err := c.site.seen.refuse(PauseWrites); err != nil {
+			return false, err
+		}
+	}
+	return c.checkApproval(plan)
+}
+
+// checkAccess decides by the switches, the tiers, the address and the user's capabilities.
+func (c *call) checkAccess(plan *tools.Plan) error {
+	need, why := c.Tool.Need(), ""
+	if plan != nil {
+		for _, added := range plan.Needs {
+			if need.Added |= added.Tiers; why == "" && !c.Holds(added.Tiers) {
+				why = added.Why + " "
+			}
+		}
+	}
+	switch reason := c.access.Decide(need); reason {
+	case "":
+		return nil
+	case policy.NotOffered:
+		return &unknownToolError{name: c.name, reason: string(reason)}
+	default:
+		return tools.Refuse(string(reason), "%s%s", why, c.access.Explain(reason, need))
+	}
+}
+
+// checkGuards shows the call's arguments to the guards on them.
+func (c *call) checkGuards() error {
+	for _, guard := range c.site.Config.Plugins.Sources.Guards {
+		if !guard.Covers(c.Tool) {
+			continue
+		}
+		if err := guard.Check(c.Tool, c.Args); err != nil && c.enforced("guard "+guard.Kind, guard.ReportOnly) {
+			return tools.Refuse("guard_"+guard.Kind, "The %s guard refuses this call: %v.", guard.Kind, err)
+		}
+	}
+	return nil
+}
+
+// Rule is one of the operator's `deny` lines.
+type Rule struct {
+	Name       string // for records
+	Program    *rule.Program
+	Message    string
+	ReportOnly bool
+}
+
+// checkRules shows the call to the operator's rules, and again if its plan has added a tier.
+func (c *call) checkRules() error {
+	rules := c.site.Config.Plugins.Rules
+	if len(rules) == 0 || c.ruled == c.Tiers() {
+		return nil
+	}
+	c.ruled = c.Tiers()
+	input := rule.NewInput(c.facts())
+	for i := range rules {
+		deny := &rules[i]
+		matches, err := deny.Program.Matches(input)
+		if !matches && err == nil {
+			continue
+		}
+		c.matched = append(c.matched, deny)
+		if enforced := c.enforced("rule "+deny.Name, deny.ReportOnly); enforced && err != nil {
+			return tools.Refuse("rule_error", "The operator's rule %s could not be applied to this call (%.200s), so the call is refused.", deny.Name, err.Error())
+		} else if enforced {
+			return tools.Refuse("denied_by_rule", "%s", cmp.Or(deny.Message, "The operator's rule "+deny.Name+" does not allow this call."))
+		}
+	}
+	return nil
+}
+
+func (c *call) facts() rule.Facts {
+	caller := c.site.Caller
+	facts := rule.Facts{
+		Tool: c.Tool.Name, Args: c.Args, Tiers: c.Tiers().Names(),
+		User: caller.User.Login, Roles: caller.User.Roles, Door: caller.Door, Client: caller.Client, Time: time.Now().UTC(),
+	}
+	if c.site.Address.IP.IsValid() {
+		facts.IP = c.site.Address.String()
+	}
+	return facts
+}
+
+// enforced puts a check's objection on the call's record, and reports whether it stops the call.
+func (c *call) enforced(check string, reportOnly bool) bool {
+	if reportOnly {
+		check = "report-only " + check
+	}
+	c.note(check)
+	return !reportOnly
+}
+
+// checkApproval says whether the call waits for a person. A read does so before it asks WordPress, and a change once it has steps.
+func (c *call) checkApproval(plan *tools.Plan) (waits bool, err error) {
+	config, caller := &c.site.Config.Approval, c.site.Caller
+	switch {
+	case !config.Covers(c.Tool.Name, c.Tiers()):
+		return false, nil
+	case caller.Door == tokens.DoorConsole && config.Approves(caller.User): // Pressing the button was the approval.
+		return false, nil
+	case c.Tool.Hints.ReadOnly || plan != nil && plan.Steps != nil:
+		return true, nil
+	case plan == nil:
+		return false, nil
+	}
+	// An error may quote the target, as that of a stale version does.
+	if own, ok := errors.AsType[*tools.Error](plan.Err); ok && (config.Tiers & c.Tiers() &^ c.Tool.Tier).Has(policy.PII) {
+		return false, &tools.Error{Reason: own.Reason, Refused: own.Refused, Message: "The call failed, and nothing was changed. The details are withheld, " +
+			"since they may quote private data and this site asks a person's approval for that. Check the arguments against `reason`, or read the target first."}
+	}
+	return false, nil
+}

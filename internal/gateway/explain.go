@@ -1,0 +1,79 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/approvals"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+)
+
+// DryRun is how a call would end.
+type DryRun struct {
+	Plan    *tools.Plan  // empty if the call is refused before it is planned
+	Tiers   policy.Tiers // that it needs, as far as it got
+	Refusal *tools.Error // nil if the call would pass
+	Notes   []string     // such as report-only rules that match
+}
+
+type offline struct{}
+
+func (offline) RoundTrip(*http.Request) (*http.Response, error) { return nil, tools.ErrOffline }
+
+// DryRun plans and authorizes a call as Call does, and stops there. It charges no quota and writes no record. For a
+// caller with no password it asks WordPress nothing.
+func (s *Site) DryRun(ctx context.Context, name string, arguments jsontext.Value) DryRun {
+	c := s.newCall(ctx, name, arguments)
+	if s.Caller.Authorization == "" {
+		c.WP.Transport, c.Site.Memo = offline{}, new(tools.Memo)
+	}
+	plan := new(tools.Plan)
+	_, err := c.authorize(nil)
+	if err = cmp.Or(s.seen.refuse(PauseAll), err); err == nil {
+		plan = c.Plan(ctx)
+		err = c.judge(ctx, plan)
+	}
+	run := DryRun{Plan: plan}
+	for _, rule := range c.matched {
+		c.note("rule " + rule.Name + " is: " + rule.Program.String())
+	}
+	if run.Notes = c.notes; c.Tool != nil {
+		run.Tiers = c.Tiers()
+	}
+	if err != nil {
+		if run.Refusal, _ = s.describe(err, false); run.Refusal.Reason == string(policy.NotOffered) {
+			run.Refusal.Message = c.access.Explain(policy.NotOffered, c.Tool.Need())
+		}
+	}
+	return run
+}
+
+// judge authorizes the plan, and looks for the approval that it would spend.
+func (c *call) judge(ctx context.Context, plan *tools.Plan) error {
+	if errors.Is(plan.Err, tools.ErrOffline) {
+		c.note("WordPress was not asked, so the target may need more tiers")
+		if plan.Err = nil; !c.Tool.Hints.ReadOnly {
+			plan.Steps = tools.Steps{{Change: tools.Change{Summary: c.Tool.Title}}}
+		}
+	}
+	waits, err := c.authorize(plan)
+	if !waits {
+		return cmp.Or(err, plan.Err)
+	}
+	standing, err := c.site.Approvals().Peek(ctx, c.approvalRequest(c.preview(plan)))
+	switch {
+	case err != nil:
+		return err
+	case standing.State == approvals.Approved:
+		c.note("it would spend approval " + standing.ID)
+		return plan.Err
+	case standing.State == "":
+		return tools.Refuse(reasonAwaitsApproval, "This call would wait for a person's approval, because `require_approval` names it.")
+	}
+	return c.site.notApproved(approvals.Answer{Request: standing})
+}
