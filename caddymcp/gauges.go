@@ -39,9 +39,10 @@ func (g *gauges) Collect(metrics chan<- prometheus.Metric) {
 
 	node := g.app.Node()
 	serve(gauge, "site_storage_limit_bytes", "What each site may keep, apart from its records.", float64(node.Store.Budget().Bytes))
-	survey, up := g.surveyor.survey(node, g.app.log), 0.0
-	if survey != nil {
-		up = 1
+	var survey *admin.Survey
+	up := 0.0
+	if node.StoreUp() {
+		up, survey = 1, g.surveyor.survey(node, g.app.log)
 	}
 	serve(gauge, "store_up", "1 if this node can use the store, and otherwise 0.", up)
 	if survey == nil {

@@ -95,6 +95,7 @@ var layers = []struct {
 	check func(*exam, context.Context) Check
 }{
 	{"store", (*exam).checkStore},
+	{"site_storage", (*exam).checkSiteStorage},
 	{"switches", (*exam).checkSwitches},
 	{"rest_root", (*exam).checkRESTRoot},
 	{"wordpress_https", (*exam).checkWordPressHTTPS},

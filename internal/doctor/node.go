@@ -3,12 +3,15 @@ package doctor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net"
 	"net/netip"
 	"os"
 	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
@@ -54,6 +57,23 @@ func (e *exam) checkStore(ctx context.Context) Check {
 			fix("Set `appendonly yes` and `maxmemory-policy noeviction` in Redis, which holds the only copy.")
 	}
 	return ok(works)
+}
+
+func (e *exam) checkSiteStorage(ctx context.Context) Check {
+	usage, err := e.Site.Store.Usage(ctx, e.Site.URL)
+	if err != nil {
+		return after("store")
+	}
+	budget := e.Site.Store.Budget().Bytes
+	keeps := fmt.Sprintf("The site keeps %s of %s.", humanize.IBytes(uint64(usage.Total)), humanize.IBytes(uint64(budget)))
+	if usage.Fullness(budget) < store.NearlyFull {
+		return ok("%s", keeps)
+	}
+	if usage.Owner != "" {
+		keeps += fmt.Sprintf(" %s of that belongs to the WordPress user with the id %s.", humanize.IBytes(uint64(usage.Largest)), usage.Owner)
+	}
+	return warning("%s A user's changes are refused once that user keeps as much as is still free.", keeps).
+		fix("Raise the global option `site_storage`, and reload. Otherwise only the copies of changes older than 7 days make room.")
 }
 
 func (e *exam) checkSwitches(ctx context.Context) Check {
