@@ -51,21 +51,20 @@ func NewActiveJSON(field string, before, after jsontext.Value) *Active {
 
 type finding struct{ kind, wrapping, text string }
 
-func firstNew(field string, scanBefore, scanAfter func(scanner)) *Active {
-	var found []finding
-	scanAfter(scanner{report: func(f finding) { found = append(found, f) }})
-	if len(found) == 0 {
-		return nil
-	}
-	held := map[finding]int{}
-	scanBefore(scanner{report: func(f finding) { held[f]++ }})
-	for _, f := range found {
-		if held[f] == 0 {
-			return &Active{Field: field, Kind: f.kind, Text: Clip(f.text, 80)}
+func firstNew(field string, scanBefore, scanAfter func(scanner)) (first *Active) {
+	var held map[finding]int
+	scanAfter(scanner{report: func(f finding) {
+		if held == nil {
+			held = map[finding]int{}
+			scanBefore(scanner{report: func(f finding) { held[f]++ }})
 		}
-		held[f]--
-	}
-	return nil
+		if held[f] > 0 {
+			held[f]--
+		} else if first == nil {
+			first = &Active{Field: field, Kind: f.kind, Text: Clip(f.text, 80)}
+		}
+	}})
+	return first
 }
 
 // A scanner reports all that might be active, even inside a comment or an

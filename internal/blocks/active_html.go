@@ -8,14 +8,8 @@ import (
 	"golang.org/x/net/html"
 )
 
-const (
-	// endMark follows each piece. It comes out as a tag of its own only if
-	// the piece left nothing unfinished.
-	endMark = "<i>"
-	// maxAttributes bounds a tag, since the tokenizer's cost for every later
-	// tag grows with the largest that it has seen.
-	maxAttributes = 256
-)
+// endMark follows each piece. It comes out as a tag of its own only if the piece left nothing unfinished.
+const endMark = "<i>"
 
 var (
 	// rawElements hold text, not tags, up to their end tag. That is so only
@@ -90,6 +84,9 @@ func (h *htmlScan) here() scanner {
 
 // token scans the next token, and reports whether it was complete.
 func (h *htmlScan) token() bool {
+	if crowded(h.text[h.end:]) {
+		return false
+	}
 	kind, ok := h.next()
 	if !ok {
 		return false
@@ -136,15 +133,13 @@ func (h *htmlScan) startTag(selfClosing bool) bool {
 	start, s := h.start, h.here()
 	nameBytes, more := h.tokens.TagName()
 	name := string(nameBytes)
-	kind, ok := h.attributes(s, more)
-	if !ok {
-		return false
-	}
+	kind := h.attributes(s, more)
 	if strings.ContainsAny(name, "<[") || len(h.foreign) > 0 && slices.Contains(integrationPoints, h.foreign[len(h.foreign)-1]) {
 		kind = kindAmbiguous
 	}
 	body := ""
 	if slices.Contains(rawElements, name) {
+		var ok bool
 		if body, ok = h.rawText(); !ok {
 			return false
 		}
@@ -166,13 +161,10 @@ func (h *htmlScan) startTag(selfClosing bool) bool {
 }
 
 // attributes returns what makes the current tag's attributes active, if anything.
-func (h *htmlScan) attributes(s scanner, more bool) (kind string, ok bool) {
+func (h *htmlScan) attributes(s scanner, more bool) (kind string) {
 	tag := h.text[h.start:h.end]
 	literal := strings.Contains(tag[1:], "<")
-	for count := 0; more; count++ {
-		if count == maxAttributes {
-			return "", false
-		}
+	for more {
 		var nameBytes, valueBytes []byte
 		nameBytes, valueBytes, more = h.tokens.TagAttr()
 		name, value := string(nameBytes), string(valueBytes)
@@ -188,7 +180,7 @@ func (h *htmlScan) attributes(s scanner, more bool) (kind string, ok bool) {
 	if literal && kind == "" && strings.Contains(tag, "<!--") {
 		kind = kindAmbiguous
 	}
-	return kind, true
+	return kind
 }
 
 // rawText reads a raw element's text and its end tag.

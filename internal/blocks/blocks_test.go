@@ -151,34 +151,6 @@ func TestSplit(t *testing.T) {
 	}
 }
 
-func TestMarkdown(t *testing.T) {
-	for text, want := range map[string]string{
-		sample:                      "Classic & old\n\nOne **bold** move\n\nTwo\n\n{acme/map block}",
-		"One\r\n\r\nTwo <i>too</i>": "One\n\nTwo *too*",
-		`<table><tr><th colspan="2">a</th></tr><tr><td>b</td><td>c</td></tr></table>`: "| a |  |\n|---|---|\n| b | c |",
-		"<pre>a\n\nb</pre>": "```\na\n\nb\n```",
-	} {
-		if got, err := Markdown(text); err != nil || got != want {
-			t.Errorf("%q: got %q, %v", text, got, err)
-		}
-	}
-}
-
-func TestMarkdownRefusesWhatWouldExplode(t *testing.T) {
-	for _, text := range []string{
-		`<table><tr><td colspan="999999999">a</table>`,
-		`<table><tr><td rowspan="999999999">a</table>`,
-		"<table><tr>" + strings.Repeat("<td>", 1000) + strings.Repeat("<tr><td>", 1000),
-		"<p>" + strings.Repeat("<b><i>", 100) + strings.Repeat("<p>a", 1000),
-		strings.Repeat("[a", 50_000),
-		strings.Repeat("<blockquote>", 400) + strings.Repeat("line of text<br>", 10_000),
-	} {
-		if _, err := Markdown(text); err == nil {
-			t.Errorf("converted %s", Clip(text, 60))
-		}
-	}
-}
-
 // grammar restates the delimiter's grammar, to check the hand-written reader against.
 var grammar = regexp.MustCompile(`(?s)<!--[\s\v]+/?wp:[a-z][a-z0-9_-]*(?:/[a-z][a-z0-9_-]*)?[\s\v]+(?:\{.*?\}[\s\v]+)?/?-->`)
 

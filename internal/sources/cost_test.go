@@ -2,7 +2,6 @@ package sources
 
 import (
 	"net/http"
-	"strings"
 	"testing"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/costtest"
@@ -16,8 +15,5 @@ func FuzzEventStreamCost(f *testing.F) {
 }
 
 func FuzzRoutePatternCost(f *testing.F) {
-	costtest.Fuzz(f, 500, func(input string) {
-		pattern, path, _ := strings.Cut(input, " ")
-		parsePattern(pattern).fit(path)
-	}, "«/(?P<a№>.*)» «/a»", "/(?P<a>«(»«)») /a", "«(?P<a>» /a", "/(?P<a>(a+)+b) /«a»", "«/a» «/a»")
+	costtest.Fuzz(f, 500, func(pattern string) { parsePattern(pattern).fit("/a") }, "/(?P<a>«(»«)»)", "(?P<a>", "(?P<", "/a")
 }

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"reflect"
@@ -160,8 +161,8 @@ func (v *postView) setBody(ctx context.Context, c *Call, p *post) error {
 	}
 	if format == formatMarkdown {
 		var err error
-		if text, err = blocks.Markdown(text); err != nil {
-			return Fail("broken_markup", "%v. Read it with format blocks.", err)
+		if text, err = blocks.Markdown(ctx, text); err != nil {
+			return cmp.Or[error](ctx.Err(), Fail("broken_markup", "This post has no Markdown form: %v. Read it with format blocks.", err))
 		}
 		v.Format, v.UnsafeToSave = formatMarkdown, true
 		v.note("Markdown is for reading. Saving it would destroy the post's blocks.")
