@@ -17,6 +17,7 @@ lint:
 
 unit: deps-test
 	go test -race $$(go list ./... | grep -v '/integration$$')
+	go test -run '^Fuzz.*Cost$$' ./internal/... ./policy/...
 
 integration: deps-test build
 	go test -C integration -count=1 -timeout=40m

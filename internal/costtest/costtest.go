@@ -21,6 +21,9 @@ const (
 	spareTime, spareBytes = 25 * time.Millisecond, 2 << 20
 )
 
+// raceDetector makes sync.Pool drop items at random, so that allocation says nothing. `make unit` runs the targets without it too.
+var raceDetector bool
+
 // Fuzz fails if work's processor time grows faster than its input, or if it allocates more than perByte
 // bytes for each byte of input. The fuzzer varies shapes: in a shape, each part between « and » is
 // repeated, or else the whole, and № in such a part counts the repeats.
@@ -29,7 +32,9 @@ func Fuzz(f *testing.F, perByte uint64, work func(input string), shapes ...strin
 		f.Add(shape)
 	}
 	f.Fuzz(func(t *testing.T, shape string) {
-		if err := check(shape, perByte, work); err != nil {
+		if raceDetector {
+			work(expand(shape, small/32))
+		} else if err := check(shape, perByte, work); err != nil {
 			t.Fatalf("%q: %v", shape, err)
 		}
 	})

@@ -1,0 +1,5 @@
+//go:build race
+
+package costtest
+
+func init() { raceDetector = true }
