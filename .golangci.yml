@@ -83,13 +83,14 @@ linters:
             - {pkg: github.com/caddyserver/, desc: only caddymcp and cmd know Caddy}
             - {pkg: encoding/json, desc: use github.com/go-json-experiment/json}
         test-libraries:
-          files: ["$all", "!$test", "!**/integration/**/*.go"]
+          files: ["$all", "!$test", "!**/integration/**/*.go", "!**/internal/gatewaytest/**"]
           deny:
             - {pkg: github.com/modelcontextprotocol/go-sdk, desc: for tests only}
             - {pkg: github.com/chromedp/, desc: for tests only}
             - {pkg: github.com/caddywpmcp/caddy-wpmcp/integration, desc: for tests only}
             - {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/redistest, desc: for tests only}
             - {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/wptest, desc: for tests only}
+            - {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/gatewaytest, desc: for tests only}
         modules:
           files: ["**/caddymcp/*.go"]
           deny:
@@ -105,13 +106,13 @@ linters:
             - *caddymcp
             - &console {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/console, desc: a layer above}
         beside-the-gateway:
-          files: ["**/internal/{oauth,doctor}/**"]
+          files: ["**/internal/{oauth,doctor}/**", "!$test"]
           deny:
             - *caddymcp
             - *console
             - &admin {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/admin, desc: a layer above}
         gateway:
-          files: ["**/internal/gateway/**"]
+          files: ["**/internal/gateway/**", "!$test"]
           deny:
             - *caddymcp
             - *console
@@ -153,5 +154,5 @@ linters:
     presets: [std-error-handling]
     rules:
       # Tests hold made-up secrets, seeded randomness and commands with variable arguments by design.
-      - path: _test\.go$|^integration/|^internal/redistest/
+      - path: _test\.go$|^integration/|^internal/(redis|wp|gateway)test/
         linters: [gosec]

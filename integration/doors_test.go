@@ -160,7 +160,7 @@ func TestDoorsCapabilityAndAuth(t *testing.T) {
 	readsFirstPost(t, node.Basic(site.Editor))
 }
 
-func TestDoorsRecheckEachMinute(t *testing.T) {
+func TestDoorsFollowTheUserInWordPress(t *testing.T) {
 	t.Parallel()
 	site := rig.NewSite(t)
 	node := site.Gateway()
@@ -175,13 +175,9 @@ func TestDoorsRecheckEachMinute(t *testing.T) {
 		WP_Application_Passwords::delete_all_application_passwords($args[2]);`, site.Author.ID, site.Editor.ID, site.Contributor.ID)
 	site.SetPlugin("fault", `add_filter('wp_is_application_passwords_available_for_user', fn ($on, $user) => $user->user_login !== 'mona', 10, 2);`)
 
-	time.Sleep(time.Minute)
+	node.Restart() // It forgets WordPress's word, which stands for a minute.
 	for i, status := range []int{401, 401, 403, 403, 401, 401} {
 		agents[i].RPC("tools/list", nil).Expect(status)
 	}
-
-	// A fault at WordPress looks like revocation, so the connection comes back when it is mended.
 	node.Wpmcp("connection", "list", "--user", "mona", "--json").JSON().Want(rig.Args{"0.state": "suspended"})
-	site.SetPlugin("fault", "")
-	rig.Eventually(t, "the connection to resume", func() bool { return suspended.RPC("ping", nil).Status == http.StatusOK })
 }

@@ -190,38 +190,16 @@ func TestOAuthSurvivesANewSecret(t *testing.T) {
 	app.works(app.connect(site.Editor))
 }
 
-// This test mostly waits.
-func TestOAuthLapses(t *testing.T) {
+func TestOAuthTermsComeFromTheCaddyfile(t *testing.T) {
 	t.Parallel()
 	site := rig.NewSite(t)
-	node := site.Gateway("lockout ip 2 5m", "oauth {\nrefresh_grace 1s\nmax_age 45s\n}")
+	node := site.Gateway("oauth {\nrefresh_grace off\nmax_age 10m\n}")
 	app := oauthRegistered(t, node)
-	unredeemed, approved := app.code(site.Contributor), time.Now()
-	aging := app.connect(site.Author)
-	if life := aging.Int("expires_in"); life > 45 {
+	spent := app.connect(site.Editor)
+	if life := spent.Int("expires_in"); life > 600 {
 		t.Errorf("an access token of %d seconds outlives max_age", life)
 	}
-
-	spent := app.connect(site.Editor)
-	tokens := app.refresh(spent).Expect(200).JSON()
-	time.Sleep(time.Second)
-	app.refresh(spent).Expect(400, "invalid_grant", "too long ago")
-	app.refresh(tokens).Expect(400, "invalid_grant")
-	app.agent(tokens).RPC("ping", nil).Expect(401)
+	app.refresh(spent).Expect(200)
+	app.refresh(spent).Expect(400, "invalid_grant")
 	app.wantPasswords(site.Editor, 0)
-	node.Record(rig.Args{"reason": "refresh_token_reused", "user": site.Editor.Login})
-
-	time.Sleep(time.Until(approved.Add(time.Minute)))
-	app.redeem(unredeemed, nil).Expect(400, "invalid_grant", "expired")
-	for _, user := range []rig.User{site.Contributor, site.Author} {
-		rig.Eventually(t, "the deletion of a password of "+user.Login, func() bool {
-			time.Sleep(time.Second)
-			return len(site.AppPasswords(user)) == 1
-		})
-	}
-	for range 5 { // An expired token is no guess.
-		app.agent(aging).RPC("ping", nil).Expect(401, "expired")
-	}
-	app.refresh(aging).Expect(400, "invalid_grant")
-	node.Wpmcp("connection", "list", "--json").JSON().Want(rig.Args{"*.user": []string{site.Author.Login}, "0.state": "expired"})
 }
