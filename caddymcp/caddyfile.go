@@ -1,7 +1,6 @@
 package caddymcp
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -45,13 +44,9 @@ func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	if d.NextArg() {
 		return d.Errf("%s takes no %q; its options go in a block, such as `path /mcp`", moduleName, d.Val())
 	}
-	all := h.options()
-	for _, more := range []options{h.oauthOptions(), h.pluginOptions(), h.consoleOptions()} {
-		maps.Copy(all, more)
-	}
 	// Options that do not go together are blamed on the line since which they have not.
 	clash := false
-	err := all.readBlock(d, func() error {
+	err := h.options().readBlock(d, func() error {
 		err := h.compile(unexpanded)
 		if was := clash; err == nil {
 			if clash = h.checkTogether() != nil; clash && !was {
@@ -66,6 +61,7 @@ func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	return atLine(h.checkTogether(), blame)
 }
 
+// options are all that the directive takes.
 func (h *Handler) options() options {
 	return options{
 		"path":        one("<path>", &h.Path),
@@ -91,6 +87,22 @@ func (h *Handler) options() options {
 			return nil
 		}},
 		"prompt": {syntax: "<name> <file>", least: 2, most: 2, repeats: true, read: h.readPrompt},
+
+		"oauth": {syntax: "{ <option>… }", read: h.readOAuth},
+		"jwt":   {syntax: "{ issuer <issuer> … }", read: h.readJWT},
+
+		"console":          list("on|off|<range>…", &h.Console),
+		"require_approval": list("<tier|tool pattern>…", &h.RequireApproval),
+		"approver":         one("user|admin", &h.Approver),
+
+		"abilities":     {syntax: "{ <tier> <name or pattern>… }", repeats: true, read: h.readAbilities},
+		"route":         {syntax: "<tool> <tier> <verb> <path>", least: 4, most: 4, repeats: true, read: h.readRoute},
+		"server":        {syntax: "<path> { <tier> <name or pattern>… }", least: 1, most: 1, repeats: true, read: h.readServer},
+		"refresh_tools": one("<duration>", &h.RefreshTools),
+		"pin_tools":     toggle(&h.PinTools),
+		"guard":         {syntax: "sql|path|wp_cli <tool> <argument>…", least: 3, most: many, repeats: true, read: h.readGuard},
+		"deny":          {syntax: "`<expression>` [\"<message>\"], each in quotes", least: 1, most: 2, repeats: true, read: h.readDeny},
+		"lockdown":      {syntax: "[on|off] { except <range>… }", most: 1, read: h.readLockdown},
 	}
 }
 

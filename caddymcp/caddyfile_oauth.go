@@ -7,7 +7,7 @@ import (
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 )
 
-// oauthOptions reads the two blocks, which docs/oauth.md describes.
+// readOAuth reads:
 //
 //	oauth {
 //		registration on|off
@@ -24,17 +24,6 @@ import (
 //		refresh_grace <duration> | off
 //		trust client|redirect_uri <which> (<range>… | any | <ip source>)
 //	}
-//	jwt {
-//		issuer <issuer>
-//		audience <audience>
-//		jwks <URL>
-//		id_tokens on|off
-//		algorithms <name>…
-//	}
-func (h *Handler) oauthOptions() options {
-	return options{"oauth": {syntax: "{ <option>… }", read: h.readOAuth}, "jwt": {syntax: "{ issuer <issuer> … }", read: h.readJWT}}
-}
-
 func (h *Handler) readOAuth(d *caddyfile.Dispenser, _ []string) error {
 	o := new(OAuth)
 	h.OAuth = o
@@ -88,6 +77,15 @@ func (o *OAuth) readTrust(d *caddyfile.Dispenser, words []string) error {
 	return cmp.Or(err, atLine(v.err, d.Token()))
 }
 
+// readJWT reads:
+//
+//	jwt {
+//		issuer <issuer>
+//		audience <audience>
+//		jwks <URL>
+//		id_tokens on|off
+//		algorithms <name>…
+//	}
 func (h *Handler) readJWT(d *caddyfile.Dispenser, _ []string) error {
 	h.JWT = new(JWT)
 	return options{

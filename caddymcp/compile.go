@@ -12,7 +12,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/caddyserver/caddy/v2"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -47,12 +46,16 @@ func (h *Handler) compile(expand expander) error {
 	h.compileConsole(v)
 	h.compileApproval(v)
 	h.compileSources(v)
+	h.checkPrompts(v)
+	if h.Upstream != nil {
+		h.upstream = h.Upstream.compile(v)
+	}
 	h.authorization = cmp.Or(h.OAuth, &OAuth{}).server(v)
 	if h.JWT != nil {
 		base.Doors.JWT, h.jwks = h.JWT.door(v)
 	}
 	_, placeErr := h.resolve(withoutPlaceholders)
-	return cmp.Or(v.err, placeErr, h.Upstream.check(), h.checkPrompts())
+	return cmp.Or(v.err, placeErr)
 }
 
 func (h *Handler) compileDoors(v *values) {
@@ -120,19 +123,17 @@ func (h *Handler) checkToolNames() error {
 	return nil
 }
 
-func (h *Handler) checkPrompts() error {
+func (h *Handler) checkPrompts(v *values) {
 	for i, prompt := range h.Prompts {
 		if prompt.Name == "" || prompt.File == "" {
-			return errors.New("a prompt needs a name and a file")
-		}
-		if slices.ContainsFunc(h.Prompts[:i], func(other Prompt) bool { return other.Name == prompt.Name }) {
-			return fmt.Errorf("there are two prompts named %q: rename one", prompt.Name)
+			v.failf("a prompt needs a name and a file")
+		} else if slices.ContainsFunc(h.Prompts[:i], func(other Prompt) bool { return other.Name == prompt.Name }) {
+			v.failf("there are two prompts named %q: rename one", prompt.Name)
 		}
 	}
-	return nil
 }
 
-func (h *Handler) provisionPrompts(caddy.Context) error {
+func (h *Handler) loadPrompts() error {
 	for _, prompt := range h.Prompts {
 		loaded, err := prompt.load()
 		if err != nil {

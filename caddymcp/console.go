@@ -23,14 +23,6 @@ type ConsoleOptions struct {
 	console *console.Console // nil: off
 }
 
-func (h *Handler) consoleOptions() options {
-	return options{
-		"console":          list("on|off|<range>…", &h.Console),
-		"require_approval": list("<tier|tool pattern>…", &h.RequireApproval),
-		"approver":         one("user|admin", &h.Approver),
-	}
-}
-
 func (h *Handler) checkApproval() error {
 	if h.passwordsCouldApprove() && h.namesDoor(tokens.DoorAppPassword) {
 		return errors.New("`require_approval` does not go with the app_password door, since whoever holds an application password could fake the console's sign-in: " +

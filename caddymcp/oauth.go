@@ -109,36 +109,31 @@ func (o *OAuth) server(v *values) *oauth.Server {
 		if slices.ContainsFunc(o.Clients[:i], func(other OAuthClient) bool { return other.ID == options.ID }) {
 			v.failf("client %s: it is given twice; keep one", options.ID)
 		}
-		client, err := options.client(v.expand)
-		v.check("client "+options.ID, err)
-		server.Clients = append(server.Clients, client)
+		server.Clients = append(server.Clients, options.compile(v))
 	}
 	return server
 }
 
 var clientID = regexp.MustCompile(`^[!-~]{1,256}$`)
 
-func (c OAuthClient) client(expand expander) (oauth.Client, error) {
-	client := oauth.Client{ID: c.ID, Name: cmp.Or(c.Name, c.ID), RedirectURIs: c.RedirectURIs}
+func (c OAuthClient) compile(v *values) oauth.Client {
+	option, client := "client "+c.ID, oauth.Client{ID: c.ID, Name: cmp.Or(c.Name, c.ID), RedirectURIs: c.RedirectURIs}
 	if !clientID.MatchString(c.ID) || strings.HasPrefix(c.ID, oauth.RegisteredPrefix) {
-		return client, fmt.Errorf("an id is 1 to 256 ASCII characters with no space, and does not begin with %s", oauth.RegisteredPrefix)
+		v.failf("%s: an id is 1 to 256 ASCII characters with no space, and does not begin with %s", option, oauth.RegisteredPrefix)
 	}
 	if len(c.RedirectURIs) == 0 {
-		return client, errors.New("it needs `redirect_uris`, the addresses that it returns to")
+		v.failf("%s: it needs `redirect_uris`, the addresses that it returns to", option)
 	}
 	for _, uri := range c.RedirectURIs {
-		if err := oauth.CheckRedirect(uri); err != nil {
-			return client, err
+		v.check(option, oauth.CheckRedirect(uri))
+	}
+	if c.Secret != "" {
+		secret := v.text(option+": secret", c.Secret)
+		if client.SecretDigest = oauth.Digest(secret); !globalPlaceholder.MatchString(secret) {
+			v.check(option, checkSecret(secret))
 		}
 	}
-	if c.Secret == "" {
-		return client, nil
-	}
-	secret, err := expand("secret", c.Secret)
-	if client.SecretDigest = oauth.Digest(secret); err == nil && !globalPlaceholder.MatchString(secret) {
-		err = checkSecret(secret)
-	}
-	return client, err
+	return client
 }
 
 // routeOAuth finds the authorization server's page or the discovery document at a path, or nil.

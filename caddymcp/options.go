@@ -139,11 +139,8 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 		return err
 	}
 	h.base.Log, h.base.Observer = h.app.log, h.app.observer
-	steps := []func(caddy.Context) error{h.provisionUpstream, h.provisionPrompts, h.provisionOAuth, h.provisionRules, h.provisionPlaces}
-	for _, step := range steps {
-		if err := step(ctx); err != nil {
-			return err
-		}
+	if err := cmp.Or(h.loadUpstreamCA(), h.loadPrompts(), h.provisionOAuth(ctx), h.compileRules(), h.provisionPlaces(ctx)); err != nil {
+		return err
 	}
 	h.warnOfWrittenSecrets()
 	h.app.handlers = append(h.app.handlers, h)

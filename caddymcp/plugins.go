@@ -2,7 +2,6 @@ package caddymcp
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -13,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/caddyserver/caddy/v2"
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
@@ -107,7 +105,7 @@ type Rule struct {
 	ReportOnly bool `json:"report_only,omitempty"`
 }
 
-func (h *Handler) provisionRules(caddy.Context) error {
+func (h *Handler) compileRules() error {
 	for i, deny := range h.Deny {
 		program, err := rule.Compile(deny.Expression)
 		if err != nil {
@@ -140,9 +138,7 @@ func (h *Handler) compileSources(v *values) {
 		config.Servers = append(config.Servers, s.compile(v))
 	}
 	for _, g := range h.Guards {
-		compiled, err := g.compile()
-		v.check("guard "+g.Kind+" "+g.Tool, err)
-		config.Guards = append(config.Guards, compiled)
+		config.Guards = append(config.Guards, g.compile(v))
 	}
 	h.base.Plugins.Sources = config
 	if h.Lockdown != nil && v.err == nil {
@@ -229,47 +225,41 @@ func (s Server) compile(v *values) *sources.Server {
 // guardOptions lists what each kind of guard takes beside report_only.
 var guardOptions = map[string][]string{"sql": {"read_only", "safe_mode"}, "path": {"access", "under", "php"}, "wp_cli": {"safe_mode", "refuse"}}
 
-func (g Guard) compile() (*sources.Guard, error) {
+func (g Guard) compile(v *values) *sources.Guard {
+	option := "guard " + g.Kind + " " + g.Tool
 	kind := strings.NewReplacer("wp-cli", "wp_cli", "wpcli", "wp_cli").Replace(strings.ToLower(g.Kind))
-	if guardOptions[kind] == nil {
-		return nil, errors.New("the kinds of guard are sql, path and wp_cli")
+	var judge guard.Guard
+	switch unsafe := g.SafeMode != nil && !*g.SafeMode; kind {
+	case "sql":
+		judge = guard.SQL{ReadOnly: g.ReadOnly, Unsafe: unsafe}
+	case "wp_cli":
+		judge = guard.CLI{Unsafe: unsafe, Refuse: commaSeparated(g.Refuse)}
+	case "path":
+		jail := guard.Path{Access: cmp.Or(guard.Access(strings.ToLower(g.Access)), guard.Write), Under: commaSeparated(g.Under), PHP: commaSeparated(g.PHP)}
+		v.check(option, jail.Validate())
+		judge = jail
+	default:
+		v.failf("%s: the kinds of guard are sql, path and wp_cli", option)
 	}
 	if !toolPattern.MatchString(g.Tool) || len(g.Arguments) == 0 {
-		return nil, errors.New("name a tool and its argument, as in `guard sql acme_run_sql query`")
+		v.failf("%s: name a tool and its argument, as in `guard sql acme_run_sql query`", option)
 	}
-	for option, set := range map[string]bool{
+	for name, set := range map[string]bool{
 		"read_only": g.ReadOnly, "safe_mode": g.SafeMode != nil, "refuse": g.Refuse != nil, "access": g.Access != "", "under": g.Under != nil, "php": g.PHP != nil,
 	} {
-		if set && !slices.Contains(guardOptions[kind], option) {
-			return nil, fmt.Errorf("%s is for another kind of guard; this one takes %s and report_only", option, strings.Join(guardOptions[kind], ", "))
+		if set && !slices.Contains(guardOptions[kind], name) {
+			v.failf("%s: %s is for another kind of guard; this one takes %s and report_only", option, name, strings.Join(guardOptions[kind], ", "))
 		}
 	}
-	judge, err := g.judge(kind)
+	for _, entry := range commaSeparated(g.Refuse) {
+		if !refusable.MatchString(entry) {
+			v.failf("%s: refuse cannot match %q: write the first words of a command, as in `cron event run`, or a flag alone, as in `--network`", option, entry)
+		}
+	}
 	compiled := sources.NewGuard(kind, judge, g.Tool, policy.Words(g.Arguments...))
 	compiled.ReportOnly = g.ReportOnly
-	return compiled, err
+	return compiled
 }
 
-func (g Guard) judge(kind string) (guard.Guard, error) {
-	unsafe := g.SafeMode != nil && !*g.SafeMode
-	switch kind {
-	case "sql":
-		return guard.SQL{ReadOnly: g.ReadOnly, Unsafe: unsafe}, nil
-	case "wp_cli":
-		return guard.CLI{Unsafe: unsafe, Refuse: commaSeparated(g.Refuse)}, checkRefusals(g.Refuse)
-	}
-	jail := guard.Path{Access: cmp.Or(guard.Access(strings.ToLower(g.Access)), guard.Write), Under: commaSeparated(g.Under), PHP: commaSeparated(g.PHP)}
-	return jail, jail.Validate()
-}
-
+// refusable matches an entry of `refuse` that some command could match.
 var refusable = regexp.MustCompile(`^(--[\w-]+|\w[\w:-]*( +\w[\w:-]*)*)$`)
-
-// checkRefusals finds an entry that no command would match.
-func checkRefusals(lists []string) error {
-	for _, entry := range commaSeparated(lists) {
-		if !refusable.MatchString(entry) {
-			return fmt.Errorf("refuse cannot match %q: write the first words of a command, as in `cron event run`, or a flag alone, as in `--network`", entry)
-		}
-	}
-	return nil
-}

@@ -9,41 +9,6 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/policy/rule"
 )
 
-// pluginOptions are those of docs/plugins.md.
-//
-//	abilities {
-//		<tier> <name or pattern>…
-//	}
-//	route <tool> <tier> <verb> <path> {
-//		description <text>
-//		capability <capability>…
-//	}
-//	server <path> {
-//		<tier> <name or pattern>…
-//		prefix <text>
-//		header <name> <value>
-//		capability <capability>…
-//	}
-//	guard sql|path|wp_cli <tool> <argument>… {
-//		…
-//	}
-//	deny <expression> [<message>] {
-//		name <name>
-//		report_only
-//	}
-func (h *Handler) pluginOptions() options {
-	return options{
-		"abilities":     {syntax: "{ <tier> <name or pattern>… }", repeats: true, read: h.readAbilities},
-		"route":         {syntax: "<tool> <tier> <verb> <path>", least: 4, most: 4, repeats: true, read: h.readRoute},
-		"server":        {syntax: "<path> { <tier> <name or pattern>… }", least: 1, most: 1, repeats: true, read: h.readServer},
-		"refresh_tools": one("<duration>", &h.RefreshTools),
-		"pin_tools":     toggle(&h.PinTools),
-		"guard":         {syntax: "sql|path|wp_cli <tool> <argument>…", least: 3, most: many, repeats: true, read: h.readGuard},
-		"deny":          {syntax: "`<expression>` [\"<message>\"], each in quotes", least: 1, most: 2, repeats: true, read: h.readDeny},
-		"lockdown":      {syntax: "[on|off] { except <range>… }", most: 1, read: h.readLockdown},
-	}
-}
-
 // offerOptions has a line for each tier, which more tiers may follow: `dangerous publish acme/*`.
 func offerOptions(into *Offers) options {
 	all := options{}
@@ -66,6 +31,11 @@ func offerOptions(into *Offers) options {
 	return all
 }
 
+// readAbilities reads:
+//
+//	abilities {
+//		<tier> <name or pattern>…
+//	}
 func (h *Handler) readAbilities(d *caddyfile.Dispenser, _ []string) error {
 	if err := offerOptions(&h.Abilities).readBlock(d, nil); err != nil || h.Abilities != nil {
 		return err
@@ -73,6 +43,12 @@ func (h *Handler) readAbilities(d *caddyfile.Dispenser, _ []string) error {
 	return d.Err("abilities offers only what its block names, as in `read core/*`")
 }
 
+// readRoute reads:
+//
+//	route <tool> <tier> <verb> <path> {
+//		description <text>
+//		capability <capability>…
+//	}
 func (h *Handler) readRoute(d *caddyfile.Dispenser, words []string) error {
 	route := Route{Name: words[0], Tier: words[1], Method: words[2], Path: words[3]}
 	err := options{"description": sentence(&route.Description), "capability": list("<capability>…", &route.Capabilities)}.readBlock(d, nil)
@@ -80,6 +56,14 @@ func (h *Handler) readRoute(d *caddyfile.Dispenser, words []string) error {
 	return err
 }
 
+// readServer reads:
+//
+//	server <path> {
+//		<tier> <name or pattern>…
+//		prefix <text>
+//		header <name> <value>
+//		capability <capability>…
+//	}
 func (h *Handler) readServer(d *caddyfile.Dispenser, words []string) error {
 	server := Server{Path: words[0]}
 	all := offerOptions(&server.Tools)
@@ -132,6 +116,12 @@ func refusals(words []string) (entries []string) {
 	return entries
 }
 
+// readDeny reads:
+//
+//	deny <expression> [<message>] {
+//		name <name>
+//		report_only
+//	}
 func (h *Handler) readDeny(d *caddyfile.Dispenser, words []string) error {
 	deny := Rule{Expression: words[0], Message: strings.Join(words[1:], "")}
 	if _, err := rule.Compile(deny.Expression); err != nil {

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/caddyserver/caddy/v2"
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
@@ -30,59 +29,45 @@ type Upstream struct {
 	CAFile string `json:"ca_file,omitempty"`
 }
 
-func (u *Upstream) check() error {
-	switch {
-	case u == nil:
-		return nil
-	case !httpguts.ValidHostHeader(globalPlaceholder.ReplaceAllString(u.Host, "")):
-		return fmt.Errorf("upstream: host %q is no host's name: write one like origin.example.com, or `host site` for each site's own", u.Host)
-	case globalPlaceholder.MatchString(u.URL):
-		return nil
-	}
-	_, err := parseUpstream(u.URL)
-	return err
-}
-
-func parseUpstream(text string) (*url.URL, error) {
-	canonical, err := gateway.CanonicalURL(text)
-	if err != nil {
-		return nil, fmt.Errorf("upstream %q is not a URL: write it like http://127.0.0.1:8080", text)
-	}
-	return url.Parse(canonical)
-}
-
 type upstream struct {
 	url       *url.URL
 	host      string // empty: the site's
 	transport *http.Transport
 }
 
-func (h *Handler) provisionUpstream(caddy.Context) error {
-	if h.Upstream == nil {
+// compile returns nil for a wrong URL, and while its placeholder waits for the load.
+func (u *Upstream) compile(v *values) *upstream {
+	text, host := v.text("upstream", u.URL), v.text("upstream: host", u.Host)
+	if !httpguts.ValidHostHeader(globalPlaceholder.ReplaceAllString(host, "")) {
+		v.failf("upstream: host %q is no host's name: write one like origin.example.com, or `host site` for each site's own", u.Host)
+	}
+	canonical, err := gateway.CanonicalURL(text)
+	if err != nil {
+		if !globalPlaceholder.MatchString(text) {
+			v.failf("upstream %q is not a URL: write it like http://127.0.0.1:8080", text)
+		}
 		return nil
 	}
-	text, urlErr := expandSecret("upstream", h.Upstream.URL)
-	host, hostErr := expandSecret("upstream: host", h.Upstream.Host)
-	caFile, fileErr := expandSecret("upstream: ca_file", h.Upstream.CAFile)
-	if err := cmp.Or(urlErr, hostErr, fileErr); err != nil {
-		return err
+	target, _ := url.Parse(canonical)
+	if strings.EqualFold(host, "site") {
+		host = ""
+	} else if net.ParseIP(target.Hostname()) == nil {
+		host = cmp.Or(host, target.Host)
 	}
-	target, err := parseUpstream(text)
-	if err != nil {
-		return err
-	}
-	h.upstream = &upstream{url: target, host: host, transport: &http.Transport{
+	return &upstream{url: target, host: host, transport: &http.Transport{
 		DialContext:         (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
 		TLSClientConfig:     &tls.Config{MinVersion: tls.VersionTLS12},
 		MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute, DisableCompression: true, ReadBufferSize: 16 << 10,
 	}}
-	if strings.EqualFold(host, "site") {
-		h.upstream.host = ""
-	} else if net.ParseIP(target.Hostname()) == nil {
-		h.upstream.host = cmp.Or(host, target.Host)
-	}
-	if caFile == "" {
+}
+
+func (h *Handler) loadUpstreamCA() error {
+	if h.upstream == nil || h.Upstream.CAFile == "" {
 		return nil
+	}
+	caFile, err := expandSecret("upstream: ca_file", h.Upstream.CAFile)
+	if err != nil {
+		return err
 	}
 	certificates, err := os.ReadFile(filepath.Clean(caFile))
 	roots := x509.NewCertPool()
