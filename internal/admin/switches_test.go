@@ -30,12 +30,12 @@ func TestNobodyLiftsAnothersPause(t *testing.T) {
 func TestTheOwnerSwitchesATool(t *testing.T) {
 	run(t, func(t *testing.T, g *gw) {
 		ctx, agent, owner := t.Context(), g.Token(g.WP.Editor), g.Person(g.WP.Admin)
-		refused(t)(nil, admin.SwitchTool(ctx, g.Person(g.WP.Editor), "list_posts", false))
-		refused(t)(nil, admin.SwitchTool(ctx, owner, "nothing", false))
+		refused(t)(admin.SwitchTool(ctx, g.Person(g.WP.Editor), "list_posts", false))
+		refused(t)(admin.SwitchTool(ctx, owner, "nothing", false))
 		agent.Call("list_posts", nil).OK()
-		g.Must(nil, admin.SwitchTool(ctx, owner, "list_posts", false))
+		g.Must(admin.SwitchTool(ctx, owner, "list_posts", false))
 		agent.Call("list_posts", nil).Fails("unknown_tool")
-		g.Must(nil, admin.SwitchTool(ctx, owner, "list_posts", true))
+		g.Must(admin.SwitchTool(ctx, owner, "list_posts", true))
 		agent.Call("list_posts", nil).OK()
 	})
 }
