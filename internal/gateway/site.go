@@ -47,7 +47,7 @@ type siteState struct {
 	home        *url.URL
 	origin      string
 	snapshot    atomic.Pointer[snapshot]
-	slots       atomic.Pointer[wordpress.Slots]
+	slots       *wordpress.Slots
 	credentials *tokens.Cache
 	memo        tools.Memo
 	shelves     sync.Map // by *sources.Config, to *heldShelf: around a reload there are two
@@ -82,7 +82,7 @@ func (s *Site) Open(siteURL string) error {
 			return err
 		}
 		value, _ = s.sites.LoadOrStore(siteURL, &siteState{
-			home: home, origin: home.Scheme + "://" + home.Host, credentials: tokens.NewCache(),
+			home: home, origin: home.Scheme + "://" + home.Host, credentials: tokens.NewCache(), slots: wordpress.NewSlots(s.Config.Concurrency),
 			strangers: newRefusalBudget(), callers: newRefusalBudget(),
 		})
 	}
@@ -90,10 +90,7 @@ func (s *Site) Open(siteURL string) error {
 	s.state, _ = value.(*siteState)
 	s.state.used.Store(true)
 	s.folder = s.state.home.Path
-	if slots := s.state.slots.Load(); slots == nil || slots.Size() != s.Config.Concurrency {
-		s.state.slots.CompareAndSwap(slots, wordpress.NewSlots(s.Config.Concurrency))
-	}
-	s.WordPress.Home, s.WordPress.Slots = s.state.home, s.state.slots.Load()
+	s.WordPress.Home, s.WordPress.Slots = s.state.home, s.state.slots.Resized(s.Config.Concurrency)
 	s.Connections = tokens.Keeper{
 		Site: siteURL, Store: s.Store, Keys: s.Keys, Limiter: s.Limiter, WordPress: s.WordPress,
 		Cache: s.state.credentials, Announce: s.announce,

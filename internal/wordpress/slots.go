@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 )
 
@@ -16,40 +18,53 @@ const (
 
 // Slots caps how many requests are in PHP at once, so that agents cannot fill a pool that visitors share.
 type Slots struct {
-	taken   chan struct{}
+	*pool
+
+	size int
+}
+
+// pool is shared by the Slots of one site. A request takes the part of it that its Slots' size gives it.
+type pool struct {
+	room    *semaphore.Weighted
 	waiting atomic.Int32
 }
 
-// NewSlots makes n slots.
-func NewSlots(n int) *Slots { return &Slots{taken: make(chan struct{}, n)} }
+const poolSize = 1 << 40
 
-// Size is the number of slots.
-func (s *Slots) Size() int { return cap(s.taken) }
+// NewSlots makes n slots.
+func NewSlots(n int) *Slots { return &Slots{&pool{room: semaphore.NewWeighted(poolSize)}, n} }
+
+// Resized gives the same pool in n slots, for another directive or after a reload. Requests through both count against
+// each, so neither passes its own size, and together they never pass the larger.
+func (s *Slots) Resized(n int) *Slots {
+	if n == s.size {
+		return s
+	}
+	return &Slots{s.pool, n}
+}
+
+func (s *Slots) weight() int64 { return poolSize / int64(s.size) }
 
 // Acquire takes a slot, or fails as Busy.
 func (s *Slots) Acquire(ctx context.Context) error {
-	select {
-	case s.taken <- struct{}{}:
+	if s.room.TryAcquire(s.weight()) {
 		return nil
-	default:
 	}
 	defer s.waiting.Add(-1)
 	if s.waiting.Add(1) <= maxWaiting {
-		timer := time.NewTimer(maxWait)
-		defer timer.Stop()
-		select {
-		case s.taken <- struct{}{}:
+		waiting, cancel := context.WithTimeout(ctx, maxWait)
+		defer cancel()
+		if s.room.Acquire(waiting, s.weight()) == nil {
 			return nil
-		case <-ctx.Done():
+		} else if ctx.Err() != nil {
 			return ctx.Err()
-		case <-timer.C:
 		}
 	}
-	return faultf(Busy, "WordPress is busy with %d other requests from the gateway, so this one was not sent. Try again in a moment.", s.Size())
+	return faultf(Busy, "WordPress is busy with up to %d other requests from the gateway, so this one was not sent. Try again in a moment.", s.size)
 }
 
 // Release gives a slot back.
-func (s *Slots) Release() { <-s.taken }
+func (s *Slots) Release() { s.room.Release(s.weight()) }
 
 // background runs work on a goroutine whose stack is already as large as Caddy's handler chain needs.
 // Growing it on the way down copies it several times, which costs 7% of a call.
