@@ -54,9 +54,13 @@ func TestSiteHeadersDoNotWeakenTheGateway(t *testing.T) {
 	rig.Equal(t, "an ordinary page's policy", node.Client().Get("/").Header.Get("Content-Security-Policy"), "default-src *")
 
 	// With no log, the directive's writer is the lowest. One that deletes nothing has no writer.
-	node.Reload(rig.Config{Block: headers + site.Block()})
+	node.Stop()
+	node.Configure(rig.Config{Block: headers + site.Block()})
+	node.Start()
 	wantPage(app.ask(nil))
-	node.Reload(rig.Config{Block: "header CDN-Cache-Control max-age=600\nheader Cache-Control public\n" + site.Block()})
+	node.Stop()
+	node.Configure(rig.Config{Block: "header CDN-Cache-Control max-age=600\nheader Cache-Control public\n" + site.Block()})
+	node.Start()
 	header := app.ask(nil).Header
 	rig.Equal(t, "caching", header.Get("Cache-Control")+header.Get("CDN-Cache-Control"), "no-store")
 }
