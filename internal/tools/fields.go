@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/diff"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 )
@@ -107,28 +108,46 @@ type Difference struct {
 // compareStored reports each field of sent that stored does not hold. Objects such as meta are
 // compared member by member, and lists of ids in any order. Values pass through show first.
 func compareStored(sent, stored Fields, show func(Fields) Fields) []Difference {
-	const excerptBytes = 200
 	var differences []Difference
 	for _, name := range slices.Sorted(maps.Keys(sent)) {
 		a, b := sent[name], stored[name]
 		switch {
 		case sameValue(a, b), sameIDs(a, b), b == nil && (a.Kind() == 'n' || isFiller(a)):
 		case a.Kind() == '{':
-			for _, inner := range compareStored(sent.Object(name), stored.Object(name), func(f Fields) Fields {
+			members := sent.Object(name)
+			// A null deletes a member, and WordPress then gives its default.
+			maps.DeleteFunc(members, func(_ string, value jsontext.Value) bool { return value.Kind() == 'n' })
+			for _, inner := range compareStored(members, stored.Object(name), func(f Fields) Fields {
 				return show(Fields{name: f.JSON()}).Object(name)
 			}) {
 				inner.Field = name + "." + inner.Field
 				differences = append(differences, inner)
 			}
 		default:
-			difference := Difference{Field: name}
 			held := Fields{name: b}
 			if b == nil {
 				held = nil
 			}
-			difference.Sent, difference.Stored = excerptDifference(show(Fields{name: a}).String(name), show(held).String(name), excerptBytes)
-			differences = append(differences, difference)
+			differences = append(differences, textDifferences(name, show(Fields{name: a}).String(name), show(held).String(name))...)
 		}
+	}
+	return differences
+}
+
+// textDifferences shows where a long text lost the most, and up to two more losses. Its first difference is often
+// only a tag or an entity that WordPress has respelled.
+func textDifferences(field, sent, stored string) []Difference {
+	const excerptBytes, most = 200, 3
+	var differences []Difference
+	if len(sent) > excerptBytes || len(stored) > excerptBytes {
+		for _, loss := range diff.Losses(sent, stored, most) {
+			a, b := excerptAt(sent, loss.Before, excerptBytes), excerptAt(stored, loss.After, excerptBytes)
+			differences = append(differences, Difference{field, a, b})
+		}
+	}
+	if differences == nil {
+		a, b := excerptDifference(sent, stored, excerptBytes)
+		differences = []Difference{{field, a, b}}
 	}
 	return differences
 }
@@ -153,15 +172,18 @@ func excerptDifference(a, b string, limit int) (string, string) {
 	for start < min(len(a), len(b)) && a[start] == b[start] {
 		start++
 	}
-	start = max(0, start-limit/5)
-	for start > 0 && !utf8.RuneStart(a[start]) {
+	return excerptAt(a, start, limit), excerptAt(b, start, limit)
+}
+
+func excerptAt(text string, at, limit int) string {
+	start := max(0, at-limit/5)
+	for start > 0 && !utf8.RuneStart(text[start]) {
 		start--
 	}
-	mark := ""
-	if start > 0 {
-		mark = "…"
+	if start == 0 {
+		return blocks.Clip(text, limit)
 	}
-	return mark + blocks.Clip(a[start:], limit), mark + blocks.Clip(b[start:], limit)
+	return "…" + blocks.Clip(text[start:], limit)
 }
 
 // fieldsText lays a state out for a person, to be compared line by line.
