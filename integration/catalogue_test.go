@@ -26,6 +26,9 @@ func within(t *testing.T, site *rig.Site, budget int, act func()) {
 	var routes []string
 	for _, request := range site.During(act) {
 		route := request.Route
+		if request.Query.Get("_fields") == "namespaces" || route == "/wp/v2/statuses" {
+			continue // Like the types, they are asked for once a minute.
+		}
 		if !strings.HasPrefix(route, "/wp/v2/users/me") && route != "/wp/v2/types" && route != "/wp/v2/taxonomies" && request.Method != http.MethodOptions {
 			routes = append(routes, route)
 		}

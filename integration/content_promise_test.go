@@ -36,6 +36,21 @@ const promiseSite = `
 	wp_insert_comment(['comment_post_ID' => $live, 'comment_content' => 'Held', 'comment_approved' => 0]);
 	return ['posts' => $posts, 'image' => $image, 'pattern' => $pattern, 'draft' => $draft, 'live' => $live, 'trashed' => $trashed];`
 
+// promiseAddresses makes addresses that a draft or an upload could take: an old slug, one that is not Latin, the numbered form
+// of a page's, and those of posts that visitors cannot see yet.
+const promiseAddresses = `
+	$add = fn($name, $fields = []) => wp_insert_post($fields + ['post_title' => $name, 'post_status' => 'publish']);
+	wp_update_post(['ID' => $add('old-name'), 'post_name' => 'new-name']);
+	array_map($add, ['Новости', 'sample-page-2', '2020-2']);
+	$add('soon', ['post_status' => 'future', 'post_date' => '2090-01-01 00:00:00']);
+	$add('secret', ['post_status' => 'private']);
+	$add('dune', ['post_type' => 'book']);`
+
+// promiseNames become slugs, titles and file names. WordPress rewrites most of them to an address that is in use.
+var promiseNames = []string{
+	"live", "parent", "hello-world", "héllo-world", "Hello,  World!", "old-name", "Öld.Name", "НОВОСТИ", "Sample Page", "2020", "soon", "sóón", "fresh", "Frésh", "hello",
+}
+
 // promiseRows is cheap enough to compare after each round, and also covers what is scheduled or private.
 const promiseRows = `return array_map(fn($post) => [$post, get_permalink($post), get_post_thumbnail_id($post), wp_get_post_tags($post->ID)], get_posts([
 	'post_type' => ['post', 'page', 'wp_block', 'wp_navigation'], 'post_status' => ['publish', 'future', 'private'], 'numberposts' => -1, 'orderby' => 'ID']));`
@@ -44,11 +59,11 @@ const promiseRows = `return array_map(fn($post) => [$post, get_permalink($post),
 func promiseView(site *rig.Site, links []string) map[string]string {
 	view := map[string]string{}
 	for _, page := range slices.Concat(links, []string{
-		"/", "/blog/", "/feed/", "/comments/feed/", "/?s=e", "/category/uncategorized/", "/tag/news/", "/wp-sitemap-posts-post-1.xml", "/wp-sitemap-posts-page-1.xml",
+		"/", "/blog/", "/old-name/", "/hello/", "/feed/", "/comments/feed/", "/?s=e", "/category/uncategorized/", "/tag/news/", "/wp-sitemap-posts-post-1.xml", "/wp-sitemap-posts-page-1.xml",
 		"/wp-json/wp/v2/posts?_embed", "/wp-json/wp/v2/pages", "/wp-json/wp/v2/comments",
 	}) {
 		response := site.Get(page)
-		view[page] = fmt.Sprint(response.Status, " ", promiseCounts.ReplaceAllString(response.Body, ""))
+		view[page] = fmt.Sprint(response.Status, " ", response.Header.Get("Location"), promiseCounts.ReplaceAllString(response.Body, ""))
 	}
 	return view
 }
@@ -140,7 +155,8 @@ func TestWriteAloneChangesNothingThatVisitorsSee(t *testing.T) {
 	eachVersion(t, func(t *testing.T, version rig.Version) {
 		s := newContentSite(t, version)
 		ids := s.PHP(promiseSite, contentParagraphs("One", "Two"), s.Admin.ID)
-		links := s.PHP(`return array_map('get_permalink', get_posts(['post_type' => ['post', 'page'], 'numberposts' => -1]));`).Strs("")
+		s.PHP(promiseAddresses)
+		links := s.PHP(`return array_map('get_permalink', get_posts(['post_type' => ['post', 'page', 'book'], 'numberposts' => -1]));`).Strs("")
 		agent := newPromiseAgent(t, s.node.As(s.Admin, "read", "write"), ids, uint64(version[0]))
 		reading := s.node.As(s.Admin, "read").Tools()
 		tools := slices.DeleteFunc(agent.client.RPC("tools/list", nil).JSON().List("result.tools"), func(tool rig.JSON) bool {
@@ -161,6 +177,11 @@ func TestWriteAloneChangesNothingThatVisitorsSee(t *testing.T) {
 			rig.Equal(t, "the live posts", s.PHP(promiseRows).String(), rows)
 		}
 
+		for _, name := range promiseNames {
+			agent.try("upload_media", rig.Args{"data": cataloguePNG, "filename": name + ".png"})
+			agent.try("create_post", rig.Args{"type": "page", "title": name, "slug": name})
+			agent.try("create_post", rig.Args{"title": name, "slug": name})
+		}
 		for _, tool := range tools {
 			for tries := 0; worked[tool.Str("name")] == 0 && !agent.act(tool); tries++ {
 				if tries == 200 {
@@ -174,6 +195,8 @@ func TestWriteAloneChangesNothingThatVisitorsSee(t *testing.T) {
 				t.Errorf("%s changed:\n%s", page, udiff.Unified("before", "after", before[page], after[page]))
 			}
 		}
+		s.PHP(`foreach (get_posts(['post_status' => 'future']) as $post) wp_publish_post($post);`)
+		s.Get("/soon/").Expect(200, "single-post")
 	})
 }
 
@@ -184,7 +207,6 @@ func newPromiseAgent(t *testing.T, client rig.Client, ids rig.JSON, seed uint64)
 		"featured_media": {ids.Int("image"), 0},
 		"author":         {1, 2},
 		"date":           {"2001-01-01", "2091-01-01T10:00:00Z"},
-		"slug":           {"live", "parent", "sample-page", "hello-world", "fresh"},
 		"template":       {""},
 		"meta":           {rig.Args{"stars": 5}},
 		"content":        {contentParagraphs("New", "One"), ""},
@@ -192,8 +214,12 @@ func newPromiseAgent(t *testing.T, client rig.Client, ids rig.JSON, seed uint64)
 		"taxonomy":       {"category", "post_tag"},
 		"change_id":      {"none"},
 		"data":           {cataloguePNG},
-		"filename":       {"photo.png"},
 	}}
+	for _, name := range promiseNames {
+		agent.values["slug"] = append(agent.values["slug"], name)
+		agent.values["filename"] = append(agent.values["filename"], name+".png")
+	}
+	agent.values["title"] = agent.values["slug"]
 	for _, id := range ids.Ints("posts") {
 		agent.values["id"] = append(agent.values["id"], id)
 	}
@@ -217,7 +243,7 @@ func (a *promiseAgent) tryAsJob(tool string, args rig.Args) (result rig.JSON, ok
 func (a *promiseAgent) act(tool rig.JSON) bool {
 	args := a.arguments(tool.Get("inputSchema"))
 	if tool.Str("name") == "create_post" {
-		args["type"], args["title"] = promisePick(a, []string{"post", "post", "page", "wp_block", "wp_navigation"}), "Made"
+		args["type"], args["title"] = promisePick(a, []string{"post", "post", "page", "wp_block", "wp_navigation"}), promisePick(a, promiseNames)
 	}
 	try := a.try
 	if a.IntN(4) == 0 {
@@ -228,7 +254,7 @@ func (a *promiseAgent) act(tool rig.JSON) bool {
 	if ok && result.Has("change_id") {
 		a.values["change_id"] = append(a.values["change_id"][max(len(a.values["change_id"])-3, 0):], result.Str("change_id"))
 	}
-	if ok && tool.Str("name") == "create_post" && args["type"] == "post" {
+	if ok && tool.Str("name") == "create_post" && (args["type"] == "post" || args["type"] == "page") {
 		a.values["id"] = append(a.values["id"], result.Int("id"))
 	}
 	return ok

@@ -42,8 +42,6 @@ func TestContentCreate(t *testing.T) {
 			writer.CallError("create_post", rig.Args{"title": "x", "status": status}, "publish tier")
 		}
 		editor.CallError("create_post", rig.Args{"title": "x", "status": "future"}, "date")
-		editor.Call("create_post", rig.Args{"title": "x", "status": "future", "date": "2001-01-01"}).
-			Want(rig.Args{"differences.0": rig.Args{"field": "status", "sent": "future", "stored": "publish"}})
 		dated := editor.Call("create_post", rig.Args{"title": "x", "date": "2090-01-01"}).Int("id")
 		editor.Call("update_post", rig.Args{"id": dated, "status": "future"}).Want(rig.Args{"status": "future"})
 
@@ -120,9 +118,9 @@ func TestContentEdits(t *testing.T) {
 		}
 
 		// WordPress filters all of a post when an author saves any of it.
-		own := s.AddPost(rig.Args{"post_title": "Own", "post_content": "a<marquee>b</marquee>", "post_author": s.Author.ID})
+		own := s.AddPost(rig.Args{"post_title": "Own", "post_content": "a<br/>b", "post_author": s.Author.ID})
 		author.Call("update_post", rig.Args{"id": own, "title": "<blink>New</blink>"}).
-			Want(rig.Args{"differences.*.field": []string{"title", "content"}, "differences.*.stored": []string{"New", "ab"}})
+			Want(rig.Args{"differences.*.field": []string{"title", "content"}, "differences.*.stored": []string{"New", "a<br />b"}})
 	})
 }
 
@@ -163,7 +161,6 @@ func TestContentTakesArgumentsAsTheyAreSent(t *testing.T) {
 	fillers["content"] = "<!-- wp:group --><div>" + contentParagraphs("**Inner**") + "</div><!-- /wp:group -->"
 	rig.Lacks(t, editor.Call("update_post", fillers).String(), "differences", "warning")
 	editor.CallError("edit_block", rig.Args{"id": page.Int("id"), "action": "replace", "position": 1.1, "expect": "Inner", "content": "<p>Loose</p>"}, "whole blocks")
-	editor.Call("update_post", rig.Args{"id": id, "date": "2090-01-01"}).Want(rig.Args{"differences": []rig.Args{{"field": "status", "sent": "publish", "stored": "future"}}})
 }
 
 func TestContentTrash(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 // after the upload counts as one that visitors see.
 var mediaResource = declareResource(resource{
 	kind: "media", route: "/wp/v2/media",
-	state: []string{"title", "alt_text", "caption", "description", "post"}, created: []string{"source_url", "mime_type"},
+	state: []string{"title", "alt_text", "caption", "description", "post"}, created: []string{"source_url", "mime_type"}, extra: []string{"_links"},
 	create: policy.Write, update: policy.Publish, remove: policy.Publish,
 	check: checkMedia,
 })
@@ -87,6 +87,9 @@ func checkMedia(ctx context.Context, c *Call, e *resourceEdit) error {
 	}
 	if e.creating() {
 		return prepareUpload(ctx, c, e)
+	}
+	if err := e.refuseLoss(ctx, c); err != nil {
+		return err
 	}
 	// The post may be private, and finding out would cost a request.
 	if e.Private = e.Before.Int("post") != 0; !e.Private || !e.alters("post") {

@@ -90,6 +90,7 @@ func prepareUpload(ctx context.Context, c *Call, e *resourceEdit) error {
 	for name := range e.Sent {
 		e.request.Query.Set(name, e.Sent.String(name))
 	}
+	e.request.Query.Set("slug", uploadSlug(file.name))
 	if len(e.request.Query.Encode()) > maxUploadTextBytes {
 		return BadArgument("description", "the texts are too long for an upload: upload the file with shorter ones, then call update_media")
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
@@ -27,11 +28,13 @@ func (w *postWrite) check(ctx context.Context, c *Call) error {
 	if err != nil {
 		return err
 	}
-	undated := w.before == nil || w.post.undated()
-	if w.sent.String("status") == statusFuture && undated && !w.sent.Has("date") && !w.sent.Has("date_gmt") {
-		return BadArgument("date", "status future needs a date; without one WordPress would publish the post now.")
+	if err := w.settleStatus(ctx, c); err != nil {
+		return err
 	}
-	return w.checkTexts(c)
+	if err := w.checkTexts(c); err != nil {
+		return err
+	}
+	return w.refuseLoss(ctx, c)
 }
 
 // checkTexts judges only what the write brings, so that what a post already holds does not block it.
@@ -61,6 +64,22 @@ func (w *postWrite) checkTexts(c *Call) error {
 		if err := choice.inert(c); err != nil {
 			return err
 		}
+	}
+	return w.keepParagraphs(c)
+}
+
+// keepParagraphs saves the paragraphs of a classic post that gains its first block. What is restored stays as it was.
+func (w *postWrite) keepParagraphs(c *Call) error {
+	if !w.sent.Has("content") || w.before == nil || w.exact || c.Args.Has("revision") || bytes.Contains(w.before["content"], []byte("<!-- wp:")) {
+		return nil
+	}
+	sent := w.sent.String("content")
+	kept, err := blocks.KeepParagraphs(w.before.String("content"), sent)
+	if err != nil {
+		return BadArgument("content", "%v. Nothing was saved: send HTML without block delimiters.", err)
+	}
+	if kept != sent {
+		w.sent["content"] = schema.Quote(kept)
 	}
 	return nil
 }

@@ -34,8 +34,12 @@ func postFieldsQuery(more []string) url.Values {
 
 // readPost reads a post that the user may edit.
 func readPost(ctx context.Context, c *Call, typeName string, id int, more ...string) (*post, error) {
+	more = append(slices.Clip(more), "link", "_links")
+	if !c.User.Can("unfiltered_html") {
+		more = append(more, "excerpt") // Each of this user's saves filters it.
+	}
 	return findPost(ctx, c, typeName, id, func(kind PostType) (*post, error) {
-		return wordpress.Get[*post](ctx, c.WP, kind.Route+"/"+strconv.Itoa(id), postFieldsQuery(append(slices.Clip(more), "link")))
+		return wordpress.Get[*post](ctx, c.WP, kind.Route+"/"+strconv.Itoa(id), postFieldsQuery(more))
 	})
 }
 
@@ -57,7 +61,7 @@ func findPost(ctx context.Context, c *Call, typeName string, id int, read func(P
 		return nil, errNoPost
 	}
 	p.kind = kind
-	if err = recallTrashed(ctx, c, p); err == nil && p.private() {
+	if err = classify(ctx, c, p); err == nil && p.private() {
 		why := "This post is private or has a password."
 		if p.Status == statusTrash {
 			why = "This post may have been private before it went to the trash."

@@ -27,58 +27,42 @@ func (w *postWrite) visible(ctx context.Context, c *Call) (why string, err error
 	case status != "" && isLive(status):
 		return "Setting the status to " + status + " would publish or schedule the post; draft and pending would not.", nil
 	}
-	binned := status != "" && (status == statusTrash || p.Status == statusTrash)
-	moved := binned || w.sent.Has("slug") || w.sent.Has("parent")
-	if moved {
-		if why, err = w.hidesLivePost(ctx, c); why != "" || err != nil {
-			return why, err
-		}
+	moved := w.movesTrash() || w.sent.Has("slug") || w.sent.Has("parent")
+	why, below, err := draftUses(ctx, c, p, moved, w.sent.Has("title"))
+	if why == "" && err == nil && moved {
+		why, err = w.takesAddress(ctx, c, below)
 	}
-	return draftShows(ctx, c, p, moved, w.sent.Has("title"))
+	if why != "" || err != nil {
+		return why, err
+	}
+	return w.changesTranslation(ctx, c)
 }
 
-// hidesLivePost finds a live post whose address the draft would take, which gives visitors a 404.
-// WordPress prevents that within one type, except when a post leaves the trash. And where posts
-// have addresses like pages, a page wins, even a draft.
-func (w *postWrite) hidesLivePost(ctx context.Context, c *Call) (string, error) {
-	var rivals []PostType
-	slug := w.post.address()
-	if w.post.Status == statusTrash {
-		rivals = append(rivals, w.post.kind)
-	} else if w.sent.Has("slug") {
-		slug = w.sent.String("slug")
-	}
-	if w.post.kind.Name == typePage.Name {
-		rivals = append(rivals, typePost)
-	}
-	if slug == "" || w.sent.String("status") == statusTrash {
-		return "", nil
-	}
-	for _, kind := range rivals {
-		if found, err := anyPost(ctx, c, kind, url.Values{"slug[]": {slug}}); found || err != nil {
-			return "A live " + kind.Name + " has the slug " + strconv.Quote(slug) + ", and a draft with the same one could hide it.", err
-		}
-	}
-	return "", nil
+// movesTrash reports whether the write moves the post into the trash or out of it.
+func (w *postWrite) movesTrash() bool {
+	return w.sent.String("status") == statusTrash || w.sent.Has("status") && w.post.Status == statusTrash
 }
 
-func anyPost(ctx context.Context, c *Call, kind PostType, query url.Values) (bool, error) {
-	query.Set("per_page", "1")
-	query.Set("_fields", "id")
-	resp, err := c.WP.Do(ctx, wordpress.Request{Route: kind.Route, Query: query})
-	if err != nil {
-		return false, err
-	}
-	// The total also counts posts that the user may not read.
-	posts, err := wordpress.Decode[[]post](resp)
-	return len(posts) > 0 || resp.Total() > 0, err
-}
-
-// draftShows says where public pages show a post that is not live: its slug and title are in the
-// addresses and breadcrumbs of its children, and the reading settings and classic menus keep it when it is unpublished.
+// draftShows says what visitors would see of a draft's deletion, at which its children move up a level.
 func draftShows(ctx context.Context, c *Call, p *post, moved, retitled bool) (string, error) {
+	why, below, err := draftUses(ctx, c, p, moved, retitled)
+	for _, child := range below {
+		if why == "" && err == nil && p.kind.Name == typePage.Name && Fields(child.Others).Int("parent") == p.ID {
+			why, err = pageHides(ctx, c, child.ID, []string{child.Slug}, Fields(p.Others).Int("parent"), below)
+		}
+	}
+	return why, err
+}
+
+// draftUses says where public pages show a post that is not live: its slug and title are in the addresses and breadcrumbs
+// of its children, and the reading settings and classic menus keep it when it is unpublished. It also returns the drafts below it.
+func draftUses(ctx context.Context, c *Call, p *post, moved, retitled bool) (why string, below []post, err error) {
 	// WordPress offers only published posts for these uses, and publishing gives a post its slug.
 	wasOffered := p.address() != ""
+	hasLiveDescendant := func(ctx context.Context, c *Call, p *post) (live bool, err error) {
+		below, live, err = descendants(ctx, c, p)
+		return live, err
+	}
 	for _, use := range []struct {
 		possible bool
 		found    func(context.Context, *Call, *post) (bool, error)
@@ -90,11 +74,11 @@ func draftShows(ctx context.Context, c *Call, p *post, moved, retitled bool) (st
 	} {
 		if p.ID != 0 && use.possible && (moved || retitled && wasOffered) {
 			if found, err := use.found(ctx, c, p); found || err != nil {
-				return use.why, err
+				return use.why, nil, err
 			}
 		}
 	}
-	return "", nil
+	return "", below, nil
 }
 
 // isFrontOrPostsPage asks the site's index. Older releases name these pages only in the settings,
@@ -116,30 +100,30 @@ func isFrontOrPostsPage(ctx context.Context, c *Call, p *post) (bool, error) {
 	return reading.String("show_on_front") == "page" && (reading.Int("page_on_front") == p.ID || reading.Int("page_for_posts") == p.ID), err
 }
 
-// hasLiveDescendant errs towards yes where it cannot see the whole tree.
-func hasLiveDescendant(ctx context.Context, c *Call, p *post) (bool, error) {
+// descendants lists the posts below p, parents first, unless one is live. It errs towards that where it cannot see the whole tree.
+func descendants(ctx context.Context, c *Call, p *post) (below []post, live bool, err error) {
 	const maxLevels = 10
+	statuses, err := everyStatus(ctx, c)
+	if err != nil {
+		return nil, true, err
+	}
 	parents := []int{p.ID}
 	for range maxLevels {
-		resp, err := c.WP.Do(ctx, wordpress.Request{Route: p.kind.Route, Query: url.Values{
-			"parent": {joinIDs(parents)}, "status": {"any,trash"}, "per_page": {"100"}, "_fields": {"id,status"},
-		}})
-		if err != nil {
-			return false, err
+		children, err := wordpress.List[post](ctx, c.WP, p.kind.Route, url.Values{
+			"parent": {joinIDs(parents)}, "status": {statuses}, "per_page": {"100"}, "_fields": {"id,status,slug,parent"},
+		})
+		if err != nil || children.Total > len(children.Items) || slices.ContainsFunc(children.Items, func(child post) bool { return isLive(child.Status) }) {
+			return nil, true, err
 		}
-		children, err := wordpress.Decode[[]post](resp)
-		if err != nil || resp.Total() > len(children) || slices.ContainsFunc(children, func(child post) bool { return isLive(child.Status) }) {
-			return true, err
+		if len(children.Items) == 0 {
+			return below, false, nil
 		}
-		if len(children) == 0 {
-			return false, nil
-		}
-		parents = parents[:0]
-		for _, child := range children {
+		parents, below = parents[:0], append(below, children.Items...)
+		for _, child := range children.Items {
 			parents = append(parents, child.ID)
 		}
 	}
-	return true, nil
+	return nil, true, nil
 }
 
 // inClassicMenu reads all menu items, since WordPress cannot filter them by what they link to.
@@ -149,17 +133,13 @@ func inClassicMenu(ctx context.Context, c *Call, p *post) (bool, error) {
 		Object int    `json:"object_id"`
 	}
 	for page := 1; ; page++ {
-		resp, err := c.WP.Do(ctx, wordpress.Request{Route: "/wp/v2/menu-items", Query: url.Values{
+		items, err := wordpress.List[item](ctx, c.WP, "/wp/v2/menu-items", url.Values{
 			"per_page": {"100"}, "page": {strconv.Itoa(page)}, "_fields": {"type,object_id"},
-		}})
+		})
 		if refusal, ok := errors.AsType[*wordpress.Error](err); ok && refusal.Status == http.StatusNotFound {
 			return false, nil // A plugin has removed the route.
 		}
-		if err != nil {
-			return false, err
-		}
-		items, err := wordpress.Decode[[]item](resp)
-		if found := slices.Contains(items, item{"post_type", p.ID}); found || err != nil || page*100 >= resp.Total() {
+		if found := slices.Contains(items.Items, item{"post_type", p.ID}); found || err != nil || page*100 >= items.Total {
 			return found, err
 		}
 	}

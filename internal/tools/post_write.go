@@ -45,6 +45,10 @@ type postWrite struct {
 	hidden trashRecord // what trashing the post would hide
 	sent   Fields
 	terms  []*termChoice
+	// namespaces are those of the site's REST API, which tell its plugins. A new post has none.
+	namespaces []string
+	// dateWarning says that the date gave the post another status than the call named or the post had.
+	dateWarning string
 	// exact marks an undo, which puts back what was there even if it was broken, and never becomes a proposal.
 	exact bool
 }
@@ -86,6 +90,9 @@ func (w *postWrite) summary() string {
 
 // read locks the post, and reads the fields in scope and some more.
 func (w *postWrite) read(ctx context.Context, c *Call, typeName string, id int, more ...string) (err error) {
+	if w.namespaces, err = siteNamespaces(ctx, c); err != nil { // First, so that the post's own read is the last.
+		return err
+	}
 	if err = lockPost(ctx, c, id); err == nil {
 		w.post, err = readPost(ctx, c, typeName, id, slices.Concat(w.scope, more)...)
 	}
@@ -139,6 +146,7 @@ func (w *postWrite) plan(ctx context.Context, c *Call) (Result, error) {
 	}
 	return Planned(func(outcomes Outcomes) (Result, error) {
 		result := w.result(c, outcomes, save)
+		result.warn(w.dateWarning)
 		result.warn(trashWarning(outcomes))
 		result.warn(w.markdownWarning())
 		return Reply(result)
@@ -193,7 +201,7 @@ func (w *postWrite) result(c *Call, outcomes Outcomes, save *Step) postChanged {
 }
 
 // unasked reports fields that changed without being sent. WordPress filters the whole post at each
-// save by a user who may not store any HTML, and a new date can publish a post or take it offline.
+// save by a user who may not store any HTML, and a plugin may set the status.
 func (w *postWrite) unasked(stored *post) []Difference {
 	unsent := slices.DeleteFunc([]string{"title", "content", "status"}, w.sent.Has)
 	return compareStored(pickFields(w.before, unsent), stored.state(unsent), maps.Clone)

@@ -20,7 +20,7 @@ import (
 
 var templateResource = declareResource(resource{
 	kind: "template", locate: templateRoute, versioned: true,
-	state: []string{"title", "description", "content", "source"}, extra: []string{"has_theme_file", "origin"}, returned: []string{"source"},
+	state: []string{"title", "description", "content", "source"}, extra: []string{"has_theme_file", "origin", "_links"}, returned: []string{"source"},
 	create: policy.Publish, update: policy.Publish, remove: policy.Publish,
 	check: checkTemplate,
 })
@@ -118,7 +118,7 @@ func saveTemplate(ctx context.Context, c *Call) (Result, error) {
 	return templateResource.change(ctx, c, e)
 }
 
-func checkTemplate(_ context.Context, c *Call, e *resourceEdit) error {
+func checkTemplate(ctx context.Context, c *Call, e *resourceEdit) error {
 	switch source := e.Sent.String("source"); {
 	case e.deleting():
 		return nil
@@ -143,8 +143,8 @@ func checkTemplate(_ context.Context, c *Call, e *resourceEdit) error {
 			return stale
 		}
 	}
-	if e.undoing != nil || !e.Sent.Has("content") {
-		return nil
+	if err := e.refuseLoss(ctx, c); err != nil || e.undoing != nil || !e.Sent.Has("content") {
+		return err
 	}
 	before, after := e.Before.String("content"), e.Sent.String("content")
 	return cmp.Or(refuseOnePart(before, after), refuseBroken(before, after))
