@@ -108,7 +108,12 @@ func (a *App) check() error {
 		return errors.New("audit_retention and audit_max_records must be above zero")
 	case a.SiteStorage < 0:
 		return errors.New("site_storage must be above zero")
-	case a.Memory != 0 && a.Memory < memory.MinLimit:
+	}
+	return a.checkMemory()
+}
+
+func (a *App) checkMemory() error {
+	if a.Memory != 0 && a.Memory < memory.MinLimit {
 		return fmt.Errorf("memory: %d bytes leave no room for a call; give at least %dMiB", a.Memory, memory.MinLimit>>20)
 	}
 	return nil

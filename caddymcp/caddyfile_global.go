@@ -77,7 +77,7 @@ func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 				v.err = checkSecret(secret)
 			}
 		}
-		return v.err
+		return cmp.Or(v.err, a.checkMemory())
 	})
 	return cmp.Or(err, atLine(a.check(), d.Token()))
 }

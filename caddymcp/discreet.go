@@ -46,6 +46,6 @@ func refuse(site *gateway.Site, w http.ResponseWriter, r *http.Request, err erro
 		site.Refuse(w, r, err)
 		return
 	}
-	site.Refuse(newCapture(), r, err) // For its record.
+	site.Refuse(newCapture(r.Context()), r, err) // For its record.
 	pages.Explain(err).Send(w, "", site.RequestID)
 }

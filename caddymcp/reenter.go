@@ -70,19 +70,20 @@ func (t *reentry) send(req *http.Request, sub *subrequest) (resp *http.Response,
 			in.Header.Set(name, t.address.String())
 		}
 	}
-	w := newCapture()
-	w.ctx = req.Context()
+	w := newCapture(req.Context())
 	defer func() {
 		// The proxy panics when it cannot copy a body. On this goroutine that would end the process.
 		if cause := recover(); cause != nil {
-			resp, err = nil, cmp.Or(w.err, fmt.Errorf("the site block broke off its answer: %v", cause))
+			_, unread := w.body.Body()
+			resp, err = nil, cmp.Or(unread, fmt.Errorf("the site block broke off its answer: %v", cause))
 		}
 	}()
 	t.server.ServeHTTP(w, in)
-	if w.err != nil {
-		return nil, w.err
+	body, err := w.body.Body()
+	if err != nil {
+		return nil, err
 	}
-	return &http.Response{StatusCode: cmp.Or(w.status, http.StatusOK), Header: w.header, Body: w.body}, nil
+	return &http.Response{StatusCode: cmp.Or(w.status, http.StatusOK), Header: w.header, Body: body}, nil
 }
 
 func hostname(host string) string { return (&url.URL{Host: host}).Hostname() }
@@ -126,15 +127,13 @@ func (s *subrequest) pass(h *Handler, w http.ResponseWriter, r *http.Request, ne
 
 // capture holds the site block's answer.
 type capture struct {
-	ctx    context.Context //nolint:containedctx // It lasts for one request, and Write takes none.
 	header http.Header
 	status int
-	body   *wordpress.Buffer
-	err    error
+	body   wordpress.Answer
 }
 
-func newCapture() *capture {
-	return &capture{ctx: context.Background(), header: make(http.Header, 8), body: wordpress.NewBuffer()}
+func newCapture(ctx context.Context) *capture {
+	return &capture{header: make(http.Header, 8), body: wordpress.NewAnswer(ctx)}
 }
 
 func (c *capture) Header() http.Header { return c.header }
@@ -145,18 +144,12 @@ func (c *capture) WriteHeader(status int) {
 	}
 	c.status = status
 	if length, err := strconv.Atoi(c.header.Get("Content-Length")); err == nil && length > 0 {
-		c.err = c.body.Reserve(c.ctx, length)
+		c.body.Expect(length)
 	}
 }
 
 func (c *capture) Write(data []byte) (int, error) {
 	c.WriteHeader(http.StatusOK)
-	if c.err == nil {
-		c.err = c.body.Reserve(c.ctx, len(data))
-	}
-	if c.err != nil {
-		return 0, c.err
-	}
 	return c.body.Write(data)
 }
 

@@ -36,9 +36,14 @@ func TestMemoryIsShared(t *testing.T) {
 	hog, colleague, neighbour := node.Client().Bearer(token.Token), node.As(flooded.Editor, "read", "write"), fleetAgent(node, calm, calm.Editor, "read")
 	long, huge, neighbours := rig.Args{"id": addLongDraft(flooded, 2e6)}, rig.Args{"id": addLongDraft(flooded, 4e6)}, rig.Args{"id": addLongDraft(calm, 5e5)}
 
-	wantRefusal(t, hog.TryCall("get_post", huge), http.StatusRequestEntityTooLarge, "too_large")
+	hog.CallError("get_post", huge, `"reason":"too_large"`)
+	hog.CallError("replace_text", rig.Args{"id": addLongDraft(flooded, 5000), "old_text": "word", "new_text": strings.Repeat("a", 10_000), "all": true}, `"reason":"too_large"`)
 	wantRefusal(t, hog.RPC("ping", rig.Args{"list": make([]int, 200_000)}), http.StatusRequestEntityTooLarge, "too_large")
-	hog.Call("get_post", long).Want(long)
+	// Only one of these fits at a time, so the others wait and ask WordPress again.
+	for _, response := range rig.AtOnce(rig.Times(3, func(int) *http.Request { return hog.CallRequest("get_post", long) }), hog) {
+		text, _ := response.ToolResult()
+		rig.ParseJSON(t, text).Want(long)
+	}
 
 	// This sender takes 20 MB of the budget, and then keeps just to the least rate.
 	sender := hog.Stall(strings.Repeat(" ", 5_100_000), 10_000_000)
@@ -142,4 +147,40 @@ func TestMemoryUploadsByURLAreStreamed(t *testing.T) {
 			rig.Lacks(t, target, temporary)
 		}
 	}
+}
+
+// echoPlugin gives a route that answers with a text of any size, to a read or to a change.
+const echoPlugin = `add_action('rest_api_init', fn () => register_rest_route('echo/v1', '/text', [
+	'methods' => ['GET', 'POST'], 'permission_callback' => '__return_true', 'args' => ['size' => ['type' => 'integer']],
+	'callback' => function ($request) {
+		if ($request->get_method() === 'POST') update_option('echoes', get_option('echoes', 0) + 1);
+		return ['text' => str_repeat('a', $request['size'])];
+	},
+]));`
+
+func TestMemoryResultsAreLimited(t *testing.T) {
+	t.Parallel()
+	site := rig.NewSite(t, rig.Plugin("echo", echoPlugin))
+	config := rig.Config{Options: allowAll + "\nroute read_text read GET /echo/v1/text\nroute write_text write POST /echo/v1/text"}
+	node := site.Serve(config)
+	agent := node.As(site.Editor, "read", "write")
+
+	ids := site.PHP(`return array_map(fn () => wp_insert_post(['post_title' => 'Long', 'post_content' => str_repeat('word ', 9500)]), range(1, 100));`).Ints("")
+	first := agent.Call("get_post", rig.Args{"ids": ids})
+	rest := agent.Call("get_post", rig.Args{"ids": first.Ints("remaining")})
+	rig.Equal(t, "the posts of both results", append(first.Ints("items.*.id"), rest.Ints("items.*.id")...), ids)
+	rig.Equal(t, "a further rest", rest.Has("remaining"), false)
+
+	rig.Equal(t, "a result under the limit", len(agent.Call("read_text", rig.Args{"size": 4e6}).Str("text")), 4e6)
+	agent.CallError("read_text", rig.Args{"size": 5e6}, `"reason":"result_too_large"`)
+	site.PHP(`foreach (range(1, 10) as $n) wp_insert_term("Tag $n", 'post_tag', ['description' => str_repeat('word ', 100000)]);`)
+	agent.CallError("list_terms", rig.Args{"taxonomy": "post_tag"}, `"reason":"result_too_large"`, "per_page: 4")
+	agent.Call("list_terms", rig.Args{"taxonomy": "post_tag", "per_page": 4}).Want(rig.Args{"total": 10})
+
+	// The answer takes more than the whole budget, but the change has been made by then.
+	config.App = "memory 16MiB"
+	node.Reload(config)
+	rig.Contains(t, agent.Call("write_text", rig.Args{"size": 5e6}).Str("note"), "The call was made")
+	rig.Equal(t, "changes", site.PHP(`return (int) get_option('echoes');`).Int(""), 1)
+	agent.CallError("read_text", rig.Args{"size": 5e6}, `"reason":"too_large"`)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -90,6 +91,12 @@ func (s *Site) describe(err error, changed bool) (failure *tools.Error, whole er
 	}
 	if own, ok := errors.AsType[*tools.Error](err); ok {
 		return &tools.Error{Reason: own.Reason, Message: err.Error(), Refused: own.Refused, Fields: own.Fields}, nil
+	}
+	if full, ok := errors.AsType[*memory.Error](err); ok {
+		if full.Wait > 0 { // As over a quota, the client's HTTP layer can wait. Otherwise the model must ask for less.
+			whole = mcp.NoMemory(full)
+		}
+		return tools.Refuse(full.Reason, "%v", full), whole
 	}
 	if down := s.storeFault(err); down != nil {
 		if changed {

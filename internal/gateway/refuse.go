@@ -53,6 +53,9 @@ func (s *Site) requestError(err error) *mcp.Error {
 	if refusal, ok := errors.AsType[*mcp.Error](err); ok {
 		return refusal
 	}
+	if full, ok := errors.AsType[*memory.Error](err); ok {
+		return mcp.NoMemory(full)
+	}
 	if down := s.storeFault(err); down != nil {
 		return down
 	}
@@ -69,11 +72,8 @@ func unavailable(reason, message string) *mcp.Error {
 	return err
 }
 
-// storeFault returns the refusal for an error of the store or its keys, or for want of memory, and nil for any other error.
+// storeFault returns the refusal for an error of the store or its keys, and nil for any other error.
 func (s *Site) storeFault(err error) *mcp.Error {
-	if full, ok := errors.AsType[*memory.Error](err); ok {
-		return mcp.NoMemory(full)
-	}
 	var refusal *mcp.Error
 	switch {
 	case errors.Is(err, context.Canceled):

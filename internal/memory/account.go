@@ -14,7 +14,7 @@ type Use int
 
 // The uses.
 const (
-	Request Use = iota // a request's body and its parsed arguments
+	Request Use = iota // a request's body, its parsed arguments, and the change that is built from them
 	Answer             // an answer from WordPress or the store, and what is decoded from it
 	Work               // a conversion, or whatever else a tool builds
 	File               // a fetched file, on disk
@@ -87,17 +87,30 @@ func Need(ctx context.Context, use Use, bytes int) error { return need(ctx, use,
 // NeedNow is Need without the wait, for data that is in memory already and would go uncounted meanwhile.
 func NeedNow(ctx context.Context, use Use, bytes int) error { return need(ctx, use, bytes, false) }
 
-func need(ctx context.Context, use Use, bytes int, wait bool) error {
-	if bytes <= small {
-		return nil
+// Fits makes room as Need does if there is some now. A caller that has another way on asks this, and it is no refusal.
+func Fits(ctx context.Context, use Use, bytes int) bool {
+	fits := true
+	if a, charge := chargeFor(ctx, use, bytes); a != nil {
+		a.update(func(b *Budget) { fits = a.closed || b.grant(a, use, charge) })
 	}
-	a := From(ctx)
+	return fits
+}
+
+// chargeFor returns no account if there is nothing to count.
+func chargeFor(ctx context.Context, use Use, bytes int) (*Account, int64) {
+	switch {
+	case bytes <= small:
+		return nil, 0
+	case use == File:
+		return From(ctx), int64(bytes) / diskPerByte
+	}
+	return From(ctx), int64(bytes) * garbage
+}
+
+func need(ctx context.Context, use Use, bytes int, wait bool) error {
+	a, charge := chargeFor(ctx, use, bytes)
 	if a == nil {
 		return nil
-	}
-	charge := int64(bytes) * garbage
-	if use == File {
-		charge = int64(bytes) / diskPerByte
 	}
 	w, err := a.ask(use, charge, wait)
 	if w == nil {

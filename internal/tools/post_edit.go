@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 )
 
@@ -51,6 +52,9 @@ func (e postEdit) run(ctx context.Context, c *Call, plan func(*postWrite) error)
 	if err := checkVersion(ctx, c, w.post); err != nil {
 		return Result{}, err
 	}
+	if err := roomToEdit(ctx, len(w.before["content"])); err != nil {
+		return Result{}, err
+	}
 	if err := plan(w); err != nil {
 		return Result{}, err
 	}
@@ -69,6 +73,12 @@ func (e postEdit) run(ctx context.Context, c *Call, plan func(*postWrite) error)
 		return Result{}, err
 	}
 	return w.plan(ctx, c)
+}
+
+// roomToEdit makes room for the copies of a text that a short request changes. A request that holds the text has that room already.
+func roomToEdit(ctx context.Context, size int) error {
+	const copies = 4 // edited, quoted, in the request to WordPress and in the undo copy
+	return memory.Need(ctx, memory.Request, copies*min(size, maxPostBytes))
 }
 
 type postUnchanged struct {

@@ -53,14 +53,19 @@ func replaceText(ctx context.Context, c *Call) (Result, error) {
 	return editOfArgs(c, field).run(ctx, c, func(w *postWrite) error {
 		text := w.before.String(field)
 		old, replacement := matchLineEnds(text, old, replacement)
-		switch count := blocks.Count(text, old); {
+		count := blocks.Count(text, old)
+		size := len(text) + count*(len(replacement)-len(old))
+		switch {
 		case count == 0:
 			return Fail("no_match", "old_text: the %s does not hold %q.%s Copy it from get_post's block markup, where tags and entities such as &amp; count too.",
 				field, blocks.Clip(old, 100), nearMatch(text, old))
 		case count > 1 && !c.Args.Bool("all"):
 			return Fail("many_matches", "old_text: it occurs %d times in the %s. Add some of the text around it, or pass all: true.", count, field)
-		case len(text)+count*(len(replacement)-len(old)) > maxPostBytes:
+		case size > maxPostBytes:
 			return BadArgument("new_text", "the %s would pass its limit of %d bytes.", field, maxPostBytes)
+		}
+		if err := roomToEdit(ctx, size); err != nil {
+			return err
 		}
 		w.sent = Fields{field: schema.Quote(blocks.ReplaceAll(text, old, replacement))}
 		return nil

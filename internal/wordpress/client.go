@@ -127,7 +127,7 @@ func (c Client) Do(ctx context.Context, req Request) (*Response, error) {
 		ctx = context.WithoutCancel(ctx)
 		memory.From(ctx).MustFinish()
 	}
-	resp, err := c.exchange(ctx, req, change)
+	resp, err := c.exchangeWithRoom(ctx, req, change)
 	if err == nil {
 		if !req.Raw {
 			err = resp.check()
@@ -233,14 +233,6 @@ func (c Client) build(ctx context.Context, req Request) *http.Request {
 // ErrTooLarge is how a transport refuses an answer over MaxResponse.
 var ErrTooLarge = errors.New("the answer is too large")
 
-// readFault passes on a refusal for want of memory, which is no fault of WordPress's.
-func readFault(err error) error {
-	if memory.Refused(err) {
-		return err
-	}
-	return transportFault(err)
-}
-
 func roundTrip(transport http.RoundTripper, req *http.Request) (*Response, error) {
 	resp, err := transport.RoundTrip(req)
 	if err != nil {
@@ -249,8 +241,9 @@ func roundTrip(transport http.RoundTripper, req *http.Request) (*Response, error
 	defer resp.Body.Close()
 	body, ok := resp.Body.(*Buffer)
 	if !ok {
-		body = NewBuffer()
-		if err := body.fill(req.Context(), resp.Body, resp.ContentLength); err != nil {
+		answer := NewAnswer(req.Context())
+		answer.Expect(int(min(max(resp.ContentLength, 0), MaxResponse+1)))
+		if body, err = answer.readAll(resp.Body); err != nil {
 			return nil, readFault(err)
 		}
 	}
