@@ -44,7 +44,7 @@ func catalogueComments(t *testing.T, s catalogueSite) {
 	s.editor.CallError("reply_to_comment", rig.Args{"id": 1, "post": 2, "content": "x"}, "is on post 1")
 
 	s.Define(rig.Args{"EMPTY_TRASH_DAYS": 0})
-	s.editor.CallError("moderate_comment", rig.Args{"id": id, "status": "trash"}, "rest_trash_not_supported")
+	s.editor.CallError("moderate_comment", rig.Args{"id": id, "status": "trash"}, "no_trash")
 	s.Define(rig.Args{"EMPTY_TRASH_DAYS": 30})
 	stored("0")
 	s.editor.CallError("moderate_comment", rig.Args{"id": id, "delete": true}, "confirm")

@@ -87,3 +87,19 @@ func TestHostsFirewallPassesDeletions(t *testing.T) {
 		}
 	})
 }
+
+func TestHostsStrayOutputHidesNoSideDoor(t *testing.T) {
+	t.Parallel()
+	site := rig.NewSite(t, rig.Plugin("mark", byteOrderMark))
+	visitDoctor(t, site.Gateway(), rig.User{}).says("side_doors", "warning", "application passwords")
+}
+
+func TestHostsWithoutATrash(t *testing.T) {
+	t.Parallel()
+	s := newContentSite(t)
+	s.Define(rig.Args{"EMPTY_TRASH_DAYS": 0})
+	for tool, args := range map[string]rig.Args{"trash_post": {"id": 1}, "moderate_comment": {"id": 1, "status": "trash"}} {
+		rig.Lacks(t, s.node.Basic(s.Admin).CallError(tool, args, "no_trash", "delete_post"), "force", "unknown")
+	}
+	rig.Contains(t, s.Get("/hello-world/").Body, "A WordPress Commenter")
+}

@@ -115,6 +115,14 @@ func TestListsOfPluginsAndOtherScripts(t *testing.T) {
 		plain.CallError("list_posts", rig.Args{"status": "sealed"}, "pii")
 		plain.CallError("list_posts", rig.Args{"status": "auto-draft"}, "status", "pitch")
 		plain.Call("get_post", rig.Args{"ids": []int{pitch, sealed}}).Want(rig.Args{"items.*.id": []int{pitch}, "withheld": []int{sealed}})
+		made := plain.Call("create_post", rig.Args{"title": "Idea", "status": "pitch"}).Int("id")
+		s.stored(made).Want(rig.Args{"post_status": "pitch"})
+		s.node.As(s.Editor, "read", "write").CallError("create_post", rig.Args{"title": "Idea", "status": "archived"}, "publish")
+		for _, status := range []string{"trash", "inherit", "Archive"} {
+			plain.CallError("update_post", rig.Args{"id": made, "status": status}, "bad_arguments", "archived")
+		}
+		plain.Call("update_post", rig.Args{"id": made, "status": "archived"})
+		s.stored(made).Want(rig.Args{"post_status": "archived"})
 
 		book := plain.Call("create_post", rig.Args{"type": "book", "title": "Dune", "terms": rig.Args{"type": "Novel", "version": "First", "order": "Sand"}}).Int("id")
 		held := s.PHP(`return wp_get_object_terms($args[0], ['type', 'version', 'order'], ['fields' => 'ids']);`, book).Ints("")

@@ -43,9 +43,9 @@ func (e *exam) checkSideDoors(ctx context.Context) Check {
 
 // reaches reports whether a GET of a REST route, from outside, is answered by WordPress.
 func (e *exam) reaches(ctx context.Context, route string, header http.Header) bool {
-	got, err := e.public.send(ctx, request{url: e.Site.URL + "/?rest_route=" + url.QueryEscape(route), header: header})
-	// Only WordPress's REST server exposes this header.
-	return err == nil && strings.Contains(got.header.Get("Access-Control-Expose-Headers"), "X-WP-Total")
+	got, err := e.public.send(ctx, request{url: e.Site.URL + "/?_envelope=1&rest_route=" + url.QueryEscape(route), header: header})
+	// Only WordPress's REST server exposes this header. Where stray output costs it its headers, the envelope shows it.
+	return err == nil && (strings.Contains(got.header.Get("Access-Control-Expose-Headers"), "X-WP-Total") || bytes.Contains(got.body, []byte(`{"body":`)))
 }
 
 // pluginEndpoints lists the first plain routes of the REST namespaces that are named after MCP.

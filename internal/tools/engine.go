@@ -263,11 +263,17 @@ func (o *Outcome) settle(err error, reached bool) error {
 	switch {
 	case err == nil:
 		o.State = Applied
+	case wordpress.Refused(err, "rest_trash_not_supported"):
+		return errNoTrash
 	case reached, refused && o.Step.SavesInParts && !wordpress.Refused(err, refusedUnsaved...):
 		o.State = Unknown
 	}
 	return err
 }
+
+// errNoTrash stands for WordPress's own refusal, which asks for a parameter that no tool takes.
+var errNoTrash = Fail("no_trash", "This site has its trash switched off, so nothing was changed. To hide a post, set its status to draft; to hide a comment, "+
+	"set it to hold or spam. delete_post, and moderate_comment with delete, remove one for good: they need the dangerous tier, and the person's consent.")
 
 // refusedUnsaved are the refusals that WordPress gives before it saves anything.
 var refusedUnsaved = []string{

@@ -22,10 +22,11 @@ const (
 // The database gives such ties in no fixed order, so plain paging repeats some and drops others. Here they are in the
 // order of their ids: a page that cuts through a run of ties finds where that run starts, and reads it from there.
 type sortedList[T any] struct {
-	wp    wordpress.Client
-	route string
-	query url.Values
-	id    func(T) int
+	wp         wordpress.Client
+	route      string
+	query      url.Values
+	id         func(T) int
+	descending bool
 	// key is equal for items that may tie. Without it, each page is cut from the same queries, from the list's start.
 	key func(T) string
 	// only, if set, narrows the query to one key, or returns nil where WordPress has no such filter.
@@ -75,7 +76,7 @@ func (l sortedList[T]) sortTies(items []T) {
 	for first := 0; l.key != nil && first < len(items); {
 		run := items[first:l.runEnd(items, first)]
 		slices.SortFunc(run, func(a, b T) int { return l.id(a) - l.id(b) })
-		if l.query.Get("order") == "desc" {
+		if l.descending {
 			slices.Reverse(run)
 		}
 		first += len(run)

@@ -4,14 +4,9 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
-	"strconv"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
@@ -23,8 +18,10 @@ var menuResource = declareResource(resource{
 	check: checkMenu,
 })
 
+const menuItemsRoute = "/wp/v2/menu-items"
+
 var menuItemResource = declareResource(resource{
-	kind: "menu_item", route: "/wp/v2/menu-items",
+	kind: "menu_item", route: menuItemsRoute,
 	state:    []string{"menus", "title", "url", "type", "object", "object_id", "parent", "menu_order", "status"},
 	returned: []string{"url", "menu_order"},
 	create:   policy.Publish, update: policy.Publish, remove: policy.Publish,
@@ -57,7 +54,7 @@ var _ = declare(Tool{
 		schema.ID("object_id", "The post, page or term that it leads to."),
 		schema.Enum("type", "What object_id names. Default: post_type, which covers pages.", "post_type", "taxonomy", "custom"),
 		schema.Integer("parent", "The item that it sits under, or 0."),
-		schema.ID("menu_order", "Its position, from 1. Other items keep their numbers."),
+		schema.ID("menu_order", "Its position in the whole menu, as list_menus numbers them. Other items make room."),
 		schema.Enum("status", "draft hides it from visitors, and can be undone.", "publish", "draft"),
 		deleteArg, ConfirmArg,
 	},
@@ -96,23 +93,13 @@ func checkMenuItem(ctx context.Context, c *Call, e *resourceEdit) error {
 	} else if e.undoing == nil && e.alters("url") && !e.Sent.Has("type") {
 		e.body["type"], e.body["object"] = schema.Quote("custom"), schema.Quote("custom")
 	}
-	if err := guardLinkedPost(ctx, c, e); err != nil || !e.creating() {
-		return err
-	}
-	if !e.Sent.Has("menus") {
+	if e.creating() && !e.Sent.Has("menus") {
 		return BadArgument("menu", "a new item needs the id of its menu, from list_menus")
 	}
-	if e.Sent.Has("menu_order") {
-		return nil
+	if err := guardLinkedPost(ctx, c, e); err != nil {
+		return err
 	}
-	// WordPress would put it at position 1, beside the first item.
-	last, err := wordpress.Get[[]Fields](ctx, c.WP, e.request.Route, url.Values{
-		"menus": {e.Sent.String("menus")}, "status": {"publish,draft"}, "order": {"desc"}, "per_page": {"1"}, "_fields": {"menu_order"},
-	})
-	if len(last) > 0 {
-		e.body["menu_order"] = jsontext.Value(strconv.Itoa(last[0].Int("menu_order") + 1))
-	}
-	return err
+	return placeMenuItem(ctx, c, e)
 }
 
 // guardLinkedPost needs pii for an item that leads, or would lead, to a private post. Its result and its undo copy hold

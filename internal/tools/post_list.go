@@ -113,7 +113,7 @@ func listPosts(ctx context.Context, c *Call) (Result, error) {
 
 // postListQuery leaves out the edit context, in which WordPress drops other people's posts after paging.
 func postListQuery(ctx context.Context, c *Call, kind PostType) (url.Values, error) {
-	query := url.Values{"_fields": {"id,title,status,slug,date,modified,link,menu_order,content.protected"}, "order": {"desc"}}
+	query := url.Values{"_fields": {"id,title,status,slug,date,modified,link,menu_order,content.protected"}}
 	for _, name := range []string{"search", "author", "parent", "after", "before", "modified_after", "orderby", "order"} {
 		if value := strings.TrimSpace(c.Args.String(name)); value != "" {
 			query.Set(name, value)
@@ -173,7 +173,7 @@ func statusesToList(ctx context.Context, c *Call) ([]string, error) {
 
 // sortedPosts is the list that the query asks for.
 func sortedPosts(c *Call, kind PostType, query url.Values) sortedList[*post] {
-	list := sortedList[*post]{wp: c.WP, route: kind.Route, query: query, id: func(p *post) int { return p.ID }}
+	list := sortedList[*post]{wp: c.WP, route: kind.Route, query: query, id: func(p *post) int { return p.ID }, descending: query.Get("order") != "asc"}
 	switch query.Get("orderby") {
 	case "", "date":
 		list.key, list.only = func(p *post) string { return p.Date }, onlyAt("")

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -12,13 +13,14 @@ import (
 )
 
 var (
+	writtenStatuses = []string{statusDraft, statusPending, statusPublish, statusFuture, statusPrivate}
 	// postFieldArgs go to WordPress under their own names.
 	postFieldArgs = []schema.Property{
 		schema.String("title", "The title."),
 		schema.String("content", "The whole body as block markup, such as <!-- wp:paragraph --><p>Hi</p><!-- /wp:paragraph -->. Not Markdown."),
 		schema.String("excerpt", "A short summary."),
-		schema.Enum("status", "All but draft and pending need the publish tier; future also needs date.",
-			statusDraft, statusPending, statusPublish, statusFuture, statusPrivate),
+		schema.Identifier("status", "draft, pending, publish, future, private, or a plugin's own. All but draft and pending need the publish tier; future also needs date.").
+			Usually(writtenStatuses...).MaxLength(100),
 		schema.Date("date", "In the site's time zone, unless it names one."),
 		schema.Identifier("slug", "The last part of the address.").MaxLength(600),
 		schema.ID("author", "The author's id."),
@@ -62,8 +64,17 @@ func sentPostFields(c *Call) Fields {
 	return sent
 }
 
+// checkSentStatus refuses a status that the site does not have.
+func checkSentStatus(ctx context.Context, c *Call) error {
+	_, err := findStatus(ctx, c, cmp.Or(c.Args.String("status"), statusDraft), writtenStatuses)
+	return err
+}
+
 func createPost(ctx context.Context, c *Call) (Result, error) {
 	kind, err := postTypeNamed(ctx, c, c.Args.String("type"))
+	if err == nil {
+		err = checkSentStatus(ctx, c)
+	}
 	if err != nil {
 		return Result{}, err
 	}
@@ -89,6 +100,9 @@ func updatePost(ctx context.Context, c *Call) (Result, error) {
 	}
 	edit := editOfArgs(c, slices.Collect(maps.Keys(sent))...)
 	named, err := namedTerms(c)
+	if err == nil {
+		err = checkSentStatus(ctx, c)
+	}
 	if err != nil {
 		return Result{}, err
 	}

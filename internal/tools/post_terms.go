@@ -2,19 +2,14 @@ package tools
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
-	"net/http"
 	"net/url"
 	"slices"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 )
 
 // maxPostTerms bounds the terms of one taxonomy in a call, since each new name costs a request.
@@ -150,27 +145,6 @@ func (t *termChoice) inert(c *Call) error {
 		if err := needInert(c, blocks.NewActive("term name", "", name)); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-// create makes the missing terms.
-func (t *termChoice) create(ctx context.Context, c *Call) error {
-	for _, name := range t.missing {
-		made, err := wordpress.Send[foundTerm](ctx, c.WP, http.MethodPost, t.taxonomy.Route, url.Values{"_fields": {"id"}}, Fields{"name": schema.Quote(name)})
-		if refusal, ok := errors.AsType[*wordpress.Error](err); ok && refusal.Code == "term_exists" {
-			// Another call was quicker, or the database takes two spellings for one.
-			var existing struct {
-				ID int `json:"term_id"`
-			}
-			if json.Unmarshal(refusal.Data, &existing) == nil {
-				made.ID, err = existing.ID, nil
-			}
-		}
-		if err != nil {
-			return fmt.Errorf("the post is unchanged, since the new %s %q was not made: %w", t.taxonomy.Name, name, err)
-		}
-		t.ids = append(t.ids, made.ID)
 	}
 	return nil
 }

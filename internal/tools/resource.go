@@ -54,6 +54,8 @@ type resourceEdit struct {
 	source  *Source
 	// load completes the request when the step is made.
 	load func(*wordpress.Request) error
+	// following are the steps that the edit brings with it.
+	following Steps
 }
 
 func (e *resourceEdit) creating() bool { return e.Before == nil }
@@ -109,7 +111,7 @@ func (r *resource) change(ctx context.Context, c *Call, e *resourceEdit) (Result
 	if err != nil {
 		return Result{}, err
 	}
-	return Planned(func(outcomes Outcomes) (Result, error) { return r.reply(c, outcomes.Of(step)) }, step)
+	return Planned(func(outcomes Outcomes) (Result, error) { return r.reply(c, outcomes.Of(step)) }, append(Steps{step}, e.following...)...)
 }
 
 func (r *resource) step(ctx context.Context, c *Call, e *resourceEdit) (*Step, error) {
