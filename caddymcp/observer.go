@@ -10,6 +10,7 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 )
 
@@ -139,10 +140,10 @@ func (o *observer) Emit(event string, data map[string]string) {
 	for key, text := range data {
 		fields[key] = text
 	}
-	go func() {
+	safe.Go(func() {
 		defer func() { <-budget }()
 		o.events.Emit(o.ctx, name, fields)
-	}()
+	})
 }
 
 // current is the running configuration's observer. A request may outlive its own, whose subscribers are gone.

@@ -15,6 +15,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
@@ -112,7 +113,9 @@ func (s *subrequest) Value(key any) any {
 }
 
 // AfterFunc lets contexts that derive from this one follow it without a goroutine.
-func (s *subrequest) AfterFunc(f func()) (stop func() bool) { return context.AfterFunc(s.Context, f) }
+func (s *subrequest) AfterFunc(f func()) (stop func() bool) {
+	return context.AfterFunc(s.Context, safe.Func(f))
+}
 
 // pass lets the gateway's own request by. The variable lets an operator close WordPress's REST API to all others.
 func (s *subrequest) pass(h *Handler, w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {

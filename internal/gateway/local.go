@@ -43,13 +43,18 @@ func (n *Node) OpenLocal(path string, gone func(first bool) bool) {
 	line, _, _ := bytes.Cut(data, []byte("\n"))
 	var state localState
 	first := len(line) == 0
-	if !first && json.Unmarshal(line, &state) != nil || state.Store == "" && gone(first) {
+	unreadable := !first && json.Unmarshal(line, &state) != nil
+	stored := state.Store
+	if unreadable || state.Store == "" && gone(first) {
 		state.Store = unknownStore
 	}
 	n.local.mu.Lock()
-	n.local.path = path
-	n.local.mu.Unlock()
-	_ = n.local.update(func(l *localState) { *l = state }) // SaveLocal reports a failure, and tries again.
+	defer n.local.mu.Unlock()
+	n.local.state.Store(&state)
+	// A command that opens the store beside a running Caddy must not write that one's file without need.
+	if n.local.path, n.local.saved = path, !first && state.Store == stored; !n.local.saved {
+		_ = n.local.save() // SaveLocal reports a failure, and tries again.
+	}
 }
 
 // SaveLocal writes the node's file, if that has failed before.

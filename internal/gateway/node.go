@@ -29,11 +29,7 @@ type Node struct {
 	locator    atomic.Pointer[Locator]
 	complaints rate.Sometimes // an outage is logged once a second, not once a request
 
-	local        localFile
-	storingHold  sync.Mutex
-	up, trusted  atomic.Bool // see StoreUp and ready
-	missChecks   *rate.Limiter
-	secretLoader atomic.Pointer[func() error]
+	storeWatch
 
 	users  atomic.Int64
 	closed sync.Once

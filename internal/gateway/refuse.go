@@ -80,6 +80,12 @@ func (s *Site) storeFault(err error) *mcp.Error {
 		return nil
 	case errors.Is(err, keyring.ErrWrongSecret), errors.Is(err, keyring.ErrInvalid):
 		refusal = unavailable("wrong_secret", "The gateway's secret does not fit its store. The operator must give this node the `secret` that the store was sealed with.")
+	case errors.Is(err, store.ErrLost):
+		refusal = unavailable("store_lost", "The gateway's store has lost data, so the endpoint stays closed until the operator restores it or accepts the loss. Keep your credential, and try again later.")
+	case errors.Is(err, store.ErrDamaged):
+		refusal = unavailable("store_damaged", "The gateway's store is damaged, and the operator must restore it. Keep your credential, and try again later.")
+	case errors.Is(err, ErrNoSecret):
+		refusal = unavailable("no_secret", "The gateway cannot read or make its secret file. Its log tells the operator why. Keep your credential, and try again later.")
 	case errors.Is(err, store.ErrUnavailable):
 		refusal = unavailable("store_down", "The gateway's store is down, so nothing can be checked or recorded. Your credential is unaffected: try again shortly.")
 	default:

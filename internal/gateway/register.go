@@ -1,6 +1,8 @@
 package gateway
 
 import (
+	"sync/atomic"
+	"sync"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -11,7 +13,10 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"golang.org/x/sync/singleflight"
+	"golang.org/x/time/rate"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
 
@@ -32,6 +37,16 @@ type identity struct {
 	Accepted bool `json:"accepted,omitzero"`
 	// Lost tells nodes that never knew the earlier one.
 	Lost bool `json:"lost,omitzero"`
+}
+
+// storeWatch is what a node knows of its store's health, and what it keeps outside the store.
+type storeWatch struct {
+	local        localFile
+	storingHold  sync.Mutex
+	up, trusted  atomic.Bool // see StoreUp and ready
+	founding     singleflight.Group
+	missChecks   *rate.Limiter
+	secretLoader atomic.Pointer[func() error]
 }
 
 // ErrNoSecret means that the embedded store's own secret can be neither read nor made.
@@ -111,7 +126,11 @@ func (n *Node) CheckIdentity(ctx context.Context) error {
 			return nil
 		case !whole && raw == nil && known == "":
 			// The store is new, or of a release that kept no identity. If it is too full to take one, it still serves.
-			if err := n.writeIdentity(ctx, store.Change{}, identity{ID: rand.Text()}); err != nil && !errors.Is(err, store.ErrConflict) {
+			// Requests share one try, since it walks the whole store.
+			_, err, _ := n.founding.Do("", safe.Flight(func() (struct{}, error) {
+				return struct{}{}, n.writeIdentity(context.WithoutCancel(ctx), store.Change{}, identity{ID: rand.Text()})
+			}))
+			if err != nil && !errors.Is(err, store.ErrConflict) {
 				return ctx.Err()
 			}
 		default:

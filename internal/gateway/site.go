@@ -93,7 +93,7 @@ func (s *Site) Open(siteURL string) error {
 	s.WordPress.Home, s.WordPress.Slots = s.state.home, s.state.slots.Resized(s.Config.Concurrency)
 	s.Connections = tokens.Keeper{
 		Site: siteURL, Store: s.Store, Keys: s.Keys, Limiter: s.Limiter, WordPress: s.WordPress,
-		Cache: s.state.credentials, Announce: s.announce,
+		Cache: s.state.credentials, Announce: s.announce, Withheld: s.withheld, Missing: s.explainMiss,
 	}
 	return nil
 }
