@@ -12,7 +12,7 @@ groups:
           description: Caddy's log and `caddy wpmcp doctor` name the cause. The sites' pages are not affected.
 
       - alert: WpmcpCallsUnavailable
-        expr: sum by (instance, reason) (rate(caddy_wpmcp_records_total{reason=~"store_down|wrong_secret|misconfigured"}[5m])) > 0
+        expr: sum by (instance, reason) (rate(caddy_wpmcp_records_total{reason=~"store_down|store_lost|store_damaged|no_secret|wrong_secret|misconfigured"}[5m])) > 0
         for: 5m
         labels: {severity: critical}
         annotations:
