@@ -125,7 +125,7 @@ func (a *App) configure() {
 	_ = a.loadSecrets() // The node tries again, and its endpoints answer 503 with the cause.
 	node.SetSecretLoader(a.loadSecrets)
 	node.Trail.Configure(a.auditLog, time.Duration(a.AuditRetention), a.AuditMaxRecords)
-	node.Store.SetBudget(store.Budget{Bytes: cmp.Or(a.SiteStorage, store.DefaultBudget)})
+	node.SetSiteStorage(cmp.Or(a.SiteStorage, store.DefaultBudget))
 	node.SetLocator(a.locate)
 	memory.Process.SetLimit(cmp.Or(a.Memory, memory.DefaultLimit))
 }

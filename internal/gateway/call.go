@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -59,6 +61,7 @@ func (s *Site) newCall(ctx context.Context, name string, arguments jsontext.Valu
 
 // run is the one way of every call, direct or in a job: authorize what is known, plan, authorize the plan, record, apply.
 func (c *call) run(ctx context.Context) (result tools.Result, err error) {
+	ctx = store.WithOwner(ctx, strconv.Itoa(c.User.ID))
 	if err := c.pass(ctx, nil); err != nil {
 		return result, err
 	}

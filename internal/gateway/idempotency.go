@@ -6,10 +6,13 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -18,7 +21,7 @@ import (
 const (
 	idempotencyKind = "idempotency"
 	idempotencyLife = 24 * time.Hour
-	maxReplay       = 256 << 10
+	maxReplay       = 32 << 10
 )
 
 // idempotency is what is kept under an idempotency key.
@@ -103,10 +106,23 @@ func (c *call) keepResult(ctx context.Context, result tools.Result, err error) {
 		return
 	}
 	if len(result.JSON)+len(result.Content) > maxReplay {
-		result = tools.Result{JSON: []byte(`{"note":"This call was made already. Its result was too large to keep."}`), IsError: result.IsError}
+		result = abridge(result)
 	}
 	own.Tiers = c.Tiers()
 	if own.Result, err = keyring.SealText(ctx, c.site.Keys, own.purpose(), result); err == nil {
-		_ = store.Save(ctx, c.site.Store, own.key, own, idempotencyLife)
+		_ = store.Save(store.Unlimited(ctx), c.site.Store, own.key, own, idempotencyLife)
 	}
+}
+
+// abridge keeps a result's short fields, such as its id and change_id, and says that the rest is missing.
+func abridge(result tools.Result) tools.Result {
+	const shortField, mostFields = 1 << 10, maxReplay >> 11
+	fields, kept := tools.FieldsOf(result.JSON), tools.Fields{}
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if len(name)+len(fields[name]) <= shortField && len(kept) < mostFields {
+			kept[name] = fields[name]
+		}
+	}
+	kept["note"] = schema.Quote("This call was made already. Its result was too large to keep, so only its short fields are here.")
+	return tools.Result{JSON: kept.JSON(), IsError: result.IsError}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -97,6 +98,9 @@ func (s *Site) describe(err error, changed bool) (failure *tools.Error, whole er
 			whole = mcp.NoMemory(full)
 		}
 		return tools.Refuse(full.Reason, "%v", full), whole
+	}
+	if errors.Is(err, store.ErrFull) {
+		return storageFull(err), nil
 	}
 	if down := s.storeFault(err); down != nil {
 		if changed {

@@ -1,8 +1,6 @@
 package gateway
 
 import (
-	"sync/atomic"
-	"sync"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -10,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"

@@ -25,7 +25,7 @@ var ErrFull = errors.New("the site's storage is full")
 type Budget struct {
 	Bytes int64
 	// Reclaim, if set, is asked to delete what can be spared before a write of so many bytes is refused.
-	// It reports whether it deleted anything.
+	// It reports whether the write is worth another try.
 	Reclaim func(ctx context.Context, site, owner string, bytes int64) bool
 }
 

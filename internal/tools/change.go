@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/diff"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
@@ -29,6 +30,8 @@ type Change struct {
 	// Version names the whole state that the change left. In a stored change, Before and After
 	// hold only the fields that differ.
 	Version string `json:"version"`
+	// Deltas stand in a stored change for long texts, which Before and After then lack.
+	Deltas map[string]diff.Delta `json:"deltas,omitempty"`
 }
 
 // Target names the thing, as in "post:7". For a new one it is the kind alone.
@@ -48,18 +51,6 @@ func (ch *Change) preview(exposure policy.Exposure) Preview {
 		Whole:   fieldsText(maskFields(ch.After, exposure, ch.Personal)),
 		Version: digestFields(ch.Before) + ch.Saved,
 	}
-}
-
-// untouched refuses to undo a change unless current, the thing's whole state, is as the change left it.
-func (ch *Change) untouched(current Fields) error {
-	if digestFields(current) == ch.Version {
-		return nil
-	}
-	if undone, _ := changedFields(ch.Before, current); ch.Before != nil && len(undone) == 0 {
-		return errAlreadyUndone
-	}
-	return Refuse("edited_since", "%s has been edited since this change, and undoing it would lose that edit. "+
-		"Undo the later changes first, or look at the old values with list_changes and set them by hand.", ch.Target())
 }
 
 var errAlreadyUndone = Fail("already_undone", "This change has been undone: its target has been edited since, and again holds what the change replaced.")

@@ -1,30 +1,25 @@
 package tools
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 )
 
 const (
 	changeLife = 30 * 24 * time.Hour
-	// changeBudget caps a site's copies. Each counts for changeOverhead more than its size, which
-	// caps their number too.
-	changeBudget   = 256 << 20
-	changeOverhead = 8 << 10
 
 	// Entries are kept apart from copies, so that listing and pruning read no copy.
 	changeEntryKind = "change"
@@ -42,7 +37,8 @@ type History struct {
 // Key names a value of the site's in the store.
 func (s *History) Key(kind, id string) store.Key { return store.Key{Site: s.URL, Kind: kind, ID: id} }
 
-// changeEntry lists a stored change, or with no Tool a kept value. Only its label holds content, and that is sealed.
+// changeEntry lists a stored change. Only its label holds content, and that is sealed. The first release also
+// stored one, with no Tool, for each kept value.
 type changeEntry struct {
 	ID       string    `json:"id"`
 	Time     time.Time `json:"time"`
@@ -77,22 +73,34 @@ func (s *History) changePurpose(part string, e *changeEntry) string {
 // saveChange stores the change under the entry, in place of any earlier form, and sets its Version.
 func (s *History) saveChange(ctx context.Context, entry *changeEntry, change *Change) (err error) {
 	change.Version = digestFields(change.After)
-	kept := *change
-	kept.Before, kept.After = changedFields(change.Before, change.After)
 	entry.Target, entry.Private, entry.Final = change.Target(), change.Private, change.Final != ""
 	if entry.Label, err = s.Keys.Seal(ctx, s.changePurpose("label", entry), []byte(change.Summary)); err != nil {
 		return err
 	}
-	return saveCopy(ctx, s, entry, s.changePurpose("copy", entry), kept)
+	sealed, err := sealCopy(ctx, s, s.changePurpose("copy", entry), change.compact())
+	if err != nil {
+		return err
+	}
+	key := s.Key(changeCopyKind, entry.ID)
+	entry.Cost = store.Cost(key, len(sealed)) + store.Cost(s.Key(changeEntryKind, entry.ID), len(entry.Label))
+	// Side by side, the two writes share one wait for the disk or the network.
+	var writes errgroup.Group
+	writes.Go(safe.Task(func() error { return s.Store.Put(ctx, key, sealed, entry.life()) }))
+	writes.Go(safe.Task(func() error { return s.saveChangeEntry(ctx, entry) }))
+	return writes.Wait()
 }
 
-// keep stores a value that later calls build on, such as a proposal, or drops it if it is nil. It lives and is pruned like
-// the user's changes.
-func (s *History) keep(ctx context.Context, user int, name string, value Fields) error {
+// keep stores a value that later calls build on, such as a proposal, or drops it if it is nil. It has no entry, so Reclaim
+// never takes it.
+func (s *History) keep(ctx context.Context, name string, value Fields) error {
 	if value == nil {
 		return s.dropChange(ctx, name)
 	}
-	return saveCopy(ctx, s, &changeEntry{ID: name, Time: time.Now().UTC(), User: user}, s.keptPurpose(name), value)
+	sealed, err := sealCopy(ctx, s, s.keptPurpose(name), value)
+	if err != nil {
+		return err
+	}
+	return s.Store.Put(ctx, s.Key(changeCopyKind, name), sealed, changeLife)
 }
 
 // loadKept returns nil where nothing is kept.
@@ -119,25 +127,12 @@ func loadCopy[T any](ctx context.Context, s *History, id, purpose string) (*T, e
 	return value, json.Unmarshal(plain, value, replyOptions)
 }
 
-func saveCopy[T any](ctx context.Context, s *History, entry *changeEntry, purpose string, value T) error {
+func sealCopy[T any](ctx context.Context, s *History, purpose string, value T) ([]byte, error) {
 	plain, err := json.Marshal(value, replyOptions)
 	if err != nil {
-		return fmt.Errorf("encoding a copy: %w", err)
+		return nil, fmt.Errorf("encoding a copy: %w", err)
 	}
-	sealed, err := s.Keys.Seal(ctx, purpose, plain)
-	if err != nil {
-		return err
-	}
-	cost := int64(len(sealed)) + changeOverhead
-	if err := s.makeRoomForChange(ctx, cost-entry.Cost); err != nil {
-		return err
-	}
-	entry.Cost = cost
-	// Side by side, the two writes share one wait for the disk or the network.
-	var writes errgroup.Group
-	writes.Go(func() error { return s.Store.Put(ctx, s.Key(changeCopyKind, entry.ID), sealed, entry.life()) })
-	writes.Go(func() error { return s.saveChangeEntry(ctx, entry) })
-	return writes.Wait()
+	return s.Keys.Seal(ctx, purpose, plain)
 }
 
 func (s *History) saveChangeEntry(ctx context.Context, entry *changeEntry) error {
@@ -148,7 +143,7 @@ func (s *History) saveChangeEntry(ctx context.Context, entry *changeEntry) error
 func (s *History) markUndone(ctx context.Context, id, by string) {
 	if entry, err := store.Load[*changeEntry](ctx, s.Store, s.Key(changeEntryKind, id)); err == nil {
 		entry.UndoneBy = by
-		_ = s.saveChangeEntry(ctx, entry)
+		_ = s.saveChangeEntry(store.Unlimited(ctx), entry)
 	}
 }
 
@@ -181,7 +176,7 @@ func (s *History) loadChange(ctx context.Context, viewer *wordpress.User, id str
 		change, err = loadCopy[Change](ctx, s, id, s.changePurpose("copy", entry))
 	}
 	if errors.Is(err, store.ErrNotFound) || err == nil && change == nil {
-		err = Fail("change_not_found", "There is no change %.40q that you may see. Changes are kept for 30 days; list_changes shows them.", id)
+		err = Fail("change_not_found", "There is no change %.40q that you may see. Changes are kept for up to 30 days; list_changes shows them.", id)
 	}
 	return entry, change, err
 }
@@ -191,52 +186,4 @@ func (s *History) changeEntries(ctx context.Context) ([]*changeEntry, error) {
 	entries, err := store.List[*changeEntry](ctx, s.Store, s.URL, changeEntryKind)
 	slices.SortFunc(entries, func(a, b *changeEntry) int { return b.Time.Compare(a.Time) })
 	return entries, err
-}
-
-// makeRoomForChange keeps the site within its budget. Each node counts what it adds, and reads the
-// true sum once a minute, so a change costs no scan.
-func (s *History) makeRoomForChange(ctx context.Context, cost int64) error {
-	used, err := Remember(s.Memo, "change bytes", time.Minute, func() (*atomic.Int64, error) {
-		used := new(atomic.Int64)
-		sum, err := s.pruneChanges(ctx, changeBudget)
-		used.Store(sum)
-		return used, err
-	})
-	if err != nil || used.Add(cost) <= changeBudget {
-		return err
-	}
-	// Going a little further spares the next changes a scan each.
-	sum, err := s.pruneChanges(ctx, changeBudget-changeBudget/100-cost)
-	if err == nil {
-		used.Store(sum + cost)
-	}
-	return err
-}
-
-// pruneChanges drops copies until at most budget bytes are left, and returns how many are. The
-// oldest of whoever holds the most goes first, so one busy agent cannot push out everybody's.
-func (s *History) pruneChanges(ctx context.Context, budget int64) (int64, error) {
-	entries, err := s.changeEntries(ctx)
-	if err != nil {
-		return 0, err
-	}
-	// An entry's depth is what its user's newer entries cost. The deepest go.
-	var sum int64
-	held, depth := map[int]int64{}, make(map[*changeEntry]int64, len(entries))
-	for _, entry := range entries {
-		depth[entry] = held[entry.User]
-		held[entry.User] += entry.Cost
-		sum += entry.Cost
-	}
-	slices.SortStableFunc(entries, func(a, b *changeEntry) int { return cmp.Compare(depth[a], depth[b]) })
-	for _, entry := range slices.Backward(entries) {
-		if sum <= budget {
-			break
-		}
-		if err := s.dropChange(ctx, entry.ID); err != nil {
-			return 0, err
-		}
-		sum -= entry.Cost
-	}
-	return sum, nil
 }

@@ -36,7 +36,7 @@ var _ = declare(Tool{
 	Run:  undoChange,
 })
 
-// An undoer reverses a stored change. It reads the thing, checks it with Change.untouched, and
+// An undoer reverses a stored change. It reads the thing, checks it with Change.rewind, and
 // plans the reverse change as a tool would.
 type undoer func(ctx context.Context, c *Call, change *Change) (Result, error)
 
@@ -82,7 +82,7 @@ func (s *Site) ViewChange(ctx context.Context, viewer *wordpress.User, id string
 		return ChangeView{}, err
 	}
 	s.followUndos(ctx, entry)
-	return ChangeView{Preview: change.preview(exposure), Undoable: entry.undoable()}, nil
+	return ChangeView{Preview: change.shown().preview(exposure), Undoable: entry.undoable()}, nil
 }
 
 func (e *changeEntry) undoable() bool { return !e.Final && e.UndoneBy == "" }
@@ -250,7 +250,7 @@ func showChange(ctx context.Context, c *Call) (Result, error) {
 	if err := needToShow(ctx, c, change); err != nil {
 		return Result{}, err
 	}
-	item := describeChange(ctx, c, entry)
+	item, change := describeChange(ctx, c, entry), change.shown()
 	before, after := maskFields(change.Before, c.exposure(), change.Personal), maskFields(change.After, c.exposure(), change.Personal)
 	for _, name := range slices.Sorted(maps.Keys(mergeFields(before, after))) {
 		field := changeField{Field: name}

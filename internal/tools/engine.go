@@ -15,6 +15,7 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 )
 
@@ -51,6 +52,8 @@ type Outcome struct {
 	Answer   jsontext.Value // WordPress's
 	ChangeID string         // of the undo copy
 	Warning  string
+
+	displaces bool // the step is an undo whose copy had no room, and takes that of the change that it reverses
 }
 
 // Outcomes are in the order of their steps.
@@ -162,11 +165,24 @@ func (e *Engine) prepare(ctx context.Context, o *Outcome) (entry *changeEntry, e
 	}
 	if !o.Step.Auxiliary && o.Step.Opaque == nil {
 		entry = newChangeEntry(e.User, e.Tool)
-		if o.Before != nil {
-			err = e.History.saveChange(ctx, entry, &o.Change)
-		}
+		err = e.saveAhead(ctx, o, entry)
 	}
 	return entry, cmp.Or(err, writes.Wait())
+}
+
+// saveAhead stores the copy of a change that is yet to be made. If there is no room for it, the change is not made.
+func (e *Engine) saveAhead(ctx context.Context, o *Outcome, entry *changeEntry) error {
+	change := &o.Change
+	if o.Before == nil {
+		change = new(o.Change)
+		change.Final = "The gateway has not learnt the id of what was created, if anything was."
+	}
+	err := e.History.saveChange(ctx, entry, change)
+	// An agent that has filled its share must not thereby close the way back.
+	if o.displaces = errors.Is(err, store.ErrFull) && o.Step.Undoes != ""; o.displaces {
+		err = e.History.saveChange(store.Unlimited(ctx), entry, change)
+	}
+	return err
 }
 
 func (e *Engine) longestWrite() time.Duration { return e.WP.Timeout + wordpress.LateChange }
@@ -174,8 +190,11 @@ func (e *Engine) longestWrite() time.Duration { return e.WP.Timeout + wordpress.
 // send makes the step, and sets the outcome's State.
 func (e *Engine) send(ctx context.Context, o *Outcome, request wordpress.Request, body Fields) error {
 	step := o.Step
+	if step.Auxiliary || step.Undoes != "" {
+		ctx = store.Unlimited(ctx) // What such a step keeps belongs to a change that was given room.
+	}
 	if step.Keep != "" && step.Auxiliary {
-		return o.settle(e.History.keep(context.WithoutCancel(ctx), e.User, step.Keep, body), false)
+		return o.settle(e.History.keep(context.WithoutCancel(ctx), step.Keep, body), false)
 	}
 	wp, release := e.WP, func() {}
 	if !step.Local {
@@ -194,7 +213,7 @@ func (e *Engine) send(ctx context.Context, o *Outcome, request wordpress.Request
 	case step.Opaque != nil:
 		err = step.Opaque(ctx, wp)
 	case step.Keep != "":
-		err = e.History.keep(ctx, e.User, step.Keep, body)
+		err = e.History.keep(ctx, step.Keep, body)
 	default:
 		if o.Answer, err = wordpress.Fetch[jsontext.Value](ctx, wp, request); err == nil {
 			err = o.read()
@@ -286,7 +305,7 @@ func (e *Engine) conclude(ctx context.Context, o *Outcome, entry *changeEntry, e
 	if o.State == Unknown {
 		err = e.verify(ctx, o, entry, err)
 	}
-	switch kept := entry != nil && o.Before != nil; {
+	switch {
 	case entry == nil:
 		o.Version = digestFields(o.After)
 	case o.State == Applied:
@@ -295,22 +314,25 @@ func (e *Engine) conclude(ctx context.Context, o *Outcome, entry *changeEntry, e
 			o.Final = "The change was made, but the gateway's store failed, so it cannot be undone."
 			o.Warning = o.Final
 		}
-		if o.Step.Undoes != "" {
+		if o.displaces {
+			_ = e.History.dropChange(ctx, o.Step.Undoes) // If it stays, it expires.
+		} else if o.Step.Undoes != "" {
 			e.History.markUndone(ctx, o.Step.Undoes, entry.ID)
 		}
-	case kept && o.State == Unknown:
+	case o.Before != nil && o.State == Unknown:
 		o.ChangeID = entry.ID
 		return fmt.Errorf("%w What it would have replaced is kept as change %s", err, entry.ID)
-	case kept:
+	default:
 		_ = e.History.dropChange(ctx, entry.ID) // A copy that stays is harmless: undoing it is refused as stale.
 	}
 	return err
 }
 
-// correctCopy stores the change if the stored copy expects another state than WordPress holds, or there is none yet.
+// correctCopy stores the change if the stored copy expects another state than WordPress holds, or lacks a new thing's id.
+// The change has been made, so a full site does not refuse this.
 func (e *Engine) correctCopy(ctx context.Context, entry *changeEntry, change *Change) error {
 	if change.Before != nil && digestFields(change.After) == change.Version {
 		return nil
 	}
-	return e.History.saveChange(ctx, entry, change)
+	return e.History.saveChange(store.Unlimited(ctx), entry, change)
 }

@@ -122,10 +122,10 @@ func undoPost(ctx context.Context, c *Call, change *Change) (Result, error) {
 	edit := postEdit{typeName: change.Type, id: change.postID(), fields: change.Scope, exact: true}
 	edit.trashing = change.Before == nil || change.Before.String("status") == statusTrash
 	return edit.run(ctx, c, func(w *postWrite) error {
-		w.sent = maps.Clone(change.Before)
-		if edit.trashing {
+		err := change.rewind(w.post.state(change.Scope))
+		if w.sent = maps.Clone(change.Before); edit.trashing {
 			w.sent = Fields{"status": schema.Quote(statusTrash)}
 		}
-		return change.untouched(w.post.state(change.Scope))
+		return err
 	})
 }

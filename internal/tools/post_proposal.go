@@ -186,7 +186,7 @@ func undoProposal(ctx context.Context, c *Call, change *Change) (Result, error) 
 	if w.before = w.post.state(proposalFields); !isLive(w.post.Status) {
 		w.before = nil // On a draft, an autosave would overwrite the post.
 	}
-	if err := change.untouched(w.before); err != nil {
+	if err := change.rewind(w.before); err != nil {
 		return Result{}, err
 	}
 	return pending.propose(c, w)

@@ -212,8 +212,14 @@ func (r *resource) read(ctx context.Context, c *Call, e *resourceEdit) error {
 	e.current = flattenFields(current)
 	e.Before = pickFields(e.current, r.state)
 	e.source = (&Source{Kind: r.kind, Lock: e.Target(), Route: e.request.Route, Query: r.query(), Scope: r.state}).Stamp(c.WP, e.Before, "")
-	if e.undoing != nil {
-		return e.undoing.untouched(e.Before)
+	if e.undoing == nil {
+		return nil
+	}
+	if err := e.undoing.rewind(e.Before); err != nil {
+		return err
+	}
+	for name := range e.undoing.Deltas {
+		e.Sent[name], e.body[name] = e.undoing.Before[name], e.undoing.Before[name]
 	}
 	return nil
 }
