@@ -115,6 +115,10 @@ func TestListsOfPluginsAndOtherScripts(t *testing.T) {
 		plain.CallError("list_posts", rig.Args{"status": "sealed"}, "pii")
 		plain.CallError("list_posts", rig.Args{"status": "auto-draft"}, "status", "pitch")
 		plain.Call("get_post", rig.Args{"ids": []int{pitch, sealed}}).Want(rig.Args{"items.*.id": []int{pitch}, "withheld": []int{sealed}})
+		plain.CallError("get_post", rig.Args{"id": sealed}, "pii")
+		plain.Call("update_post", rig.Args{"id": pitch, "meta": rig.Args{"stars": 4}})
+		rig.Lacks(t, plain.Call("update_post", rig.Args{"id": pitch, "meta": rig.Args{"stars": nil}}).String(), "differences")
+
 		made := plain.Call("create_post", rig.Args{"title": "Idea", "status": "pitch"}).Int("id")
 		s.stored(made).Want(rig.Args{"post_status": "pitch"})
 		s.node.As(s.Editor, "read", "write").CallError("create_post", rig.Args{"title": "Idea", "status": "archived"}, "publish")

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -23,15 +22,6 @@ type Response struct {
 
 	total  int // of a list that came in an envelope
 	buffer *Buffer
-}
-
-// Total is the number of items on all pages of a list, or -1 when stray output cost WordPress its headers.
-func (r *Response) Total() int {
-	total, err := strconv.Atoi(r.Header.Get("X-Wp-Total"))
-	if err != nil {
-		return -1
-	}
-	return total
 }
 
 var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
