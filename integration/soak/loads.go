@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// A large call may find no room in the gateway, or no place in PHP. With a small `memory` it may never fit.
-	orBusy    = "ok memory_busy wordpress_busy too_large"
+	// A large call may find no room in the gateway, or PHP may be too busy for it. With a small `memory` it may never fit.
+	orBusy    = "ok memory_busy wordpress_busy wordpress_timeout too_large"
 	paragraph = "<!-- wp:paragraph -->\n<p>An ordinary paragraph, with <strong>some</strong> markup and <a href=\"/a\">a link</a>, of the length that people write. " +
 		"It goes on for a second sentence, and says no more than the first.</p>\n<!-- /wp:paragraph -->\n\n"
 	// forgetUploads keeps the uploads from filling the disk.
@@ -37,7 +37,7 @@ var loads = []load{
 	{"markdown-stray", 4, orBusy, reads("markdown", "aaaa</x>", 1e6)},
 	{"markdown-escapes", 4, orBusy, reads("markdown", "*", 12e6)},
 	{"markdown", 40, orBusy, reads("markdown", paragraph, 5e6)},
-	{"outlines", 8, orBusy + " broken_markup", reads("outline", "<!-- wp:a /-->", 1e6)},
+	{"outlines", 8, orBusy, reads("outline", "<!-- wp:a /-->", 2.7e6)},
 	{"many-ids", 40, orBusy, func(s *scene, agent rig.Client) func() string {
 		ids := make([]int, 100)
 		for i := range ids {
@@ -58,7 +58,7 @@ var loads = []load{
 		start := `{"jsonrpc":"2.0","id":1,"method":"ping"` + strings.Repeat(" ", 20e6)
 		return func() string { return outcome(agent.Stall(start, 70e6).Response()) }
 	}},
-	{"unknown-meta", 4, "ok storage_full wordpress_busy", func(_ *scene, agent rig.Client) func() string {
+	{"unknown-meta", 4, orBusy + " storage_full", func(_ *scene, agent rig.Client) func() string {
 		meta := numbered(`"unknown_%x":"a value"`, 24_000)
 		return func() string {
 			return send(agent, callBody("create_post", fmt.Sprintf(`{"title":"Meta","idempotency_key":"%d","meta":{%s}}`, serial.Add(1), meta)))()
@@ -78,7 +78,7 @@ var loads = []load{
 	{"stalled-log", 8, "bad_arguments", func(_ *scene, agent rig.Client) func() string {
 		return send(agent.Speaking("2025-03-26"), "["+strings.Repeat(callBody("get_post", "{}")+",", 49)+callBody("get_post", "{}")+"]")
 	}},
-	{"wrong-passwords", 70, "bad_password locked_out wordpress_busy", func(s *scene, _ rig.Client) func() string {
+	{"wrong-passwords", 70, "bad_password locked_out wordpress_busy wordpress_timeout", func(s *scene, _ rig.Client) func() string {
 		return func() string {
 			n := serial.Add(1)
 			guesser := s.node.Client().From(fmt.Sprint("127.0.0.", 2+n%14)).Basic(fmt.Sprint("user", n), "wrong")

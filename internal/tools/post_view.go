@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -139,8 +140,9 @@ func (v *postView) setBody(ctx context.Context, c *Call, p *post) error {
 		return nil
 	}
 	if format == formatMarkdown || format == formatOutline || !whole {
-		const perByte = 5 // at worst, beside the copies that the answer has paid for
-		if err := memory.Need(ctx, memory.Work, perByte*len(p.Content.value())); err != nil {
+		const perByte, perBlock = 5, 256 // at worst, beside the copies that the answer has paid for
+		body := p.Content.value()
+		if err := memory.Need(ctx, memory.Work, perByte*len(body)+perBlock*min(bytes.Count(body, []byte(" wp:")), blocks.MaxBlocks)); err != nil {
 			return err
 		}
 	}
