@@ -69,10 +69,13 @@ func TestAnEditStripsNothingThatItDidNotTouch(t *testing.T) {
 		// An administrator's capabilities still list unfiltered_html here.
 		admin, withFrame, inExcerpt := s.node.Basic(s.Admin), add("post_content", lossFrame), add("post_excerpt", lossFrame)
 		template := admin.Call("save_template", rig.Args{"slug": "map", "content": "<!-- wp:html -->" + lossFrame + "<!-- /wp:html -->"}).Str("id")
+		menu := admin.Call("save_menu", rig.Args{"name": "Main"}).Int("id")
+		item := admin.Call("save_menu_item", rig.Args{"menu": menu, "title": `<span class="icon"></span> Home`, "url": "https://a.example/"}).Int("id")
 		s.Define(rig.Args{"DISALLOW_UNFILTERED_HTML": true})
 		contentRefused(t, admin, wouldStrip, "replace_text", word(withFrame))
 		contentRefused(t, admin, wouldStrip, "replace_text", word(inExcerpt))
 		contentRefused(t, admin, wouldStrip, "save_template", rig.Args{"id": template, "title": "Map"})
+		contentRefused(t, admin, wouldStrip, "save_menu_item", rig.Args{"id": item, "url": "https://b.example/"})
 
 		s.SetPlugin("frames", `add_filter('wp_kses_allowed_html', fn ($tags) => $tags + ['iframe' => ['src' => true]]);`)
 		author.Call("replace_text", word(withFrame))

@@ -25,6 +25,7 @@ var menuItemResource = declareResource(resource{
 	state:    []string{"menus", "title", "url", "type", "object", "object_id", "parent", "menu_order", "status"},
 	returned: []string{"url", "menu_order"},
 	create:   policy.Publish, update: policy.Publish, remove: policy.Publish,
+	extra: []string{"_links"},
 	check: checkMenuItem,
 })
 
@@ -84,6 +85,9 @@ func checkMenu(ctx context.Context, c *Call, e *resourceEdit) error {
 }
 
 func checkMenuItem(ctx context.Context, c *Call, e *resourceEdit) error {
+	if err := e.refuseLoss(ctx, c); err != nil {
+		return err
+	}
 	if e.undoing == nil && e.Sent.Has("object_id") {
 		// An empty object makes WordPress look it up anew; the old one would stay otherwise.
 		e.body["object"] = schema.Quote("")
