@@ -48,6 +48,7 @@ func TestAnEditStripsNothingThatItDidNotTouch(t *testing.T) {
 		contentRefused(t, author, wouldStrip, "update_post", rig.Args{"id": id, "status": "draft"})
 		contentRefused(t, author, wouldStrip, "update_post", rig.Args{"id": id, "tags": "new"})
 		contentRefused(t, author, wouldStrip, "trash_post", rig.Args{"id": id})
+		contentRefused(t, s.node.As(s.Author, "read", "write"), wouldStrip, "replace_text", word(id))
 		s.budget(2, editor, "replace_text", word(id))
 		removed := author.Call("replace_text", rig.Args{"id": id, "old_text": lossFrame, "new_text": ""})
 		contentRefused(t, author, wouldStrip, "undo_change", catalogueUndo(removed))

@@ -39,7 +39,8 @@ const promiseSite = `
 // promiseAddresses makes addresses that a draft or an upload could take: an old slug, one that is not Latin, the numbered form
 // of a page's, and those of posts that visitors cannot see yet.
 const promiseAddresses = `
-	$add = fn($name, $fields = []) => wp_insert_post($fields + ['post_title' => $name, 'post_status' => 'publish']);
+	$add = fn($name, $fields = []) => wp_insert_post($fields + ['post_title' => $name, 'post_status' => 'publish',
+		'post_date' => gmdate('Y-m-d H:i:s', crc32($name) % 1000000000)]); // Lists give equal dates in no fixed order.
 	wp_update_post(['ID' => $add('old-name'), 'post_name' => 'new-name']);
 	array_map($add, ['Новости', 'sample-page-2', '2020-2']);
 	$add('soon', ['post_status' => 'future', 'post_date' => '2090-01-01 00:00:00']);

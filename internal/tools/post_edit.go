@@ -67,7 +67,7 @@ func (e postEdit) run(ctx context.Context, c *Call, plan func(*postWrite) error)
 	case w.post.Status == statusTrash && !w.sent.Has("status"):
 		return Result{}, Fail("in_trash", "Post %d is in the trash. Bring it back with restore_post first.", e.id)
 	case pending != nil && isLive(w.post.Status) && w.onlyTexts():
-		return pending.propose(c, w)
+		return pending.propose(ctx, c, w)
 	}
 	if err := w.check(ctx, c); err != nil {
 		return Result{}, err

@@ -92,8 +92,11 @@ func (pr *proposal) overlay(p *post) (shown bool) {
 }
 
 // propose plans to keep the write as a proposal, and to copy it to the user's autosave.
-func (pr *proposal) propose(c *Call, w *postWrite) (Result, error) {
+func (pr *proposal) propose(ctx context.Context, c *Call, w *postWrite) (Result, error) {
 	if err := w.checkTexts(c); err != nil {
+		return Result{}, err
+	}
+	if err := w.refuseLoss(ctx, c); err != nil {
 		return Result{}, err
 	}
 	p := w.post
@@ -189,5 +192,5 @@ func undoProposal(ctx context.Context, c *Call, change *Change) (Result, error) 
 	if err := change.rewind(w.before); err != nil {
 		return Result{}, err
 	}
-	return pending.propose(c, w)
+	return pending.propose(ctx, c, w)
 }
