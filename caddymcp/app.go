@@ -138,7 +138,7 @@ func (a *App) Start() error {
 	a.shared.node.Retain()
 	safe.Go(func() {
 		defer a.shared.node.Release()
-		a.tend(ctx)
+		a.maintain(ctx)
 	})
 	return nil
 }

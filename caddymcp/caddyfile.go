@@ -49,7 +49,7 @@ func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	err := h.options().readBlock(d, func() error {
 		err := h.compile(unexpanded)
 		if was := clash; err == nil {
-			if clash = h.checkTogether() != nil; clash && !was {
+			if clash = h.checkConflicts() != nil; clash && !was {
 				blame = d.Token()
 			}
 		}
@@ -58,7 +58,7 @@ func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	if err != nil || !clash {
 		return err
 	}
-	return atLine(h.checkTogether(), blame)
+	return atLine(h.checkConflicts(), blame)
 }
 
 // options are all that the directive takes.

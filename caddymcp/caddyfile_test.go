@@ -159,9 +159,9 @@ func TestOptionsAreReadInAnyLetterCase(t *testing.T) {
 	if err := h.UnmarshalCaddyfile(caddyfile.NewTestDispenser("wordpress_mcp {\nAllow Write, PUBLISH\ntrusted_ips Any\nURL HTTPS://Example.com:443/Blog/\nrate_limit User 5 1H\n}")); err != nil {
 		t.Fatal(err)
 	}
-	place, err := h.resolve(withoutPlaceholders)
-	if err != nil || place.url != "https://example.com/Blog" || place.config.Allow.String() != "read, write, publish" || place.config.Quotas[0].Limit.Window.Hours() != 1 {
-		t.Fatalf("got %+v, %v", place, err)
+	settings, err := h.resolve(withoutPlaceholders)
+	if err != nil || settings.url != "https://example.com/Blog" || settings.config.Allow.String() != "read, write, publish" || settings.config.Quotas[0].Limit.Window.Hours() != 1 {
+		t.Fatalf("got %+v, %v", settings, err)
 	}
 }
 

@@ -54,8 +54,8 @@ func (h *Handler) compile(expand expander) error {
 	if h.JWT != nil {
 		base.Doors.JWT, h.jwks = h.JWT.door(v)
 	}
-	_, placeErr := h.resolve(withoutPlaceholders)
-	return cmp.Or(v.err, placeErr)
+	_, settingsErr := h.resolve(withoutPlaceholders)
+	return cmp.Or(v.err, settingsErr)
 }
 
 func (h *Handler) compileDoors(v *values) {
@@ -96,8 +96,8 @@ func (h *Handler) compileOrigins(v *values) {
 	}
 }
 
-// checkTogether checks the options against each other.
-func (h *Handler) checkTogether() error {
+// checkConflicts checks the options against each other.
+func (h *Handler) checkConflicts() error {
 	needsTrust := slices.ContainsFunc(h.Allow, func(tiers Setting) bool {
 		allowed, _ := policy.ParseTiers(string(tiers))
 		return tiers.varies() || allowed&^policy.Read != 0

@@ -19,7 +19,7 @@ func (a *App) Patient(ctx context.Context, text string) (doctor.Patient, error) 
 	if errors.Is(failure, gateway.ErrNoSite) {
 		return doctor.Patient{}, failure
 	}
-	want, blocks := a.presume(ctx, site, text)
+	want, blocks := a.guessSite(ctx, site, text)
 	if len(blocks) == 0 {
 		return doctor.Patient{}, cmp.Or(failure, gateway.ErrNoSite)
 	}
@@ -29,23 +29,23 @@ func (a *App) Patient(ctx context.Context, text string) (doctor.Patient, error) 
 		return patient, nil
 	}
 	want.Path = strings.TrimSuffix(want.Path, b.handler.base.Path)
-	place, reached, err := b.place(ctx, want.JoinPath("/", b.handler.base.Path))
+	settings, reached, err := b.settingsFor(ctx, want.JoinPath("/", b.handler.base.Path))
 	if err != nil || !reached {
 		return patient, failure
 	}
-	patient.Site = b.handler.newSite(&place, want.Host, policy.Address{}, nil)
-	return patient, patient.Site.Open(cmp.Or(place.url, want.String()))
+	patient.Site = b.handler.newSite(&settings, want.Host, policy.Address{}, nil)
+	return patient, patient.Site.Open(cmp.Or(settings.url, want.String()))
 }
 
-// presume gives the URL that the operator means, and the blocks that may serve it.
-func (a *App) presume(ctx context.Context, site *gateway.Site, text string) (*url.URL, []block) {
+// guessSite gives the URL that the operator means, and the blocks that may serve it.
+func (a *App) guessSite(ctx context.Context, site *gateway.Site, text string) (*url.URL, []block) {
 	if site != nil {
 		text = site.URL
 	} else if urls, _ := a.possibleSites(ctx); text == "" && len(urls) == 1 {
 		text = urls[0]
 	}
-	readings, _ := a.readings(text) // A bad one fits no block.
-	for _, want := range readings {
+	urlVariants, _ := a.urlVariants(text) // A bad one fits no block.
+	for _, want := range urlVariants {
 		if blocks := a.candidates(want); len(blocks) > 0 {
 			return want, blocks
 		}

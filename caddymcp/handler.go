@@ -21,17 +21,17 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 	if sub, ok := r.Context().Value(subrequestKey{}).(*subrequest); ok {
 		return sub.pass(h, w, r, next)
 	}
-	return h.discreetly(w, r, next, h.dispatch)
+	return h.keepPasswordsOutOfLogs(w, r, next, h.dispatch)
 }
 
 func (h *Handler) dispatch(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
 	if path := r.URL.Path; strings.Contains(path, h.base.Path) || strings.Contains(path, "/.well-known/") {
-		place, err := h.place(replacerOf(r))
-		if serve := h.route(&place, path); serve != nil && !place.off {
+		settings, err := h.settingsFor(replacerOf(r))
+		if serve := h.route(&settings, path); serve != nil && !settings.off {
 			if err != nil {
 				h.app.log.Error("a placeholder gave a value that cannot be used", zap.String("host", r.Host), zap.Error(err))
 			}
-			return h.serve(w, r, &place, err, serve)
+			return h.serve(w, r, &settings, err, serve)
 		}
 	}
 	if handled, err := h.lockdown(w, r); handled || err != nil {
@@ -46,19 +46,19 @@ func replacerOf(r *http.Request) *caddy.Replacer {
 }
 
 // route finds the page at a path, or nil. A site in a subdirectory also answers at the bare endpoint path.
-func (h *Handler) route(place *place, path string) page {
-	endpoint := gateway.EndpointPath(place.folder, h.base.Path)
+func (h *Handler) route(settings *siteSettings, path string) page {
+	endpoint := gateway.EndpointPath(settings.folder, h.base.Path)
 	if trimmed := strings.TrimSuffix(path, "/"); trimmed == endpoint || trimmed == h.base.Path {
 		return (*gateway.Site).ServeHTTP
 	}
-	if serve := h.routeOAuth(place.folder, endpoint, path); serve != nil {
+	if serve := h.routeOAuth(settings.folder, endpoint, path); serve != nil {
 		return serve
 	}
 	return h.routeConsole(endpoint, path)
 }
 
-// serve opens the request's site for a page. misconfigured is place's error.
-func (h *Handler) serve(w http.ResponseWriter, r *http.Request, place *place, misconfigured error, serve page) error {
+// serve opens the request's site for a page. misconfigured is settingsFor's error.
+func (h *Handler) serve(w http.ResponseWriter, r *http.Request, settings *siteSettings, misconfigured error, serve page) error {
 	node := h.app.shared.node
 	h.app.ready()
 	if !node.Retain() {
@@ -67,10 +67,10 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request, place *place, mi
 	defer node.Release()
 
 	w = keepHeaders(w)
-	site := h.newSite(place, r.Host, clientAddress(r), r)
+	site := h.newSite(settings, r.Host, clientAddress(r), r)
 	err := error(gateway.ErrMisconfigured)
 	if misconfigured == nil {
-		err = h.open(r.Context(), site, place, gateway.Claim{Scheme: schemeOf(r), Host: r.Host})
+		err = h.open(r.Context(), site, settings, gateway.Claim{Scheme: schemeOf(r), Host: r.Host})
 	}
 	if err != nil {
 		refuse(site, w, r, err)

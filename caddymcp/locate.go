@@ -20,8 +20,8 @@ type siteError string
 func (e siteError) Error() string { return string(e) }
 func (siteError) Unwrap() error   { return gateway.ErrNoSite }
 
-// readings are the URLs that people may mean by a text, the likeliest first. There are two when it has no scheme.
-func (a *App) readings(text string) ([]*url.URL, error) {
+// urlVariants are the URLs that people may mean by a text, the likeliest first. There are two when it has no scheme.
+func (a *App) urlVariants(text string) ([]*url.URL, error) {
 	schemes := []string{""}
 	if !strings.Contains(text, "://") {
 		schemes = []string{"https://", "http://"}
@@ -43,8 +43,8 @@ func (a *App) readings(text string) ([]*url.URL, error) {
 
 // locate finds a site by its URL as people give it: with or without the scheme, a final slash or the endpoint's path.
 func (a *App) locate(ctx context.Context, text string) (*gateway.Site, error) {
-	readings, failure := a.readings(text)
-	for _, want := range readings {
+	urlVariants, failure := a.urlVariants(text)
+	for _, want := range urlVariants {
 		for _, b := range a.candidates(want) {
 			site, err := b.open(ctx, want)
 			if site != nil {
@@ -57,7 +57,7 @@ func (a *App) locate(ctx context.Context, text string) (*gateway.Site, error) {
 		return nil, failure
 	}
 	for _, b := range a.blocks() {
-		if fixed, _ := url.Parse(b.handler.fixed.url); fixed.Hostname() == readings[0].Hostname() {
+		if fixed, _ := url.Parse(b.handler.fixed.url); fixed.Hostname() == urlVariants[0].Hostname() {
 			return nil, fmt.Errorf("%w: %s; did you mean %s?", gateway.ErrNoSite, text, fixed)
 		}
 	}
@@ -100,8 +100,8 @@ func (b *block) open(ctx context.Context, want *url.URL) (*gateway.Site, error) 
 	if b.fit(host) == fitsNot {
 		host = strings.ReplaceAll(b.hosts[0], "*", "www")
 	}
-	place, reached, err := b.place(ctx, &url.URL{Scheme: want.Scheme, Host: host, Path: gateway.EndpointPath(folder, h.base.Path)})
-	if err != nil || !reached || h.URL != "" && place.url == "" {
+	settings, reached, err := b.settingsFor(ctx, &url.URL{Scheme: want.Scheme, Host: host, Path: gateway.EndpointPath(folder, h.base.Path)})
+	if err != nil || !reached || h.URL != "" && settings.url == "" {
 		return nil, err
 	}
 	// If the site has moved since WordPress was last asked, ask again.
@@ -113,8 +113,8 @@ func (b *block) open(ctx context.Context, want *url.URL) (*gateway.Site, error) 
 	}
 	var site *gateway.Site
 	for _, claim.Fresh = range []bool{false, true} {
-		site = h.newSite(&place, host, policy.Address{}, nil)
-		if err = h.open(ctx, site, &place, claim); err == nil && site.URL == wanted {
+		site = h.newSite(&settings, host, policy.Address{}, nil)
+		if err = h.open(ctx, site, &settings, claim); err == nil && site.URL == wanted {
 			return site, nil
 		}
 	}
@@ -127,8 +127,8 @@ func (b *block) open(ctx context.Context, want *url.URL) (*gateway.Site, error) 
 	return nil, nil
 }
 
-// place finds the settings that a request to the endpoint would have. Only a request can fill in placeholders.
-func (b *block) place(ctx context.Context, endpoint *url.URL) (p place, reached bool, err error) {
+// settingsFor finds the settings that a request to the endpoint would have. Only a request can fill in placeholders.
+func (b *block) settingsFor(ctx context.Context, endpoint *url.URL) (p siteSettings, reached bool, err error) {
 	h := b.handler
 	if h.configs == nil {
 		return h.fixed, true, nil
@@ -137,7 +137,7 @@ func (b *block) place(ctx context.Context, endpoint *url.URL) (p place, reached 
 	way := &reentry{server: h.server, host: endpoint.Host, address: &policy.Address{}}
 	//nolint:bodyclose // The answer is in memory, and of no interest.
 	_, _ = way.send(probe.WithContext(ctx), &subrequest{target: h, probe: func(r *http.Request) {
-		p, err = h.place(replacerOf(r))
+		p, err = h.settingsFor(replacerOf(r))
 		reached = true
 	}})
 	return p, reached, err

@@ -95,16 +95,16 @@ func (h *Handler) lockdown(w http.ResponseWriter, r *http.Request) (handled bool
 	if l == nil || len(l.except) > 0 && clientAddress(r).In(l.except) {
 		return false, nil
 	}
-	place, misconfigured := h.place(replacerOf(r))
-	door := l.lock.Check(r, place.folder)
+	settings, misconfigured := h.settingsFor(replacerOf(r))
+	door := l.lock.Check(r, settings.folder)
 	if door == "" {
 		return false, nil
 	}
-	if place.off {
+	if settings.off {
 		refuseSideDoor(w, door, "", "")
 		return true, nil
 	}
-	return true, h.serve(w, r, &place, misconfigured, func(site *gateway.Site, w http.ResponseWriter, _ *http.Request) {
+	return true, h.serve(w, r, &settings, misconfigured, func(site *gateway.Site, w http.ResponseWriter, _ *http.Request) {
 		record := site.NewRecord(audit.EventRequest)
 		record.Outcome, record.Reason, record.Detail = audit.Refused, "lockdown", string(door)
 		site.Sum(record)

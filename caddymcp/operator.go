@@ -67,8 +67,8 @@ func (a *App) Site(ctx context.Context, url string) (*gateway.Site, error) {
 // WordPress is down, and after the site has left the configuration.
 func (a *App) RecordedSite(ctx context.Context, text string) (*gateway.Site, error) {
 	node, errRecorded := a.shared.node, errors.New("the site has a trail")
-	readings, _ := a.readings(text) // Site says what is wrong with a bad one.
-	for _, reading := range readings {
+	urlVariants, _ := a.urlVariants(text) // Site says what is wrong with a bad one.
+	for _, reading := range urlVariants {
 		url := reading.String()
 		err := node.Store.Scan(ctx, url, store.HeadKind, func(string, []byte) error { return errRecorded })
 		if errors.Is(err, errRecorded) {

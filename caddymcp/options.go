@@ -78,7 +78,7 @@ type Handler struct {
 	upstream *upstream
 	sources  []caddyhttp.IPRangeSource
 	base     gateway.Config // what is the same for all the handler's sites
-	places
+	settingsCache
 }
 
 // Limit is a count in a rolling window. A Count of "off" lifts it.
@@ -132,14 +132,14 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 	if h.server == nil {
 		return errors.New("the handler must be in a route of the http app")
 	}
-	if err := cmp.Or(h.compile(expandSecret), h.checkTogether()); err != nil {
+	if err := cmp.Or(h.compile(expandSecret), h.checkConflicts()); err != nil {
 		return err
 	}
 	if h.sources, err = loadIPSources(ctx, h, "TrustedSourcesRaw"); err != nil {
 		return err
 	}
 	h.base.Log, h.base.Observer = h.app.log, h.app.observer
-	if err := cmp.Or(h.loadUpstreamCA(), h.loadPrompts(), h.provisionOAuth(ctx), h.compileRules(), h.provisionPlaces(ctx)); err != nil {
+	if err := cmp.Or(h.loadUpstreamCA(), h.loadPrompts(), h.provisionOAuth(ctx), h.compileRules(), h.provisionSettings()); err != nil {
 		return err
 	}
 	h.warnOfWrittenSecrets()

@@ -22,10 +22,10 @@ import (
 
 // newSite starts a Site that reaches WordPress in the handler's way. host leads into the handler's site block, and
 // client is the request that is being served, if there is one.
-func (h *Handler) newSite(place *place, host string, address policy.Address, client *http.Request) *gateway.Site {
-	site := h.app.shared.node.NewSite(place.config, nil, address)
+func (h *Handler) newSite(settings *siteSettings, host string, address policy.Address, client *http.Request) *gateway.Site {
+	site := h.app.shared.node.NewSite(settings.config, nil, address)
 	if h.upstream != nil {
-		site.WordPress.Transport = &upstreamTrip{upstream: h.upstream, site: site}
+		site.WordPress.Transport = &upstreamTransport{upstream: h.upstream, site: site}
 		return site
 	}
 	way := &reentry{server: h.server, host: host, address: &site.Address}

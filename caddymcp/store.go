@@ -68,7 +68,7 @@ type sharedNode struct {
 	mu   sync.Mutex
 	apps []*App // that are running, oldest first
 
-	tending sync.Mutex
+	cleanup sync.Mutex
 	swept   time.Time
 }
 

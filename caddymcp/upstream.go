@@ -86,13 +86,13 @@ func (h *Handler) Cleanup() error {
 	return nil
 }
 
-type upstreamTrip struct {
+type upstreamTransport struct {
 	*upstream
 	site *gateway.Site
 }
 
 // RoundTrip sends a request that is addressed to the public URL to the upstream.
-func (t *upstreamTrip) RoundTrip(req *http.Request) (*http.Response, error) {
+func (t *upstreamTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	out := req.WithContext(req.Context())
 	out.URL = &url.URL{Scheme: t.url.Scheme, Host: t.url.Host, Path: req.URL.Path, RawQuery: req.URL.RawQuery}
 	if t.url.Path != "" {

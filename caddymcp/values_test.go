@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-
-	"github.com/caddyserver/caddy/v2"
 )
 
 // switches give each one's state. A line has %s where its word goes.
@@ -32,7 +30,7 @@ func load(lines string) (*Handler, error) {
 		err = h.compile(expandSecret)
 	}
 	if err == nil {
-		err = h.provisionPlaces(caddy.Context{})
+		err = h.provisionSettings()
 	}
 	return h, err
 }

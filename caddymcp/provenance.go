@@ -15,23 +15,23 @@ const (
 	hostPortPlaceholder = "http.request.hostport"
 )
 
-// origin is where a placeholder's value comes from, from the most certain to the least.
-type origin int
+// provenance is where a placeholder's value comes from, from the most certain to the least.
+type provenance int
 
 const (
-	fromHostTable origin = iota // the operator wrote it in a `map`, and the host alone picks the row
-	fromTable                   // the operator wrote it in a `map`
-	fromRequest                 // a client may have written part of it
+	fromHostTable provenance = iota // the operator wrote it in a `map`, and the host alone picks the row
+	fromTable                       // the operator wrote it in a `map`
+	fromRequest                     // a client may have written part of it
 )
 
 var placeholder = regexp.MustCompile(`\{([^{}]+)\}`)
 
-// originOf is the least certain origin of the placeholders in the settings.
-func (h *Handler) originOf(settings ...Setting) origin {
+// provenanceOf is the least certain provenance of the placeholders in the settings.
+func (h *Handler) provenanceOf(settings ...Setting) provenance {
 	least := fromHostTable
 	for _, setting := range settings {
 		for _, match := range placeholder.FindAllStringSubmatch(string(setting), -1) {
-			found, mapped := originIn(h.server.Routes, match[1], true)
+			found, mapped := provenanceIn(h.server.Routes, match[1], true)
 			if !mapped {
 				return fromRequest
 			}
@@ -41,8 +41,8 @@ func (h *Handler) originOf(settings ...Setting) origin {
 	return least
 }
 
-// originIn looks at every `map` that sets the placeholder. byHost says that only the host decides whether the routes run.
-func originIn(routes caddyhttp.RouteList, name string, byHost bool) (least origin, mapped bool) {
+// provenanceIn looks at every `map` that sets the placeholder. byHost says that only the host decides whether the routes run.
+func provenanceIn(routes caddyhttp.RouteList, name string, byHost bool) (least provenance, mapped bool) {
 	for i := range routes {
 		byHost := byHost && routes[i].Group == "" && !slices.ContainsFunc(slices.Concat(routes[i].MatcherSets...), func(matcher any) bool {
 			_, host := matcher.(*caddyhttp.MatchHost)
@@ -51,11 +51,11 @@ func originIn(routes caddyhttp.RouteList, name string, byHost bool) (least origi
 		for _, handler := range routes[i].Handlers {
 			switch handler := handler.(type) {
 			case *caddyhttp.Subroute:
-				found, inside := originIn(handler.Routes, name, byHost)
+				found, inside := provenanceIn(handler.Routes, name, byHost)
 				least, mapped = max(least, found), mapped || inside
 			case *maphandler.Handler:
 				if column := slices.Index(handler.Destinations, name); column >= 0 {
-					least, mapped = max(least, originOfColumn(handler, column, byHost)), true
+					least, mapped = max(least, provenanceOfColumn(handler, column, byHost)), true
 				}
 			}
 		}
@@ -63,7 +63,7 @@ func originIn(routes caddyhttp.RouteList, name string, byHost bool) (least origi
 	return least, mapped
 }
 
-func originOfColumn(table *maphandler.Handler, column int, byHost bool) origin {
+func provenanceOfColumn(table *maphandler.Handler, column int, byHost bool) provenance {
 	// Braces are placeholders, and a dollar sign is a part of the input that a regular expression caught.
 	derived := func(output string) bool { return strings.ContainsAny(output, "{$") }
 	switch {

@@ -12,9 +12,9 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/signin"
 )
 
-// discreetly keeps the application password of a browser's sign-in out of Caddy's logs. Caddy copies a request for
+// keepPasswordsOutOfLogs keeps the application password of a browser's sign-in out of Caddy's logs. Caddy copies a request for
 // them before any handler runs, so the only way is to have no line. The audit trail records the sign-in instead.
-func (h *Handler) discreetly(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler, serve func(http.ResponseWriter, *http.Request, caddyhttp.Handler) error) error {
+func (h *Handler) keepPasswordsOutOfLogs(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler, serve func(http.ResponseWriter, *http.Request, caddyhttp.Handler) error) error {
 	path := strings.TrimSuffix(r.URL.Path, "/")
 	if strings.HasSuffix(path, signin.AuthorizePath) {
 		// Without JavaScript WordPress answers with a redirect, and the access log holds an answer's headers.

@@ -12,13 +12,13 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
-const tendEvery = 10 * time.Second
+const maintenanceEvery = 10 * time.Second
 
 // holdsEvery is how soon a pause or revocation that the store refused is offered to it again.
 const holdsEvery = time.Second
 
-// tend does the node's chores until ctx ends. They do not wait for each other, since some wait for WordPress.
-func (a *App) tend(ctx context.Context) {
+// maintain does the node's background tasks until ctx ends. They do not wait for each other, since some wait for WordPress.
+func (a *App) maintain(ctx context.Context) {
 	node := a.shared.node
 	var all sync.WaitGroup
 	every := func(period time.Duration, do func(context.Context)) {
@@ -39,10 +39,10 @@ func (a *App) tend(ctx context.Context) {
 		}
 	})
 	a.checkStore(ctx)
-	every(tendEvery, a.checkStore)
-	every(tendEvery, func(ctx context.Context) {
+	every(maintenanceEvery, a.checkStore)
+	every(maintenanceEvery, func(ctx context.Context) {
 		if node.StoreUp() {
-			a.chores(ctx)
+			a.cleanUp(ctx)
 		}
 	})
 	all.Wait()
@@ -62,11 +62,11 @@ func (a *App) checkStore(ctx context.Context) {
 	}
 }
 
-func (a *App) chores(ctx context.Context) {
+func (a *App) cleanUp(ctx context.Context) {
 	shared := a.shared
-	// The last configuration's chores may still be running.
-	shared.tending.Lock()
-	defer shared.tending.Unlock()
+	// The last configuration's cleanup may still be running.
+	shared.cleanup.Lock()
+	defer shared.cleanup.Unlock()
 	shared.node.Sweep(time.Now())
 	if time.Since(shared.swept) > tokens.SweepEvery && admin.FindLapsed(ctx, shared.node) == nil {
 		shared.swept = time.Now()
