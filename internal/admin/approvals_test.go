@@ -9,6 +9,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gatewaytest"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/sources"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wptest"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
@@ -118,5 +119,18 @@ func TestExplainAgreesWithTheCallAndChangesNothing(t *testing.T) {
 			equal(t, "posts and events", []any{g.WP.Posts(), g.Events()}, []any{before, events})
 			agent.From(c.ip).Call(c.tool, args{"id": id, c.field: c.value}).Fails(c.reason)
 		}
+	})
+}
+
+func TestExplainRunsNoPluginsTool(t *testing.T) {
+	run(t, func(t *testing.T, g *gw) {
+		const route = "/acme/v1/report"
+		g.WP.Route("GET", route)
+		g.Configure(func(c *gateway.Config) {
+			c.Plugins.Sources.Routes = []sources.Route{{Name: "acme_report", Tiers: policy.Read, Method: "GET", Path: route}}
+		})
+		explained, err := admin.Explain(t.Context(), g.Operator(), admin.Question{Tool: "acme_report", Connection: g.Token(g.WP.Editor).Connection})
+		g.Must(nil, err)
+		equal(t, "the verdict, and requests to the plugin", []any{explained.Allowed, g.WP.Count("GET " + route)}, []any{true, 0})
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gatewaytest"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wptest"
@@ -37,7 +38,7 @@ func TestAChangeIsOnRecordBeforeItIsSent(t *testing.T) {
 func TestAnEditCostsOneReadAndOneSave(t *testing.T) {
 	run(t, func(t *testing.T, g *gw) {
 		agent, id := g.Token(g.WP.Editor, "write"), draft(g)
-		agent.Ping().OK()
+		agent.Call("update_post", retitle(id, "First")).OK() // It also asks what the gateway then remembers of the site.
 		cost := func(tool string, arguments args) int {
 			before := len(g.WP.Requests())
 			agent.Call(tool, arguments).OK()
@@ -200,4 +201,39 @@ func TestWithoutPublishAnEditOfALivePostIsAProposal(t *testing.T) {
 		equal(t, "the autosave", texts(g.WP.Autosave(id, g.WP.Editor)), "New<p>one two</p>")
 		equal(t, "the live post", texts(g.WP.Post(id)), "Old<p>one two</p>")
 	})
+}
+
+func TestAnEditSendsOnlyItsOwnFields(t *testing.T) {
+	run(t, func(t *testing.T, g *gw) {
+		agent, id := g.Token(g.WP.Editor, "write"), draft(g)
+		g.WP.Before(savePost, func() { g.WP.EditPost(id, func(p *wptest.Post) { p.Content = "A person's" }) })
+		change := agent.Call("update_post", retitle(id, "New")).OK()
+		equal(t, "the post", []string{g.WP.Post(id).Title, g.WP.Post(id).Content}, []string{"New", "A person's"})
+		equal(t, "the field that differs", change.Str("differences.0.field"), "content")
+	})
+}
+
+// A call may wait long for its post, and what it was let in under may have ended by then.
+func TestAWaitingEditMeetsAPauseOrRevocation(t *testing.T) {
+	for reason, stop := range map[string]func(*testing.T, *gw, gatewaytest.Agent){
+		"paused": func(t *testing.T, g *gw, _ gatewaytest.Agent) {
+			g.Must(admin.Pause(t.Context(), g.Operator(), admin.Pausing{}))
+		},
+		"revoked": func(t *testing.T, g *gw, agent gatewaytest.Agent) {
+			g.WP.Fail("DELETE /wp/v2/users/me/application-passwords/*", 502) // So that WordPress would still take the edit.
+			g.Must(admin.Revoke(t.Context(), g.Operator(), admin.Revocation{ID: agent.Connection}))
+		},
+	} {
+		t.Run(reason, func(t *testing.T) {
+			run(t, func(t *testing.T, g *gw) {
+				agent, id, release := g.Token(g.WP.Editor, "write"), draft(g), g.WP.Hold(readPost)
+				defer release()
+				wait := agent.Start("update_post", retitle(id, "New"))
+				stop(t, g, agent)
+				release()
+				equal(t, "the reason", wait().Reason, reason)
+				wantTitle(t, g, id, "Old")
+			})
+		})
+	}
 }
