@@ -133,7 +133,7 @@ linters:
         foundations:
           files:
             - "**/{policy,ratelimit}/**"
-            - "**/internal/{mcp,wordpress,blocks,fetch,store,schema,keyring}/**"
+            - "**/internal/{mcp,memory,wordpress,blocks,fetch,store,schema,keyring}/**"
           deny:
             - *caddymcp
             - *console

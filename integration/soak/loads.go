@@ -22,7 +22,7 @@ const (
 	paragraph = "<!-- wp:paragraph -->\n<p>An ordinary paragraph, with <strong>some</strong> markup and <a href=\"/a\">a link</a>, of the length that people write. " +
 		"It goes on for a second sentence, and says no more than the first.</p>\n<!-- /wp:paragraph -->\n\n"
 	// forgetUploads keeps the uploads from filling the disk.
-	forgetUploads = `add_action('rest_after_insert_attachment', fn (WP_Post $post) => unlink(get_attached_file($post->ID)));`
+	forgetUploads = `add_action('rest_after_insert_attachment', fn (WP_Post $post) => file_put_contents(get_attached_file($post->ID), ''));`
 	uploadBytes   = 50_000_000
 )
 
@@ -148,6 +148,7 @@ func source(t rig.T) string {
 		_, _ = io.Copy(w, bytes.NewReader(file)) // The gateway may hang up.
 	}))
 	t.Cleanup(server.Close)
+	t.Cleanup(server.CloseClientConnections)
 	return server.URL
 }
 
