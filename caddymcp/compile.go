@@ -18,7 +18,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fetch"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/builtin"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
@@ -116,7 +116,7 @@ func (h *Handler) checkConflicts() error {
 // only once WordPress has been asked, and `caddy wpmcp tools` reports a name then.
 func (h *Handler) checkToolNames() error {
 	for _, name := range slices.Concat(h.base.Tools.Only, h.base.Tools.Except) {
-		if !h.hasSources() && !strings.ContainsAny(name, "*?") && tools.Builtin().Find(name) == nil {
+		if !h.hasSources() && !strings.ContainsAny(name, "*?") && builtin.Catalogue().Find(name) == nil {
 			return fmt.Errorf("tools: there is no tool named %q; `caddy wpmcp tools` lists them", name)
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/console"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/builtin"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
@@ -30,7 +30,7 @@ func (h *Handler) checkApproval() error {
 	}
 	// A misspelt tier is a pattern too, and would let every call through. Plugins' tools are known only once WordPress has been asked.
 	for _, pattern := range h.base.Approval.Tools {
-		if !h.hasSources() && !tools.Builtin().Matches(policy.Patterns{pattern}) {
+		if !h.hasSources() && !builtin.Catalogue().Matches(policy.Patterns{pattern}) {
 			return fmt.Errorf("require_approval: %q is not a tier (%s) and matches no tool; `caddy wpmcp tools` lists the tools", pattern, policy.All)
 		}
 	}

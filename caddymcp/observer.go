@@ -11,7 +11,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/builtin"
 )
 
 // Caddy makes a new registry at each reload. The collectors are the process's, so their counts carry on.
@@ -71,7 +71,7 @@ func (*observer) Recorded(record *audit.Record) {
 
 // toolLabel keeps out names that a client made up: only the record of a tool that was found has tiers.
 func toolLabel(record *audit.Record) string {
-	if tool := tools.Builtin().Find(record.Tool); tool != nil {
+	if tool := builtin.Catalogue().Find(record.Tool); tool != nil {
 		return tool.Name
 	}
 	if len(record.Tiers) == 0 {

@@ -87,7 +87,7 @@ func Explain(ctx context.Context, s *gateway.Site, q Question) (Explanation, err
 		Needs: run.Tiers, Holds: access.Held(), Trusted: access.Trusted, Notes: run.Notes, Because: run.Plan.Needs,
 	}
 	if run.Refusal != nil {
-		e.Reason, e.Message = run.Refusal.Reason, run.Refusal.Message
+		e.Reason, e.Message = string(run.Refusal.Reason), run.Refusal.Message
 	}
 	for _, step := range run.Plan.Steps {
 		request := strings.TrimSpace(step.Request.Method + " " + step.Request.Route)

@@ -10,11 +10,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/diff"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
@@ -35,7 +35,7 @@ type Effect struct {
 }
 
 // EffectOf makes a preview fit to be kept and shown.
-func EffectOf(preview tools.Preview) Effect {
+func EffectOf(preview change.Preview) Effect {
 	effect := Effect{Diff: diff.Compare(preview.Before, preview.After)}
 	if preview.Whole != preview.After {
 		effect.Whole, effect.WholeCut = blocks.Clip(preview.Whole, maxShown), len(preview.Whole) > maxShown

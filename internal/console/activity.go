@@ -10,7 +10,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/builtin"
 )
 
 type activity struct {
@@ -40,7 +40,7 @@ func (v *visit) filter() (audit.Filter, url.Values) {
 		User: take("user"), Connection: strings.ToLower(take("connection")), Tool: take("tool"), Outcome: take("outcome"),
 		IP: take("ip"), Event: take("event"), RequestID: strings.ToLower(take("request_id")),
 	}
-	if tool := strings.ToLower(filter.Tool); tools.Builtin().Find(tool) != nil {
+	if tool := strings.ToLower(filter.Tool); builtin.Catalogue().Find(tool) != nil {
 		filter.Tool = tool // A plugin's tool may have capitals.
 	}
 	for _, p := range periods {

@@ -9,10 +9,12 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/diff"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/builtin"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
@@ -30,8 +32,8 @@ var changeScreen = newScreen[changeView]("change.html", "/activity", page.Frame{
 
 func (v *visit) change(ctx context.Context) error {
 	site := v.Tools()
-	change, err := site.ViewChange(ctx, v.Caller.User, v.id, v.Config.Privacy.Exposure(true, false))
-	if _, missing := errors.AsType[*tools.Error](err); missing {
+	change, err := site.View(ctx, v.Caller.User, v.id, v.Config.Privacy.Exposure(true, false))
+	if _, missing := errors.AsType[*fault.Error](err); missing {
 		return &admin.Mistake{Message: "there is no such change that you may see; the copy of a change is kept for 30 days"}
 	} else if err != nil {
 		return err
@@ -43,7 +45,7 @@ func (v *visit) change(ctx context.Context) error {
 }
 
 func (v *visit) undoBarred() string {
-	access, need := v.Access(v.Caller), tools.Builtin().Find(undoTool).Need()
+	access, need := v.Access(v.Caller), builtin.Catalogue().Find(undoTool).Need()
 	return access.Explain(access.Decide(need), need)
 }
 

@@ -11,6 +11,8 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/approvals"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -58,7 +60,7 @@ func (c *call) spendApproval(ctx context.Context, plan *tools.Plan) error {
 	request := c.approvalRequest(preview)
 	answer, err := s.Approvals().Ask(ctx, request, func() approvals.Details { return c.approvalDetails(preview) })
 	if errors.Is(err, approvals.ErrTooMany) {
-		return tools.Refuse("too_many_approvals", "This call needs a person's approval, and %v. Ask the person to approve or deny those first.", err)
+		return fault.TooManyApprovals.Errorf("This call needs a person's approval, and %v. Ask the person to approve or deny those first.", err)
 	} else if err != nil {
 		return err
 	}
@@ -77,7 +79,7 @@ func (c *call) spendApproval(ctx context.Context, plan *tools.Plan) error {
 
 const maxSummary = 300
 
-func (c *call) approvalRequest(preview tools.Preview) approvals.Request {
+func (c *call) approvalRequest(preview change.Preview) approvals.Request {
 	caller, digest := c.site.Caller, sha256.Sum256(c.Args.Canonical())
 	return approvals.Request{
 		Caller: caller.ID, Door: caller.Door, Client: caller.Client, User: caller.User.Login, UserID: caller.User.ID, IP: c.site.Address.String(),
@@ -86,13 +88,13 @@ func (c *call) approvalRequest(preview tools.Preview) approvals.Request {
 	}
 }
 
-func (c *call) preview(plan *tools.Plan) tools.Preview {
+func (c *call) preview(plan *tools.Plan) change.Preview {
 	preview := plan.Steps.Preview(c.site.Config.Privacy.Exposure(true, true))
 	preview.Summary = blocks.Clip(cmp.Or(preview.Summary, c.Tool.Title, c.Tool.Name), maxSummary)
 	return preview
 }
 
-func (c *call) approvalDetails(preview tools.Preview) approvals.Details {
+func (c *call) approvalDetails(preview change.Preview) approvals.Details {
 	details := approvals.Details{Arguments: approvals.Show(c.Args, c.site.Config.Privacy.Exposure(true, true)), Effect: approvals.EffectOf(preview)}
 	if arguments := c.Args.JSON(); preview.Version != "" && len(arguments) <= approvals.MaxArguments {
 		details.Call = &approvals.Call{Arguments: string(arguments), Held: c.access.Held()}
@@ -107,31 +109,31 @@ func (e OvertakenError) Error() string { return string(e) }
 
 // Replan finds out what a waiting call would do now. It reads as whoever asked or, if that was an application
 // password, which is not kept, as the site's caller. Policy has its say when the call is repeated.
-func (s *Site) Replan(ctx context.Context, request *approvals.Request, kept *approvals.Call) (tools.Preview, error) {
+func (s *Site) Replan(ctx context.Context, request *approvals.Request, kept *approvals.Call) (change.Preview, error) {
 	asker, err := s.asAsker(ctx, request)
 	if err != nil {
-		return tools.Preview{}, err
+		return change.Preview{}, err
 	}
 	c := asker.newCall(ctx, request.Tool, nil)
 	if c.Tool == nil {
-		return tools.Preview{}, errors.New("the site no longer has this tool")
+		return change.Preview{}, errors.New("the site no longer has this tool")
 	}
 	c.access = policy.Access{Allowed: kept.Held, Granted: kept.Held, Trusted: true, Capabilities: c.access.Capabilities}
 	if c.Args, err = c.Tool.Input.Check(jsontext.Value(kept.Arguments)); err != nil {
-		return tools.Preview{}, err
+		return change.Preview{}, err
 	}
 	plan := c.Plan(ctx)
 	switch err = cmp.Or(c.checkAccess(plan), plan.Err); {
 	case err == nil && plan.Steps == nil:
-		return tools.Preview{}, OvertakenError("The call would change nothing now.")
+		return change.Preview{}, OvertakenError("The call would change nothing now.")
 	case err == nil:
 		return c.preview(plan), nil
 	}
 	failure, _ := s.describe(err, false)
-	if _, own := errors.AsType[*tools.Error](err); own {
-		return tools.Preview{}, OvertakenError(failure.Message)
+	if _, own := errors.AsType[*fault.Error](err); own {
+		return change.Preview{}, OvertakenError(failure.Message)
 	}
-	return tools.Preview{}, failure
+	return change.Preview{}, failure
 }
 
 func (s *Site) asAsker(ctx context.Context, request *approvals.Request) (*Site, error) {
@@ -147,9 +149,7 @@ func (s *Site) asAsker(ctx context.Context, request *approvals.Request) (*Site, 
 	return &asker, err
 }
 
-const reasonAwaitsApproval = "approval_required"
-
-func (s *Site) notApproved(answer approvals.Answer) *tools.Error {
+func (s *Site) notApproved(answer approvals.Answer) *fault.Error {
 	fields := map[string]string{"approval_id": answer.ID}
 	ask := "Ask the site's operator to run `caddy wpmcp approval approve " + answer.ID + "`."
 	if url := s.ApprovalURL(answer.ID); url != "" {
@@ -162,10 +162,10 @@ func (s *Site) notApproved(answer approvals.Answer) *tools.Error {
 	if answer.Replaces {
 		why = "This call has not been run: its target or the tiers that it needs have changed since the earlier request, so it needs a new approval."
 	}
-	refusal := tools.Refuse(reasonAwaitsApproval, "%s %s Once it is approved, repeat the call with exactly the same arguments, before %s.",
+	refusal := fault.ApprovalRequired.Errorf("%s %s Once it is approved, repeat the call with exactly the same arguments, before %s.",
 		why, ask, answer.Expires.Format(time.RFC3339))
 	if answer.State == approvals.Denied {
-		refusal = tools.Refuse("approval_denied", "A person denied this call, so it has not been run. Do not repeat it or seek another way to the same end; ask what they want instead.")
+		refusal = fault.ApprovalDenied.Errorf("A person denied this call, so it has not been run. Do not repeat it or seek another way to the same end; ask what they want instead.")
 	}
 	refusal.Fields = fields
 	return refusal

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/policy/rule"
@@ -23,11 +24,11 @@ func (c *call) authorize(plan *tools.Plan) (waits bool, err error) {
 	// A caller who may not use the tool has been told so, and not what is wrong with its arguments.
 	if plan == nil {
 		if c.Args, err = c.Tool.Input.Check(c.arguments); err != nil {
-			return false, tools.Fail(tools.ReasonBadArguments, "%v", err)
+			return false, fault.BadArguments.Errorf("%v", err)
 		}
 	}
 	if (c.Tool.Confirm || plan != nil && plan.Confirm) && !c.Args.Bool(tools.ConfirmArg.Name) {
-		return false, tools.Refuse(tools.ReasonNotConfirmed, "This cannot be done without confirm: true. Ask the person, then repeat the call with it.")
+		return false, fault.NotConfirmed.Errorf("This cannot be done without confirm: true. Ask the person, then repeat the call with it.")
 	}
 	if plan == nil {
 		c.takeIdempotencyKey()
@@ -62,7 +63,7 @@ func (c *call) checkAccess(plan *tools.Plan) error {
 	case policy.NotOffered:
 		return &unknownToolError{name: c.name, reason: string(reason)}
 	default:
-		return tools.Refuse(string(reason), "%s%s", why, c.access.Explain(reason, need))
+		return fault.Refuse(string(reason), "%s%s", why, c.access.Explain(reason, need))
 	}
 }
 
@@ -73,7 +74,7 @@ func (c *call) checkGuards() error {
 			continue
 		}
 		if err := guard.Check(c.Tool, c.Args); err != nil && c.enforced("guard "+guard.Kind, guard.ReportOnly) {
-			return tools.Refuse("guard_"+guard.Kind, "The %s guard refuses this call: %v.", guard.Kind, err)
+			return fault.Refuse("guard_"+guard.Kind, "The %s guard refuses this call: %v.", guard.Kind, err)
 		}
 	}
 	return nil
@@ -103,9 +104,9 @@ func (c *call) checkRules() error {
 		}
 		c.matched = append(c.matched, deny)
 		if enforced := c.enforced("rule "+deny.Name, deny.ReportOnly); enforced && err != nil {
-			return tools.Refuse("rule_error", "The operator's rule %s could not be applied to this call (%.200s), so the call is refused.", deny.Name, err.Error())
+			return fault.RuleError.Errorf("The operator's rule %s could not be applied to this call (%.200s), so the call is refused.", deny.Name, err.Error())
 		} else if enforced {
-			return tools.Refuse("denied_by_rule", "%s", cmp.Or(deny.Message, "The operator's rule "+deny.Name+" does not allow this call."))
+			return fault.DeniedByRule.Errorf("%s", cmp.Or(deny.Message, "The operator's rule "+deny.Name+" does not allow this call."))
 		}
 	}
 	return nil
@@ -146,8 +147,8 @@ func (c *call) checkApproval(plan *tools.Plan) (waits bool, err error) {
 		return false, nil
 	}
 	// An error may quote the target, as that of a stale version does.
-	if own, ok := errors.AsType[*tools.Error](plan.Err); ok && (config.Tiers & c.Tiers() &^ c.Tool.Tier).Has(policy.PII) {
-		return false, &tools.Error{Reason: own.Reason, Refused: own.Refused, Message: "The call failed, and nothing was changed. The details are withheld, " +
+	if own, ok := errors.AsType[*fault.Error](plan.Err); ok && (config.Tiers & c.Tiers() &^ c.Tool.Tier).Has(policy.PII) {
+		return false, &fault.Error{Reason: own.Reason, Refused: own.Refused, Message: "The call failed, and nothing was changed. The details are withheld, " +
 			"since they may quote private data and this site asks a person's approval for that. Check the arguments against `reason`, or read the target first."}
 	}
 	return false, nil

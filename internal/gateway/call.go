@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
@@ -28,7 +29,7 @@ type call struct {
 	access    policy.Access
 	began     time.Time
 	meter     wordpress.Meter
-	locks     tools.Locks
+	locks     change.Locks
 
 	ruled       policy.Tiers // the tiers with which the rules have seen the call
 	approved    policy.Tiers // those for which a person has approved the call
@@ -37,7 +38,7 @@ type call struct {
 	charged     int      // units of quota, beyond the call's first
 	idempotency *idempotency
 	intent      *audit.Intent // set once the record is stored
-	outcomes    tools.Outcomes
+	outcomes    change.Outcomes
 	// wanted fails once the job that the call runs in is cancelled. It is nil for a direct call.
 	wanted func(ctx context.Context) error
 }
@@ -65,7 +66,7 @@ func (c *call) run(ctx context.Context) (result tools.Result, err error) {
 	if err := c.pass(ctx, nil); err != nil {
 		return result, err
 	}
-	c.locks = tools.Locks{History: &c.Site.History, Wait: c.WP.Timeout + time.Second}
+	c.locks = change.Locks{History: &c.Site.History, Wait: c.WP.Timeout + time.Second}
 	c.Locks = &c.locks
 	defer c.locks.Release()
 	if replayed, err := c.replay(ctx); replayed != nil || err != nil {
@@ -77,7 +78,7 @@ func (c *call) run(ctx context.Context) (result tools.Result, err error) {
 			result, err = c.attempt(ctx)
 			return err
 		})
-		if !errors.Is(err, tools.ErrConflict) || c.outcomes.Changed() {
+		if !errors.Is(err, change.ErrConflict) || c.outcomes.Changed() {
 			break
 		}
 	}
@@ -105,7 +106,7 @@ func (c *call) attempt(ctx context.Context) (tools.Result, error) {
 			return tools.Result{}, err
 		}
 	}
-	engine := tools.Engine{
+	engine := change.Engine{
 		History: &c.Site.History, Locks: c.Locks, WP: c.site.WordPress.As(c.site.Caller.Authorization), User: c.User.ID, Tool: c.Tool.Name,
 		Allowed: func(ctx context.Context) error { return c.authorizeAgain(ctx, plan) },
 	}
@@ -114,7 +115,8 @@ func (c *call) attempt(ctx context.Context) (tools.Result, error) {
 	if c.outcomes = append(c.outcomes, outcomes...); err != nil {
 		return tools.Result{}, err
 	}
-	return plan.Reply(c.outcomes)
+	reply, err := plan.Reply(c.outcomes)
+	return reply.Result, err
 }
 
 // pass authorizes the call, and spends or asks for the approval that it waits on.

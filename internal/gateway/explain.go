@@ -9,6 +9,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/approvals"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/memo"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
@@ -17,7 +20,7 @@ import (
 type DryRun struct {
 	Plan    *tools.Plan  // empty if the call is refused before it is planned
 	Tiers   policy.Tiers // that it needs, as far as it got
-	Refusal *tools.Error // nil if the call would pass
+	Refusal *fault.Error // nil if the call would pass
 	Notes   []string     // such as report-only rules that match
 }
 
@@ -30,7 +33,7 @@ func (offline) RoundTrip(*http.Request) (*http.Response, error) { return nil, to
 func (s *Site) DryRun(ctx context.Context, name string, arguments jsontext.Value) DryRun {
 	c := s.newCall(ctx, name, arguments)
 	if s.Caller.Authorization == "" {
-		c.WP.Transport, c.Site.Memo = offline{}, new(tools.Memo)
+		c.WP.Transport, c.Site.Memo = offline{}, new(memo.Cache)
 	}
 	plan := new(tools.Plan)
 	_, err := c.authorize(nil)
@@ -46,7 +49,7 @@ func (s *Site) DryRun(ctx context.Context, name string, arguments jsontext.Value
 		run.Tiers = c.Tiers()
 	}
 	if err != nil {
-		if run.Refusal, _ = s.describe(err, false); run.Refusal.Reason == string(policy.NotOffered) {
+		if run.Refusal, _ = s.describe(err, false); run.Refusal.Reason == fault.Reason(policy.NotOffered) {
 			run.Refusal.Message = c.access.Explain(policy.NotOffered, c.Tool.Need())
 		}
 	}
@@ -58,7 +61,7 @@ func (c *call) judge(ctx context.Context, plan *tools.Plan) error {
 	if errors.Is(plan.Err, tools.ErrOffline) {
 		c.note("WordPress was not asked, so the target may need more tiers")
 		if plan.Err = nil; !c.Tool.Hints.ReadOnly {
-			plan.Steps = tools.Steps{{Change: tools.Change{Summary: c.Tool.Title}}}
+			plan.Steps = change.Steps{{Change: change.Change{Summary: c.Tool.Title}}}
 		}
 	}
 	waits, err := c.authorize(plan)
@@ -73,7 +76,7 @@ func (c *call) judge(ctx context.Context, plan *tools.Plan) error {
 		c.note("it would spend approval " + standing.ID)
 		return plan.Err
 	case standing.State == "":
-		return tools.Refuse(reasonAwaitsApproval, "This call would wait for a person's approval, because `require_approval` names it.")
+		return fault.ApprovalRequired.Errorf("This call would wait for a person's approval, because `require_approval` names it.")
 	}
 	return c.site.notApproved(approvals.Answer{Request: standing})
 }

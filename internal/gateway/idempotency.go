@@ -10,6 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
@@ -68,15 +70,14 @@ func (c *call) replay(ctx context.Context) (*tools.Result, error) {
 	case err != nil:
 		return nil, err
 	case !bytes.Equal(earlier.Digest, own.Digest):
-		return nil, tools.BadArgument(tools.IdempotencyArg.Name, "it was used for a call with another tool or other arguments. Use a new key for each change.")
+		return nil, fault.BadArgument(tools.IdempotencyArg.Name, "it was used for a call with another tool or other arguments. Use a new key for each change.")
 	}
-	_ = c.Need(earlier.Tiers, "The first call with this key needed more.")
+	c.Need(earlier.Tiers, "The first call with this key needed more.")
 	if _, err := c.authorize(&tools.Plan{Needs: c.Needs}); err != nil {
 		return nil, err
 	}
 	if earlier.Result == "" {
-		return nil, tools.Fail("outcome_unknown",
-			"The first call with this idempotency_key was sent, and its outcome is unknown, so it was not sent again. Check what WordPress holds; to try again, use a new key.")
+		return nil, fault.OutcomeUnknown.Errorf("The first call with this idempotency_key was sent, and its outcome is unknown, so it was not sent again. Check what WordPress holds; to try again, use a new key.")
 	}
 	c.note("replayed")
 	result, err := keyring.OpenText[tools.Result](ctx, c.site.Keys, own.purpose(), earlier.Result)
@@ -117,7 +118,7 @@ func (c *call) keepResult(ctx context.Context, result tools.Result, err error) {
 // abridge keeps a result's short fields, such as its id and change_id, and says that the rest is missing.
 func abridge(result tools.Result) tools.Result {
 	const shortField, mostFields = 1 << 10, maxReplay >> 11
-	fields, kept := tools.FieldsOf(result.JSON), tools.Fields{}
+	fields, kept := field.Parse(result.JSON), field.Map{}
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		if len(name)+len(fields[name]) <= shortField && len(kept) < mostFields {
 			kept[name] = fields[name]

@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/jobs"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
@@ -35,7 +36,7 @@ func (c *call) CheckJob(ctx context.Context, name string, arguments jsontext.Val
 		c.notes = append(c.notes, inner.notes...)
 	}
 	if unknown, ok := errors.AsType[*unknownToolError](err); ok {
-		err = tools.Refuse("unknown_tool", "tool: %v", unknown)
+		err = fault.UnknownTool.Errorf("tool: %v", unknown)
 	}
 	return inner.Tool, err
 }
@@ -49,7 +50,7 @@ func (c *call) StartJob(ctx context.Context, name string, arguments jsontext.Val
 	release := func() { account.Close(); s.Release() }
 	job, err := jobs.Start(ctx, s.jobs, c.owner(), jobs.Work[jobResult]{
 		Tool: name, After: release, Allowed: s.stillAllowed,
-		Dropped: func() { s.failCall(name, tools.Refuse("job_stopped", "The job was stopped before it began."), "job") },
+		Dropped: func() { s.failCall(name, fault.JobStopped.Errorf("The job was stopped before it began."), "job") },
 		Run: func(ctx context.Context, wanted func(context.Context) error) (jobResult, bool, error) {
 			return s.runJob(memory.With(ctx, account), name, arguments, wanted)
 		},
@@ -74,7 +75,7 @@ func (s *Site) reopen(ctx context.Context) (*Site, error) {
 // stillAllowed fails once the site is paused or the credential is refused. A WordPress that is busy with the job is no reason.
 func (s *Site) stillAllowed(ctx context.Context) error {
 	_, err := s.reopen(ctx)
-	if _, fault := errors.AsType[*wordpress.Fault](err); fault {
+	if _, faulted := errors.AsType[*wordpress.Fault](err); faulted {
 		return nil
 	}
 	return err
@@ -126,17 +127,17 @@ func (c *call) report(ctx context.Context, job jobs.Job, err error) (tools.Resul
 	}
 	switch {
 	case errors.Is(err, jobs.ErrNoJob):
-		return tools.Result{}, tools.Fail("no_job", "id: this credential has no such job. The newest %d jobs are kept, for %.0f days.", jobs.MaxKept, jobs.Life.Hours()/24)
+		return tools.Result{}, fault.NoJob.Errorf("id: this credential has no such job. The newest %d jobs are kept, for %.0f days.", jobs.MaxKept, jobs.Life.Hours()/24)
 	case errors.Is(err, jobs.ErrTooMany):
-		return tools.Result{}, tools.Refuse("too_many_jobs", "No job was started: %v. Wait for one, or cancel one.", err)
+		return tools.Result{}, fault.TooManyJobs.Errorf("No job was started: %v. Wait for one, or cancel one.", err)
 	case err != nil:
 		return tools.Result{}, err
 	}
 	c.Target = "job:" + job.ID
 	if reason := c.access.Lacks(kept.Tiers); reason != "" {
-		return tools.Result{}, tools.Refuse(string(reason), "The job's result needs the tiers that the job did. %s", c.access.Explain(reason, policy.Need{Base: kept.Tiers}))
+		return tools.Result{}, fault.Refuse(string(reason), "The job's result needs the tiers that the job did. %s", c.access.Explain(reason, policy.Need{Base: kept.Tiers}))
 	}
-	return tools.Reply(struct {
+	reply, err := tools.Reply(struct {
 		ID         string         `json:"id"`
 		Tool       string         `json:"tool"`
 		Status     string         `json:"status"`
@@ -147,4 +148,5 @@ func (c *call) report(ctx context.Context, job jobs.Job, err error) (tools.Resul
 		Result     jsontext.Value `json:"result,omitzero"`
 		Content    jsontext.Value `json:"content,omitzero"`
 	}{job.ID, job.Tool, job.State, job.Created, job.Finished, job.Cancel && !job.Done(), job.Error, kept.Result.JSON, kept.Result.Content})
+	return reply.Result, err
 }

@@ -12,6 +12,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
@@ -40,7 +42,7 @@ func (c *call) record() audit.Record {
 	if c.Tool != nil {
 		record.Tiers = c.Tiers().Names()
 	}
-	if at := slices.IndexFunc(c.outcomes, func(o *tools.Outcome) bool { return o.ChangeID != "" }); at >= 0 {
+	if at := slices.IndexFunc(c.outcomes, func(o *change.Outcome) bool { return o.ChangeID != "" }); at >= 0 {
 		if record.Target = c.outcomes[at].Target(); c.outcomes[at].Final == "" {
 			record.Change = c.outcomes[at].ChangeID
 		}
@@ -57,7 +59,7 @@ func (c *call) finish(result tools.Result, err error) (tools.Result, error) {
 	record.Outcome, record.Duration = audit.OK, time.Since(c.began)
 	if err != nil {
 		failure, whole := c.site.describe(err, c.outcomes.Changed())
-		record.Outcome, record.Reason = outcomeOf(failure), failure.Reason
+		record.Outcome, record.Reason = outcomeOf(failure), string(failure.Reason)
 		if result, err = c.site.failed(failure), nil; whole != nil {
 			err = recorded{whole}
 		}
@@ -72,7 +74,7 @@ func (c *call) finish(result tools.Result, err error) (tools.Result, error) {
 	return result, err
 }
 
-func outcomeOf(failure *tools.Error) string {
+func outcomeOf(failure *fault.Error) string {
 	if failure.Refused {
 		return audit.Refused
 	}
@@ -80,24 +82,24 @@ func outcomeOf(failure *tools.Error) string {
 }
 
 // describe puts any error of a call into words that its caller may see. whole is set when the error ends the request.
-func (s *Site) describe(err error, changed bool) (failure *tools.Error, whole error) {
+func (s *Site) describe(err error, changed bool) (failure *fault.Error, whole error) {
 	if unknown, ok := errors.AsType[*unknownToolError](err); ok {
-		return tools.Refuse(unknown.reason, "%v", unknown), unknown
+		return fault.Refuse(unknown.reason, "%v", unknown), unknown
 	}
 	if denial, ok := errors.AsType[*tokens.Denial](err); ok {
-		return tools.Refuse(denial.Reason, "%v", denial), denial
+		return fault.Refuse(denial.Reason, "%v", denial), denial
 	}
 	if refusal, ok := errors.AsType[*mcp.Error](err); ok {
-		return tools.Refuse(refusal.Data.Reason, "%v", refusal), refusal
+		return fault.Refuse(refusal.Data.Reason, "%v", refusal), refusal
 	}
-	if own, ok := errors.AsType[*tools.Error](err); ok {
-		return &tools.Error{Reason: own.Reason, Message: err.Error(), Refused: own.Refused, Fields: own.Fields}, nil
+	if own, ok := errors.AsType[*fault.Error](err); ok {
+		return &fault.Error{Reason: own.Reason, Message: err.Error(), Refused: own.Refused, Fields: own.Fields}, nil
 	}
 	if full, ok := errors.AsType[*memory.Error](err); ok {
 		if full.Wait > 0 { // As over a quota, the client's HTTP layer can wait. Otherwise the model must ask for less.
 			whole = mcp.NoMemory(full)
 		}
-		return tools.Refuse(full.Reason, "%v", full), whole
+		return fault.Refuse(full.Reason, "%v", full), whole
 	}
 	if errors.Is(err, store.ErrFull) {
 		return storageFull(err), nil
@@ -106,28 +108,28 @@ func (s *Site) describe(err error, changed bool) (failure *tools.Error, whole er
 		if changed {
 			down.Message += " WordPress may have been changed already, so check before you repeat the call."
 		}
-		return tools.Fail(down.Data.Reason, "%v", down), down
+		return fault.Fail(down.Data.Reason, "%v", down), down
 	}
 	if refusal, ok := errors.AsType[*wordpress.Error](err); ok {
 		// WordPress and its plugins quote users' data in their messages.
-		return tools.Fail("wordpress_refused", "%s", strings.Replace(err.Error(), refusal.Message, policy.Hidden.Text(refusal.Message), 1)), nil
+		return fault.WordPressRefused.Errorf("%s", strings.Replace(err.Error(), refusal.Message, policy.Hidden.Text(refusal.Message), 1)), nil
 	}
-	if fault, ok := errors.AsType[*wordpress.Fault](err); ok {
-		s.logFault(fault)
-		return tools.Fail(string(fault.Cause), "%v", err), nil
+	if failure, ok := errors.AsType[*wordpress.Fault](err); ok {
+		s.logFault(failure)
+		return fault.Fail(string(failure.Cause), "%v", err), nil
 	}
 	if errors.Is(err, context.Canceled) {
-		return tools.Fail("cancelled", "The call was cancelled."), nil
+		return fault.Cancelled.Errorf("The call was cancelled."), nil
 	}
 	s.Config.Log.Error("call failed", zap.String("site", s.URL), zap.String("request_id", s.RequestID), zap.Error(err))
-	return tools.Fail("internal_error", "The gateway failed. Its log has the cause, under this request's id."), nil
+	return fault.InternalError.Errorf("The gateway failed. Its log has the cause, under this request's id."), nil
 }
 
 // failed is the result of a call that failed.
-func (s *Site) failed(failure *tools.Error) tools.Result {
-	fields := map[string]string{"error": failure.Message, "reason": failure.Reason, "request_id": s.RequestID}
+func (s *Site) failed(failure *fault.Error) tools.Result {
+	fields := map[string]string{"error": failure.Message, "reason": string(failure.Reason), "request_id": s.RequestID}
 	maps.Copy(fields, failure.Fields)
 	result, _ := tools.Reply(fields) // A map of strings always encodes.
 	result.IsError = true
-	return result
+	return result.Result
 }

@@ -60,7 +60,7 @@ func (s *Site) requestError(err error) *mcp.Error {
 		return down
 	}
 	failure, _ := s.describe(err, false)
-	return unavailable(failure.Reason, failure.Message)
+	return unavailable(string(failure.Reason), failure.Message)
 }
 
 // ErrMisconfigured refuses a site whose placeholders gave a value that cannot be used.

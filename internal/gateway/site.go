@@ -16,6 +16,8 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/memo"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -49,7 +51,7 @@ type siteState struct {
 	snapshot    atomic.Pointer[snapshot]
 	slots       *wordpress.Slots
 	credentials *tokens.Cache
-	memo        tools.Memo
+	memo        memo.Cache
 	shelves     sync.Map // by *sources.Config, to *heldShelf: around a reload there are two
 
 	strangers, callers *rate.Limiter // budgets for records of refusals
@@ -130,5 +132,5 @@ func (s *Site) Endpoint() string { return s.state.origin + s.EndpointPath() }
 
 // Tools is the site as tools know it.
 func (s *Site) Tools() tools.Site {
-	return tools.Site{History: tools.History{URL: s.URL, Store: s.Store, Keys: s.Keys, Memo: &s.state.memo}, Fetcher: s.Config.Fetcher, Privacy: s.Config.Privacy}
+	return tools.Site{History: change.History{URL: s.URL, Store: s.Store, Keys: s.Keys, Memo: &s.state.memo}, Fetcher: s.Config.Fetcher, Privacy: s.Config.Privacy}
 }

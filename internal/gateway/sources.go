@@ -11,6 +11,7 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/sources"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/builtin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
@@ -48,13 +49,13 @@ func (s *Site) Catalogue(ctx context.Context) *tools.Catalogue { return s.View(c
 
 // findTool returns nil for an unknown name. A built-in tool never waits for a plugin.
 func (s *Site) findTool(ctx context.Context, name string) *tools.Tool {
-	if tool := tools.Builtin().Find(name); tool != nil || s.Config.Plugins.Sources.Empty() {
+	if tool := builtin.Catalogue().Find(name); tool != nil || s.Config.Plugins.Sources.Empty() {
 		return tool
 	}
 	return s.shelf().Find(ctx, s.visitor(ctx), name)
 }
 
-var builtinView = sync.OnceValue(func() *sources.View { return &sources.View{Catalogue: tools.Builtin()} })
+var builtinView = sync.OnceValue(func() *sources.View { return &sources.View{Catalogue: builtin.Catalogue()} })
 
 // View is the catalogue as the node knows it, with what is missing from it and why.
 func (s *Site) View(ctx context.Context) *sources.View {

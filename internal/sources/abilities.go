@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
@@ -146,7 +147,7 @@ func runAbility(ctx context.Context, c *tools.Call, a *offered, input jsontext.V
 	wp, req := c.WP, wordpress.Request{Method: a.claims.method(), Route: AbilitiesRoute + "/" + a.origin + "/run"}
 	// A plugin that compares dry_run with true would take "1" for no, and what it deletes cannot be brought back.
 	if a.untyped && req.Method == http.MethodDelete && holdsBoolean(input) {
-		return tools.Result{}, tools.Fail(reasonUntyped, "Before WordPress 7.1 this ability would get true or false as text, and might misread it. Nothing was sent. "+
+		return tools.Result{}, fault.WordPressTooOld.Errorf("Before WordPress 7.1 this ability would get true or false as text, and might misread it. Nothing was sent. " +
 			"Leave such arguments out, or ask the operator to update WordPress or to add the MCP Adapter as a `server`.")
 	}
 	if req.Method == http.MethodPost {
@@ -156,8 +157,6 @@ func runAbility(ctx context.Context, c *tools.Call, a *offered, input jsontext.V
 	}
 	return restResult(ctx, c, wp, req)
 }
-
-const reasonUntyped = "wordpress_too_old"
 
 func holdsBoolean(value jsontext.Value) bool {
 	for d := jsontext.NewDecoder(bytes.NewBuffer(value)); ; {

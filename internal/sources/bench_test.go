@@ -14,7 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/builtin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
@@ -56,7 +56,7 @@ func Benchmark500Abilities(b *testing.B) {
 	load := func(b *testing.B) *Shelf {
 		b.Helper()
 		shelf := NewShelf(&Config{Abilities: Offers{{policy.Read, "acme/*"}}, Refresh: time.Hour}, wp.Home.String(), nil, zap.NewNop())
-		if view := shelf.View(b.Context(), visitor); len(view.Catalogue.All()) != len(tools.Builtin().All())+count {
+		if view := shelf.View(b.Context(), visitor); len(view.Catalogue.All()) != len(builtin.Catalogue().All())+count {
 			b.Fatal(view.Problems)
 		}
 		return shelf

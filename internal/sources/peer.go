@@ -16,15 +16,14 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
 const (
-	reasonServer  = "plugin_server_error"
 	sessionHeader = "Mcp-Session-Id"
 	maxSessions   = 1024
 )
@@ -180,12 +179,12 @@ func (p *peer) exchange(do doer, wp wordpress.Client, t *terms, method string, p
 	case message["result"].Kind() == '{', message["result"].Kind() == '[':
 		return message.Object("result"), resp, nil
 	case refusal.Has("message"):
-		err = tools.Fail(reasonServer, "The plugin's MCP server refused (%s): %.2000s", refusal["code"], policy.Hidden.Text(optionalText(refusal["message"])))
+		err = fault.PluginServerError.Errorf("The plugin's MCP server refused (%s): %.2000s", refusal["code"], policy.Hidden.Text(optionalText(refusal["message"])))
 	case message.Has("code") && message.Has("message") && message.String("code") != "internal_server_error":
 		err = &wordpress.Error{Status: resp.Status, Code: message.String("code"), Message: wordpress.PlainText(optionalText(message["message"]))}
 	default:
 		err = &wordpress.Fault{
-			Cause: reasonServer, Message: fmt.Sprintf("The plugin's MCP server gave no MCP answer (HTTP %d). The operator can check its path, and that it is running.", resp.Status),
+			Cause: wordpress.Cause(fault.PluginServerError), Message: fmt.Sprintf("The plugin's MCP server gave no MCP answer (HTTP %d). The operator can check its path, and that it is running.", resp.Status),
 		}
 	}
 	return nil, resp, err

@@ -11,8 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 )
 
@@ -69,7 +69,7 @@ func (q *query) add(key string, value jsontext.Value) error {
 func (q *query) addMembers(key string, members schema.Args) error {
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		if strings.TrimSpace(name) == "" || strings.ContainsAny(name, "[]") || strings.ContainsFunc(name, unicode.IsControl) {
-			return tools.BadArgument(key, "this tool takes its arguments in a URL, where a member cannot be named %.60q.", name)
+			return fault.BadArgument(key, "this tool takes its arguments in a URL, where a member cannot be named %.60q.", name)
 		}
 		if err := q.add(key+"["+name+"]", members[name]); err != nil {
 			return err
@@ -89,7 +89,7 @@ func (q *query) empty(key string, members int) error {
 func (q *query) set(key, value string) error {
 	pair := url.QueryEscape(key) + "=" + url.QueryEscape(value)
 	if q.size += len(pair) + 1; q.size > maxQuery || len(q.pairs) == maxQueryValues {
-		return tools.BadArgument(key, "this tool takes its arguments in a URL, which holds at most %d values and %d KB. Send less.", maxQueryValues, maxQuery>>10)
+		return fault.BadArgument(key, "this tool takes its arguments in a URL, which holds at most %d values and %d KB. Send less.", maxQueryValues, maxQuery>>10)
 	}
 	q.pairs = append(q.pairs, pair)
 	return nil

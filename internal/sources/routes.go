@@ -14,8 +14,10 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/builtin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
@@ -36,7 +38,7 @@ func (r *Route) Check() error {
 	switch {
 	case r.Name != toolName(r.Name):
 		return fmt.Errorf("%q cannot be a tool's name: write up to %d letters, digits and _, with a letter first", r.Name, maxName)
-	case tools.Builtin().Find(r.Name) != nil:
+	case builtin.Catalogue().Find(r.Name) != nil:
 		return fmt.Errorf("%s is the name of a built-in tool: choose another", r.Name)
 	case !slices.Contains([]string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}, r.Method):
 		return fmt.Errorf("%q is not one of GET, POST, PUT, PATCH and DELETE", r.Method)
@@ -174,13 +176,13 @@ func (b *boundRoute) send(ctx context.Context, c *tools.Call, args schema.Args) 
 	for i, part := range b.pattern.parts {
 		value := cmp.Or(b.fixed[part.name], args.String(part.name))
 		if !part.takes(value) {
-			return tools.Result{}, tools.BadArgument(part.name, "%.60q cannot be this part of the route's path, which must match %s.", value, part.pattern)
+			return tools.Result{}, fault.BadArgument(part.name, "%.60q cannot be this part of the route's path, which must match %s.", value, part.pattern)
 		}
 		req.Route += value + b.pattern.literals[i+1]
 		delete(args, part.name)
 	}
 	if slices.ContainsFunc(b.earlier, func(other *regexp.Regexp) bool { return other.MatchString(req.Route) }) {
-		return tools.Result{}, tools.Fail(tools.ReasonBadArguments, "These arguments make the path %.200s, which is another route than this tool's.", req.Route)
+		return tools.Result{}, fault.BadArguments.Errorf("These arguments make the path %.200s, which is another route than this tool's.", req.Route)
 	}
 	if b.method != http.MethodGet && b.method != http.MethodDelete {
 		req.Body = args.JSON()

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
@@ -144,7 +145,7 @@ func (p *peer) callTool(ctx context.Context, c *tools.Call, name string, args sc
 	}
 	result, err := p.call(ctx, c.Caller, do, c.WP, "tools/call", callParams(name, args))
 	if kind := optionalText(result["resultType"]); err == nil && kind != "" && kind != "complete" {
-		return nil, tools.Fail(reasonServer, "The plugin's MCP server wants a further exchange (%.40s), which the gateway does not relay.", kind)
+		return nil, fault.PluginServerError.Errorf("The plugin's MCP server wants a further exchange (%.40s), which the gateway does not relay.", kind)
 	}
 	return result, err
 }

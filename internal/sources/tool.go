@@ -11,6 +11,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
@@ -98,31 +100,28 @@ func (o *offered) tool(name string, guards []*Guard) *tools.Tool {
 		return taken
 	})
 	t.Input = o.input.With(own...)
-	t.Run = func(_ context.Context, c *tools.Call) (tools.Result, error) { return o.plan(c, own) }
+	t.Run = func(_ context.Context, c *tools.Call) (tools.Plan, error) { return o.plan(c, own) }
 	return t
 }
 
 var confirmSQL = schema.Boolean(tools.ConfirmArg.Name, "Must be true for SQL that destroys data. Ask the person first.")
 
 // plan makes the call one opaque step. own are the gateway's arguments, which the plugin does not get.
-func (o *offered) plan(c *tools.Call, own []schema.Property) (tools.Result, error) {
+func (o *offered) plan(c *tools.Call, own []schema.Property) (tools.Plan, error) {
 	args := maps.Clone(c.Args)
 	for _, p := range own {
 		delete(args, p.Name)
 	}
 	if slices.Contains(own, literalMasks) && !c.Args.Bool(literalMasks.Name) {
 		if err := refuseMasks(args); err != nil {
-			return tools.Result{}, err
+			return tools.Plan{}, err
 		}
 	}
-	exposure, err := c.PluginExposure()
-	if err != nil {
-		return tools.Result{}, err
-	}
+	exposure := c.PluginExposure()
 	if o.shared {
 		c.Detail = strings.TrimPrefix(c.Detail+"; shared credential", "; ")
 	}
-	step := &tools.Step{Change: tools.Change{Summary: "Run the " + o.source}, Harmless: c.Tool.Hints.ReadOnly}
+	step := &change.Step{Change: change.Change{Summary: "Run the " + o.source}, Harmless: c.Tool.Hints.ReadOnly}
 	return tools.Opaque(step, func(ctx context.Context, wp wordpress.Client) (tools.Result, error) {
 		applying := *c
 		applying.WP = wp
@@ -172,7 +171,7 @@ func masked(result tools.Result, exposure policy.Exposure) (_ tools.Result, err 
 	}
 	var blocks []block
 	if err := json.Unmarshal(result.Content, &blocks, lenient); err != nil {
-		return tools.Result{}, tools.Fail(reasonServer, "The plugin's MCP server gave a result that is not a list of content blocks.")
+		return tools.Result{}, fault.PluginServerError.Errorf("The plugin's MCP server gave a result that is not a list of content blocks.")
 	}
 	for i := range blocks {
 		b := &blocks[i]

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/builtin"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
@@ -54,7 +55,7 @@ func (s *Shelf) build(ctx context.Context, found findings) *View {
 			kept = append(kept, c.tool)
 		}
 	}
-	view.Catalogue = tools.Builtin().With(kept)
+	view.Catalogue = builtin.Catalogue().With(kept)
 	if n := len(view.Catalogue.All()); n > manyTools {
 		found.note("catalogue", "", "it has %d tools, and some clients refuse more than %d; narrow it with `tools`, or a token with --tools", n, manyTools)
 	}
@@ -69,7 +70,7 @@ func (s *Shelf) name(found []*offered) (candidates []*candidate) {
 		c := byOrigin[o.origin]
 		if c == nil {
 			name := toolName(o.name)
-			for taken[name] || tools.Builtin().Find(name) != nil {
+			for taken[name] || builtin.Catalogue().Find(name) != nil {
 				name = marked(name, name+" "+o.origin)
 			}
 			c = &candidate{tool: o.tool(name, s.config.Guards), offered: o}
@@ -107,7 +108,7 @@ func (s *Shelf) noteUnmatched(found *findings, candidates []*candidate) {
 				"and must be read-only for a pattern under read or pii", offer.Pattern)
 		}
 	}
-	all := slices.Clone(tools.Builtin().All())
+	all := slices.Clone(builtin.Catalogue().All())
 	for _, c := range candidates {
 		all = append(all, c.tool)
 	}

@@ -1,10 +1,9 @@
 package tools
 
 import (
-	"context"
-	"errors"
 	"slices"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fetch"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
@@ -13,15 +12,9 @@ import (
 
 // Site is what tools know of the site that they work on.
 type Site struct {
-	History
+	change.History
 	Fetcher *fetch.Fetcher
 	Privacy policy.Privacy
-}
-
-// Gateway is what the tools that are about the gateway itself need of it.
-type Gateway interface {
-	Overview(ctx context.Context) Overview
-	Jobs
 }
 
 // Call is one call of a tool, while it is planned. One goroutine uses it.
@@ -35,7 +28,7 @@ type Call struct {
 	Access  *policy.Access
 	Gateway Gateway
 	// Locks lets a tool lock a thing before it reads it, which spares the engine a second read.
-	Locks *Locks
+	Locks *change.Locks
 
 	// Set by the tool, for the call's record. They hold no content and no personal data.
 	Target string // such as "post:7"
@@ -43,48 +36,6 @@ type Call struct {
 
 	Needs   []Need // so far
 	confirm bool
-}
-
-// Need is some tiers that a call needs beside its tool's own.
-type Need struct {
-	Tiers policy.Tiers `json:"tiers"`
-	Why   string       `json:"why"` // a sentence, such as "This would publish the post."
-}
-
-// Plan is all that a call would do. A read has no steps, only its result.
-type Plan struct {
-	Result Result
-	Steps  Steps
-	// Reply gives the result of a plan with steps, once they are made.
-	Reply func(Outcomes) (Result, error)
-
-	// Call.Plan sets the rest.
-	Needs   []Need
-	Confirm bool  // the call must have come with confirm: true
-	Err     error // why there is no plan. It may quote the target, so it is shown only to a caller who meets Needs.
-}
-
-// Plan runs the tool, which reads what it must and changes nothing.
-func (c *Call) Plan(ctx context.Context) *Plan {
-	c.Needs, c.confirm = nil, false
-	result, err := c.Tool.Run(ctx, c)
-	plan := result.plan
-	if plan == nil {
-		plan = &Plan{Result: result}
-	}
-	plan.Needs, plan.Confirm, plan.Err = c.Needs, c.confirm, err
-	if err != nil {
-		plan.Steps = nil
-	}
-	for _, step := range plan.Steps {
-		step.Private = step.Private || c.Tiers().Has(policy.PII)
-	}
-	return plan
-}
-
-// Planned is what a tool returns that changes something.
-func Planned(reply func(Outcomes) (Result, error), steps ...*Step) (Result, error) {
-	return Result{plan: &Plan{Steps: steps, Reply: reply}}, nil
 }
 
 // Tiers is all that the call has needed so far.
@@ -100,15 +51,11 @@ func (c *Call) Tiers() policy.Tiers {
 func (c *Call) Holds(tiers policy.Tiers) bool { return c.Access.Held().Has(tiers) }
 
 // Need adds tiers to the plan. Whether the caller holds them is decided when the plan is authorized.
-func (c *Call) Need(tiers policy.Tiers, why string) error {
+func (c *Call) Need(tiers policy.Tiers, why string) {
 	if !c.Tiers().Has(tiers) {
 		c.Needs = append(slices.Clip(c.Needs), Need{tiers, why})
 	}
-	return nil
 }
 
 // NeedConfirm makes the plan one that needs confirm: true.
 func (c *Call) NeedConfirm() { c.confirm = true }
-
-// ErrOffline fails each read of a plan that is made with no way to WordPress.
-var ErrOffline = errors.New("WordPress is not asked")

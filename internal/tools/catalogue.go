@@ -1,15 +1,14 @@
 package tools
 
 import (
-	"cmp"
 	"iter"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
@@ -20,14 +19,6 @@ type Catalogue struct {
 	declarations []jsontext.Value // of the tools, as tools/list gives them
 	byName       map[string]*Tool
 }
-
-// Builtin is the catalogue of the tools that need no plugin.
-var Builtin = sync.OnceValue(func() *Catalogue {
-	// Reading comes first, so a client that cuts the list keeps the safest tools.
-	return new(Catalogue).With(slices.SortedFunc(slices.Values(builtin), func(a, b *Tool) int {
-		return cmp.Or(cmp.Compare(a.Tier, b.Tier), cmp.Compare(a.Name, b.Name))
-	}))
-})
 
 // With returns a catalogue that also holds more. A name that is taken keeps its first tool.
 func (c *Catalogue) With(more []*Tool) *Catalogue {
@@ -49,7 +40,7 @@ func (t *Tool) declaration() (jsontext.Value, error) {
 		Description string         `json:"description"`
 		Input       *schema.Schema `json:"inputSchema"`
 		Hints       Hints          `json:"annotations"`
-	}{t.Name, t.Title, t.Description, t.Input, t.Hints}, replyOptions)
+	}{t.Name, t.Title, t.Description, t.Input, t.Hints}, field.JSONOptions)
 }
 
 // All lists the tools. The slice is shared.

@@ -6,30 +6,32 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 )
 
 // Changed is the result of a change. A tool with more to say embeds it.
 type Changed struct {
-	ID          jsontext.Value `json:"id,omitzero"`
-	ChangeID    string         `json:"change_id"`
-	Undoable    bool           `json:"undoable"`
-	Differences []Difference   `json:"differences,omitempty"` // what WordPress stored otherwise than it was sent
-	Warning     string         `json:"warning,omitzero"`
+	ID          jsontext.Value     `json:"id,omitzero"`
+	ChangeID    string             `json:"change_id"`
+	Undoable    bool               `json:"undoable"`
+	Differences []field.Difference `json:"differences,omitempty"` // what WordPress stored otherwise than it was sent
+	Warning     string             `json:"warning,omitzero"`
 }
 
-func (r *Changed) warn(sentence string) { r.Warning = strings.TrimSpace(r.Warning + " " + sentence) }
+func (r *Changed) Warn(sentence string) { r.Warning = strings.TrimSpace(r.Warning + " " + sentence) }
 
-// changed reports a step that was made, and compares what WordPress stored with what was sent.
-func (c *Call) changed(o *Outcome) Changed {
+// Changed reports a step that was made, and compares what WordPress stored with what was sent.
+func (c *Call) Changed(o *change.Outcome) Changed {
 	return Changed{
-		ID: thingID(o.Thing), ChangeID: o.ChangeID, Undoable: o.Final == "", Warning: o.Warning,
-		Differences: compareStored(o.Sent, o.After, func(f Fields) Fields { return maskFields(f, c.exposure(), o.Personal) }),
+		ID: ThingID(o.Thing), ChangeID: o.ChangeID, Undoable: o.Final == "", Warning: o.Warning,
+		Differences: field.Compare(o.Sent, o.After, func(f field.Map) field.Map { return field.Mask(f, c.Exposure(), o.Personal) }),
 	}
 }
 
-// thingID is an id as results give it: a number, unless it is a name such as a template's.
-func thingID(thing string) jsontext.Value {
+// ThingID is an id as results give it: a number, unless it is a name such as a template's.
+func ThingID(thing string) jsontext.Value {
 	if thing == "" {
 		return nil
 	}

@@ -13,11 +13,11 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 )
 
-// paged adds the arguments that every list takes.
-func paged(args ...schema.Property) []schema.Property {
+// Paged adds the arguments that every list takes.
+func Paged(args ...schema.Property) []schema.Property {
 	return append(args,
 		schema.Integer("page", "Page number.").Range(1, 1_000_000).Default("1"),
-		schema.Integer("per_page", "Items per page.").Range(1, maxPerPage).Default("10"),
+		schema.Integer("per_page", "Items per page.").Range(1, MaxPerPage).Default("10"),
 	)
 }
 
@@ -29,8 +29,8 @@ type List[T any] struct {
 	Note  string `json:"note,omitzero"`
 }
 
-// fetchList reads the page that the call asks for, of a list whose order has no ties. A page past the end is empty.
-func fetchList[T any](ctx context.Context, c *Call, route string, query url.Values) (List[T], error) {
+// FetchList reads the page that the call asks for, of a list whose order has no ties. A page past the end is empty.
+func FetchList[T any](ctx context.Context, c *Call, route string, query url.Values) (List[T], error) {
 	list := List[T]{Page: c.Args.Int("page")}
 	paging := url.Values{"page": {strconv.Itoa(list.Page)}, "per_page": {c.Args.String("per_page")}}
 	maps.Copy(paging, query)
@@ -50,20 +50,20 @@ func countItems(ctx context.Context, wp wordpress.Client, route string, query ur
 	return page.Total, err
 }
 
-// pageBounds are the positions, from 0, at which the page that the call asks for starts and ends.
-func pageBounds(c *Call) (start, end int) {
+// PageBounds are the positions, from 0, at which the page that the call asks for starts and ends.
+func PageBounds(c *Call) (start, end int) {
 	end = c.Args.Int("page") * c.Args.Int("per_page")
 	return end - c.Args.Int("per_page"), end
 }
 
-// pageOf cuts the page that the call asks for out of a whole list.
-func pageOf[T any](c *Call, all []T) List[T] {
-	start, end := pageBounds(c)
+// PageOf cuts the page that the call asks for out of a whole list.
+func PageOf[T any](c *Call, all []T) List[T] {
+	start, end := PageBounds(c)
 	return List[T]{Items: all[min(start, len(all)):min(end, len(all))], Total: len(all), Page: c.Args.Int("page")}
 }
 
-// mapList shapes each item of a list.
-func mapList[T, U any](list List[T], shape func(T) U) List[U] {
+// MapList shapes each item of a list.
+func MapList[T, U any](list List[T], shape func(T) U) List[U] {
 	items := make([]U, len(list.Items))
 	for i, item := range list.Items {
 		items[i] = shape(item)
@@ -71,7 +71,7 @@ func mapList[T, U any](list List[T], shape func(T) U) List[U] {
 	return List[U]{Items: items, Total: list.Total, Page: list.Page, Note: list.Note}
 }
 
-func joinIDs(ids []int) string {
+func JoinIDs(ids []int) string {
 	texts := make([]string, len(ids))
 	for i, id := range ids {
 		texts[i] = strconv.Itoa(id)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
 )
 
@@ -28,11 +29,11 @@ func (c *Call) Limit(ctx context.Context, result Result, changed bool) (Result, 
 	if changed {
 		short, err := Reply(map[string]string{"note": "The call was made, so do not repeat it. Its result is left out: it " + over + ". Use a tool that reads to see what changed."})
 		short.IsError = result.IsError
-		return short, err
+		return short.Result, err
 	}
 	advice := "Ask for less at once, with the tool's own arguments for filtering or paging."
 	if perPage := c.Args.Int("per_page"); perPage > 1 {
 		advice = fmt.Sprintf("Pass per_page: %d or fewer, and read the rest with page.", max(perPage*MaxResult/size/2, 1))
 	}
-	return Result{}, Fail("result_too_large", "The result %s. %s", over, advice)
+	return Result{}, fault.ResultTooLarge.Errorf("The result %s. %s", over, advice)
 }

@@ -1,4 +1,5 @@
-// Package tools is the catalogue: what each tool is, what it needs, and how it maps to WordPress's REST API.
+// Package tools is what a tool is made of: its declaration, its call and plan, and the ways to list and change things that
+// the tools share. The tools themselves are in the packages below it, by subject.
 package tools
 
 import (
@@ -9,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -31,7 +33,8 @@ type Tool struct {
 	// Source names where a plugin's tool comes from. It is empty for a built-in one.
 	Source string
 
-	Run func(ctx context.Context, c *Call) (Result, error)
+	// Run makes the plan. It can only read.
+	Run func(ctx context.Context, c *Call) (Plan, error)
 }
 
 // Hints are MCP's four tool annotations.
@@ -56,10 +59,13 @@ var ConfirmArg = schema.Boolean("confirm", "Must be true. Ask the person first."
 // IdempotencyArg is an argument of every tool that changes something. The gateway takes it out before the tool runs.
 var IdempotencyArg = schema.String("idempotency_key", "Any unique text. Repeating the call with it returns the first result and changes nothing.").MaxLength(200)
 
-var builtin []*Tool
+var declared []*Tool
 
-// declare adds a built-in tool to the catalogue.
-func declare(t Tool) *Tool { //nolint:unparam // The result lets it stand in a declaration.
+// Declared lists the built-in tools of the packages that the program links. Package builtin links them all.
+func Declared() []*Tool { return declared }
+
+// Declare adds a built-in tool to the catalogue.
+func Declare(t Tool) *Tool { //nolint:unparam // The result lets it stand in a declaration.
 	args := slices.Clone(t.Args)
 	if t.Confirm {
 		args = append(args, ConfirmArg)
@@ -68,7 +74,7 @@ func declare(t Tool) *Tool { //nolint:unparam // The result lets it stand in a d
 		args = append(args, IdempotencyArg)
 	}
 	t.Input = schema.Object(args...)
-	builtin = append(builtin, &t)
+	declared = append(declared, &t)
 	return &t
 }
 
@@ -80,25 +86,22 @@ type Result struct {
 	Content jsontext.Value `json:"content,omitzero"`
 	IsError bool           `json:"is_error,omitzero"`
 
-	buffer *wordpress.Buffer // holds JSON, or is nil
-	plan   *Plan
+	Buffer *wordpress.Buffer `json:"-"` // holds JSON, or is nil
 }
 
 // Recycle lets a later call use the memory of a result that has been sent.
-func (r Result) Recycle() { r.buffer.Recycle() }
+func (r Result) Recycle() { r.Buffer.Recycle() }
 
-// Reply makes a result. Strings that are held as jsontext.Value are copied, not encoded again.
-func Reply[T any](value T) (Result, error) {
-	encoded, err := json.Marshal(value, replyOptions)
+// Reply makes a plan that has only a result. Strings that are held as jsontext.Value are copied, not encoded again.
+func Reply[T any](value T) (Plan, error) {
+	encoded, err := json.Marshal(value, field.JSONOptions)
 	if err != nil {
-		return Result{}, fmt.Errorf("encoding the result: %w", err)
+		return Plan{}, fmt.Errorf("encoding the result: %w", err)
 	}
-	return Result{JSON: encoded}, nil
+	return Plan{Result: Result{JSON: encoded}}, nil
 }
 
-var replyOptions = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-
-func argNames(args []schema.Property) []string {
+func ArgNames(args []schema.Property) []string {
 	names := make([]string, len(args))
 	for i, arg := range args {
 		names[i] = arg.Name

@@ -12,6 +12,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/memo"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -27,8 +29,8 @@ type PostType struct {
 	Route        string   `json:"-"`
 }
 
-// caution is the note on posts of a type that is not public, in which plugins keep what visitors send in.
-func (t PostType) caution() string {
+// Caution is the note on posts of a type that is not public, in which plugins keep what visitors send in.
+func (t PostType) Caution() string {
 	if t.Public {
 		return ""
 	}
@@ -48,44 +50,44 @@ type Taxonomy struct {
 
 // Every site has these, so the commonest calls need no discovery.
 var (
-	typePost = PostType{Name: "post", Public: true, Route: "/wp/v2/posts"}
-	typePage = PostType{Name: "page", Public: true, Hierarchical: true, Route: "/wp/v2/pages"}
+	TypePost = PostType{Name: "post", Public: true, Route: "/wp/v2/posts"}
+	TypePage = PostType{Name: "page", Public: true, Hierarchical: true, Route: "/wp/v2/pages"}
 )
 
 var (
-	// sharedTypes are parts of public pages, with no address of their own.
-	sharedTypes = []string{"wp_block", "wp_navigation"}
+	// SharedTypes are parts of public pages, with no address of their own.
+	SharedTypes = []string{"wp_block", "wp_navigation"}
 	// otherTypes go live in ways of their own, and have their own tools or none.
 	otherTypes = []string{
 		"attachment", "nav_menu_item", "wp_template", "wp_template_part", "wp_global_styles", "wp_font_family", "wp_font_face",
 	}
 )
 
-var typeArg = schema.Identifier("type", "post (default), page, or another post type from site_info.").MaxLength(100)
+var TypeArg = schema.Identifier("type", "post (default), page, or another post type from site_info.").MaxLength(100)
 
 type siteShape struct {
-	types      []PostType
-	taxonomies []Taxonomy
+	Types      []PostType
+	Taxonomies []Taxonomy
 }
 
 const (
-	shapeLife = time.Minute
-	// shapeRetry is how soon an unknown name asks again, since a plugin may just have added it.
-	shapeRetry = time.Second
+	ShapeLife = time.Minute
+	// ShapeRetry is how soon an unknown name asks again, since a plugin may just have added it.
+	ShapeRetry = time.Second
 )
 
-func rememberShape(ctx context.Context, c *Call, maxAge time.Duration) (siteShape, error) {
-	return Remember(c.Site.Memo, "types", maxAge, func() (siteShape, error) { return discoverShape(ctx, c.WP) })
+func RememberShape(ctx context.Context, c *Call, maxAge time.Duration) (siteShape, error) {
+	return memo.Remember(c.Site.Memo, "types", maxAge, func() (siteShape, error) { return discoverShape(ctx, c.WP) })
 }
 
-func listPostTypes(ctx context.Context, c *Call) ([]PostType, error) {
-	shape, err := rememberShape(ctx, c, shapeLife)
-	return shape.types, err
+func ListPostTypes(ctx context.Context, c *Call) ([]PostType, error) {
+	shape, err := RememberShape(ctx, c, ShapeLife)
+	return shape.Types, err
 }
 
-func listTaxonomies(ctx context.Context, c *Call) ([]Taxonomy, error) {
-	shape, err := rememberShape(ctx, c, shapeLife)
-	return shape.taxonomies, err
+func ListTaxonomies(ctx context.Context, c *Call) ([]Taxonomy, error) {
+	shape, err := RememberShape(ctx, c, ShapeLife)
+	return shape.Taxonomies, err
 }
 
 // registered is a post type or a taxonomy as WordPress describes it.
@@ -121,15 +123,15 @@ func discoverShape(ctx context.Context, wp wordpress.Client) (shape siteShape, e
 	for _, name := range slices.Sorted(maps.Keys(types)) {
 		_, ambiguous := taxonomies[name]
 		if r := types[name]; !slices.Contains(otherTypes, name) {
-			shape.types = append(shape.types, PostType{
+			shape.Types = append(shape.Types, PostType{
 				Name: name, Label: wordpress.PlainText(r.Label), Hierarchical: r.Hierarchical, Taxonomies: r.Taxonomies, Route: r.route(),
-				Public: slices.Contains(public, name) && !ambiguous || slices.Contains(sharedTypes, name) || name == typePost.Name || name == typePage.Name,
+				Public: slices.Contains(public, name) && !ambiguous || slices.Contains(SharedTypes, name) || name == TypePost.Name || name == TypePage.Name,
 			})
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(taxonomies)) {
 		if r := taxonomies[name]; name != "nav_menu" {
-			shape.taxonomies = append(shape.taxonomies, Taxonomy{
+			shape.Taxonomies = append(shape.Taxonomies, Taxonomy{
 				Name: name, Label: wordpress.PlainText(r.Label), Hierarchical: r.Hierarchical, Public: slices.Contains(public, name),
 				Types: r.Types, Route: r.route(), Field: r.Base,
 			})
@@ -168,8 +170,8 @@ func discoverPublic(ctx context.Context, wp wordpress.Client) ([]string, error) 
 func findRegistered[T any](ctx context.Context, c *Call, arg, name string, list func(siteShape) []T, spellings func(T) []string) (T, error) {
 	var none T
 	var known []string
-	for _, maxAge := range []time.Duration{shapeLife, shapeRetry} {
-		shape, err := rememberShape(ctx, c, maxAge)
+	for _, maxAge := range []time.Duration{ShapeLife, ShapeRetry} {
+		shape, err := RememberShape(ctx, c, maxAge)
 		if err != nil {
 			return none, err
 		}
@@ -186,36 +188,52 @@ func findRegistered[T any](ctx context.Context, c *Call, arg, name string, list 
 			return byRank[ranks[0]][0], nil
 		}
 	}
-	return none, BadArgument(arg, "%.100q is not one that this tool works on here. Use one of: %s.", name, strings.Join(known, ", "))
+	return none, fault.BadArgument(arg, "%.100q is not one that this tool works on here. Use one of: %s.", name, strings.Join(known, ", "))
 }
 
-// findTaxonomy finds a taxonomy, and needs pii for one that is not public.
-func findTaxonomy(ctx context.Context, c *Call, name string) (Taxonomy, error) {
-	taxonomy, err := findRegistered(ctx, c, "taxonomy", name, func(s siteShape) []Taxonomy { return s.taxonomies },
+// FindTaxonomy finds a taxonomy, and needs pii for one that is not public.
+func FindTaxonomy(ctx context.Context, c *Call, name string) (Taxonomy, error) {
+	taxonomy, err := findRegistered(ctx, c, "taxonomy", name, func(s siteShape) []Taxonomy { return s.Taxonomies },
 		func(t Taxonomy) []string {
 			return []string{t.Name, t.Field, strings.TrimPrefix(t.Name, "post_"), t.Label}
 		})
 	// Plugins keep such things as authors' email addresses in terms that visitors never see.
 	if err == nil && !taxonomy.Public && taxonomy.Name != "wp_pattern_category" {
-		err = c.Need(policy.PII, "The taxonomy "+taxonomy.Name+" is not public, and may hold personal data.")
+		c.Need(policy.PII, "The taxonomy "+taxonomy.Name+" is not public, and may hold personal data.")
 	}
 	return taxonomy, err
 }
 
-// postTypeNamed finds a post type, and needs pii for one that is not public. No name means post.
-func postTypeNamed(ctx context.Context, c *Call, name string) (PostType, error) {
+// PostTypeNamed finds a post type, and needs pii for one that is not public. No name means post.
+func PostTypeNamed(ctx context.Context, c *Call, name string) (PostType, error) {
 	switch strings.ToLower(name) {
 	case "", "post", "posts":
-		return typePost, nil
+		return TypePost, nil
 	case "page", "pages":
-		return typePage, nil
+		return TypePage, nil
 	}
-	found, err := findRegistered(ctx, c, typeArg.Name, name, func(s siteShape) []PostType { return s.types },
+	found, err := findRegistered(ctx, c, TypeArg.Name, name, func(s siteShape) []PostType { return s.Types },
 		func(t PostType) []string {
 			return []string{t.Name, t.Route[strings.LastIndexByte(t.Route, '/')+1:], t.Label}
 		})
 	if err == nil && !found.Public {
-		err = c.Need(policy.PII, "The post type "+found.Name+" is not public, and may hold personal data.")
+		c.Need(policy.PII, "The post type "+found.Name+" is not public, and may hold personal data.")
 	}
 	return found, err
+}
+
+const SettingsRoute = "/wp/v2/settings"
+
+// Timezone names the zone in which the site gives and takes dates.
+func Timezone(index wordpress.Index) string {
+	offset := strings.Trim(string(index.GMTOffset), `"`)
+	switch {
+	case index.Timezone != "":
+		return index.Timezone
+	case offset == "" || offset == "0":
+		return "UTC"
+	case offset[0] == '-':
+		return "UTC" + offset
+	}
+	return "UTC+" + offset
 }

@@ -1,0 +1,133 @@
+// Package design holds the tools for menus, templates, patterns and themes.
+package design
+
+import (
+	"context"
+	"net/url"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/memo"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+)
+
+const themesRoute = "/wp/v2/themes"
+
+var _ = tools.Declare(tools.Tool{
+	Name: "list_themes", Title: "List themes", Tier: policy.Read, Capabilities: []string{"switch_themes", "edit_posts"}, Hints: tools.Reads,
+	Description: "List the installed themes; unless you may switch themes, only the active one. WordPress has no route to install, update or switch a theme.",
+	Args:        tools.Paged(),
+	Run: func(ctx context.Context, c *tools.Call) (tools.Plan, error) {
+		themes := tools.Listing{
+			Route: themesRoute, Unpaged: true, Fields: []string{"stylesheet", "template", "name", "version", "status", "is_block_theme"},
+			Shape: func(_ *tools.Call, item field.Map) { field.Rename(item, "stylesheet", "id") },
+		}
+		if !c.User.Can("switch_themes") {
+			themes.Query = url.Values{"status": {"active"}}
+		}
+		return themes.Run(ctx, c)
+	},
+})
+
+var _ = tools.Declare(tools.Tool{
+	Name: "get_design_system", Title: "Get the design system", Tier: policy.Read, Capabilities: []string{"edit_theme_options", "edit_posts"}, Hints: tools.Reads,
+	Description: "Get the active theme's palette, gradients, fonts, type scale, spacing and content widths, with the owner's changes. " +
+		"Use their slugs in block attributes, so that new content matches the site.",
+	Run: getDesignSystem,
+})
+
+// designPresets says where each list of presets lies in theme.json's settings, and which switch
+// hides WordPress's own.
+var designPresets = []struct{ name, group, list, defaults string }{
+	{"palette", "color", "palette", "defaultPalette"},
+	{"gradients", "color", "gradients", "defaultGradients"},
+	{"font_families", "typography", "fontFamilies", ""},
+	{"font_sizes", "typography", "fontSizes", "defaultFontSizes"},
+	{"spacing", "spacing", "spacingSizes", "defaultSpacingSizes"},
+}
+
+type activeTheme struct {
+	Stylesheet string `json:"stylesheet"`
+	Links      struct {
+		Styles []struct {
+			Href string `json:"href"`
+		} `json:"wp:user-global-styles"`
+	} `json:"_links"`
+}
+
+type designSystem struct {
+	Theme   string                 `json:"theme"`
+	Layout  field.Map              `json:"layout,omitempty"`
+	Note    string                 `json:"note,omitzero"`
+	Presets map[string][]field.Map `json:",embed"`
+}
+
+func getDesignSystem(ctx context.Context, c *tools.Call) (tools.Plan, error) {
+	// Which theme is active is discovery, like the post types. Its styles are read anew each time.
+	theme, err := memo.Remember(c.Site.Memo, "active theme", 10*time.Second, func() (activeTheme, error) {
+		themes, err := wordpress.Get[[]activeTheme](ctx, c.WP, themesRoute, url.Values{"status": {"active"}, "_fields": {"stylesheet,_links"}})
+		if err == nil && len(themes) == 0 {
+			err = fault.NoTheme.Errorf("WordPress reports no active theme.")
+		}
+		if err != nil {
+			return activeTheme{}, err
+		}
+		return themes[0], nil
+	})
+	if err != nil {
+		return tools.Plan{}, err
+	}
+	base, err := globalSettings(ctx, c, "themes/"+theme.Stylesheet)
+	if err != nil {
+		return tools.Plan{}, err
+	}
+	design := designSystem{Theme: theme.Stylesheet, Presets: map[string][]field.Map{}}
+	owners, err := theme.ownersSettings(ctx, c)
+	if wordpress.Refused(err, "rest_cannot_view", "rest_global_styles_not_found") {
+		design.Note = "WordPress does not show your user the changes that were made in the site editor. These are the theme's own values."
+	} else if err != nil {
+		return tools.Plan{}, err
+	}
+	design.Layout = field.Pick(field.Merge(base.Object("layout"), owners.Object("layout")), []string{"contentSize", "wideSize"})
+	for _, p := range designPresets {
+		origins := field.Merge(base.Object(p.group).Object(p.list), owners.Object(p.group).Object(p.list))
+		design.Presets[p.name] = offeredPresets(origins, string(base.Object(p.group)[p.defaults]) != "false")
+	}
+	return tools.Reply(design)
+}
+
+var trailingID = regexp.MustCompile(`\d+$`)
+
+// ownersSettings reads what was changed in the site editor, which the theme's route leaves out.
+func (t activeTheme) ownersSettings(ctx context.Context, c *tools.Call) (field.Map, error) {
+	if len(t.Links.Styles) == 0 {
+		return field.Map{}, nil
+	}
+	return globalSettings(ctx, c, trailingID.FindString(t.Links.Styles[0].Href))
+}
+
+func globalSettings(ctx context.Context, c *tools.Call, of string) (field.Map, error) {
+	styles, err := wordpress.Get[field.Map](ctx, c.WP, "/wp/v2/global-styles/"+of, url.Values{"_fields": {"settings"}})
+	return styles.Object("settings"), err
+}
+
+// offeredPresets lists the owner's and the theme's presets, or WordPress's own where the theme has
+// none and allows them. Of two with one slug, the owner's wins.
+func offeredPresets(origins field.Map, defaults bool) []field.Map {
+	themes := origins.Objects("theme")
+	if len(themes) == 0 && defaults {
+		themes = origins.Objects("default")
+	}
+	var presets []field.Map
+	for _, preset := range slices.Concat(origins.Objects("custom"), themes) {
+		if !slices.ContainsFunc(presets, func(p field.Map) bool { return p.String("slug") == preset.String("slug") }) {
+			presets = append(presets, field.Pick(preset, []string{"slug", "name", "color", "gradient", "size", "fontFamily"}))
+		}
+	}
+	return presets
+}

@@ -1,0 +1,218 @@
+package posts
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+)
+
+var _ = tools.Declare(tools.Tool{
+	Name: "get_post", Title: "Get a post", Tier: policy.Read, Hints: tools.Reads,
+	Description: "Read a post, page or other type: its stored block markup, and the version that update_post needs. " +
+		"A long body comes in numbered parts. Private and password-protected posts need the pii tier.",
+	Args: []schema.Property{
+		schema.ID("id", "The post's id."),
+		schema.IDs("ids", "In place of id: several posts of one type at once.").MaxItems(100),
+		tools.TypeArg,
+		schema.Enum("format", "blocks (default) can be saved back; markdown is short, for reading only; outline gives the positions for edit_block.",
+			formatBlocks, formatMarkdown, formatOutline),
+		schema.Integer("part", "Which part of a long body. Default 1.").Range(1, 100_000),
+		schema.Identifier("position", `Only the block at this position in the outline, such as "3.1".`).MaxLength(400),
+		schema.Boolean("details", "Also give the excerpt, link, author, terms, featured image and meta."),
+		schema.ID("revision", "Read this revision, from list_revisions."),
+		schema.Boolean("proposal", "Whether to show your proposed edits in place of the live text. Default: true if your edits become proposals."),
+	},
+	Run: getPost,
+})
+
+// postDetails are the fields that `details` adds, beside the terms.
+var postDetails = []string{"excerpt", "link", "author", "featured_media", "parent", "menu_order", "comment_status", "sticky", "template", "meta"}
+
+func getPost(ctx context.Context, c *tools.Call) (tools.Plan, error) {
+	if c.Args.Has("id") == (len(c.Args.Ints("ids")) > 0) {
+		return tools.Plan{}, fault.BadArgument("id", "pass either id, or ids for several posts.")
+	}
+	details, err := postDetailFields(ctx, c)
+	if err != nil {
+		return tools.Plan{}, err
+	}
+	if !c.Args.Has("id") {
+		return getPosts(ctx, c, details)
+	}
+	id := c.Args.Int("id")
+	p, err := findPost(ctx, c, c.Args.String("type"), id, func(kind tools.PostType) (*post, error) {
+		return readOrView(ctx, c, kind.Route+"/"+strconv.Itoa(id), details)
+	})
+	if err != nil {
+		return tools.Plan{}, err
+	}
+	view, err := viewPost(ctx, c, p, details)
+	if err != nil {
+		return tools.Plan{}, err
+	}
+	return view.reply()
+}
+
+func postDetailFields(ctx context.Context, c *tools.Call) ([]string, error) {
+	if !c.Args.Bool("details") {
+		return nil, nil
+	}
+	taxonomies, err := tools.ListTaxonomies(ctx, c)
+	fields := slices.Clone(postDetails)
+	for _, taxonomy := range taxonomies {
+		fields = append(fields, taxonomy.Field)
+	}
+	return fields, err
+}
+
+// renderedFieldsQuery asks for what a user who may not edit a post gets of it.
+func renderedFieldsQuery(more []string) url.Values {
+	return url.Values{"_fields": {strings.Join(append([]string{"id,status,slug,date,modified,title,content"}, more...), ",")}}
+}
+
+// readOrView reads a post's stored text, or else its rendered text if the user may not edit it.
+func readOrView(ctx context.Context, c *tools.Call, route string, more []string) (*post, error) {
+	p, err := wordpress.Get[*post](ctx, c.WP, route, postFieldsQuery(more))
+	if !mayNotEdit(err) {
+		return p, err
+	}
+	if p, err = wordpress.Get[*post](ctx, c.WP, route, renderedFieldsQuery(more)); p != nil {
+		p.rendered = true
+	}
+	return p, err
+}
+
+// mayNotEdit tells a lack of rights from a password that has stopped working, which has the same code and status 401.
+func mayNotEdit(err error) bool {
+	refusal, ok := errors.AsType[*wordpress.Error](err)
+	return ok && refusal.Code == "rest_forbidden_context" && refusal.Status == http.StatusForbidden
+}
+
+type postViews struct {
+	Remaining                  []int `json:"remaining,omitempty"` // ids that were left for another call
+	tools.List[jsontext.Value] `json:",embed"`
+	Missing                    []int `json:"missing,omitempty"`
+	Withheld                   []int `json:"withheld,omitempty"`
+}
+
+func getPosts(ctx context.Context, c *tools.Call, details []string) (tools.Plan, error) {
+	for _, name := range []string{"part", "position", "revision"} {
+		if c.Args.Has(name) {
+			return tools.Plan{}, fault.BadArgument(name, "this works on one post, so pass id in place of ids.")
+		}
+	}
+	kind, err := tools.PostTypeNamed(ctx, c, c.Args.String("type"))
+	if err != nil {
+		return tools.Plan{}, err
+	}
+	found, err := ReadPosts(ctx, c, kind, c.Args.Ints("ids"), details)
+	if err != nil {
+		return tools.Plan{}, err
+	}
+	out := postViews{List: tools.List[jsontext.Value]{Page: 1}}
+	room := tools.MaxResult - 4<<10 // less the notes and the lists of ids
+	for i, id := range c.Args.Ints("ids") {
+		p := found[id]
+		if p == nil {
+			out.Missing = append(out.Missing, id)
+			out.Note = fmt.Sprintf("A missing id does not exist, is not of the type %s, or is not for this user to read. ", kind.Name)
+			continue
+		}
+		if shown, err := mayShow(ctx, c, p); err != nil {
+			return tools.Plan{}, err
+		} else if !shown {
+			out.Withheld = append(out.Withheld, id)
+			continue
+		}
+		view, err := viewPost(ctx, c, p, details)
+		if err != nil {
+			return tools.Plan{}, err
+		}
+		item, err := view.reply()
+		if err != nil {
+			return tools.Plan{}, err
+		}
+		if room -= len(item.JSON); room < 0 && len(out.Items) > 0 {
+			out.Remaining = c.Args.Ints("ids")[i:]
+			out.Note += fmt.Sprintf("A result holds at most %d MiB. For the other posts, call again with the ids in remaining. ", tools.MaxResult>>20)
+			break
+		}
+		out.Items = append(out.Items, item.JSON)
+	}
+	if out.Withheld != nil {
+		out.Note += withheldNote
+	}
+	out.Total, out.Note = len(out.Items), strings.TrimSpace(out.Note)
+	return tools.Reply(out)
+}
+
+const withheldNote = "Private and password-protected posts are withheld: they need the pii tier, as do those in the trash that may have been private."
+
+// mayShow says whether a list may hold the post, and adds the tier that this takes.
+func mayShow(ctx context.Context, c *tools.Call, p *post) (bool, error) {
+	if err := Classify(ctx, c, p); err != nil || !p.Private() {
+		return err == nil, err
+	}
+	if !c.Holds(policy.PII) {
+		return false, nil
+	}
+	c.Need(policy.PII, withheldNote)
+	return true, nil
+}
+
+// ReadPosts makes one request, and more only for posts that the user may not edit or that may have a plugin's status.
+func ReadPosts(ctx context.Context, c *tools.Call, kind tools.PostType, ids []int, more []string) (map[int]*post, error) {
+	found := map[int]*post{}
+	read := func(query url.Values, status string, rendered bool) (total int, err error) {
+		var wanted []int
+		for _, id := range ids {
+			if found[id] == nil {
+				wanted = append(wanted, id)
+			}
+		}
+		query.Set("include", tools.JoinIDs(wanted))
+		query.Set("per_page", strconv.Itoa(len(wanted)))
+		query.Set("status", status)
+		page, err := wordpress.List[post](ctx, c.WP, kind.Route, query)
+		for i := range page.Items {
+			p := &page.Items[i]
+			p.kind, p.rendered, found[p.ID] = kind, rendered, p
+		}
+		return page.Total, err
+	}
+	lacking := func() bool { return slices.ContainsFunc(ids, func(id int) bool { return found[id] == nil }) }
+	uneditable := false
+	readRaw := func(statuses string) error {
+		had := len(found)
+		total, err := read(postFieldsQuery(more), statuses, false)
+		uneditable = uneditable || total != len(found)-had
+		return err
+	}
+	err := readRaw("any,trash")
+	if err == nil && lacking() {
+		// "any" skips the statuses that a plugin hides from search.
+		var added map[string]pluginStatus
+		if added, err = pluginStatuses(ctx, c, tools.ShapeLife); len(added) > 0 {
+			err = readRaw(strings.Join(slices.Sorted(maps.Keys(added)), ","))
+		}
+	}
+	// WordPress refuses these statuses before the context, to a user who may edit none of the type.
+	if mayNotEdit(err) || wordpress.Refused(err, "rest_invalid_param") || err == nil && uneditable && lacking() {
+		_, err = read(renderedFieldsQuery(more), statusPublish, true)
+	}
+	return found, err
+}

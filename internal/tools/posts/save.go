@@ -1,0 +1,137 @@
+package posts
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+)
+
+var (
+	writtenStatuses = []string{statusDraft, statusPending, statusPublish, statusFuture, statusPrivate}
+	// postFieldArgs go to WordPress under their own names.
+	postFieldArgs = []schema.Property{
+		schema.String("title", "The title."),
+		schema.String("content", "The whole body as block markup, such as <!-- wp:paragraph --><p>Hi</p><!-- /wp:paragraph -->. Not Markdown."),
+		schema.String("excerpt", "A short summary."),
+		schema.Identifier("status", "draft, pending, publish, future, private, or a plugin's own. All but draft and pending need the publish tier; future also needs date.").
+			Usually(writtenStatuses...).MaxLength(100),
+		schema.Date("date", "In the site's time zone, unless it names one."),
+		schema.Identifier("slug", "The last part of the address.").MaxLength(600),
+		schema.ID("author", "The author's id."),
+		schema.Integer("featured_media", "The featured image's media id; 0 for none."),
+		schema.Integer("parent", "A page's parent; 0 for none."),
+		schema.Integer("menu_order", "A page's place among its siblings."),
+		schema.Enum("comment_status", "Whether visitors may comment.", "open", "closed"),
+		schema.Boolean("sticky", "Pin a post to the top of the blog."),
+		schema.String("template", "A page template's name; empty for the default.").MaxLength(200),
+		schema.Map("meta", "Custom fields that are registered for REST. Others stay; null deletes one."),
+	}
+	postWriteArgs = slices.Concat([]schema.Property{tools.TypeArg}, postFieldArgs, postTermArgs("All of its"))
+	versionArg    = schema.Identifier("version", "From get_post or your last edit. The call is refused if the post has changed since.").MaxLength(100)
+	editsPosts    = []string{"edit_posts", "edit_pages"}
+)
+
+var _ = tools.Declare(tools.Tool{
+	Name: "create_post", Title: "Create a post", Tier: policy.Write, Capabilities: editsPosts,
+	Description: "Create a post, page or other type, as a draft unless status says otherwise. Terms that do not exist are made. " +
+		"Script, event handlers, frames, forms and style sheets need the dangerous tier.",
+	Args: postWriteArgs,
+	Run:  createPost,
+})
+
+var _ = tools.Declare(tools.Tool{
+	Name: "update_post", Title: "Update a post", Tier: policy.Write, Capabilities: editsPosts, Hints: tools.Hints{Destructive: true, Idempotent: true},
+	Description: "Change only the fields that you pass. content replaces the whole body and needs version; for small changes prefer " +
+		"replace_text or edit_block. Without the publish tier, a live post's new title, content or excerpt becomes a proposal for its owner.",
+	Args: slices.Concat([]schema.Property{postIDArg, versionArg}, postWriteArgs),
+	Run:  updatePost,
+})
+
+// sentPostFields picks the call's arguments that are fields of the post.
+func sentPostFields(c *tools.Call) field.Map {
+	sent := field.DropByteOrderMark(field.Pick(c.Args, tools.ArgNames(postFieldArgs)))
+	// WordPress answers in local time or UTC, so only those can be compared with what it stored.
+	if moment, err := time.Parse(time.RFC3339, sent.String("date")); err == nil {
+		delete(sent, "date")
+		sent["date_gmt"] = schema.Quote(moment.UTC().Format(schema.LocalTime))
+	}
+	return sent
+}
+
+// checkSentStatus refuses a status that the site does not have.
+func checkSentStatus(ctx context.Context, c *tools.Call) error {
+	_, err := findStatus(ctx, c, cmp.Or(c.Args.String("status"), statusDraft), writtenStatuses)
+	return err
+}
+
+func createPost(ctx context.Context, c *tools.Call) (tools.Plan, error) {
+	kind, err := tools.PostTypeNamed(ctx, c, c.Args.String("type"))
+	if err == nil {
+		err = checkSentStatus(ctx, c)
+	}
+	if err != nil {
+		return tools.Plan{}, err
+	}
+	sent := field.Merge(field.Map{"status": schema.Quote(statusDraft)}, sentPostFields(c))
+	if !sent.Has("title") && !sent.Has("content") && !sent.Has("excerpt") {
+		return tools.Plan{}, fault.BadArgument("title", "a new post needs a title, content or an excerpt.")
+	}
+	blank := &post{kind: kind, Status: statusDraft, Title: postText{Raw: sent["title"]}}
+	write := postWrite{post: blank, sent: sent}
+	if write.terms, err = chooseTerms(ctx, c, kind); err != nil {
+		return tools.Plan{}, err
+	}
+	if err := write.check(ctx, c); err != nil {
+		return tools.Plan{}, err
+	}
+	return write.plan(ctx, c)
+}
+
+func updatePost(ctx context.Context, c *tools.Call) (tools.Plan, error) {
+	sent := sentPostFields(c)
+	if sent.Has("content") && c.Args.String("version") == "" {
+		return tools.Plan{}, fault.BadArgument("version", "replacing the whole content needs the version from get_post, so that nobody's edit is lost.")
+	}
+	edit := editOfArgs(c, slices.Collect(maps.Keys(sent))...)
+	named, err := namedTerms(c)
+	if err == nil {
+		err = checkSentStatus(ctx, c)
+	}
+	if err != nil {
+		return tools.Plan{}, err
+	}
+	if len(sent)+len(named) == 0 {
+		return tools.Plan{}, fault.BadArgument("id", "pass at least one field to change, such as title.")
+	}
+	for name := range named {
+		taxonomy, err := tools.FindTaxonomy(ctx, c, name)
+		if err != nil {
+			return tools.Plan{}, err
+		}
+		edit.fields = append(edit.fields, taxonomy.Field)
+	}
+	result, err := edit.run(ctx, c, func(w *postWrite) (err error) {
+		if sent.Has("content") {
+			if err := tools.RefuseOnePart(w.post.Content.String(), sent.String("content")); err != nil {
+				return err
+			}
+		}
+		w.sent = sent
+		w.terms, err = chooseTerms(ctx, c, w.post.kind)
+		return err
+	})
+	if errors.Is(err, tools.ErrOffline) {
+		// The arguments need at least what they would of an empty draft.
+		_ = (&postWrite{post: &post{kind: tools.TypePost, Status: statusDraft}, sent: sent}).check(ctx, c)
+	}
+	return result, err
+}

@@ -1,0 +1,85 @@
+package posts
+
+import (
+	"context"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/memo"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+)
+
+var coreStatuses = []string{statusPublish, statusDraft, statusPending, statusFuture, statusPrivate, statusTrash}
+
+// pluginStatus is a post status that a plugin has added.
+type pluginStatus struct {
+	Private bool `json:"private"` // like WordPress's own private, it needs pii
+}
+
+// pluginStatuses returns them by name. WordPress shows each user only those that they may use.
+func pluginStatuses(ctx context.Context, c *tools.Call, maxAge time.Duration) (map[string]pluginStatus, error) {
+	return memo.Remember(c.Site.Memo, "statuses "+strconv.Itoa(c.User.ID), maxAge, func() (map[string]pluginStatus, error) {
+		const route = "/wp/v2/statuses"
+		statuses, err := wordpress.Get[map[string]pluginStatus](ctx, c.WP, route, url.Values{"context": {"edit"}})
+		if wordpress.Refused(err, "rest_cannot_view") {
+			// A user who may edit nothing sees the public ones.
+			statuses, err = wordpress.Get[map[string]pluginStatus](ctx, c.WP, route, nil)
+		}
+		if wordpress.Refused(err, "rest_no_route") {
+			return nil, nil // Plugins that harden a site remove routes.
+		}
+		maps.DeleteFunc(statuses, func(name string, _ pluginStatus) bool { return slices.Contains(coreStatuses, name) })
+		return statuses, err
+	})
+}
+
+// findStatus checks the status that a call names, and reports whether it is a private one. core lists those of
+// WordPress's own that the tool takes.
+func findStatus(ctx context.Context, c *tools.Call, name string, core []string) (private bool, err error) {
+	if slices.Contains(core, name) {
+		return name == statusPrivate, nil
+	}
+	var statuses map[string]pluginStatus
+	for _, maxAge := range []time.Duration{tools.ShapeLife, tools.ShapeRetry} {
+		if statuses, err = pluginStatuses(ctx, c, maxAge); err != nil {
+			return false, err
+		}
+		if status, known := statuses[name]; known {
+			return status.Private, nil
+		}
+	}
+	known := slices.Concat(core, slices.Sorted(maps.Keys(statuses)))
+	return false, fault.BadArgument("status", "must be one of %s, not %.100q.", strings.Join(known, ", "), name)
+}
+
+// Classify learns what post.private needs to know beyond the post's own fields.
+func Classify(ctx context.Context, c *tools.Call, p *post) error {
+	if err := recallTrashed(ctx, c, p); err != nil {
+		return err
+	}
+	status := p.Status
+	if p.trashed != nil {
+		status = p.trashed.Status
+	}
+	if slices.Contains(coreStatuses, status) {
+		return nil
+	}
+	statuses, err := pluginStatuses(ctx, c, tools.ShapeLife)
+	if _, known := statuses[status]; err == nil && !known {
+		statuses, err = pluginStatuses(ctx, c, tools.ShapeRetry)
+	}
+	p.privateStatus = statuses[status].Private
+	return err
+}
+
+// everyStatus is a query's status that leaves nothing out. WordPress's "any" skips those that are hidden from search.
+func everyStatus(ctx context.Context, c *tools.Call) (string, error) {
+	statuses, err := pluginStatuses(ctx, c, tools.ShapeLife)
+	return strings.Join(append([]string{"any", statusTrash}, slices.Sorted(maps.Keys(statuses))...), ","), err
+}

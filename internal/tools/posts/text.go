@@ -1,0 +1,139 @@
+package posts
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+)
+
+const proposalHint = " Without the publish tier, an edit of a live post becomes a proposal."
+
+var _ = tools.Declare(tools.Tool{
+	Name: "replace_text", Title: "Replace text in a post", Tier: policy.Write, Capabilities: editsPosts, Hints: tools.Hints{Destructive: true},
+	Description: "Replace an exact piece of a post's stored markup, and keep every other byte. It must occur once, unless all is true." + proposalHint,
+	Args: []schema.Property{
+		postIDArg, tools.TypeArg,
+		schema.String("old_text", "Exactly as get_post gives it in block markup.").Require(),
+		schema.String("new_text", "What takes its place; empty to delete it.").Require(),
+		schema.Boolean("all", "Replace every occurrence."),
+		schema.Enum("field", "Default content.", "content", "title", "excerpt"),
+		versionArg,
+	},
+	Run: replaceText,
+})
+
+var _ = tools.Declare(tools.Tool{
+	Name: "edit_block", Title: "Edit a block", Tier: policy.Write, Capabilities: editsPosts, Hints: tools.Hints{Destructive: true},
+	Description: "Replace, insert or remove one block, and keep every other byte. get_post with format outline gives the positions." + proposalHint,
+	Args: []schema.Property{
+		postIDArg, tools.TypeArg,
+		schema.Enum("action", "append adds at the end of the post, and takes no position.",
+			string(blocks.Replace), string(blocks.InsertBefore), string(blocks.InsertAfter), string(blocks.Append), string(blocks.Remove)).Require(),
+		schema.Identifier("position", `From 1: "3" is the third block, and "3.1" its first child.`).MaxLength(400),
+		schema.String("expect", "Some text of the block now at that position, or its name. The edit is refused if it does not match. Needed unless you pass version."),
+		schema.String("content", "The new block or blocks, as block markup."),
+		versionArg,
+	},
+	Run: editBlock,
+})
+
+func replaceText(ctx context.Context, c *tools.Call) (tools.Plan, error) {
+	name := cmp.Or(c.Args.String("field"), "content")
+	old, replacement := c.Args.String("old_text"), c.Args.String("new_text")
+	if old == "" {
+		return tools.Plan{}, fault.BadArgument("old_text", "it is empty. To add a block, use edit_block.")
+	}
+	return editOfArgs(c, name).run(ctx, c, func(w *postWrite) error {
+		text := w.before.String(name)
+		old, replacement := matchLineEnds(text, old, replacement)
+		count := blocks.Count(text, old)
+		size := len(text) + count*(len(replacement)-len(old))
+		switch {
+		case count == 0:
+			return fault.NoMatch.Errorf("old_text: the %s does not hold %q.%s Copy it from get_post's block markup, where tags and entities such as &amp; count too.",
+				name, blocks.Clip(old, 100), nearMatch(text, old))
+		case count > 1 && !c.Args.Bool("all"):
+			return fault.ManyMatches.Errorf("old_text: it occurs %d times in the %s. Add some of the text around it, or pass all: true.", count, name)
+		case size > maxPostBytes:
+			return fault.BadArgument("new_text", "the %s would pass its limit of %d bytes.", name, maxPostBytes)
+		}
+		if err := roomToEdit(ctx, size); err != nil {
+			return err
+		}
+		w.sent = field.Map{name: schema.Quote(blocks.ReplaceAll(text, old, replacement))}
+		return nil
+	})
+}
+
+// nearMatch shows where text parts from the longest beginning or end of old that it holds. The cause
+// is often one that a model does not see, such as a curly quote or a non-breaking space, so it is escaped.
+func nearMatch(text, old string) string {
+	const least, around = 4, 30
+	start, head := blocks.LongestPrefix(text, old)
+	fromEnd, tail := blocks.LongestPrefix(reversed(text), reversed(old))
+	if max(head, tail) < least {
+		return ""
+	}
+	parting := start + head
+	if tail > head {
+		parting = len(text) - fromEnd - tail
+	}
+	return fmt.Sprintf(" The nearest text is %+q.", strings.ToValidUTF8(text[max(parting-around, 0):min(parting+around, len(text))], ""))
+}
+
+func reversed(text string) string {
+	bytes := []byte(text)
+	slices.Reverse(bytes)
+	return string(bytes)
+}
+
+// matchLineEnds gives old and its replacement the line ends of text, if old does not occur as it
+// is. The classic editor stores CRLF, which a model does not see.
+func matchLineEnds(text, old, replacement string) (string, string) {
+	for _, convert := range []*strings.Replacer{strings.NewReplacer(), strings.NewReplacer("\r\n", "\n"), strings.NewReplacer("\r\n", "\r\n", "\n", "\r\n")} {
+		if converted := convert.Replace(old); blocks.Contains(text, converted) {
+			return converted, convert.Replace(replacement)
+		}
+	}
+	return old, replacement
+}
+
+func editBlock(ctx context.Context, c *tools.Call) (tools.Plan, error) {
+	edit := blocks.Edit{
+		Action: blocks.Action(c.Args.String("action")), Position: c.Args.String("position"),
+		Expect: strings.TrimSpace(c.Args.String("expect")), Markup: strings.TrimPrefix(c.Args.String("content"), field.ByteOrderMark),
+	}
+	switch placed := edit.Action != blocks.Append; {
+	case placed != (edit.Position != ""):
+		return tools.Plan{}, fault.BadArgument("position", "append takes none, and every other action needs one. get_post with format outline lists them.")
+	case placed && edit.Expect == "" && c.Args.String("version") == "":
+		return tools.Plan{}, fault.BadArgument("expect", "pass some text of the block, or the post's version, so that no other block is hit if the post has changed.")
+	}
+	return editOfArgs(c, "content").run(ctx, c, func(w *postWrite) error {
+		doc, err := blocks.Parse(w.before.String("content"))
+		if err != nil {
+			return fault.BrokenMarkup.Errorf("This post cannot be edited by block: %v. Use replace_text.", err)
+		}
+		text, err := doc.Apply(edit)
+		switch {
+		case errors.Is(err, blocks.ErrUnexpected):
+			return fault.UnexpectedBlock.Errorf("expect: %v. Nothing was saved. Read the outline again.", err)
+		case err != nil && doc.Problems != nil:
+			return fault.BrokenMarkup.Errorf("The post's %v. Mend it with replace_text first.", err)
+		case err != nil:
+			return fault.BadArguments.Errorf("Nothing was saved: %v.", err)
+		}
+		w.sent = field.Map{"content": schema.Quote(text)}
+		return nil
+	})
+}

@@ -1,0 +1,148 @@
+package posts
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+)
+
+// visible says how the write would change what a visitor sees, or "" if it would not.
+func (w *postWrite) visible(ctx context.Context, c *tools.Call) (why string, err error) {
+	p, status := w.post, w.sent.String("status")
+	switch {
+	case IsLive(p.Status) && status != "":
+		return "This would change the status of a post that is live or scheduled.", nil
+	case IsLive(p.Status) && slices.Contains(tools.SharedTypes, p.kind.Name):
+		return "This would change every page that shows " + p.label() + ".", nil
+	case IsLive(p.Status):
+		return "This would change the " + strings.Join(slices.Sorted(maps.Keys(w.sent)), ", ") +
+			" of a post that is live or scheduled. Only edits of its title, content and excerpt, sent alone, can become a proposal.", nil
+	case status != "" && IsLive(status):
+		return "Setting the status to " + status + " would publish or schedule the post; draft and pending would not.", nil
+	}
+	moved := w.movesTrash() || w.sent.Has("slug") || w.sent.Has("parent")
+	why, below, err := draftUses(ctx, c, p, moved, w.sent.Has("title"))
+	if why == "" && err == nil && moved {
+		why, err = w.takesAddress(ctx, c, below)
+	}
+	if why != "" || err != nil {
+		return why, err
+	}
+	return w.changesTranslation(ctx, c)
+}
+
+// movesTrash reports whether the write moves the post into the trash or out of it.
+func (w *postWrite) movesTrash() bool {
+	return w.sent.String("status") == statusTrash || w.sent.Has("status") && w.post.Status == statusTrash
+}
+
+// draftShows says what visitors would see of a draft's deletion, at which its children move up a level.
+func draftShows(ctx context.Context, c *tools.Call, p *post, moved, retitled bool) (string, error) {
+	why, below, err := draftUses(ctx, c, p, moved, retitled)
+	for _, child := range below {
+		if why == "" && err == nil && p.kind.Name == tools.TypePage.Name && field.Map(child.Others).Int("parent") == p.ID {
+			why, err = pageHides(ctx, c, child.ID, []string{child.Slug}, field.Map(p.Others).Int("parent"), below)
+		}
+	}
+	return why, err
+}
+
+// draftUses says where public pages show a post that is not live: its slug and title are in the addresses and breadcrumbs
+// of its children, and the reading settings and classic menus keep it when it is unpublished. It also returns the drafts below it.
+func draftUses(ctx context.Context, c *tools.Call, p *post, moved, retitled bool) (why string, below []post, err error) {
+	// WordPress offers only published posts for these uses, and publishing gives a post its slug.
+	wasOffered := p.address() != ""
+	hasLiveDescendant := func(ctx context.Context, c *tools.Call, p *post) (live bool, err error) {
+		below, live, err = descendants(ctx, c, p)
+		return live, err
+	}
+	for _, use := range []struct {
+		possible bool
+		found    func(context.Context, *tools.Call, *post) (bool, error)
+		why      string
+	}{
+		{p.kind.Hierarchical, hasLiveDescendant, "This would change the addresses or breadcrumbs of the live pages below this one."},
+		{p.kind.Name == tools.TypePage.Name, isFrontOrPostsPage, "This page is set as the site's front page or its page of posts, so visitors would see the change."},
+		{wasOffered, inClassicMenu, "A menu links to this post, so visitors would see the change."},
+	} {
+		if p.ID != 0 && use.possible && (moved || retitled && wasOffered) {
+			if found, err := use.found(ctx, c, p); found || err != nil {
+				return use.why, nil, err
+			}
+		}
+	}
+	return "", below, nil
+}
+
+// isFrontOrPostsPage asks the site's index. Older releases name these pages only in the settings,
+// so there a user who may not read those looks at the page as a visitor.
+func isFrontOrPostsPage(ctx context.Context, c *tools.Call, p *post) (bool, error) {
+	if strings.TrimSuffix(p.Link, "/") == c.Site.URL {
+		return true, nil
+	}
+	route := "/"
+	if c.User.Can("manage_options") {
+		route = tools.SettingsRoute
+	}
+	reading, err := wordpress.Get[field.Map](ctx, c.WP, route, url.Values{"_fields": {"show_on_front,page_on_front,page_for_posts"}})
+	if err == nil && !reading.Has("page_for_posts") {
+		// Any other draft is a 404 to visitors. With no route, WordPress serves the page itself.
+		page, err := c.AsVisitor().WP.Do(ctx, wordpress.Request{Query: url.Values{"page_id": {strconv.Itoa(p.ID)}}, Raw: true})
+		return err == nil && page.Status == http.StatusOK, err
+	}
+	return reading.String("show_on_front") == "page" && (reading.Int("page_on_front") == p.ID || reading.Int("page_for_posts") == p.ID), err
+}
+
+// descendants lists the posts below p, parents first, unless one is live. It errs towards that where it cannot see the whole tree.
+func descendants(ctx context.Context, c *tools.Call, p *post) (below []post, live bool, err error) {
+	const maxLevels = 10
+	statuses, err := everyStatus(ctx, c)
+	if err != nil {
+		return nil, true, err
+	}
+	parents := []int{p.ID}
+	for range maxLevels {
+		children, err := wordpress.List[post](ctx, c.WP, p.kind.Route, url.Values{
+			"parent": {tools.JoinIDs(parents)}, "status": {statuses}, "per_page": {"100"}, "_fields": {"id,status,slug,parent"},
+		})
+		if err != nil || children.Total > len(children.Items) || slices.ContainsFunc(children.Items, func(child post) bool { return IsLive(child.Status) }) {
+			return nil, true, err
+		}
+		if len(children.Items) == 0 {
+			return below, false, nil
+		}
+		parents, below = parents[:0], append(below, children.Items...)
+		for _, child := range children.Items {
+			parents = append(parents, child.ID)
+		}
+	}
+	return nil, true, nil
+}
+
+// inClassicMenu reads all menu items, since WordPress cannot filter them by what they link to.
+func inClassicMenu(ctx context.Context, c *tools.Call, p *post) (bool, error) {
+	type item struct {
+		Type   string `json:"type"`
+		Object int    `json:"object_id"`
+	}
+	for page := 1; ; page++ {
+		items, err := wordpress.List[item](ctx, c.WP, "/wp/v2/menu-items", url.Values{
+			"per_page": {"100"}, "page": {strconv.Itoa(page)}, "_fields": {"type,object_id"},
+		})
+		if refusal, ok := errors.AsType[*wordpress.Error](err); ok && refusal.Status == http.StatusNotFound {
+			return false, nil // A plugin has removed the route.
+		}
+		if found := slices.Contains(items.Items, item{"post_type", p.ID}); found || err != nil || page*100 >= items.Total {
+			return found, err
+		}
+	}
+}
