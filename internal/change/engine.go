@@ -269,6 +269,11 @@ func (o *Outcome) read() error {
 	if o.Thing = cmp.Or(o.Thing, answer.String(cmp.Or(step.IDField, "id"))); state == nil || o.Thing == "" {
 		return &wordpress.Fault{Cause: wordpress.NotJSON, Message: "WordPress's answer is not a " + step.Kind + ". A plugin may be changing its REST API."}
 	}
+	for _, name := range Kinds[step.Kind].Texts {
+		if o.Before.Has(name) && !o.Sent.Has(name) && !field.Same(o.Before[name], state[name]) {
+			o.Before, o.Version = field.Merge(o.Before, field.Map{name: state[name]}), ""
+		}
+	}
 	o.After = state
 	return nil
 }

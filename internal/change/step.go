@@ -88,6 +88,9 @@ type Kind struct {
 	// State reads the fields in scope from WordPress's answer, and what changes with each save. It gives nil for an answer
 	// that is not of this kind.
 	State func(answer jsontext.Value, scope []string) (state field.Map, saved string)
+	// Texts are fields that change only when they are sent. If one differs after a write that did not send it, a person saved
+	// it in the instant before, and an undo must leave it alone.
+	Texts []string
 	// Existing reads a refusal to create a thing that is there already. It gives that thing, or nil.
 	Existing func(refusal *wordpress.Error) jsontext.Value
 }

@@ -210,6 +210,8 @@ func TestAnEditSendsOnlyItsOwnFields(t *testing.T) {
 		change := agent.Call("update_post", retitle(id, "New")).OK()
 		equal(t, "the post", []string{g.WP.Post(id).Title, g.WP.Post(id).Content}, []string{"New", "A person's"})
 		equal(t, "the field that differs", change.Str("differences.0.field"), "content")
+		agent.Call("undo_change", args{"change_id": change.Str("change_id")}).OK()
+		equal(t, "the post after the undo", g.WP.Post(id).Content, "A person's")
 	})
 }
 

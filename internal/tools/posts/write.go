@@ -119,7 +119,7 @@ func postIn(answer jsontext.Value) *post {
 
 func init() {
 	tools.Undoers["post"], tools.Undoers["proposal"] = undoPost, undoProposal
-	change.Kinds["post"] = change.Kind{State: func(answer jsontext.Value, scope []string) (field.Map, string) {
+	change.Kinds["post"] = change.Kind{Texts: proposalFields, State: func(answer jsontext.Value, scope []string) (field.Map, string) {
 		if p := postIn(answer); p.ID != 0 {
 			return p.state(scope), p.saved()
 		}
