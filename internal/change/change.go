@@ -39,6 +39,7 @@ type Change struct {
 // Target names the thing, as in "post:7". For a new one it is the kind alone.
 func (ch *Change) Target() string { return strings.TrimSuffix(ch.Kind+":"+ch.Thing, ":") }
 
+// PostID is the thing's id as a number, or 0 if it is a name.
 func (ch *Change) PostID() int {
 	id, _ := strconv.Atoi(ch.Thing)
 	return id
@@ -55,4 +56,5 @@ func (ch *Change) preview(exposure policy.Exposure) Preview {
 	}
 }
 
+// ErrAlreadyUndone refuses an undo whose target already holds the old values.
 var ErrAlreadyUndone = fault.AlreadyUndone.Errorf("This change has been undone: its target has been edited since, and again holds what the change replaced.")

@@ -24,6 +24,7 @@ import (
 )
 
 const (
+	// Life is how long an undo copy or a kept value stays.
 	Life = 30 * 24 * time.Hour
 
 	// Entries are kept apart from copies, so that listing and pruning read no copy.
@@ -61,6 +62,7 @@ func newEntry(user int, tool string) *Entry {
 	return &Entry{ID: "chg_" + strings.ToLower(rand.Text()[:16]), Time: time.Now().UTC(), User: user, Tool: tool}
 }
 
+// VisibleTo reports whether the user made the change, or is an administrator.
 func (e *Entry) VisibleTo(user *wordpress.User) bool {
 	return e.Tool != "" && (e.User == user.ID || user.Can("manage_options"))
 }
@@ -209,6 +211,7 @@ func (s *History) View(ctx context.Context, viewer *wordpress.User, id string, e
 	return View{Preview: change.Shown().preview(exposure), Undoable: entry.Undoable()}, nil
 }
 
+// Undoable reports whether an undo is worth offering. Call History.FollowUndos first.
 func (e *Entry) Undoable() bool { return !e.Final && e.UndoneBy == "" }
 
 // PostID is 0 for a change of anything but a post or its proposal.

@@ -20,7 +20,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 )
 
-// Map are the state of a thing, flat and in the form in which WordPress takes it: "title" is
+// Map is the state of a thing, flat and in the form in which WordPress takes it: "title" is
 // the stored text, not an object with raw and rendered.
 type Map = schema.Args
 
@@ -37,7 +37,7 @@ func DropByteOrderMark(fields Map) Map {
 	return fields
 }
 
-// Digest names a state.
+// Digest is a short hash of a state, which serves as its version.
 func Digest(state Map) string {
 	sum := sha256.New()
 	for _, name := range slices.Sorted(maps.Keys(state)) {
@@ -46,7 +46,7 @@ func Digest(state Map) string {
 	return base64.RawURLEncoding.EncodeToString(sum.Sum(nil)[:12])
 }
 
-// digestValue names JSON whatever its escapes, which PHP and Go choose differently. A text may
+// digestValue hashes JSON whatever its escapes, which PHP and Go choose differently. A text may
 // have megabytes, so it is decoded a piece at a time. Pieces end at a space, which no escape holds.
 func digestValue(value jsontext.Value) []byte {
 	const pieceBytes = 16 << 10
@@ -78,6 +78,7 @@ func Merge(state, over Map) Map {
 	return merged
 }
 
+// Same reports whether two values are equal, whatever their escapes and the order of their members.
 func Same(a, b jsontext.Value) bool {
 	return bytes.Equal(a, b) || len(a) > 0 && len(b) > 0 && bytes.Equal(digestValue(a), digestValue(b))
 }
@@ -153,6 +154,7 @@ func textDifferences(field, sent, stored string) []Difference {
 	return differences
 }
 
+// SameIDs reports whether b lists the ids of a, each once, in any order.
 func SameIDs(a, b jsontext.Value) bool {
 	var x, y []int
 	if a.Kind() != '[' || json.Unmarshal(a, &x) != nil || json.Unmarshal(b, &y) != nil {
@@ -163,8 +165,8 @@ func SameIDs(a, b jsontext.Value) bool {
 	return slices.Equal(slices.Compact(x), y)
 }
 
-// Excerpts cuts two texts to about limit bytes each, from just before they part. An
-// ellipsis marks each cut.
+// Excerpts cuts two texts to about limit bytes each, starting just before their first difference.
+// An ellipsis marks each cut.
 func Excerpts(a, b string, limit int) (string, string) {
 	if len(a) <= limit && len(b) <= limit {
 		return a, b

@@ -9,10 +9,10 @@ import (
 // Cache remembers facts of a site's structure, such as its post types, on this node. It never holds content.
 // The zero value is ready.
 type Cache struct {
-	entries sync.Map // by name, to *memoEntry
+	entries sync.Map // by name, to *cached
 }
 
-type memoEntry struct {
+type cached struct {
 	sync.Mutex
 	value  any
 	loaded time.Time
@@ -25,9 +25,9 @@ const Life = 10 * time.Minute
 func Remember[T any](m *Cache, name string, maxAge time.Duration, load func() (T, error)) (T, error) {
 	found, ok := m.entries.Load(name)
 	if !ok {
-		found, _ = m.entries.LoadOrStore(name, new(memoEntry))
+		found, _ = m.entries.LoadOrStore(name, new(cached))
 	}
-	entry, _ := found.(*memoEntry)
+	entry, _ := found.(*cached)
 	entry.Lock()
 	defer entry.Unlock()
 	if value, ok := entry.value.(T); ok && time.Since(entry.loaded) < maxAge {
@@ -43,7 +43,7 @@ func Remember[T any](m *Cache, name string, maxAge time.Duration, load func() (T
 // Sweep forgets old values.
 func (m *Cache) Sweep() {
 	for name, found := range m.entries.Range {
-		if entry, _ := found.(*memoEntry); entry.TryLock() {
+		if entry, _ := found.(*cached); entry.TryLock() {
 			if time.Since(entry.loaded) > Life {
 				m.entries.Delete(name)
 			}

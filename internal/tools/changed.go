@@ -20,6 +20,7 @@ type Changed struct {
 	Warning     string             `json:"warning,omitzero"`
 }
 
+// Warn adds a sentence to the warning.
 func (r *Changed) Warn(sentence string) { r.Warning = strings.TrimSpace(r.Warning + " " + sentence) }
 
 // Changed reports a step that was made, and compares what WordPress stored with what was sent.

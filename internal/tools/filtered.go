@@ -18,7 +18,7 @@ import (
 // whichever fields are sent, and also when it only changes the status or moves the post to the trash.
 type FilteredSave struct {
 	PostID       int       // 0 for a template
-	Before, Sent field.Map // before holds every text
+	Before, Sent field.Map // Before holds every text
 	// Exact marks an undo, for which the texts that it sends must survive too.
 	Exact bool
 }
@@ -119,7 +119,7 @@ func (s FilteredSave) stripped(ctx context.Context, c *Call, name, text string) 
 	return lost, nil
 }
 
-// RefuseLoss is filteredSave.refuseLoss for a resource that is stored as a post, and is read with its _links.
+// RefuseLoss is FilteredSave.RefuseLoss for a resource that is stored as a post, and is read with its _links.
 func (e *Edit) RefuseLoss(ctx context.Context, c *Call) error {
 	if e.Creating() || e.Deleting() || !IsFiltered(c, e.Current) {
 		return nil

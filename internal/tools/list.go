@@ -71,6 +71,7 @@ func MapList[T, U any](list List[T], shape func(T) U) List[U] {
 	return List[U]{Items: items, Total: list.Total, Page: list.Page, Note: list.Note}
 }
 
+// JoinIDs writes ids as a query parameter takes them.
 func JoinIDs(ids []int) string {
 	texts := make([]string, len(ids))
 	for i, id := range ids {

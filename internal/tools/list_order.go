@@ -26,7 +26,7 @@ type SortedList[T any] struct {
 	WP         wordpress.Client
 	Route      string
 	Query      url.Values
-	Id         func(T) int
+	ID         func(T) int
 	Descending bool
 	// Key is equal for items that may tie. Without it, each page is cut from the same queries, from the list's start.
 	Key func(T) string
@@ -35,7 +35,7 @@ type SortedList[T any] struct {
 }
 
 // Walk yields the list from an offset on, size items to a request, until yield returns false. Each request excludes the
-// items before it, so none comes twice. more tells yield whether the list goes on. walk returns the list's total.
+// items before it, so none comes twice. more tells yield whether the list goes on. Walk returns the list's total.
 func (l SortedList[T]) Walk(ctx context.Context, offset, size int, yield func(items []T, more bool) bool) (total int, err error) {
 	query := maps.Clone(l.Query)
 	query.Set("per_page", strconv.Itoa(size))
@@ -56,7 +56,7 @@ func (l SortedList[T]) Walk(ctx context.Context, offset, size int, yield func(it
 		// Items that the user may not read are counted but not given, so they can only be skipped.
 		offset += size - len(page.Items)
 		for _, item := range page.Items {
-			seen = append(seen, l.Id(item))
+			seen = append(seen, l.ID(item))
 		}
 		if !yield(page.Items, more) || !more {
 			return total, nil
@@ -76,7 +76,7 @@ func (l SortedList[T]) runEnd(items []T, first int) int {
 func (l SortedList[T]) sortTies(items []T) {
 	for first := 0; l.Key != nil && first < len(items); {
 		run := items[first:l.runEnd(items, first)]
-		slices.SortFunc(run, func(a, b T) int { return l.Id(a) - l.Id(b) })
+		slices.SortFunc(run, func(a, b T) int { return l.ID(a) - l.ID(b) })
 		if l.Descending {
 			slices.Reverse(run)
 		}
@@ -132,7 +132,7 @@ func (l SortedList[T]) Page(ctx context.Context, c *Call) (list List[T], err err
 	return list, nil
 }
 
-// withGaps is page for a window from which WordPress has dropped items, so that the positions of the rest are unknown.
+// withGaps is Page for a window from which WordPress has dropped items, so that the positions of the rest are unknown.
 func (l SortedList[T]) withGaps(ctx context.Context, c *Call, list List[T], window []T) (List[T], error) {
 	if start, end := PageBounds(c); start == 0 && list.Total <= end {
 		list.Items = window
@@ -190,6 +190,7 @@ func (l SortedList[T]) runUpTo(ctx context.Context, key string, begin, stop int,
 	return run[min(begin-origin, len(run)):min(stop-origin, len(run))], err
 }
 
+// ErrTooManyMatches refuses a page that lies past the first MaxTied matches of a search.
 func ErrTooManyMatches() error {
 	return fault.BadArgument("page", "a search gives its first %d matches. Narrow it.", MaxTied)
 }

@@ -24,13 +24,14 @@ type Listing struct {
 	Fields  []string          // all that is asked for, and all that is returned
 	// Unpaged marks a route that answers with everything. The gateway then does the paging and the search.
 	Unpaged bool
-	// SortKey is for an order in which items may tie. See sortedList.
+	// SortKey is for an order in which items may tie. See SortedList.
 	SortKey func(field.Map) string
 	// Sift drops from a page what the caller may not see.
 	Sift  func(ctx context.Context, c *Call, items []field.Map) ([]field.Map, error)
 	Shape func(c *Call, item field.Map) // adjusts an item in place
 }
 
+// The arguments that many lists share.
 var (
 	SearchArg = schema.String("search", "Words to look for.").MaxLength(500)
 	IDsArg    = schema.IDs("ids", "Only these.").MaxItems(100)
@@ -39,6 +40,7 @@ var (
 // Run is the Run of a tool that needs nothing more.
 func (l Listing) Run(ctx context.Context, c *Call) (Plan, error) { return l.Reply(ctx, c, "") }
 
+// Reply reads the page that the call asks for, and puts the note before any that the list has.
 func (l Listing) Reply(ctx context.Context, c *Call, note string) (Plan, error) {
 	list, err := l.fetch(ctx, c)
 	if err == nil && l.Sift != nil {
@@ -83,7 +85,7 @@ func (l Listing) fetch(ctx context.Context, c *Call) (List[field.Map], error) {
 	// Plugins add fields of their own whatever was asked for.
 	pick := func(item field.Map) field.Map { return field.Flatten(field.Pick(item, l.Fields)) }
 	if l.SortKey != nil {
-		list, err := SortedList[field.Map]{WP: c.WP, Route: l.Route, Query: query, Id: ItemID, Key: l.SortKey}.Page(ctx, c)
+		list, err := SortedList[field.Map]{WP: c.WP, Route: l.Route, Query: query, ID: ItemID, Key: l.SortKey}.Page(ctx, c)
 		return MapList(list, pick), err
 	}
 	if !l.Unpaged {
@@ -96,6 +98,7 @@ func (l Listing) fetch(ctx context.Context, c *Call) (List[field.Map], error) {
 	return PageOf(c, slices.DeleteFunc(all, func(item field.Map) bool { return !mentions(item, words) })), err
 }
 
+// ItemID is a SortedList's ID for items that are maps.
 func ItemID(item field.Map) int { return item.Int("id") }
 
 // mentions reports whether each of the lower-case words is in one of the item's values.

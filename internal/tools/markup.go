@@ -9,6 +9,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
+// RefuseBroken refuses content whose block markup the edit would break.
 func RefuseBroken(stored, sent string) error {
 	if err := blocks.CheckEdit(stored, sent); err != nil {
 		return fault.BadArgument("content", "%v. Nothing was saved: mend it and try again.", err)

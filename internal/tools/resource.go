@@ -28,7 +28,7 @@ type Resource struct {
 
 	IDField   string   // default "id"
 	State     []string // the fields that a change may set, and an undo restores
-	Extra     []string // read along, for check
+	Extra     []string // read along, for Check
 	Returned  []string // given back after a change
 	Created   []string // given back only for a new thing
 	Single    bool     // there is one thing, at the route itself
@@ -51,7 +51,7 @@ type Edit struct {
 	Current field.Map // all that was read of the thing; nil for a new one
 
 	Request wordpress.Request
-	Body    field.Map // becomes the request's body, unless load is set
+	Body    field.Map // becomes the request's body, unless Load is set
 	source  *change.Source
 	// Load completes the request when the step is made.
 	Load func(*wordpress.Request) error
@@ -59,7 +59,10 @@ type Edit struct {
 	Following change.Steps
 }
 
+// Creating reports whether the edit makes a new thing.
 func (e *Edit) Creating() bool { return e.Before == nil }
+
+// Deleting reports whether the edit removes the thing for good.
 func (e *Edit) Deleting() bool { return e.Sent == nil }
 
 // Alters reports whether the edit gives one of the fields another value.
@@ -70,6 +73,7 @@ func (e *Edit) Alters(fields ...string) bool {
 // DeleteArg is for a tool that saves a thing and can also delete it.
 var DeleteArg = schema.Boolean("delete", "Delete it for good. Needs the dangerous tier and confirm.")
 
+// DeclareResource makes the changes of a resource undoable.
 func DeclareResource(r Resource) *Resource {
 	Undoers[r.Kind] = r.undo
 	return &r
@@ -182,6 +186,7 @@ func (r *Resource) needTiers(c *Call, e *Edit) {
 	}
 }
 
+// Address sets the edit's request: its method, route and query.
 func (r *Resource) Address(ctx context.Context, c *Call, e *Edit) (err error) {
 	e.Request = wordpress.Request{Method: http.MethodPost, Route: r.Route, Query: r.query()}
 	if r.Locate != nil {
@@ -200,6 +205,7 @@ func (r *Resource) query() url.Values {
 	return url.Values{"context": {"edit"}, "_fields": {strings.Join(slices.Concat([]string{cmp.Or(r.IDField, "id")}, r.State, r.Extra, r.Returned, r.Created), ",")}}
 }
 
+// Read sets the edit's Current and Before from WordPress. It refuses an undo whose target has been edited since.
 func (r *Resource) Read(ctx context.Context, c *Call, e *Edit) error {
 	current, err := wordpress.Get[field.Map](ctx, c.WP, e.Request.Route, r.query())
 	if err != nil {
@@ -237,11 +243,12 @@ func (r *Resource) judge(ctx context.Context, c *Call, e *Edit) error {
 	return nil
 }
 
+// ErrNothingToSave refuses a call that gives no field.
 func ErrNothingToSave() error {
 	return fault.BadArguments.Errorf("There is nothing to save: give at least one field to change.")
 }
 
-// An undoer reverses a stored change. It reads the thing, checks it with Change.rewind, and
+// An undoer reverses a stored change. It reads the thing, checks it with Change.Rewind, and
 // plans the reverse change as a tool would.
 type undoer func(ctx context.Context, c *Call, ch *change.Change) (Plan, error)
 

@@ -26,7 +26,7 @@ type Tool struct {
 	Capabilities []string     // the WordPress user needs any one; none: anybody who may connect
 	Hints        Hints
 
-	Args    []schema.Property // of a built-in tool; declare makes Input from them
+	Args    []schema.Property // of a built-in tool; Declare makes Input from them
 	Confirm bool              // every call needs confirm: true
 	Input   *schema.Schema
 
@@ -65,7 +65,7 @@ var declared []*Tool
 func Declared() []*Tool { return declared }
 
 // Declare adds a built-in tool to the catalogue.
-func Declare(t Tool) *Tool { //nolint:unparam // The result lets it stand in a declaration.
+func Declare(t Tool) *Tool {
 	args := slices.Clone(t.Args)
 	if t.Confirm {
 		args = append(args, ConfirmArg)
@@ -101,6 +101,7 @@ func Reply[T any](value T) (Plan, error) {
 	return Plan{Result: Result{JSON: encoded}}, nil
 }
 
+// ArgNames gives the names of the arguments, in order.
 func ArgNames(args []schema.Property) []string {
 	names := make([]string, len(args))
 	for i, arg := range args {

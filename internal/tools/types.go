@@ -63,28 +63,34 @@ var (
 	}
 )
 
+// TypeArg names a post type. PostTypeNamed reads it.
 var TypeArg = schema.Identifier("type", "post (default), page, or another post type from site_info.").MaxLength(100)
 
-type siteShape struct {
+// Shape is a site's post types and taxonomies.
+type Shape struct {
 	Types      []PostType
 	Taxonomies []Taxonomy
 }
 
 const (
+	// ShapeLife is how long a node trusts what it has learnt of a site's structure.
 	ShapeLife = time.Minute
 	// ShapeRetry is how soon an unknown name asks again, since a plugin may just have added it.
 	ShapeRetry = time.Second
 )
 
-func RememberShape(ctx context.Context, c *Call, maxAge time.Duration) (siteShape, error) {
-	return memo.Remember(c.Site.Memo, "types", maxAge, func() (siteShape, error) { return discoverShape(ctx, c.WP) })
+// RememberShape gives the site's shape, and asks WordPress if what this node knows is older than maxAge.
+func RememberShape(ctx context.Context, c *Call, maxAge time.Duration) (Shape, error) {
+	return memo.Remember(c.Site.Memo, "types", maxAge, func() (Shape, error) { return discoverShape(ctx, c.WP) })
 }
 
+// ListPostTypes gives the types that the content tools work on.
 func ListPostTypes(ctx context.Context, c *Call) ([]PostType, error) {
 	shape, err := RememberShape(ctx, c, ShapeLife)
 	return shape.Types, err
 }
 
+// ListTaxonomies gives all taxonomies but that of menus.
 func ListTaxonomies(ctx context.Context, c *Call) ([]Taxonomy, error) {
 	shape, err := RememberShape(ctx, c, ShapeLife)
 	return shape.Taxonomies, err
@@ -107,7 +113,7 @@ func (r registered) route() string {
 }
 
 // discoverShape uses only what every user sees alike, since all of them share the result.
-func discoverShape(ctx context.Context, wp wordpress.Client) (shape siteShape, err error) {
+func discoverShape(ctx context.Context, wp wordpress.Client) (shape Shape, err error) {
 	types, err := wordpress.Get[map[string]registered](ctx, wp, "/wp/v2/types", nil)
 	if err != nil {
 		return shape, err
@@ -167,7 +173,7 @@ func discoverPublic(ctx context.Context, wp wordpress.Client) ([]string, error) 
 
 // findRegistered finds a type or a taxonomy by the first kind of spelling that fits. A label comes
 // last, since every taxonomy without one of its own is labelled Tags or Categories.
-func findRegistered[T any](ctx context.Context, c *Call, arg, name string, list func(siteShape) []T, spellings func(T) []string) (T, error) {
+func findRegistered[T any](ctx context.Context, c *Call, arg, name string, list func(Shape) []T, spellings func(T) []string) (T, error) {
 	var none T
 	var known []string
 	for _, maxAge := range []time.Duration{ShapeLife, ShapeRetry} {
@@ -193,7 +199,7 @@ func findRegistered[T any](ctx context.Context, c *Call, arg, name string, list 
 
 // FindTaxonomy finds a taxonomy, and needs pii for one that is not public.
 func FindTaxonomy(ctx context.Context, c *Call, name string) (Taxonomy, error) {
-	taxonomy, err := findRegistered(ctx, c, "taxonomy", name, func(s siteShape) []Taxonomy { return s.Taxonomies },
+	taxonomy, err := findRegistered(ctx, c, "taxonomy", name, func(s Shape) []Taxonomy { return s.Taxonomies },
 		func(t Taxonomy) []string {
 			return []string{t.Name, t.Field, strings.TrimPrefix(t.Name, "post_"), t.Label}
 		})
@@ -212,7 +218,7 @@ func PostTypeNamed(ctx context.Context, c *Call, name string) (PostType, error) 
 	case "page", "pages":
 		return TypePage, nil
 	}
-	found, err := findRegistered(ctx, c, TypeArg.Name, name, func(s siteShape) []PostType { return s.Types },
+	found, err := findRegistered(ctx, c, TypeArg.Name, name, func(s Shape) []PostType { return s.Types },
 		func(t PostType) []string {
 			return []string{t.Name, t.Route[strings.LastIndexByte(t.Route, '/')+1:], t.Label}
 		})
@@ -222,6 +228,7 @@ func PostTypeNamed(ctx context.Context, c *Call, name string) (PostType, error) 
 	return found, err
 }
 
+// SettingsRoute holds the site's settings. It needs manage_options.
 const SettingsRoute = "/wp/v2/settings"
 
 // Timezone names the zone in which the site gives and takes dates.

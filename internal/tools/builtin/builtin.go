@@ -15,7 +15,7 @@ import (
 	_ "github.com/caddywpmcp/caddy-wpmcp/internal/tools/site"
 )
 
-// Catalogue is the catalogue of the tools that need no plugin.
+// Catalogue holds every tool that the packages above declare.
 var Catalogue = sync.OnceValue(func() *tools.Catalogue {
 	// Reading comes first, so a client that cuts the list keeps the safest tools.
 	return new(tools.Catalogue).With(slices.SortedFunc(slices.Values(tools.Declared()), func(a, b *tools.Tool) int {

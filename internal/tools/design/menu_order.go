@@ -71,7 +71,7 @@ func otherMenuSlots(ctx context.Context, c *tools.Call, menu, except string) ([]
 		return nil, err
 	}
 	query := url.Values{"menus": {menu}, "status": {"publish,draft"}, "orderby": {"id"}, "_fields": {"id,menu_order"}}
-	list := tools.SortedList[menuSlot]{WP: c.WP, Route: menuItemsRoute, Query: query, Id: func(slot menuSlot) int { return slot.ID }}
+	list := tools.SortedList[menuSlot]{WP: c.WP, Route: menuItemsRoute, Query: query, ID: func(slot menuSlot) int { return slot.ID }}
 	slots, total, err := list.Read(ctx, 0, maxMenuItems, tools.MaxPerPage)
 	if total > maxMenuItems {
 		return nil, fault.BadArgument("menu", "it has %d items, and the gateway arranges at most %d.", total, maxMenuItems)

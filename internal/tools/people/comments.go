@@ -16,6 +16,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
+// CommentsRoute is the collection of comments, reviews and notes.
 const CommentsRoute = "/wp/v2/comments"
 
 var commentResource = tools.DeclareResource(tools.Resource{
@@ -102,6 +103,7 @@ func checkComment(ctx context.Context, c *tools.Call, e *tools.Edit) error {
 // CommenterFields are replaced by those of any request that updates the comment, unless it repeats them.
 var CommenterFields = []string{"author_ip", "author_user_agent"}
 
+// KeepCommenter makes an update of a comment repeat its CommenterFields, so that they do not become the gateway's.
 func KeepCommenter(update *wordpress.Request, body, comment field.Map) {
 	update.Header = http.Header{"User-Agent": {""}}
 	for _, name := range CommenterFields {

@@ -94,7 +94,7 @@ func (w *postWrite) markdownWarning() string {
 	return "The content looks like Markdown, which WordPress shows as it is, signs and all. Send block markup in its place."
 }
 
-// refuseLoss is filteredSave.refuseLoss for any write of a post, and for a proposal, whose autosave WordPress filters alike.
+// refuseLoss is tools.FilteredSave.refuseLoss for any write of a post, and for a proposal, whose autosave WordPress filters alike.
 func (w *postWrite) refuseLoss(ctx context.Context, c *tools.Call) error {
 	p := w.post
 	if w.before == nil || !tools.IsFiltered(c, p.Others) {

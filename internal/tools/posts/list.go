@@ -175,7 +175,7 @@ func statusesToList(ctx context.Context, c *tools.Call) ([]string, error) {
 
 // sortedPosts is the list that the query asks for.
 func sortedPosts(c *tools.Call, kind tools.PostType, query url.Values) tools.SortedList[*post] {
-	list := tools.SortedList[*post]{WP: c.WP, Route: kind.Route, Query: query, Id: func(p *post) int { return p.ID }, Descending: query.Get("order") != "asc"}
+	list := tools.SortedList[*post]{WP: c.WP, Route: kind.Route, Query: query, ID: func(p *post) int { return p.ID }, Descending: query.Get("order") != "asc"}
 	switch query.Get("orderby") {
 	case "", "date":
 		list.Key, list.Only = func(p *post) string { return p.Date }, onlyAt("")
@@ -279,7 +279,7 @@ func searchSite(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 		}
 		query.Set("subtype", kind.Name)
 	}
-	matches := tools.SortedList[match]{WP: c.AsVisitor().WP, Route: "/wp/v2/search", Query: query, Id: func(m match) int { return m.ID }}
+	matches := tools.SortedList[match]{WP: c.AsVisitor().WP, Route: "/wp/v2/search", Query: query, ID: func(m match) int { return m.ID }}
 	list, err := matches.Page(ctx, c)
 	if tools.ClosedToVisitors(err) {
 		c.Need(policy.PII, "This site closes search to visitors, and a user's search reaches into password-protected posts; list_posts can search without that.")

@@ -58,7 +58,7 @@ func findStatus(ctx context.Context, c *tools.Call, name string, core []string) 
 	return false, fault.BadArgument("status", "must be one of %s, not %.100q.", strings.Join(known, ", "), name)
 }
 
-// Classify learns what post.private needs to know beyond the post's own fields.
+// Classify learns what a post's Private method needs to know beyond the post's own fields.
 func Classify(ctx context.Context, c *tools.Call, p *post) error {
 	if err := recallTrashed(ctx, c, p); err != nil {
 		return err

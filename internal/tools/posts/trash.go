@@ -17,6 +17,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
+// DeletePostTool names the tool that deletes a post for good.
 const DeletePostTool = "delete_post"
 
 var deletesPosts = []string{"delete_posts", "delete_pages"}
