@@ -216,6 +216,10 @@ func (e *Engine) send(ctx context.Context, o *Outcome, request wordpress.Request
 		err = step.Opaque(ctx, wp)
 	case step.Keep != "":
 		err = e.History.keep(ctx, step.Keep, body)
+	case step.Send != nil:
+		if o.Answer, o.Warning, err = step.Send(ctx, wp, request); err == nil {
+			err = o.read()
+		}
 	default:
 		if o.Answer, err = wordpress.Fetch[jsontext.Value](ctx, wp, request); err == nil {
 			err = o.read()
@@ -249,6 +253,9 @@ func (e *Engine) recheck(ctx context.Context, wp wordpress.Client, source *Sourc
 
 func (s *Source) read(ctx context.Context, wp wordpress.Client) (state field.Map, saved string, err error) {
 	answer, err := wordpress.Get[jsontext.Value](ctx, wp, s.Route, s.Query)
+	if err == nil && s.Complete != nil {
+		answer, err = s.Complete(ctx, wp, answer)
+	}
 	state, saved = stateIn(answer, s.Kind, s.Scope)
 	return state, saved, err
 }

@@ -29,6 +29,9 @@ type Step struct {
 	Uses []Use
 	// Load gives the request a body that is too large for a plan to hold: an upload's file.
 	Load func(ctx context.Context, request *wordpress.Request) error
+	// Send, if set, sends Request in the engine's place, with the requests that a plugin's fields need around it. Its answer
+	// holds those fields too. Such a step cannot go in a batch.
+	Send func(ctx context.Context, wp wordpress.Client, request wordpress.Request) (answer jsontext.Value, warning string, err error)
 	// Proof holds fields that WordPress's answer must show. A request that loses its method on the way is answered with a 200 too.
 	Proof field.Map
 	// IDField names the field of the answer that holds a new thing's id. The default is "id".
@@ -71,6 +74,8 @@ type Source struct {
 	Query   url.Values
 	Scope   []string
 	Version string // of what was read
+	// Complete, if set, adds a plugin's fields to the answer. It may make further reads.
+	Complete func(ctx context.Context, wp wordpress.Client, answer jsontext.Value) (jsontext.Value, error)
 
 	// The read is recent if it was the call's last request, was made under the lock, and ended a moment ago.
 	requests int

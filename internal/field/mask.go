@@ -3,11 +3,15 @@ package field
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
+
+// PluginPrefix starts the name of a plugin's field in a post's state, as in "fields.seo.title".
+const PluginPrefix = "fields."
 
 // Mask masks a state as results are masked. Authors' texts stay as they are, unless personal
 // says that the thing is a record of a person. Secrets never stay.
@@ -18,7 +22,7 @@ func Mask(state Map, exposure policy.Exposure, personal bool) Map {
 		case personal && (name == "name" || name == "author_name"):
 			// Until a user picks another, the display name is the login name.
 			shown[name] = schema.Quote(exposure.Login(state.String(name)))
-		case personal || name == "password" || value.Kind() == '{':
+		case personal || name == "password" || strings.HasPrefix(name, PluginPrefix) || value.Kind() == '{':
 			suspect[name] = value
 		default:
 			shown[name] = value
