@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
@@ -34,6 +36,10 @@ type Resource struct {
 	Single    bool     // there is one thing, at the route itself
 	Personal  bool     // see Change.Personal
 	Versioned bool     // a change's result has the new version
+
+	// Shape is for a thing whose state is not its fields as WordPress gives them. It makes the state from Fields.
+	Shape  func(field.Map) field.Map
+	Fields []string
 
 	// What each action needs. Deletion is permanent, so it needs dangerous besides.
 	CreateTiers, UpdateTiers, DeleteTiers policy.Tiers
@@ -75,8 +81,20 @@ var DeleteArg = schema.Boolean("delete", "Delete it for good. Needs the dangerou
 
 // DeclareResource makes the changes of a resource undoable.
 func DeclareResource(r Resource) *Resource {
+	if r.Shape == nil {
+		r.Shape, r.Fields = field.Flatten, slices.Concat([]string{cmp.Or(r.IDField, "id")}, r.State, r.Extra, r.Returned, r.Created)
+	} else {
+		change.Kinds[r.Kind] = change.Kind{State: r.stateIn}
+	}
 	Undoers[r.Kind] = r.undo
 	return &r
+}
+
+func (r *Resource) stateIn(answer jsontext.Value, scope []string) (state field.Map, saved string) {
+	if state = field.Pick(r.Shape(field.Parse(answer)), scope); len(state) == 0 {
+		return nil, ""
+	}
+	return state, ""
 }
 
 // PlanSave is the Run of a tool whose arguments are named as the resource's fields.
@@ -149,7 +167,7 @@ func (r *Resource) step(ctx context.Context, c *Call, e *Edit) (*change.Step, er
 }
 
 func (r *Resource) reply(c *Call, o *change.Outcome) (Plan, error) {
-	stored := field.Flatten(field.Parse(o.Answer))
+	stored := r.Shape(field.Parse(o.Answer))
 	returned, deleted := field.Pick(stored, r.Returned), o.Sent == nil
 	if o.Before == nil {
 		maps.Copy(returned, field.Pick(stored, r.Created))
@@ -202,7 +220,7 @@ func (r *Resource) Address(ctx context.Context, c *Call, e *Edit) (err error) {
 }
 
 func (r *Resource) query() url.Values {
-	return url.Values{"context": {"edit"}, "_fields": {strings.Join(slices.Concat([]string{cmp.Or(r.IDField, "id")}, r.State, r.Extra, r.Returned, r.Created), ",")}}
+	return url.Values{"context": {"edit"}, "_fields": {strings.Join(r.Fields, ",")}}
 }
 
 // Read sets the edit's Current and Before from WordPress. It refuses an undo whose target has been edited since.
@@ -211,7 +229,7 @@ func (r *Resource) Read(ctx context.Context, c *Call, e *Edit) error {
 	if err != nil {
 		return err
 	}
-	e.Current = field.Flatten(current)
+	e.Current = r.Shape(current)
 	e.Before = field.Pick(e.Current, r.State)
 	e.source = (&change.Source{Kind: r.Kind, Lock: e.Target(), Route: e.Request.Route, Query: r.query(), Scope: r.State}).Stamp(c.WP, e.Before, "")
 	if e.Undoing == nil {
