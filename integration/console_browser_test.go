@@ -103,7 +103,7 @@ func TestConsoleInABrowser(t *testing.T) {
 	edit := rig.Args{"id": post, "old_text": "nine on weekdays", "new_text": "seven every day"}
 	id := approvalAsk(t, agent, "replace_text", edit)
 	b.Open(console + "/approvals/" + id)
-	rig.Equal(t, "the new words", b.Text(".diff ins mark"), "seven every day,")
+	rig.Equal(t, "the new words", b.Text(".diff ins mark"), "seven every day")
 	consoleLook(t, b, "console-approval")
 	consolePress(t, b, "[value=approve]")
 	rig.Equal(t, "the state", b.Text("#state:has(.good)"), "approved")
@@ -128,7 +128,7 @@ func TestConsoleInABrowser(t *testing.T) {
 	rig.Equal(t, "the state", b.Text("#state"), "denied")
 	b.Open(console + "/activity?tool=replace_text")
 	b.Follow("td.buttons a")
-	rig.Equal(t, "the old words", b.Text(".diff del mark"), "nine on weekdays,")
+	rig.Equal(t, "the old words", b.Text(".diff del mark"), "nine on weekdays")
 	consoleLook(t, b, "console-change")
 	b.Follow("#undo")
 	rig.Contains(t, site.PHP(`return get_post($args[0])->post_content;`, post).Str(""), "nine on weekdays")

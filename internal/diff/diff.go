@@ -26,6 +26,8 @@ type Line struct {
 	Head   string `json:"head,omitzero"`
 	Middle string `json:"middle,omitzero"`
 	Tail   string `json:"tail,omitzero"`
+	// Kept holds the starts and ends of the runs of Middle that have not changed.
+	Kept [][2]int `json:"kept,omitempty"`
 }
 
 // Diff is the changed lines, with a few unchanged ones around them.
@@ -34,7 +36,7 @@ type Diff struct {
 	// Cut means that more has changed than Lines can hold.
 	Cut bool `json:"cut,omitzero"`
 
-	size int
+	size, compared int
 }
 
 const (
@@ -45,7 +47,7 @@ const (
 	aroundBytes = 400
 )
 
-// Compare compares line by line. The search is bounded, so very different texts give coarser changes and no long wait.
+// Compare compares line by line, and changed lines word by word. The search is bounded, so very different texts give coarser changes and no long wait.
 func Compare(before, after string) Diff {
 	was, is := split(before), split(after)
 	var d Diff
@@ -82,17 +84,27 @@ func (d *Diff) unchanged(lines []string, afterChange, beforeChange bool) {
 }
 
 func (d *Diff) replace(was, is []string) {
-	side := func(kind Kind, lines, others []string) {
+	paired := len(was) == len(is)
+	side := func(kind Kind, lines, others []string) (start int) {
+		start = len(d.Lines)
 		for i, line := range lines {
-			if len(lines) == len(others) {
+			if paired {
 				d.add(contrast(kind, line, others[i]))
 			} else {
 				d.add(Line{Kind: kind, Middle: line})
 			}
 		}
+		return start
 	}
-	side(Removed, was, is)
-	side(Added, is, was)
+	first, second := side(Removed, was, is), side(Added, is, was)
+	removed, added := d.Lines[first:second], d.Lines[second:]
+	if !paired {
+		d.compareWords(removed, added)
+		return
+	}
+	for i := range added {
+		d.compareWords(removed[i:i+1], added[i:i+1])
+	}
 }
 
 // contrast finds the words in which a line differs from its counterpart. WordPress keeps a whole paragraph on one line.

@@ -3,6 +3,7 @@ package diff
 import (
 	"flag"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -25,15 +26,15 @@ func TestCompare(t *testing.T) {
 		want          []Line
 	}{
 		"the same":  {"a\nb\n", "a\nb\n", nil},
-		"something": {"", "a\n", []Line{{Added, "", "a", ""}}},
+		"something": {"", "a\n", []Line{{Added, "", "a", "", nil}}},
 		"a word": {"<p>Open at nine daily</p>", "<p>Open at noon daily</p>", []Line{
-			{Removed, "<p>Open at ", "nine", " daily</p>"}, {Added, "<p>Open at ", "noon", " daily</p>"},
+			{Removed, "<p>Open at ", "nine", " daily</p>", nil}, {Added, "<p>Open at ", "noon", " daily</p>", nil},
 		}},
 		"far lines": {"1\n2\n3\n4\nx\n5\n6\n7\n", "1\n2\n3\n4\n5\n6\n7\n", []Line{
-			{Kind: Gap}, {Same, "3", "", ""}, {Same, "4", "", ""}, {Removed, "", "x", ""}, {Same, "5", "", ""}, {Same, "6", "", ""}, {Kind: Gap},
+			{Kind: Gap}, {Same, "3", "", "", nil}, {Same, "4", "", "", nil}, {Removed, "", "x", "", nil}, {Same, "5", "", "", nil}, {Same, "6", "", "", nil}, {Kind: Gap},
 		}},
 	} {
-		if got := Compare(c.before, c.after); !slices.Equal(got.Lines, c.want) || got.Cut {
+		if got := Compare(c.before, c.after); !reflect.DeepEqual(got.Lines, c.want) || got.Cut {
 			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
 		}
 	}
@@ -49,7 +50,7 @@ func TestNoNewLineIsHidden(t *testing.T) {
 				t.Fatalf("a character is split in %+v", line)
 			}
 			if line.Kind == Added {
-				shown = append(shown, line.Head+line.Middle+line.Tail)
+				shown = append(shown, strings.NewReplacer("[", "", "]", "").Replace(marked(line)))
 			}
 		}
 		for _, line := range split(after) {
@@ -76,6 +77,34 @@ func TestWhatDoesNotFitIsOwnedUpTo(t *testing.T) {
 	for _, after := range []string{many.String(), strings.Repeat("x", 2*maxBytes)} {
 		if d := Compare("", after); !d.Cut || len(d.Lines) > maxLines || d.size > maxBytes+len("…") {
 			t.Errorf("cut: %t, with %d lines and %d bytes", d.Cut, len(d.Lines), d.size)
+		}
+	}
+}
+
+func marked(line Line) string {
+	var text strings.Builder
+	for _, span := range line.Spans() {
+		if span.Changed {
+			span.Text = "[" + span.Text + "]"
+		}
+		text.WriteString(span.Text)
+	}
+	return text.String()
+}
+
+func TestOnlyChangedWordsAreMarked(t *testing.T) {
+	for _, c := range [][3]string{
+		{"Call 555 0100 today, or 555 0100 later.", "Call 555 0199 today, or 555 0199 later.", "Call 555 [0100] today, or 555 [0100] later.|Call 555 [0199] today, or 555 [0199] later."},
+		{"at nine on weekdays, and", "at seven every day, and", "at [nine on weekdays], and|at [seven every day], and"},
+		{"We bake rye daily", "We bake spelt daily\nNew", "We bake [rye] daily|We bake [spelt] daily|New"},
+		{"九時に開きます", "七時に開きます", "[九]時に開きます|[七]時に開きます"},
+	} {
+		var got []string
+		for _, line := range Compare(c[0], c[1]).Lines {
+			got = append(got, marked(line))
+		}
+		if strings.Join(got, "|") != c[2] {
+			t.Errorf("got %q, want %q", got, c[2])
 		}
 	}
 }
