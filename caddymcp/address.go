@@ -42,7 +42,7 @@ func forwardedList(header http.Header, names []string) []string {
 // own word. Where the choice cannot be relied on, the last entry is what lockouts count by.
 func forwardedAddress(chosen, proxy netip.Addr, list []string, strict bool) policy.Address {
 	if len(list) == 0 {
-		return policy.Address{IP: proxy, Doubt: "the proxy in front of Caddy did not say who the client is"}
+		return policy.Address{IP: proxy, Unreliable: "the proxy in front of Caddy did not say who the client is"}
 	}
 	doubt := "the proxy's header lists several addresses, of which the client may have forged the first; the operator can set `trusted_proxies_strict`"
 	if strict || len(list) == 1 {
@@ -61,7 +61,7 @@ func forwardedAddress(chosen, proxy netip.Addr, list []string, strict bool) poli
 	if !last.IsValid() {
 		last = proxy
 	}
-	return policy.Address{IP: last, Doubt: doubt}
+	return policy.Address{IP: last, Unreliable: doubt}
 }
 
 // parseAddress reads an address with or without a port. It returns the zero value for anything else.

@@ -26,7 +26,7 @@ func TestAForgedEntryGainsNoTrustAndDodgesNoCount(t *testing.T) {
 	} {
 		list := strings.FieldsFunc(row.list, func(r rune) bool { return r == ',' })
 		got := forwardedAddress(parseAddress(row.chosen), proxy, list, row.strict)
-		if got.String() != row.want || (got.Doubt == "") != row.certain {
+		if got.String() != row.want || (got.Unreliable == "") != row.certain {
 			t.Errorf("%q, strict %v: got %+v", row.list, row.strict, got)
 		}
 	}

@@ -14,9 +14,9 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"go.uber.org/zap"
 
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
 
@@ -45,7 +45,7 @@ type App struct {
 	log, auditLog *zap.Logger
 	logQueues     logQueues
 
-	observer gateway.Observer
+	observer site.Observer
 	secrets  []string
 	shared   *sharedNode
 	handlers []*Handler
@@ -126,7 +126,6 @@ func (a *App) configure() {
 	node.SetSecretLoader(a.loadSecrets)
 	node.Trail.Configure(a.auditLog, time.Duration(a.AuditRetention), a.AuditMaxRecords)
 	node.SetSiteStorage(cmp.Or(a.SiteStorage, store.DefaultBudget))
-	node.SetLocator(a.locate)
 	memory.Process.SetLimit(cmp.Or(a.Memory, memory.DefaultLimit))
 }
 

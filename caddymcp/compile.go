@@ -16,8 +16,8 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fetch"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/builtin"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
@@ -30,7 +30,7 @@ const ownInstructions = "These tools work on one WordPress site, as one WordPres
 // every line and can say which line is wrong.
 func (h *Handler) compile(expand expander) error {
 	v := &values{expand: expand}
-	h.base = gateway.Config{Path: "/" + strings.Trim(cmp.Or(h.Path, "/mcp"), "/")}
+	h.base = site.Endpoint{Path: "/" + strings.Trim(cmp.Or(h.Path, "/mcp"), "/")}
 	base := &h.base
 	if base.Path == "/" || base.Path != path.Clean(base.Path) || strings.ContainsAny(base.Path, `*?#{}%"\ `) {
 		v.failf("path %q cannot be the endpoint's: write a plain one like /mcp", h.Path)
@@ -86,7 +86,7 @@ func (h *Handler) namesDoor(door string) bool {
 
 func (h *Handler) compileOrigins(v *values) {
 	for _, word := range policy.Words(h.Origins...) {
-		origin, err := gateway.CanonicalURL(word)
+		origin, err := site.CanonicalURL(word)
 		if strings.EqualFold(word, "any") {
 			origin = "any"
 		} else if err != nil || strings.Count(origin, "/") != 2 {

@@ -10,22 +10,23 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/doctor"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
-// Patient finds the site or, when the store or WordPress keeps it from being confirmed, takes the operator's word for it.
-func (a *App) Patient(ctx context.Context, text string) (doctor.Patient, error) {
-	site, failure := a.Site(ctx, text)
-	if errors.Is(failure, gateway.ErrNoSite) {
-		return doctor.Patient{}, failure
+// Target finds the site or, when the store or WordPress keeps it from being confirmed, takes the operator's word for it.
+func (a *App) DoctorTarget(ctx context.Context, text string) (doctor.Target, error) {
+	req, failure := a.Site(ctx, text)
+	if errors.Is(failure, site.ErrNoSite) {
+		return doctor.Target{}, failure
 	}
-	want, blocks := a.guessSite(ctx, site, text)
+	want, blocks := a.guessSite(ctx, req, text)
 	if len(blocks) == 0 {
-		return doctor.Patient{}, cmp.Or(failure, gateway.ErrNoSite)
+		return doctor.Target{}, cmp.Or(failure, site.ErrNoSite)
 	}
 	b := blocks[0]
-	patient := doctor.Patient{Site: site, Unconfirmed: failure, Named: site != nil || b.fit(want.Host) == fitsByName, AddressHeaders: b.handler.server.ClientIPHeaders}
-	if site != nil {
+	patient := doctor.Target{Site: req, Unconfirmed: failure, Named: req != nil || b.fit(want.Host) == fitsByName, AddressHeaders: b.handler.server.ClientIPHeaders}
+	if req != nil {
 		return patient, nil
 	}
 	want.Path = strings.TrimSuffix(want.Path, b.handler.base.Path)
@@ -34,13 +35,14 @@ func (a *App) Patient(ctx context.Context, text string) (doctor.Patient, error) 
 		return patient, failure
 	}
 	patient.Site = b.handler.newSite(&settings, want.Host, policy.Address{}, nil)
+	patient.Site.Actor = gateway.Operator
 	return patient, patient.Site.Open(cmp.Or(settings.url, want.String()))
 }
 
 // guessSite gives the URL that the operator means, and the blocks that may serve it.
-func (a *App) guessSite(ctx context.Context, site *gateway.Site, text string) (*url.URL, []block) {
-	if site != nil {
-		text = site.URL
+func (a *App) guessSite(ctx context.Context, req *gateway.Request, text string) (*url.URL, []block) {
+	if req != nil {
+		text = req.URL
 	} else if urls, _ := a.possibleSites(ctx); text == "" && len(urls) == 1 {
 		text = urls[0]
 	}
@@ -54,8 +56,8 @@ func (a *App) guessSite(ctx context.Context, site *gateway.Site, text string) (*
 }
 
 // answerDoctor tells a request of the doctor's how it looked to Caddy.
-func answerDoctor(site *gateway.Site, w http.ResponseWriter, r *http.Request) {
+func answerDoctor(req *gateway.Request, w http.ResponseWriter, r *http.Request) {
 	if r.Header[doctor.Header] != nil {
-		doctor.Answer(site, w, r, behindProxy(r))
+		doctor.Answer(req, w, r, behindProxy(r))
 	}
 }

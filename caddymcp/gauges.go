@@ -10,9 +10,9 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
 
@@ -76,7 +76,7 @@ type surveyor struct {
 	warning rate.Sometimes
 }
 
-func (s *surveyor) survey(node *gateway.Node, log *zap.Logger) *admin.Survey {
+func (s *surveyor) survey(node *site.Node, log *zap.Logger) *admin.Survey {
 	s.mu.Lock()
 	if s.running == nil && !time.Now().Before(s.next) && node.Retain() {
 		s.running = make(chan struct{})
@@ -98,7 +98,7 @@ func (s *surveyor) survey(node *gateway.Node, log *zap.Logger) *admin.Survey {
 	return s.last
 }
 
-func (s *surveyor) run(node *gateway.Node, log *zap.Logger) {
+func (s *surveyor) run(node *site.Node, log *zap.Logger) {
 	var found *admin.Survey
 	began := time.Now()
 	defer func() {

@@ -11,10 +11,11 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 )
 
 // page answers one of the gateway's paths.
-type page func(*gateway.Site, http.ResponseWriter, *http.Request)
+type page func(*gateway.Request, http.ResponseWriter, *http.Request)
 
 // ServeHTTP answers the gateway's own paths, and passes every other request on.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
@@ -47,9 +48,9 @@ func replacerOf(r *http.Request) *caddy.Replacer {
 
 // route finds the page at a path, or nil. A site in a subdirectory also answers at the bare endpoint path.
 func (h *Handler) route(settings *siteSettings, path string) page {
-	endpoint := gateway.EndpointPath(settings.folder, h.base.Path)
+	endpoint := site.EndpointPath(settings.folder, h.base.Path)
 	if trimmed := strings.TrimSuffix(path, "/"); trimmed == endpoint || trimmed == h.base.Path {
-		return (*gateway.Site).ServeHTTP
+		return (*gateway.Request).ServeHTTP
 	}
 	if serve := h.routeOAuth(settings.folder, endpoint, path); serve != nil {
 		return serve
@@ -67,21 +68,21 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request, settings *siteSe
 	defer node.Release()
 
 	w = keepHeaders(w)
-	site := h.newSite(settings, r.Host, clientAddress(r), r)
+	req := h.newSite(settings, r.Host, clientAddress(r), r)
 	err := error(gateway.ErrMisconfigured)
 	if misconfigured == nil {
-		err = h.open(r.Context(), site, settings, gateway.Claim{Scheme: schemeOf(r), Host: r.Host})
+		err = h.open(r.Context(), req, settings, site.HostQuery{Scheme: schemeOf(r), Host: r.Host})
 	}
 	if err != nil {
-		refuse(site, w, r, err)
+		refuse(req, w, r, err)
 		return nil
 	}
-	answerDoctor(site, w, r)
-	account := memory.Process.Open(site.URL)
+	answerDoctor(req, w, r)
+	account := memory.Process.Open(req.URL)
 	defer account.Close()
-	serve(site, w, r.WithContext(memory.With(r.Context(), account)))
-	if site.Caller != nil {
-		replacerOf(r).Set("http.auth.user.id", site.Caller.User.Login)
+	serve(req, w, r.WithContext(memory.With(r.Context(), account)))
+	if req.Caller != nil {
+		replacerOf(r).Set("http.auth.user.id", req.Caller.User.Login)
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
@@ -18,7 +19,7 @@ import (
 type siteError string
 
 func (e siteError) Error() string { return string(e) }
-func (siteError) Unwrap() error   { return gateway.ErrNoSite }
+func (siteError) Unwrap() error   { return site.ErrNoSite }
 
 // urlVariants are the URLs that people may mean by a text, the likeliest first. There are two when it has no scheme.
 func (a *App) urlVariants(text string) ([]*url.URL, error) {
@@ -28,7 +29,7 @@ func (a *App) urlVariants(text string) ([]*url.URL, error) {
 	}
 	var urls []*url.URL
 	for _, scheme := range schemes {
-		canonical, err := gateway.CanonicalURL(scheme + strings.TrimSpace(text))
+		canonical, err := site.CanonicalURL(scheme + strings.TrimSpace(text))
 		if err != nil {
 			return nil, siteError(err.Error())
 		}
@@ -42,13 +43,13 @@ func (a *App) urlVariants(text string) ([]*url.URL, error) {
 }
 
 // locate finds a site by its URL as people give it: with or without the scheme, a final slash or the endpoint's path.
-func (a *App) locate(ctx context.Context, text string) (*gateway.Site, error) {
+func (a *App) locate(ctx context.Context, text string) (*gateway.Request, error) {
 	urlVariants, failure := a.urlVariants(text)
 	for _, want := range urlVariants {
 		for _, b := range a.candidates(want) {
-			site, err := b.open(ctx, want)
-			if site != nil {
-				return site, nil
+			req, err := b.open(ctx, want)
+			if req != nil {
+				return req, nil
 			}
 			failure = cmp.Or(failure, err)
 		}
@@ -58,10 +59,39 @@ func (a *App) locate(ctx context.Context, text string) (*gateway.Site, error) {
 	}
 	for _, b := range a.blocks() {
 		if fixed, _ := url.Parse(b.handler.fixed.url); fixed.Hostname() == urlVariants[0].Hostname() {
-			return nil, fmt.Errorf("%w: %s; did you mean %s?", gateway.ErrNoSite, text, fixed)
+			return nil, fmt.Errorf("%w: %s; did you mean %s?", site.ErrNoSite, text, fixed)
 		}
 	}
-	return nil, fmt.Errorf("%w: %s; give the site's public URL", gateway.ErrNoSite, text)
+	return nil, fmt.Errorf("%w: %s; give the site's public URL", site.ErrNoSite, text)
+}
+
+// Reopen implements gateway.Directive. A site may have several directives, and a job must stay under the one that took it.
+func (h *Handler) Reopen(ctx context.Context, was *gateway.Request) (*gateway.Request, error) {
+	app := h.app.shared.running()
+	if app == h.app {
+		return new(*was), nil
+	} else if app == nil {
+		return nil, site.ErrNoSite
+	}
+	// After a reload, it is the directive that a request to the same host and path would reach.
+	best, matches := fitsNot, []block(nil)
+	for _, b := range app.blocks() {
+		if fit := b.fit(was.Host); fit > fitsNot && fit >= best && b.handler.base.Path == h.base.Path && slices.Equal(b.handler.server.Listen, h.server.Listen) {
+			if fit > best {
+				best, matches = fit, nil
+			}
+			matches = append(matches, b)
+		}
+	}
+	want, err := url.Parse(was.URL)
+	if err != nil || len(matches) != 1 {
+		return nil, site.ErrNoSite
+	}
+	req, err := matches[0].open(ctx, want)
+	if err == nil && (req == nil || req.URL != was.URL) {
+		err = site.ErrNoSite
+	}
+	return req, err
 }
 
 // candidates are the blocks that may serve the URL, the likeliest first.
@@ -94,35 +124,36 @@ func (a *App) candidates(want *url.URL) []block {
 }
 
 // open returns the site, or nil if the block does not serve it.
-func (b *block) open(ctx context.Context, want *url.URL) (*gateway.Site, error) {
+func (b *block) open(ctx context.Context, want *url.URL) (*gateway.Request, error) {
 	h, host := b.handler, want.Host
 	folder := strings.TrimSuffix(want.Path, h.base.Path)
 	if b.fit(host) == fitsNot {
 		host = strings.ReplaceAll(b.hosts[0], "*", "www")
 	}
-	settings, reached, err := b.settingsFor(ctx, &url.URL{Scheme: want.Scheme, Host: host, Path: gateway.EndpointPath(folder, h.base.Path)})
+	settings, reached, err := b.settingsFor(ctx, &url.URL{Scheme: want.Scheme, Host: host, Path: site.EndpointPath(folder, h.base.Path)})
 	if err != nil || !reached || h.URL != "" && settings.url == "" {
 		return nil, err
 	}
 	// If the site has moved since WordPress was last asked, ask again.
 	wanted := (&url.URL{Scheme: want.Scheme, Host: want.Host, Path: folder}).String()
 	// A block without TLS may be behind a proxy that has it.
-	claim := gateway.Claim{Scheme: want.Scheme, Host: want.Host, Guessed: !b.tls}
+	query := site.HostQuery{Scheme: want.Scheme, Host: want.Host, Guessed: !b.tls}
 	if b.tls {
-		claim.Scheme = "https"
+		query.Scheme = "https"
 	}
-	var site *gateway.Site
-	for _, claim.Fresh = range []bool{false, true} {
-		site = h.newSite(&settings, host, policy.Address{}, nil)
-		if err = h.open(ctx, site, &settings, claim); err == nil && site.URL == wanted {
-			return site, nil
+	var req *gateway.Request
+	for _, query.Fresh = range []bool{false, true} {
+		req = h.newSite(&settings, host, policy.Address{}, nil)
+		req.Actor = gateway.Operator
+		if err = h.open(ctx, req, &settings, query); err == nil && req.URL == wanted {
+			return req, nil
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	if found, _ := url.Parse(site.URL); found.Host == want.Host && (found.Path == folder || folder == "" && h.URL == "") {
-		return site, nil
+	if found, _ := url.Parse(req.URL); found.Host == want.Host && (found.Path == folder || folder == "" && h.URL == "") {
+		return req, nil
 	}
 	return nil, nil
 }
@@ -144,19 +175,19 @@ func (b *block) settingsFor(ctx context.Context, endpoint *url.URL) (p siteSetti
 }
 
 // onlySite finds the one site that the configuration serves.
-func (a *App) onlySite(ctx context.Context) (*gateway.Site, error) {
+func (a *App) onlySite(ctx context.Context) (*gateway.Request, error) {
 	const maxAliases = 8
 	urls, err := a.possibleSites(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var found []*gateway.Site
+	var found []*gateway.Request
 	for _, text := range urls[:min(len(urls), maxAliases)] {
-		site, locateErr := a.locate(ctx, text)
-		if err = cmp.Or(err, locateErr); site != nil && !slices.ContainsFunc(found, func(other *gateway.Site) bool { return other.URL == site.URL }) {
-			found = append(found, site)
+		req, locateErr := a.locate(ctx, text)
+		if err = cmp.Or(err, locateErr); req != nil && !slices.ContainsFunc(found, func(other *gateway.Request) bool { return other.URL == req.URL }) {
+			found = append(found, req)
 		}
-		if locateErr != nil && len(urls) > 1 && !gateway.IsAlias(locateErr) {
+		if locateErr != nil && len(urls) > 1 && !site.IsAlias(locateErr) {
 			found = nil // It may be a second site that is down.
 			break
 		}
@@ -199,7 +230,7 @@ func (a *App) possibleSites(ctx context.Context) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		urls = slices.Concat(urls, confirmed, slices.DeleteFunc(used, func(site string) bool { return site == "" }))
+		urls = slices.Concat(urls, confirmed, slices.DeleteFunc(used, func(where string) bool { return where == "" }))
 	}
 	slices.Sort(urls)
 	return slices.Compact(urls), nil

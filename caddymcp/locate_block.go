@@ -10,7 +10,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 )
 
 // block is a handler with the addresses of the site block that it is in.
@@ -104,7 +104,7 @@ func (b *block) address(host string) string {
 	if len(b.ports) > 0 && b.ports[0] != 0 {
 		address.Host = net.JoinHostPort(host, strconv.FormatUint(uint64(b.ports[0]), 10))
 	}
-	canonical, _ := gateway.CanonicalURL(address.String())
+	canonical, _ := site.CanonicalURL(address.String())
 	return canonical
 }
 

@@ -104,11 +104,11 @@ func (h *Handler) lockdown(w http.ResponseWriter, r *http.Request) (handled bool
 		refuseSideDoor(w, door, "", "")
 		return true, nil
 	}
-	return true, h.serve(w, r, &settings, misconfigured, func(site *gateway.Site, w http.ResponseWriter, _ *http.Request) {
-		record := site.NewRecord(audit.EventRequest)
+	return true, h.serve(w, r, &settings, misconfigured, func(req *gateway.Request, w http.ResponseWriter, _ *http.Request) {
+		record := req.NewRecord(audit.EventRequest)
 		record.Outcome, record.Reason, record.Detail = audit.Refused, "lockdown", string(door)
-		site.Sum(record)
-		refuseSideDoor(w, door, "Agents connect to "+site.Endpoint()+".", site.RequestID)
+		req.Sum(record)
+		refuseSideDoor(w, door, "Agents connect to "+req.EndpointURL()+".", req.RequestID)
 	})
 }
 

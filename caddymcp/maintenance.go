@@ -71,7 +71,7 @@ func (a *App) cleanUp(ctx context.Context) {
 	if time.Since(shared.swept) > tokens.SweepEvery && admin.FindLapsed(ctx, shared.node) == nil {
 		shared.swept = time.Now()
 	}
-	if err := admin.TidyDue(ctx, shared.node); err != nil && ctx.Err() == nil {
+	if err := admin.DeleteDuePasswords(ctx, shared.node, a.locate); err != nil && ctx.Err() == nil {
 		a.log.Warn("an ended connection's application password could not be deleted yet", zap.Error(err))
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/builtin"
 )
 
@@ -42,7 +42,7 @@ type observer struct {
 	events *caddyevents.App
 }
 
-func newObserver(ctx caddy.Context) (gateway.Observer, error) {
+func newObserver(ctx caddy.Context) (site.Observer, error) {
 	for _, collector := range []prometheus.Collector{callsTotal, callTime, recordsTotal, eventsTotal, eventsDropped, logLinesDropped} {
 		if err := ctx.GetMetricsRegistry().Register(collector); err != nil {
 			return nil, fmt.Errorf("registering metrics: %w", err)

@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
 
@@ -28,7 +29,7 @@ func Running() (*App, error) {
 }
 
 // WithStore calls use on the store that a JSON configuration names, with no Caddy running.
-func WithStore(configJSON []byte, use func(*gateway.Node) error) error {
+func WithStore(configJSON []byte, use func(*site.Node) error) error {
 	var config struct {
 		Apps struct {
 			App App `json:"wordpress_mcp"`
@@ -50,13 +51,13 @@ func WithStore(configJSON []byte, use func(*gateway.Node) error) error {
 }
 
 // Node is the state that the app shares with earlier and later configurations.
-func (a *App) Node() *gateway.Node { return a.shared.node }
+func (a *App) Node() *site.Node { return a.shared.node }
 
 // Logger is the app's.
 func (a *App) Logger() *zap.Logger { return a.log }
 
 // Site finds the site that an operation names, or the only one.
-func (a *App) Site(ctx context.Context, url string) (*gateway.Site, error) {
+func (a *App) Site(ctx context.Context, url string) (*gateway.Request, error) {
 	if strings.TrimSpace(url) == "" {
 		return a.onlySite(ctx)
 	}
@@ -65,23 +66,23 @@ func (a *App) Site(ctx context.Context, url string) (*gateway.Site, error) {
 
 // RecordedSite is Site for operations that need only the store. So the trail can be read while
 // WordPress is down, and after the site has left the configuration.
-func (a *App) RecordedSite(ctx context.Context, text string) (*gateway.Site, error) {
+func (a *App) RecordedSite(ctx context.Context, text string) (*gateway.Request, error) {
 	node, errRecorded := a.shared.node, errors.New("the site has a trail")
 	urlVariants, _ := a.urlVariants(text) // Site says what is wrong with a bad one.
 	for _, reading := range urlVariants {
 		url := reading.String()
 		err := node.Store.Scan(ctx, url, store.HeadKind, func(string, []byte) error { return errRecorded })
 		if errors.Is(err, errRecorded) {
-			return &gateway.Site{Node: node, URL: url}, nil
+			return gateway.StoreOnly(node, url)
 		} else if err != nil {
 			return nil, err
 		}
 	}
-	site, err := a.Site(ctx, text)
+	req, err := a.Site(ctx, text)
 	if err != nil && text == "" {
-		if sites, _ := node.Store.Sites(ctx); len(sites) == 1 && !errors.Is(err, gateway.ErrNoSite) {
-			return &gateway.Site{Node: node, URL: sites[0]}, nil
+		if sites, _ := node.Store.Sites(ctx); len(sites) == 1 && !errors.Is(err, site.ErrNoSite) {
+			return gateway.StoreOnly(node, sites[0])
 		}
 	}
-	return site, err
+	return req, err
 }

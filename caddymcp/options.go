@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 )
 
 func init() { caddy.RegisterModule(new(Handler)) }
@@ -77,7 +77,7 @@ type Handler struct {
 	server   *caddyhttp.Server
 	upstream *upstream
 	sources  []caddyhttp.IPRangeSource
-	base     gateway.Config // what is the same for all the handler's sites
+	base     site.Endpoint // what is the same for all the handler's sites
 	settingsCache
 }
 

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/sources"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/policy/guard"
@@ -111,7 +111,7 @@ func (h *Handler) compileRules() error {
 		if err != nil {
 			return fmt.Errorf("deny: %w", err)
 		}
-		h.base.Plugins.Rules = append(h.base.Plugins.Rules, gateway.Rule{
+		h.base.Plugins.Rules = append(h.base.Plugins.Rules, site.Rule{
 			Name: cmp.Or(deny.Name, strconv.Itoa(i+1)), Program: program, Message: deny.Message, ReportOnly: deny.ReportOnly,
 		})
 	}

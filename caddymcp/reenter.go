@@ -20,20 +20,21 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
-// newSite starts a Site that reaches WordPress in the handler's way. host leads into the handler's site block, and
+// newSite starts a request that reaches WordPress in the handler's way. host leads into the handler's site block, and
 // client is the request that is being served, if there is one.
-func (h *Handler) newSite(settings *siteSettings, host string, address policy.Address, client *http.Request) *gateway.Site {
-	site := h.app.shared.node.NewSite(settings.config, nil, address)
+func (h *Handler) newSite(settings *siteSettings, host string, address policy.Address, client *http.Request) *gateway.Request {
+	req := gateway.NewRequest(h.app.shared.node, settings.config, nil, address)
+	req.Directive, req.Host = h, host
 	if h.upstream != nil {
-		site.WordPress.Transport = &upstreamTransport{upstream: h.upstream, site: site}
-		return site
+		req.WordPress.Transport = &upstreamTransport{upstream: h.upstream, site: req}
+		return req
 	}
-	way := &reentry{server: h.server, host: host, address: &site.Address}
+	way := &reentry{server: h.server, host: host, address: &req.Address}
 	if client != nil {
 		way.tls, way.local = client.TLS, client.Context().Value(http.LocalAddrContextKey)
 	}
-	site.WordPress.Transport = way
-	return site
+	req.WordPress.Transport = way
+	return req
 }
 
 // reentry reaches WordPress by handing a new request to the Caddy server, so that the site block's own routes

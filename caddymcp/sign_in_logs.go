@@ -41,11 +41,11 @@ func (h *Handler) keepPasswordsOutOfLogs(w http.ResponseWriter, r *http.Request,
 }
 
 // refuse answers a request whose site could not be opened: a person gets a page, and a program JSON.
-func refuse(site *gateway.Site, w http.ResponseWriter, r *http.Request, err error) {
+func refuse(req *gateway.Request, w http.ResponseWriter, r *http.Request, err error) {
 	if !strings.HasPrefix(r.Header.Get("Accept"), "text/html") {
-		site.Refuse(w, r, err)
+		req.Refuse(w, r, err)
 		return
 	}
-	site.Refuse(newCapture(r.Context()), r, err) // For its record.
-	pages.Explain(err).Send(w, "", site.RequestID)
+	req.Refuse(newCapture(r.Context()), r, err) // For its record.
+	pages.Explain(err).Send(w, "", req.RequestID)
 }

@@ -5,13 +5,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
 // configure adds the options that may differ from site to site to h.base.
-func (h *Handler) configure(v *values, off bool) *gateway.Config {
+func (h *Handler) configure(v *values, off bool) *site.Endpoint {
 	config := h.base
 	config.Disabled = off
 	config.Doors.IPLockout = v.limit("lockout ip", h.IPLockout, 100, 5*time.Minute)
@@ -29,23 +29,23 @@ func (h *Handler) configure(v *values, off bool) *gateway.Config {
 	return &config
 }
 
-func (v *values) quotas(limits []RateLimit) (quotas []gateway.Quota) {
+func (v *values) quotas(limits []RateLimit) (quotas []site.Quota) {
 	if len(limits) == 0 {
 		limits = []RateLimit{{}}
 	}
 	for _, rateLimit := range limits {
-		scope := gateway.Scope(v.choice("what rate_limit counts by", Setting(rateLimit.Per), scopes...))
+		scope := site.Scope(v.choice("what rate_limit counts by", Setting(rateLimit.Per), scopes...))
 		limit := v.limit("rate_limit", &rateLimit.Limit, 120, time.Minute)
 		// Two of one scope and window would share a counter, and the lower one decides anyway.
-		switch twin := slices.IndexFunc(quotas, func(q gateway.Quota) bool { return q.Scope == scope && q.Limit.Window == limit.Window }); {
+		switch twin := slices.IndexFunc(quotas, func(q site.Quota) bool { return q.Scope == scope && q.Limit.Window == limit.Window }); {
 		case limit.Count == 0:
 		case twin >= 0:
 			quotas[twin].Limit.Count = min(quotas[twin].Limit.Count, limit.Count)
 		default:
-			quotas = append(quotas, gateway.Quota{Scope: scope, Limit: limit})
+			quotas = append(quotas, site.Quota{Scope: scope, Limit: limit})
 		}
 	}
 	return quotas
 }
 
-var scopes = []string{string(gateway.PerCredential), string(gateway.PerUser), string(gateway.PerSite)}
+var scopes = []string{string(site.PerCredential), string(site.PerUser), string(site.PerSite)}

@@ -13,6 +13,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 )
 
 // siteSettings are a handler's options with their placeholders filled in for one site.
@@ -20,15 +21,15 @@ type siteSettings struct {
 	url    string // canonical; empty without `url`
 	folder string // the path of url
 	off    bool
-	config *gateway.Config
+	config *site.Endpoint
 }
 
 // settingsCache is what a handler keeps to find each request's siteSettings.
 type settingsCache struct {
-	fixed   siteSettings                        // when no Setting has a placeholder of the request's
-	varying []Setting                           // those that have one and bear on a gateway.Config
-	configs *lru.Cache[string, *gateway.Config] // by the values of varying; nil when nothing varies
-	byHost  *lru.Cache[string, siteSettings]    // used when the host alone decides
+	fixed   siteSettings                       // when no Setting has a placeholder of the request's
+	varying []Setting                          // those that have one and bear on a gateway.Config
+	configs *lru.Cache[string, *site.Endpoint] // by the values of varying; nil when nothing varies
+	byHost  *lru.Cache[string, siteSettings]   // used when the host alone decides
 
 	// These two need the server's routes, which are whole only after provisioning.
 	urlProvenance, settingsProvenance func() provenance
@@ -62,7 +63,7 @@ func (h *Handler) provisionSettings() (err error) {
 	h.settingsProvenance = sync.OnceValue(func() provenance { return h.provenanceOf(open...) })
 	if len(open) > 0 {
 		// They fail only for a size below 1.
-		h.configs, _ = lru.New[string, *gateway.Config](maxCachedSettings)
+		h.configs, _ = lru.New[string, *site.Endpoint](maxCachedSettings)
 		h.byHost, _ = lru.New[string, siteSettings](maxCachedSettings)
 	}
 	return nil
@@ -75,7 +76,7 @@ func (h *Handler) settingsFor(replacer *caddy.Replacer) (siteSettings, error) {
 	}
 	host := normalizeHost(replacer)
 	// `map` reads its rows in turn for each placeholder, which with thousands of sites costs as much as the call.
-	if h.settingsProvenance() != fromHostTable || len(host) > gateway.MaxHost {
+	if h.settingsProvenance() != fromHostTable || len(host) > site.MaxHost {
 		return h.expandSettings(replacer)
 	}
 	if settings, known := h.byHost.Get(host); known {
@@ -92,7 +93,7 @@ func (h *Handler) settingsFor(replacer *caddy.Replacer) (siteSettings, error) {
 // example.com, so a client could otherwise trade its site's row for the default one.
 func normalizeHost(replacer *caddy.Replacer) string {
 	sent, _ := replacer.GetString(hostPortPlaceholder)
-	host := gateway.BareHost(sent)
+	host := site.BareHost(sent)
 	if host != sent {
 		replacer.Set(hostPortPlaceholder, host)
 		replacer.Set(hostPlaceholder, hostname(host))
@@ -121,18 +122,18 @@ func (h *Handler) expandSettings(replacer *caddy.Replacer) (siteSettings, error)
 }
 
 // open settles which site it is. The operator's word is enough; a URL that the client had a hand in needs WordPress's.
-func (h *Handler) open(ctx context.Context, site *gateway.Site, settings *siteSettings, claim gateway.Claim) error {
+func (h *Handler) open(ctx context.Context, req *gateway.Request, settings *siteSettings, query site.HostQuery) error {
 	if settings.url != "" && h.urlProvenance() != fromRequest {
-		return site.Open(settings.url)
+		return req.Open(settings.url)
 	}
 	if public, err := url.Parse(settings.url); err == nil && settings.url != "" {
-		claim.Scheme, claim.Host, claim.Folder = public.Scheme, public.Host, public.Path
+		query.Scheme, query.Host, query.Folder = public.Scheme, public.Host, public.Path
 	}
-	claim.Named = func() bool { return h.app.names(h, claim.Host) }
-	claim.Via = func(host string) http.RoundTripper {
-		return h.newSite(settings, host, site.Address, nil).WordPress.Transport
+	query.Named = func() bool { return h.app.names(h, query.Host) }
+	query.Via = func(host string) http.RoundTripper {
+		return h.newSite(settings, host, req.Address, nil).WordPress.Transport
 	}
-	return site.OpenClaimed(ctx, claim)
+	return req.OpenHost(ctx, query)
 }
 
 func (h *Handler) resolve(expand expander) (siteSettings, error) {
@@ -152,7 +153,7 @@ func (h *Handler) readLocation(v *values) (settings siteSettings) {
 		return settings
 	}
 	var err error
-	settings.url, err = gateway.CanonicalURL(text)
+	settings.url, err = site.CanonicalURL(text)
 	if v.check("url", err); strings.Count(settings.url, "/") > 2 {
 		public, _ := url.Parse(settings.url) // It is canonical.
 		settings.folder = public.Path

@@ -12,7 +12,7 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
 )
@@ -60,7 +60,7 @@ func (r *Redis) options() (options store.RedisOptions, err error) {
 
 // sharedNode is a node as successive configurations share it, so that a reload drops no counter and opens no file twice.
 type sharedNode struct {
-	node *gateway.Node
+	node *site.Node
 	path string // of the embedded store
 
 	openLocal func()
@@ -98,13 +98,13 @@ func (a *App) shareNode() (*sharedNode, error) {
 	}
 	shared := &sharedNode{path: path}
 	if a.Redis == nil {
-		shared.node = gateway.NewNode(store.NewFile(path), ratelimit.NewMemory())
+		shared.node = site.NewNode(store.NewFile(path), ratelimit.NewMemory())
 	} else {
 		redis, err := store.NewRedis(options)
 		if err != nil {
 			return nil, fmt.Errorf("store redis: %w", err)
 		}
-		shared.node = gateway.NewNode(redis, ratelimit.NewRedis(redis))
+		shared.node = site.NewNode(redis, ratelimit.NewRedis(redis))
 	}
 	local := path + ".node"
 	if a.Redis != nil {
@@ -148,4 +148,14 @@ func (s *sharedNode) leave(app *App) {
 	if at > 0 && at == len(s.apps) {
 		s.apps[at-1].configure()
 	}
+}
+
+// running is the newest configuration that uses the node, or nil.
+func (s *sharedNode) running() *App {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.apps) == 0 {
+		return nil
+	}
+	return s.apps[len(s.apps)-1]
 }

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 )
 
 // Upstream is a WordPress that the site block does not serve.
@@ -41,7 +42,7 @@ func (u *Upstream) compile(v *values) *upstream {
 	if !httpguts.ValidHostHeader(globalPlaceholder.ReplaceAllString(host, "")) {
 		v.failf("upstream: host %q is no host's name: write one like origin.example.com, or `host site` for each site's own", u.Host)
 	}
-	canonical, err := gateway.CanonicalURL(text)
+	canonical, err := site.CanonicalURL(text)
 	if err != nil {
 		if !globalPlaceholder.MatchString(text) {
 			v.failf("upstream %q is not a URL: write it like http://127.0.0.1:8080", text)
@@ -88,7 +89,7 @@ func (h *Handler) Cleanup() error {
 
 type upstreamTransport struct {
 	*upstream
-	site *gateway.Site
+	site *gateway.Request
 }
 
 // RoundTrip sends a request that is addressed to the public URL to the upstream.

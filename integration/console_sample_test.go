@@ -40,7 +40,7 @@ func (s consoleSample) write(t testing.TB, to store.Store, site string) {
 	t.Helper()
 	keys := keyring.New(to)
 	keys.SetSecrets(consoleSecret)
-	keeper, book := tokens.Keeper{Site: site, Store: to}, approvals.Book{Site: site, Store: to, Keys: keys, Now: time.Now}
+	keeper, book := tokens.Manager{Site: site, Store: to}, approvals.Book{Site: site, Store: to, Keys: keys, Now: time.Now}
 	for i := range 2 * s.users {
 		c := tokens.Connection{
 			ID: tokens.NewID(), Door: tokens.DoorToken, Name: "Sample", User: consoleSampleUser(i / 2), UserID: 1000 + i/2, Tiers: policy.Read, Created: time.Now(),

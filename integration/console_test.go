@@ -215,7 +215,7 @@ func TestConsoleSignInEndsAfterAnHourAndLosesItsPassword(t *testing.T) {
 		t.Fatalf("due: %v, %v", due, err)
 	}
 	// The hour passes.
-	keeper := tokens.Keeper{Site: site.URL, Store: file}
+	keeper := tokens.Manager{Site: site.URL, Store: file}
 	_, err = keeper.Amend(t.Context(), due[0].ID, func(c *tokens.Connection) error {
 		c.Expires = c.Expires.Add(-time.Hour)
 		return nil

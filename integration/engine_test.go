@@ -202,3 +202,34 @@ func TestACallPaysForItsRequestsToWordPress(t *testing.T) {
 	})
 	rig.Equal(t, "more than 30 requests, or a change", len(sent) > 31 || slices.ContainsFunc(sent, func(r rig.Request) bool { return r.Method == http.MethodPost }), false)
 }
+
+func TestEachDirectiveOfASiteKeepsItsOwnPolicy(t *testing.T) {
+	t.Parallel()
+	site := rig.NewSite(t, holding)
+	config := rig.Config{
+		Options: allowAll + "\nconcurrency 2",
+		Block:   "wordpress_mcp {\npath /strict\nallow write\ntrusted_ips 127.0.0.1\nrate_limit off\nconcurrency 1\ntimeout 1m\n}\n" + site.Block(),
+	}
+	node := site.Serve(config)
+	loose := node.As(site.Editor, "read", "write", "publish")
+	strict := loose.At("/strict")
+	publish := rig.Args{"title": "From a job", "status": "publish"}
+	jobsAwait(t, strict, jobsStart(strict, "create_post", publish), "failed").Want(rig.Args{"result.reason": "tier_not_allowed"})
+
+	// The second job waits for the first, which holds the site's one slot, until after a reload.
+	arrived, release := holdRequest(t, site, "GET /wp/v2/posts/1")
+	first := jobsStart(strict, "get_post", firstPost)
+	arrived()
+	sent := site.During(func() {
+		toolFailure(t, loose.TryCall("get_post", firstPost)).Want(rig.Args{"reason": "wordpress_busy"})
+	})
+	rig.Equal(t, "requests past the cap", len(sent), 0)
+	waiting, queued := jobsStart(strict, "list_posts", nil), jobsStart(strict, "create_post", publish)
+	node.Reload(config)
+	release()
+	jobsAwait(t, strict, first, "completed")
+	jobsAwait(t, strict, waiting, "completed")
+	jobsAwait(t, strict, queued, "failed").Want(rig.Args{"result.reason": "tier_not_allowed"})
+	rig.Equal(t, "posts", jobsTitled(site, "From a job"), 0)
+	jobsAwait(t, loose, jobsStart(loose, "create_post", publish), "completed")
+}

@@ -11,8 +11,8 @@ import (
 type Address struct {
 	// IP is the zero value when the request came over a unix socket and no proxy named the client.
 	IP netip.Addr
-	// Doubt says why IP may not be the client's own. Such an address earns no trust from a range.
-	Doubt string
+	// Unreliable says why IP may not be the client's own. Such an address earns no trust from a range.
+	Unreliable string
 	// Peer is the other end of the socket, as host:port. It is the proxy, if there is one.
 	Peer string
 }
@@ -34,7 +34,7 @@ func (a Address) Bucket() string {
 
 // In reports whether the address is certain and lies in one of the ranges.
 func (a Address) In(ranges Ranges) bool {
-	return a.Doubt == "" && ranges.Contains(a.IP)
+	return a.Unreliable == "" && ranges.Contains(a.IP)
 }
 
 // Ranges are address ranges. An empty list holds nobody.

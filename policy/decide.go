@@ -101,8 +101,8 @@ func (a *Access) Explain(reason Reason, n Need) string {
 	case TierNotGranted:
 		return fmt.Sprintf("This credential was not granted %s. Connect again and grant it, or ask for a token that has it.", spell(tiers&^a.Granted))
 	case UntrustedAddress:
-		if a.Address.Doubt != "" {
-			return fmt.Sprintf("Using %s needs a trusted address, and %s.", spell(tiers&^Read), a.Address.Doubt)
+		if a.Address.Unreliable != "" {
+			return fmt.Sprintf("Using %s needs a trusted address, and %s.", spell(tiers&^Read), a.Address.Unreliable)
 		}
 		return fmt.Sprintf("Using %s needs a trusted address, and %s is not one. Call from a trusted address, or ask the operator to add this one to `trusted_ips`.",
 			spell(tiers&^Read), a.Address)

@@ -99,7 +99,7 @@ func TestRanges(t *testing.T) {
 			t.Errorf("%s: got %v", ip, got)
 		}
 	}
-	if (Address{IP: netip.MustParseAddr("10.1.2.3"), Doubt: "forged"}).In(ranges) || (Address{}).In(ranges) {
+	if (Address{IP: netip.MustParseAddr("10.1.2.3"), Unreliable: "forged"}).In(ranges) || (Address{}).In(ranges) {
 		t.Error("a doubtful or unknown address is in a range")
 	}
 	if got := (Address{IP: netip.MustParseAddr("2001:db8:1:2:3:4:5:6")}).Bucket(); got != "2001:db8:1:2::/64" {

@@ -1,4 +1,4 @@
--- KEYS: the witness, then each quota's window. ARGV: the witness's value ('*': any), then the quotas.
+-- KEYS: the precondition, then each quota's window. ARGV: the precondition's value ('*': any), then the quotas.
 -- Returns 0 when admitted, -1 when stale, or the wait and the number of the quota that causes it.
 if ARGV[1] ~= '*' then
 	local held = redis.call('GET', KEYS[1])

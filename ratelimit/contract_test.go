@@ -64,7 +64,7 @@ func (n nodes) each(times int, do func(Limiter) bool) int {
 }
 
 func admit(l Limiter, site string, quotas ...Counter) Verdict {
-	return must(l.Admit(context.Background(), site, Witness{}, quotas))
+	return must(l.Admit(context.Background(), site, Precondition{}, quotas))
 }
 
 func fail(l Limiter, site string, lockouts ...Counter) (locked bool, began []Counter) {

@@ -28,7 +28,7 @@ type Memory struct {
 	failures windows
 	lockouts map[counterKey]time.Duration
 	overflow map[string]*overflow
-	places   map[counterKey]*places
+	inFlight map[counterKey]*attempts
 }
 
 type counterKey struct {
@@ -36,8 +36,8 @@ type counterKey struct {
 	window     time.Duration
 }
 
-// places counts the guesses in flight. freed is closed when one of them ends.
-type places struct {
+// attempts counts the guesses in flight. freed is closed when one of them ends.
+type attempts struct {
 	held  int
 	freed chan struct{}
 }
@@ -57,7 +57,7 @@ func NewMemory() *Memory {
 	running, stop := context.WithCancel(context.Background())
 	m := &Memory{
 		start: time.Now(), stop: stop, quotas: windows{}, failures: windows{},
-		lockouts: map[counterKey]time.Duration{}, overflow: map[string]*overflow{}, places: map[counterKey]*places{},
+		lockouts: map[counterKey]time.Duration{}, overflow: map[string]*overflow{}, inFlight: map[counterKey]*attempts{},
 	}
 	safe.Go(safe.Loop(func() {
 		for {
@@ -87,8 +87,8 @@ func (m *Memory) sweep() {
 	maps.DeleteFunc(m.overflow, func(_ string, o *overflow) bool { return o.sweep(now) == 0 })
 }
 
-// Admit implements Limiter. With one node, a witness is never stale.
-func (m *Memory) Admit(_ context.Context, site string, _ Witness, quotas []Counter) (verdict Verdict, _ error) {
+// Admit implements Limiter. With one node, a precondition is never stale.
+func (m *Memory) Admit(_ context.Context, site string, _ Precondition, quotas []Counter) (verdict Verdict, _ error) {
 	if len(quotas) == 0 {
 		return verdict, nil
 	}
@@ -190,16 +190,16 @@ func (m *Memory) hold(site string, lockouts []Counter) (wait time.Duration, free
 	}
 	for _, c := range lockouts {
 		key := keyOf(site, c)
-		if p := m.places[key]; p != nil && p.held+m.failures[key].used(now, c.Limit) >= c.Limit.Count {
+		if p := m.inFlight[key]; p != nil && p.held+m.failures[key].used(now, c.Limit) >= c.Limit.Count {
 			return 0, p.freed
 		}
 	}
 	for _, c := range lockouts {
 		key := keyOf(site, c)
-		if m.places[key] == nil {
-			m.places[key] = &places{freed: make(chan struct{})}
+		if m.inFlight[key] == nil {
+			m.inFlight[key] = &attempts{freed: make(chan struct{})}
 		}
-		m.places[key].held++
+		m.inFlight[key].held++
 	}
 	return 0, nil
 }
@@ -209,10 +209,10 @@ func (m *Memory) end(site string, lockouts []Counter, failed bool) []Counter {
 	defer m.mu.Unlock()
 	for _, c := range lockouts {
 		key := keyOf(site, c)
-		p := m.places[key]
+		p := m.inFlight[key]
 		close(p.freed)
 		if p.held, p.freed = p.held-1, make(chan struct{}); p.held == 0 {
-			delete(m.places, key)
+			delete(m.inFlight, key)
 		}
 	}
 	if !failed {

@@ -60,7 +60,7 @@ func TestSweepFreesWhatHasEnded(t *testing.T) {
 	m.overflow[site] = &overflow{}
 	m.overflow[site].add(counterKey{}, time.Hour)
 	sizes := func() [5]int {
-		return [5]int{len(m.quotas), len(m.failures), len(m.lockouts), len(m.overflow), len(m.places)}
+		return [5]int{len(m.quotas), len(m.failures), len(m.lockouts), len(m.overflow), len(m.inFlight)}
 	}
 	m.sweep()
 	equal(t, sizes(), [5]int{1, 1, 1, 1, 0})
@@ -95,6 +95,6 @@ func TestWindowAgreesWithAFullLog(t *testing.T) {
 func BenchmarkAdmitInMemory(b *testing.B) {
 	m, quotas := newMemory(b), []Counter{{"token", Limit{1e9, time.Minute}}}
 	for b.Loop() {
-		equal(b, must(m.Admit(b.Context(), site, Witness{}, quotas)).Wait, 0)
+		equal(b, must(m.Admit(b.Context(), site, Precondition{}, quotas)).Wait, 0)
 	}
 }

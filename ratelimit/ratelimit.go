@@ -26,15 +26,15 @@ type Counter struct {
 	Limit Limit
 }
 
-// Witness is what a node believes a key of the site to hold (nil: nothing). The zero Witness claims nothing.
-type Witness struct {
+// Precondition is what a node believes a key of the site to hold (nil: nothing). The zero Precondition claims nothing.
+type Precondition struct {
 	Key   store.Key
 	Value []byte
 }
 
 // Verdict is the answer to a call. The zero Verdict admits it.
 type Verdict struct {
-	// Stale means that the witness is out of date.
+	// Stale means that the precondition is out of date.
 	Stale bool
 	// Wait is how long the call must wait for Counter, the quota that takes longest to have room.
 	Wait    time.Duration
@@ -43,8 +43,8 @@ type Verdict struct {
 
 // Limiter is safe for concurrent use. Its failures wrap store.ErrUnavailable.
 type Limiter interface {
-	// Admit charges all quotas or none, in one round trip. With a stale witness it charges none.
-	Admit(ctx context.Context, site string, w Witness, quotas []Counter) (Verdict, error)
+	// Admit charges all quotas or none, in one round trip. With a stale precondition it charges none.
+	Admit(ctx context.Context, site string, w Precondition, quotas []Counter) (Verdict, error)
 	// Locked returns the longest time left on any of the lockouts.
 	Locked(ctx context.Context, site string, lockouts []Counter) (wait time.Duration, err error)
 	// Fail counts a failure, and returns the lockouts that it began. If one of them was in force

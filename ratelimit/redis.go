@@ -49,7 +49,7 @@ func appendCounter(args []any, id string, limit Limit) []any {
 }
 
 // Admit implements Limiter.
-func (r *Redis) Admit(ctx context.Context, site string, w Witness, quotas []Counter) (Verdict, error) {
+func (r *Redis) Admit(ctx context.Context, site string, w Precondition, quotas []Counter) (Verdict, error) {
 	quotas = distinct(quotas)
 	expected := store.Expected(w.Value)
 	if w.Key == (store.Key{}) {

@@ -15,7 +15,7 @@ func TestStaleWitnessChargesNothing(t *testing.T) {
 	t.Parallel()
 	r, quotas := newRedis(t, store.RedisOptions{URL: redistest.Start(t).URL}), []Counter{hourly("token", 2)}
 	key := store.Key{Site: site, Kind: "site", ID: "switches"}
-	ask := func(value []byte) Verdict { return must(r.Admit(t.Context(), site, Witness{key, value}, quotas)) }
+	ask := func(value []byte) Verdict { return must(r.Admit(t.Context(), site, Precondition{key, value}, quotas)) }
 	equal(t, ask([]byte{}), Verdict{Stale: true})
 	equal(t, ask(nil), Verdict{})
 	equal(t, r.store.Put(t.Context(), key, []byte("paused"), 0), nil)
@@ -41,7 +41,7 @@ func TestEveryCounterExpires(t *testing.T) {
 	}
 
 	server.Kill()
-	_, err := r.Admit(t.Context(), site, Witness{}, nil)
+	_, err := r.Admit(t.Context(), site, Precondition{}, nil)
 	equal(t, errors.Is(err, store.ErrUnavailable), true)
 }
 

@@ -15,10 +15,10 @@ import (
 
 const accessLife = time.Hour
 
-func (k *Keeper) accessPurpose() string { return "access token " + k.Site }
+func (k *Manager) accessPurpose() string { return "access token " + k.Site }
 
 // AccessToken issues a JWT with the type and claims of RFC 9068, for some of the connection's tiers. Only the gateway reads it.
-func (k *Keeper) AccessToken(ctx context.Context, c *Connection, tiers policy.Tiers, issuer, endpoint string) (token string, life time.Duration, err error) {
+func (k *Manager) AccessToken(ctx context.Context, c *Connection, tiers policy.Tiers, issuer, endpoint string) (token string, life time.Duration, err error) {
 	keyID, key, err := k.Keys.Key(ctx, k.accessPurpose())
 	if err != nil {
 		return "", 0, err
@@ -35,7 +35,7 @@ func (k *Keeper) AccessToken(ctx context.Context, c *Connection, tiers policy.Ti
 }
 
 // openAccessToken checks the signature alone, whose key is this site's. It returns keyring.ErrInvalid for a bad one.
-func (k *Keeper) openAccessToken(ctx context.Context, token string) (jwt.MapClaims, error) {
+func (k *Manager) openAccessToken(ctx context.Context, token string) (jwt.MapClaims, error) {
 	var keyErr error
 	claims := jwt.MapClaims{}
 	_, err := jwt.ParseWithClaims(token, claims, func(t *jwt.Token) (key any, _ error) {
@@ -51,12 +51,12 @@ func (k *Keeper) openAccessToken(ctx context.Context, token string) (jwt.MapClai
 
 // ReadAccessToken names the connection of an access token that the site issued, however long ago.
 // It returns keyring.ErrInvalid for any other text.
-func (k *Keeper) ReadAccessToken(ctx context.Context, token string) (id string, err error) {
+func (k *Manager) ReadAccessToken(ctx context.Context, token string) (id string, err error) {
 	claims, err := k.openAccessToken(ctx, token)
 	return textClaim(claims, "sid"), err
 }
 
-func (k *Keeper) verifyAccessToken(ctx context.Context, knock *Knock, token string) (*bearer, error) {
+func (k *Manager) verifyAccessToken(ctx context.Context, knock *AuthRequest, token string) (*bearer, error) {
 	claims, err := k.openAccessToken(ctx, token)
 	if errors.Is(err, keyring.ErrInvalid) {
 		return nil, k.wrongGuess(ctx, knock, errBadAccessToken())

@@ -18,7 +18,7 @@ import (
 const maxBasic = 512
 
 // appPassword is the one door whose credential only WordPress can check, so every guess holds a place first.
-func (k *Keeper) appPassword(ctx context.Context, knock *Knock, credential string) (*Caller, error) {
+func (k *Manager) appPassword(ctx context.Context, knock *AuthRequest, credential string) (*Caller, error) {
 	if !knock.Doors.AppPassword {
 		return nil, closedDoor(DoorAppPassword)
 	}
@@ -55,7 +55,7 @@ func (k *Keeper) appPassword(ctx context.Context, knock *Knock, credential strin
 }
 
 // guess asks WordPress about a password. Only its refusal counts as a failure: a fault does not.
-func (k *Keeper) guess(ctx context.Context, knock *Knock, user, password string, wasGood bool) verdict {
+func (k *Manager) guess(ctx context.Context, knock *AuthRequest, user, password string, wasGood bool) verdict {
 	attempt, err := k.holdPlace(ctx, knock.lockouts(user))
 	if err != nil {
 		return verdict{err: err}

@@ -22,7 +22,7 @@ const failureStands = 5 * time.Second
 
 // AuthorizeURL returns the address of WordPress's page for authorizing applications. Anybody can begin a sign-in, so
 // WordPress is asked once a minute at most.
-func (k *Keeper) AuthorizeURL(ctx context.Context) (string, error) {
+func (k *Manager) AuthorizeURL(ctx context.Context) (string, error) {
 	last := &k.Cache.authorize
 	last.mu.Lock()
 	defer last.mu.Unlock()

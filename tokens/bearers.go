@@ -29,7 +29,7 @@ type bearers struct {
 	known map[[sha256.Size]byte]*bearer
 }
 
-func (b *bearers) find(digest [sha256.Size]byte, knock *Knock) *bearer {
+func (b *bearers) find(digest [sha256.Size]byte, knock *AuthRequest) *bearer {
 	b.mu.RLock()
 	found := b.known[digest]
 	b.mu.RUnlock()

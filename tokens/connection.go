@@ -97,8 +97,8 @@ func (c *Connection) ttl() time.Duration {
 	return 0
 }
 
-// Keeper works on one site's connections.
-type Keeper struct {
+// Manager works on one site's connections.
+type Manager struct {
 	Site      string
 	Store     store.Store
 	Keys      *keyring.Ring
@@ -118,12 +118,12 @@ const connectionKind = "connection"
 // ErrNoConnection means that the site has no such connection.
 var ErrNoConnection = errors.New("there is no such connection")
 
-func (k *Keeper) key(id string) store.Key {
+func (k *Manager) key(id string) store.Key {
 	return store.Key{Site: k.Site, Kind: connectionKind, ID: id}
 }
 
 // Get returns a connection, which may have ended.
-func (k *Keeper) Get(ctx context.Context, id string) (Connection, error) {
+func (k *Manager) Get(ctx context.Context, id string) (Connection, error) {
 	c, err := store.Load[Connection](ctx, k.Store, k.key(id))
 	if errors.Is(err, store.ErrNotFound) {
 		if err = ErrNoConnection; k.Missing != nil {
@@ -136,7 +136,7 @@ func (k *Keeper) Get(ctx context.Context, id string) (Connection, error) {
 }
 
 // List returns the connections that are not revoked, oldest first.
-func (k *Keeper) List(ctx context.Context) ([]Connection, error) {
+func (k *Manager) List(ctx context.Context) ([]Connection, error) {
 	all, err := store.List[Connection](ctx, k.Store, k.Site, connectionKind)
 	all = slices.DeleteFunc(all, func(c Connection) bool {
 		k.overlay(&c)
@@ -147,7 +147,7 @@ func (k *Keeper) List(ctx context.Context) ([]Connection, error) {
 }
 
 // Update changes a connection, and the change holds on every node from the next request. change may run more than once.
-func (k *Keeper) Update(ctx context.Context, id string, change func(*Connection) error) (Connection, error) {
+func (k *Manager) Update(ctx context.Context, id string, change func(*Connection) error) (Connection, error) {
 	c, err := k.Amend(ctx, id, change)
 	if err != nil {
 		return c, err
@@ -156,7 +156,7 @@ func (k *Keeper) Update(ctx context.Context, id string, change func(*Connection)
 }
 
 // Amend is Update for a change that other nodes may learn of up to a minute late.
-func (k *Keeper) Amend(ctx context.Context, id string, change func(*Connection) error) (Connection, error) {
+func (k *Manager) Amend(ctx context.Context, id string, change func(*Connection) error) (Connection, error) {
 	return store.Update(ctx, k.Store, k.key(id), func(c *Connection, found bool) (time.Duration, error) {
 		if !found {
 			return 0, ErrNoConnection

@@ -24,13 +24,13 @@ type Doors struct {
 	UserLockout ratelimit.Limit // per user name and address
 }
 
-// Knock is a request for a way in.
-type Knock struct {
+// AuthRequest is a request for a way in.
+type AuthRequest struct {
 	Doors         *Doors
 	Authorization string // the header's value
 	Address       policy.Address
 	Endpoint      string // the endpoint's URL
-	// Epoch names the state of the site's connections that the request may rely on. See Keeper.Announce.
+	// Epoch names the state of the site's connections that the request may rely on. See Manager.Announce.
 	Epoch string
 }
 
@@ -48,8 +48,8 @@ type Caller struct {
 	entry *entry
 }
 
-// Doubt makes the next request ask WordPress about the credential again.
-func (c *Caller) Doubt() {
+// Unreliable makes the next request ask WordPress about the credential again.
+func (c *Caller) Invalidate() {
 	if c.entry != nil {
 		c.entry.verdict.Store(nil)
 	}
@@ -92,7 +92,7 @@ func (u *Unchecked) Error() string { return u.Err.Error() }
 func (u *Unchecked) Unwrap() error { return u.Err }
 
 // Authenticate finds the caller. A refusal is a *Denial; any other error is a fault of the store or of WordPress.
-func (k *Keeper) Authenticate(ctx context.Context, knock *Knock) (*Caller, error) {
+func (k *Manager) Authenticate(ctx context.Context, knock *AuthRequest) (*Caller, error) {
 	scheme, credential, _ := strings.Cut(strings.TrimSpace(knock.Authorization), " ")
 	credential = strings.TrimSpace(credential)
 	switch {
@@ -115,7 +115,7 @@ func unexpanded(token string) bool {
 	return token == "" || token == "undefined" || token == "null" || strings.ContainsAny(token[:1], "$%{<")
 }
 
-func (k *Keeper) token(ctx context.Context, knock *Knock, token string) (*Caller, error) {
+func (k *Manager) token(ctx context.Context, knock *AuthRequest, token string) (*Caller, error) {
 	id, ok := idOf(token)
 	if ok && !knock.Doors.Token {
 		return nil, closedDoor(DoorToken)
@@ -135,7 +135,7 @@ func (k *Keeper) token(ctx context.Context, knock *Knock, token string) (*Caller
 }
 
 // Resume checks again a caller whose request is over, for work that runs later. Its access token may have lapsed since.
-func (k *Keeper) Resume(ctx context.Context, knock *Knock, was *Caller) (*Caller, error) {
+func (k *Manager) Resume(ctx context.Context, knock *AuthRequest, was *Caller) (*Caller, error) {
 	if was.Connection == nil {
 		knock.Authorization = was.Authorization
 		return k.Authenticate(ctx, knock)
@@ -158,7 +158,7 @@ func (k *Keeper) Resume(ctx context.Context, knock *Knock, was *Caller) (*Caller
 
 // Enter makes a caller of a connection. fits says whether the client's credential is this connection's; if it
 // is not, the error is ErrNoConnection.
-func (k *Keeper) Enter(ctx context.Context, epoch, id string, fits func(*Connection) bool) (*Caller, error) {
+func (k *Manager) Enter(ctx context.Context, epoch, id string, fits func(*Connection) bool) (*Caller, error) {
 	e, c, err := k.connection(ctx, epoch, id, fits)
 	if err != nil {
 		return nil, err
@@ -182,7 +182,7 @@ func (k *Keeper) Enter(ctx context.Context, epoch, id string, fits func(*Connect
 }
 
 // connection returns a live connection. Only a yes comes from the cache: every no is the store's.
-func (k *Keeper) connection(ctx context.Context, epoch, id string, fits func(*Connection) bool) (*entry, *Connection, error) {
+func (k *Manager) connection(ctx context.Context, epoch, id string, fits func(*Connection) bool) (*entry, *Connection, error) {
 	now := time.Now()
 	if e := k.Cache.find(id); e != nil {
 		if s := e.stored.Load(); s != nil && s.epoch == epoch && now.Before(s.until) && !s.Ended(now) && fits(&s.Connection) {
@@ -223,7 +223,7 @@ func (c *Connection) denial(reason, message string) *Denial {
 }
 
 // recheck asks WordPress about the connection's user, and notes the use and any suspension.
-func (k *Keeper) recheck(ctx context.Context, c *Connection) verdict {
+func (k *Manager) recheck(ctx context.Context, c *Connection) verdict {
 	self, err := k.SignIn(ctx, c)
 	if err != nil {
 		return verdict{err: err}

@@ -12,8 +12,8 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
 
-// Revoke ends connections on every node, with no help from WordPress. Tidy then deletes their passwords.
-func (k *Keeper) Revoke(ctx context.Context, ids ...string) error {
+// Revoke ends connections on every node, with no help from WordPress. DeletePasswords then deletes their passwords.
+func (k *Manager) Revoke(ctx context.Context, ids ...string) error {
 	// The first failure starts no more, since each would wait out a store that is frozen. Those under way finish.
 	all, failed := errgroup.WithContext(context.WithoutCancel(ctx))
 	all.SetLimit(256) // Writes that come together share a commit, or a trip to Redis.
@@ -39,12 +39,12 @@ func (k *Keeper) Revoke(ctx context.Context, ids ...string) error {
 }
 
 // End revokes a connection and deletes its password. If WordPress fails, the deletion is tried again later.
-func (k *Keeper) End(ctx context.Context, id string) error {
+func (k *Manager) End(ctx context.Context, id string) error {
 	ctx = context.WithoutCancel(ctx)
 	if err := k.Revoke(ctx, id); err != nil {
 		return err
 	}
-	_ = k.Tidy(ctx, id) // The connection is on the list of those that are due.
+	_ = k.DeletePasswords(ctx, id) // The connection is on the list of those that are due.
 	return nil
 }
 
@@ -66,7 +66,7 @@ const (
 func dueKey(site, id string) store.Key { return store.Key{Kind: dueKind, ID: site + " " + id} }
 
 // watch puts a connection on the list if it was rotated or has ended, or will end before the next sweep.
-func (k *Keeper) watch(ctx context.Context, c *Connection) error {
+func (k *Manager) watch(ctx context.Context, c *Connection) error {
 	now := time.Now()
 	switch {
 	case c.Ended(now), len(c.Retired) > 0:
@@ -83,14 +83,14 @@ func Postpone(ctx context.Context, s store.Store, due Due, wait time.Duration) e
 	return store.Save(ctx, s, dueKey(due.Site, due.ID), due, wait+SweepEvery)
 }
 
-// AllDue lists the connections of every site that are waiting for Tidy.
+// AllDue lists the connections of every site that are waiting for DeletePasswords.
 func AllDue(ctx context.Context, s store.Store) ([]Due, error) {
 	return store.List[Due](ctx, s, "", dueKind)
 }
 
 // Lapsed puts on the list every connection of the site that still has a password that must go, or soon must.
 func Lapsed(ctx context.Context, s store.Store, site string) error {
-	k := &Keeper{Site: site, Store: s}
+	k := &Manager{Site: site, Store: s}
 	all, err := store.List[Connection](ctx, s, site, connectionKind)
 	for i := range all {
 		if err == nil && all[i].Password != nil {
@@ -100,8 +100,8 @@ func Lapsed(ctx context.Context, s store.Store, site string) error {
 	return err
 }
 
-// Tidy deletes the password of a connection that has ended, and replaces one that is retired. It leaves any other alone.
-func (k *Keeper) Tidy(ctx context.Context, id string) error {
+// DeletePasswords deletes the password of a connection that has ended, and replaces one that is retired. It leaves any other alone.
+func (k *Manager) DeletePasswords(ctx context.Context, id string) error {
 	c, err := k.Get(ctx, id)
 	if err == nil && c.unsettled(time.Now()) {
 		err = k.settlePasswords(ctx, &c)
@@ -112,7 +112,7 @@ func (k *Keeper) Tidy(ctx context.Context, id string) error {
 	return k.Store.Delete(ctx, dueKey(k.Site, id))
 }
 
-func (k *Keeper) discardPassword(ctx context.Context, c *Connection) error {
+func (k *Manager) discardPassword(ctx context.Context, c *Connection) error {
 	self, err := k.SignIn(ctx, c)
 	if err != nil {
 		return err

@@ -22,7 +22,7 @@ func (s *downStore) Get(context.Context, store.Key) ([]byte, error) {
 
 func TestARevocationStopsAtAFailureAndIsStillAnnounced(t *testing.T) {
 	down, announced := new(downStore), false
-	k := &Keeper{Store: down, Announce: func(context.Context) error {
+	k := &Manager{Store: down, Announce: func(context.Context) error {
 		announced = true
 		return nil
 	}}

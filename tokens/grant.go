@@ -59,7 +59,7 @@ func (c *Connection) abandoned(now time.Time) bool {
 }
 
 // AwaitRedemption gives a new OAuth connection CodeLife, after which its password is deleted unless Advance has come.
-func (k *Keeper) AwaitRedemption(ctx context.Context, id string) error {
+func (k *Manager) AwaitRedemption(ctx context.Context, id string) error {
 	c, err := k.Amend(ctx, id, func(c *Connection) error {
 		c.Expires = time.Now().UTC().Add(CodeLife)
 		return nil
@@ -72,7 +72,7 @@ func (k *Keeper) AwaitRedemption(ctx context.Context, id string) error {
 
 // Advance spends a connection's refresh token of one generation, or its code, which is generation 0. It is one
 // compare-and-swap, so it holds across nodes. After ErrReused, the caller ends the connection.
-func (k *Keeper) Advance(ctx context.Context, id string, generation int, terms Terms) (Connection, error) {
+func (k *Manager) Advance(ctx context.Context, id string, generation int, terms Terms) (Connection, error) {
 	keyID, _, err := k.Keys.Key(ctx, k.refreshPurpose())
 	if err != nil {
 		return Connection{}, err
@@ -114,9 +114,9 @@ func (c *Connection) advance(now time.Time, generation int, keyID string, terms 
 // successor although none is stored, and a spent token is told from a made-up one however old it is.
 const refreshPrefix = "wpmcp_refresh"
 
-func (k *Keeper) refreshPurpose() string { return "refresh token " + k.Site }
+func (k *Manager) refreshPurpose() string { return "refresh token " + k.Site }
 
-func (k *Keeper) refreshToken(ctx context.Context, id string, generation int, keyID string) (string, error) {
+func (k *Manager) refreshToken(ctx context.Context, id string, generation int, keyID string) (string, error) {
 	key, err := k.Keys.KeyByID(ctx, keyID, k.refreshPurpose())
 	if err != nil {
 		return "", err
@@ -128,12 +128,12 @@ func (k *Keeper) refreshToken(ctx context.Context, id string, generation int, ke
 }
 
 // RefreshToken is the connection's newest.
-func (k *Keeper) RefreshToken(ctx context.Context, c *Connection) (string, error) {
+func (k *Manager) RefreshToken(ctx context.Context, c *Connection) (string, error) {
 	return k.refreshToken(ctx, c.ID, c.Grant.Generation, c.Grant.KeyID)
 }
 
 // ReadRefreshToken returns keyring.ErrInvalid for any text that the site did not issue as a refresh token.
-func (k *Keeper) ReadRefreshToken(ctx context.Context, token string) (id string, generation int, err error) {
+func (k *Manager) ReadRefreshToken(ctx context.Context, token string) (id string, generation int, err error) {
 	parts := strings.SplitN(strings.TrimPrefix(token, refreshPrefix+"_"), "_", 3)
 	if len(parts) < 3 || len(parts[2]) < keyring.IDLength {
 		return "", 0, keyring.ErrInvalid

@@ -84,11 +84,11 @@ func TestGraceHoldsForEveryToken(t *testing.T) {
 	})
 }
 
-func newKeeper(t testing.TB) *Keeper {
+func newKeeper(t testing.TB) *Manager {
 	t.Helper()
 	file := store.NewFile(filepath.Join(t.TempDir(), "store.db"))
 	t.Cleanup(func() { _ = file.Close() })
-	k := &Keeper{Site: "https://example.com", Store: file, Keys: keyring.New(file), Cache: NewCache()}
+	k := &Manager{Site: "https://example.com", Store: file, Keys: keyring.New(file), Cache: NewCache()}
 	k.Keys.SetSecrets("a secret of some length")
 	return k
 }
@@ -118,7 +118,7 @@ func TestARefreshTokenHasOneSpellingAndOneSite(t *testing.T) {
 // BenchmarkAuthenticate compares the two kinds of bearer token, once WordPress has vouched for their connections.
 func BenchmarkAuthenticate(b *testing.B) {
 	k := newKeeper(b)
-	knock := Knock{Doors: &Doors{Token: true, OAuth: true}, Endpoint: k.Site + "/mcp"}
+	knock := AuthRequest{Doors: &Doors{Token: true, OAuth: true}, Endpoint: k.Site + "/mcp"}
 	for _, door := range []string{DoorToken, DoorOAuth} {
 		b.Run(door, func(b *testing.B) {
 			c := Connection{ID: NewID(), Door: door, Tiers: policy.Read, Expires: time.Now().Add(time.Hour)}

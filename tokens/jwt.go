@@ -13,7 +13,7 @@ import (
 const maxJWT = 16 << 10
 
 // jwt lets in the bearer of one of the gateway's own access tokens, or of an identity provider's JWT.
-func (k *Keeper) jwt(ctx context.Context, knock *Knock, token string) (*Caller, error) {
+func (k *Manager) jwt(ctx context.Context, knock *AuthRequest, token string) (*Caller, error) {
 	if len(token) > maxJWT {
 		return nil, k.wrongGuess(ctx, knock, errBadAccessToken())
 	}
@@ -44,7 +44,7 @@ func (k *Keeper) jwt(ctx context.Context, knock *Knock, token string) (*Caller, 
 	return caller, err
 }
 
-func (k *Keeper) enterAs(ctx context.Context, knock *Knock, b *bearer) (*Caller, error) {
+func (k *Manager) enterAs(ctx context.Context, knock *AuthRequest, b *bearer) (*Caller, error) {
 	door := DoorJWT
 	if b.provider == nil {
 		if door = DoorOAuth; !knock.Doors.OAuth {

@@ -29,12 +29,12 @@ type JWTDoor struct {
 	Keys       *KeySet
 }
 
-func (k *Keeper) linkKey(issuer, subject string) store.Key {
+func (k *Manager) linkKey(issuer, subject string) store.Key {
 	return store.Key{Site: k.Site, Kind: "link", ID: issuer + " " + subject}
 }
 
 // Link makes a connection the one for its issuer and subject, and ends the one that was, whose id it returns.
-func (k *Keeper) Link(ctx context.Context, c *Connection) (replaced string, err error) {
+func (k *Manager) Link(ctx context.Context, c *Connection) (replaced string, err error) {
 	_, err = store.Update(ctx, k.Store, k.linkKey(c.Grant.Issuer, c.Subject), func(id *string, _ bool) (time.Duration, error) {
 		replaced, *id = *id, c.ID
 		return 0, nil
@@ -50,7 +50,7 @@ func (k *Keeper) Link(ctx context.Context, c *Connection) (replaced string, err 
 }
 
 // verifyLinked checks a provider's JWT, and finds its subject's connection. Only a bad signature counts as a guess.
-func (k *Keeper) verifyLinked(ctx context.Context, knock *Knock, token string) (*bearer, error) {
+func (k *Manager) verifyLinked(ctx context.Context, knock *AuthRequest, token string) (*bearer, error) {
 	door, claims := knock.Doors.JWT, jwt.MapClaims{}
 	audience := cmp.Or(door.Audience, knock.Endpoint)
 	parsed, err := jwt.ParseWithClaims(token, claims, door.Keys.finder(ctx), jwt.WithValidMethods(door.Algorithms),

@@ -18,7 +18,7 @@ import (
 )
 
 // lockouts names the counters of a guess. user is empty for a token.
-func (knock *Knock) lockouts(user string) []ratelimit.Counter {
+func (knock *AuthRequest) lockouts(user string) []ratelimit.Counter {
 	var counters []ratelimit.Counter
 	address := knock.Address.Bucket()
 	if limit := knock.Doors.IPLockout; limit.Count > 0 {
@@ -52,7 +52,7 @@ func FoldUser(name string) string {
 
 // wrongGuess counts a credential that was never issued against its address.
 // The credential has been looked at first, so a valid one works from a locked-out address.
-func (k *Keeper) wrongGuess(ctx context.Context, knock *Knock, denial *Denial) error {
+func (k *Manager) wrongGuess(ctx context.Context, knock *AuthRequest, denial *Denial) error {
 	wait, began, err := k.Limiter.Fail(ctx, k.Site, knock.lockouts(""))
 	switch {
 	case err != nil:
@@ -65,7 +65,7 @@ func (k *Keeper) wrongGuess(ctx context.Context, knock *Knock, denial *Denial) e
 }
 
 // holdPlace waits until each of the counters has room for one more guess.
-func (k *Keeper) holdPlace(ctx context.Context, counters []ratelimit.Counter) (ratelimit.Attempt, error) {
+func (k *Manager) holdPlace(ctx context.Context, counters []ratelimit.Counter) (ratelimit.Attempt, error) {
 	waiting, cancel := context.WithTimeout(ctx, k.WordPress.Timeout)
 	defer cancel()
 	attempt, wait, err := k.Limiter.Begin(waiting, k.Site, counters)
@@ -84,7 +84,7 @@ var returnLockout = ratelimit.Limit{Count: 10, Window: time.Minute}
 
 // ExamineReturn is Examine for a password that a browser brings from WordPress's login, which anybody can imitate.
 // An address has one such check in PHP at a time. A *Denial means that it has sent too many wrong ones.
-func (k *Keeper) ExamineReturn(ctx context.Context, from policy.Address, proof Proof) (_ wordpress.Password, err error) {
+func (k *Manager) ExamineReturn(ctx context.Context, from policy.Address, proof Proof) (_ wordpress.Password, err error) {
 	address := from.Bucket()
 	failures := []ratelimit.Counter{{Name: "return " + address, Limit: returnLockout}}
 	turn, err := k.holdPlace(ctx, []ratelimit.Counter{{Name: "sign-in " + address, Limit: ratelimit.Limit{Count: 1, Window: time.Minute}}})

@@ -16,7 +16,7 @@ import (
 var ErrCapability = errors.New("the WordPress user lacks the capability to connect")
 
 // Mint makes the connection's application password, and stores the connection. c has all but its user and password.
-func (k *Keeper) Mint(ctx context.Context, proof Proof, c Connection) (_ Connection, err error) {
+func (k *Manager) Mint(ctx context.Context, proof Proof, c Connection) (_ Connection, err error) {
 	ctx = context.WithoutCancel(ctx) // Stopping halfway would leave a password behind.
 	proven := k.WordPress.As(proof.Authorization)
 	given, err := k.Examine(ctx, proof)
@@ -36,7 +36,7 @@ func (k *Keeper) Mint(ctx context.Context, proof Proof, c Connection) (_ Connect
 		defer func() {
 			if spendErr := deletePassword(ctx, proven, given.UUID); spendErr != nil && err == nil {
 				// A live password in a browser's history must not come with a working connection.
-				_ = k.Revoke(ctx, c.ID) // Tidy finishes it.
+				_ = k.Revoke(ctx, c.ID) // DeletePasswords finishes it.
 				err = spendErr
 			}
 		}()
@@ -53,7 +53,7 @@ func (k *Keeper) Mint(ctx context.Context, proof Proof, c Connection) (_ Connect
 
 // lockAccount serialises changes to a user's passwords, which WordPress rewrites as one row and so loses when
 // they overlap. The lock belongs to no site, because a network's sites share their users.
-func (k *Keeper) lockAccount(ctx context.Context, account string) (unlock func(), err error) {
+func (k *Manager) lockAccount(ctx context.Context, account string) (unlock func(), err error) {
 	waiting, cancel := context.WithTimeout(ctx, 2*k.WordPress.Timeout)
 	defer cancel()
 	lock, err := k.Store.Acquire(waiting, store.Key{Kind: "account", ID: account})
@@ -72,7 +72,7 @@ func (k *Keeper) lockAccount(ctx context.Context, account string) (unlock func()
 const passwordTries = 3
 
 // mint makes a password for the connection, and hands it to keep once it is known to work.
-func (k *Keeper) mint(ctx context.Context, proven wordpress.Client, c *Connection, keep func(wordpress.Password) error) error {
+func (k *Manager) mint(ctx context.Context, proven wordpress.Client, c *Connection, keep func(wordpress.Password) error) error {
 	for range passwordTries {
 		// WordPress 6.1 refuses a repeated name.
 		made, err := proven.CreatePassword(ctx, fmt.Sprintf("MCP: %.60s (%s, %s)", wordpress.PlainText(c.Name), c.ID, randomHex(2)), "")
@@ -94,7 +94,7 @@ func (k *Keeper) mint(ctx context.Context, proven wordpress.Client, c *Connectio
 	return errors.New("WordPress lost each application password that it made; try again when nothing else is changing this user's passwords")
 }
 
-func (k *Keeper) keep(ctx context.Context, c *Connection, made wordpress.Password) (err error) {
+func (k *Manager) keep(ctx context.Context, c *Connection, made wordpress.Password) (err error) {
 	c.Created, c.PasswordUUID = time.Now().UTC(), made.UUID
 	if c.Password, err = k.Keys.Seal(ctx, k.purpose(c), []byte(made.Secret)); err != nil {
 		return err
@@ -105,10 +105,10 @@ func (k *Keeper) keep(ctx context.Context, c *Connection, made wordpress.Passwor
 	return k.Add(ctx, c)
 }
 
-func (k *Keeper) purpose(c *Connection) string { return "password " + k.Site + " " + c.ID }
+func (k *Manager) purpose(c *Connection) string { return "password " + k.Site + " " + c.ID }
 
 // SignIn returns a client that signs in with the connection's password.
-func (k *Keeper) SignIn(ctx context.Context, c *Connection) (wordpress.Client, error) {
+func (k *Manager) SignIn(ctx context.Context, c *Connection) (wordpress.Client, error) {
 	password, err := k.Keys.Open(ctx, k.purpose(c), c.Password)
 	return k.WordPress.As(wordpress.Basic(c.User, string(password))), err
 }

@@ -19,7 +19,7 @@ type Proof struct {
 }
 
 // Examine describes the proof's password. One that was made for another sign-in is a wrong password.
-func (k *Keeper) Examine(ctx context.Context, proof Proof) (wordpress.Password, error) {
+func (k *Manager) Examine(ctx context.Context, proof Proof) (wordpress.Password, error) {
 	given, err := k.WordPress.As(proof.Authorization).Introspect(ctx)
 	if err == nil && proof.AppID != "" && !strings.EqualFold(given.AppID, proof.AppID) {
 		return given, fmt.Errorf("%w: it was made for another sign-in", wordpress.ErrPassword)
@@ -28,7 +28,7 @@ func (k *Keeper) Examine(ctx context.Context, proof Proof) (wordpress.Password, 
 }
 
 // Discard deletes a password that Examine passed, and of which no connection is to come.
-func (k *Keeper) Discard(ctx context.Context, proof Proof, given wordpress.Password) error {
+func (k *Manager) Discard(ctx context.Context, proof Proof, given wordpress.Password) error {
 	proven := k.WordPress.As(proof.Authorization)
 	user, err := proven.Me(ctx)
 	if err != nil {

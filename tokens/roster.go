@@ -17,12 +17,12 @@ import (
 // reads only the connections that it shows. Sign-ins to the console are on none.
 const rosterKind = "roster"
 
-func (k *Keeper) rosterKey(user string) store.Key {
+func (k *Manager) rosterKey(user string) store.Key {
 	return store.Key{Site: k.Site, Kind: rosterKind, ID: strings.ToLower(user)}
 }
 
 // Add stores a new connection.
-func (k *Keeper) Add(ctx context.Context, c *Connection) error {
+func (k *Manager) Add(ctx context.Context, c *Connection) error {
 	// The roster comes second, since an id without a connection is struck off.
 	if err := store.Save(ctx, k.Store, k.key(c.ID), c, 0); err != nil || c.Door == DoorConsole {
 		return err
@@ -30,7 +30,7 @@ func (k *Keeper) Add(ctx context.Context, c *Connection) error {
 	return k.enrol(ctx, c.User, c.ID)
 }
 
-func (k *Keeper) enrol(ctx context.Context, user string, more ...string) error {
+func (k *Manager) enrol(ctx context.Context, user string, more ...string) error {
 	_, err := store.Update(ctx, k.Store, k.rosterKey(user), func(ids *[]string, _ bool) (time.Duration, error) {
 		_, gone, err := k.getAll(ctx, *ids)
 		*ids = append(without(*ids, slices.Concat(gone, more)), more...)
@@ -41,7 +41,7 @@ func (k *Keeper) enrol(ctx context.Context, user string, more ...string) error {
 
 // MendRosters puts every connection of a site on its user's roster. An import leaves a roster that the store already has.
 func MendRosters(ctx context.Context, s store.Store, site string) error {
-	k := &Keeper{Site: site, Store: s}
+	k := &Manager{Site: site, Store: s}
 	all, err := k.List(ctx)
 	byUser := map[string][]string{}
 	for i := range all {
@@ -58,7 +58,7 @@ func MendRosters(ctx context.Context, s store.Store, site string) error {
 }
 
 // OfUser returns those of List's connections that have the login name, in any letter case, but for sign-ins to the console.
-func (k *Keeper) OfUser(ctx context.Context, user string) ([]Connection, error) {
+func (k *Manager) OfUser(ctx context.Context, user string) ([]Connection, error) {
 	ids, err := store.Load[[]string](ctx, k.Store, k.rosterKey(user))
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, nil
@@ -82,7 +82,7 @@ var errPageFull = errors.New("the page is full")
 
 // ByUser is OfUser for one login name after another, starting at from, until it has at least size connections.
 // next is where the following page starts, or "" after the last.
-func (k *Keeper) ByUser(ctx context.Context, from string, size int) (page []Connection, next string, err error) {
+func (k *Manager) ByUser(ctx context.Context, from string, size int) (page []Connection, next string, err error) {
 	err = k.Store.Scan(ctx, k.Site, rosterKind, func(user string, _ []byte) error {
 		if user < from {
 			return nil
@@ -102,7 +102,7 @@ func (k *Keeper) ByUser(ctx context.Context, from string, size int) (page []Conn
 }
 
 // Live reports which of the connections have not ended, in one round trip.
-func (k *Keeper) Live(ctx context.Context, ids []string) (map[string]bool, error) {
+func (k *Manager) Live(ctx context.Context, ids []string) (map[string]bool, error) {
 	listed, _, err := k.getAll(ctx, ids)
 	live := make(map[string]bool, len(listed))
 	for i := range listed {
@@ -112,7 +112,7 @@ func (k *Keeper) Live(ctx context.Context, ids []string) (map[string]bool, error
 }
 
 // getAll reads connections in one round trip, and names those that will never be listed again.
-func (k *Keeper) getAll(ctx context.Context, ids []string) (listed []Connection, gone []string, err error) {
+func (k *Manager) getAll(ctx context.Context, ids []string) (listed []Connection, gone []string, err error) {
 	keys := make([]store.Key, len(ids))
 	for i, id := range ids {
 		keys[i] = k.key(id)

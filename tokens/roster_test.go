@@ -13,7 +13,7 @@ import (
 func TestPagesByUserHoldEachListedConnectionOnce(t *testing.T) {
 	file := store.NewFile(filepath.Join(t.TempDir(), "store.db"))
 	t.Cleanup(func() { _ = file.Close() })
-	k, past := &Keeper{Site: "https://example.com", Store: file}, time.Now().Add(-time.Minute)
+	k, past := &Manager{Site: "https://example.com", Store: file}, time.Now().Add(-time.Minute)
 	for _, c := range []Connection{
 		{ID: "c1", User: "C"}, {ID: "a1", User: "a"}, {ID: "a2", User: "a", Expires: past}, {ID: "a3", User: "a"}, {ID: "d1", User: "d"},
 		{ID: "revoked", User: "b", Revoked: past}, {ID: "revoked last", User: "e", Revoked: past},
@@ -45,7 +45,7 @@ func TestPagesByUserHoldEachListedConnectionOnce(t *testing.T) {
 func TestAMendedRosterHoldsImportedConnections(t *testing.T) {
 	file := store.NewFile(filepath.Join(t.TempDir(), "store.db"))
 	t.Cleanup(func() { _ = file.Close() })
-	ctx, k := t.Context(), &Keeper{Site: "https://example.com", Store: file}
+	ctx, k := t.Context(), &Manager{Site: "https://example.com", Store: file}
 	err := errors.Join(
 		k.Add(ctx, &Connection{ID: "own", User: "a", Created: time.Now()}),
 		store.Save(ctx, file, k.key("imported"), Connection{ID: "imported", User: "a", Created: time.Now().Add(-time.Hour)}, 0),

@@ -10,8 +10,8 @@ import (
 )
 
 // Rotate gives a connection a new token, which needs no help from WordPress. It also retires the connection's
-// password, since any copy of the store pairs that with the old token. Tidy then replaces it.
-func (k *Keeper) Rotate(ctx context.Context, id string) (c Connection, token string, err error) {
+// password, since any copy of the store pairs that with the old token. DeletePasswords then replaces it.
+func (k *Manager) Rotate(ctx context.Context, id string) (c Connection, token string, err error) {
 	c, err = k.Update(ctx, id, func(c *Connection) error {
 		token = c.NewToken()
 		if !slices.Contains(c.Retired, c.PasswordUUID) {
@@ -26,7 +26,7 @@ func (k *Keeper) Rotate(ctx context.Context, id string) (c Connection, token str
 }
 
 // replacePassword gives a live connection a new password if its own is retired, and deletes the retired ones.
-func (k *Keeper) replacePassword(ctx context.Context, c *Connection) error {
+func (k *Manager) replacePassword(ctx context.Context, c *Connection) error {
 	self, err := k.SignIn(ctx, c)
 	if err == nil && slices.Contains(c.Retired, c.PasswordUUID) {
 		err = k.mint(ctx, self, c, func(made wordpress.Password) error {
@@ -55,7 +55,7 @@ func (k *Keeper) replacePassword(ctx context.Context, c *Connection) error {
 }
 
 // deleteRetired signs in with the connection's password, and deletes those that it had before.
-func (k *Keeper) deleteRetired(ctx context.Context, c *Connection) error {
+func (k *Manager) deleteRetired(ctx context.Context, c *Connection) error {
 	self, err := k.SignIn(ctx, c)
 	for _, uuid := range c.Retired {
 		if err != nil || uuid == c.PasswordUUID {
@@ -72,7 +72,7 @@ func (k *Keeper) deleteRetired(ctx context.Context, c *Connection) error {
 }
 
 // settlePasswords brings WordPress into line with a connection that has ended or was rotated.
-func (k *Keeper) settlePasswords(ctx context.Context, c *Connection) error {
+func (k *Manager) settlePasswords(ctx context.Context, c *Connection) error {
 	unlock, err := k.lockAccount(ctx, c.Account)
 	if err != nil {
 		return err

@@ -28,7 +28,7 @@ func IsID(text string) bool {
 }
 
 // overlay shows a revocation that the store has not taken yet.
-func (k *Keeper) overlay(c *Connection) {
+func (k *Manager) overlay(c *Connection) {
 	if k.Withheld != nil && c.Revoked.IsZero() && k.Withheld(c) {
 		c.Revoked = time.Now().UTC()
 	}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/caddymcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
 
@@ -56,7 +56,7 @@ func serveAPI(w http.ResponseWriter, r *http.Request) error {
 		return nil
 	}
 	status := http.StatusBadGateway
-	if _, mistaken := errors.AsType[*admin.Mistake](err); mistaken || errors.Is(err, gateway.ErrNoSite) || gateway.IsAlias(err) {
+	if _, mistaken := errors.AsType[*admin.Mistake](err); mistaken || errors.Is(err, site.ErrNoSite) || site.IsAlias(err) {
 		status = http.StatusBadRequest
 	} else if errors.Is(err, store.ErrUnavailable) {
 		status = http.StatusServiceUnavailable

@@ -73,7 +73,7 @@ func serveDoctor(app *caddymcp.App, w http.ResponseWriter, r *http.Request) erro
 	if err != nil {
 		return err
 	}
-	patient, err := app.Patient(r.Context(), strings.TrimSpace(r.URL.Query().Get("site")))
+	patient, err := app.DoctorTarget(r.Context(), strings.TrimSpace(r.URL.Query().Get("site")))
 	if err != nil {
 		return err
 	}

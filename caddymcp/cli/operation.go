@@ -27,8 +27,8 @@ type operation[Request, Response any] struct {
 	// byConnection means that argument is a connection's id, which names the site when --site does not.
 	byConnection bool
 	// find opens the site. Default: App.Site.
-	find func(*caddymcp.App, context.Context, string) (*gateway.Site, error)
-	run  func(context.Context, *gateway.Site, Request) (Response, error)
+	find func(*caddymcp.App, context.Context, string) (*gateway.Request, error)
+	run  func(context.Context, *gateway.Request, Request) (Response, error)
 	// print writes for a person. Tabs line up.
 	print func(io.Writer, Response)
 	// failure, if it returns an error, makes the command exit non-zero after printing.
@@ -76,11 +76,11 @@ func (op operation[Request, Response]) serve(app *caddymcp.App, w http.ResponseW
 	if op.find == nil {
 		op.find = (*caddymcp.App).Site
 	}
-	site, err := op.find(app, r.Context(), siteURL)
+	req, err := op.find(app, r.Context(), siteURL)
 	if err != nil {
 		return err
 	}
-	response, err := op.run(r.Context(), site, request)
+	response, err := op.run(r.Context(), req, request)
 	if err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/caddymcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
 
@@ -80,7 +80,7 @@ func serveImport(app *caddymcp.App, w http.ResponseWriter, r *http.Request) erro
 }
 
 // withConfiguredNode runs use on the store of --config, and reports false if there is no such flag.
-func withConfiguredNode(cmd *cobra.Command, use func(*gateway.Node) error) (bool, error) {
+func withConfiguredNode(cmd *cobra.Command, use func(*site.Node) error) (bool, error) {
 	file, _ := cmd.Flags().GetString("config")
 	if file == "" {
 		return false, nil
@@ -134,7 +134,7 @@ func replaceable(path string) bool {
 }
 
 func export(cmd *cobra.Command, w io.Writer) error {
-	direct, err := withConfiguredNode(cmd, func(node *gateway.Node) error { return admin.ExportStore(context.Background(), node, w) })
+	direct, err := withConfiguredNode(cmd, func(node *site.Node) error { return admin.ExportStore(context.Background(), node, w) })
 	if direct {
 		return err
 	}
@@ -172,7 +172,7 @@ func runImport(cmd *cobra.Command, path string) (err error) {
 }
 
 func importFrom(cmd *cobra.Command, file io.Reader) (result store.Imported, err error) {
-	direct, err := withConfiguredNode(cmd, func(node *gateway.Node) (err error) {
+	direct, err := withConfiguredNode(cmd, func(node *site.Node) (err error) {
 		result, err = admin.ImportStore(context.Background(), node, file)
 		return err
 	})

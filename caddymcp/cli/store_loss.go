@@ -10,7 +10,7 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/caddymcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 )
 
 func init() {
@@ -27,7 +27,7 @@ var _ = addCommand("store accept-loss", func() *cobra.Command {
 	return &cobra.Command{
 		Short: "Starts afresh with a store that has lost data, on all nodes; deletes nothing", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			loss, err := post[gateway.Loss](cmd, "store accept-loss", strings.NewReader("{}"))
+			loss, err := post[site.Loss](cmd, "store accept-loss", strings.NewReader("{}"))
 			if err != nil {
 				return err
 			}
@@ -36,7 +36,7 @@ var _ = addCommand("store accept-loss", func() *cobra.Command {
 	}
 })
 
-func printLoss(w io.Writer, loss gateway.Loss) {
+func printLoss(w io.Writer, loss site.Loss) {
 	const repeat = "go on with what the store now holds. Repeat any pause or revocation that should still hold."
 	switch {
 	case loss.Store:

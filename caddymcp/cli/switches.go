@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 )
 
 var _ = operation[admin.Pausing, admin.Pauses]{
@@ -21,9 +21,9 @@ var _ = operation[admin.Pausing, admin.Pauses]{
 var _ = operation[struct{}, admin.Pauses]{name: "resume", short: "Lifts the operator's pause", run: admin.Resume, print: printPauses}.register()
 
 func printPauses(w io.Writer, pauses admin.Pauses) {
-	states := map[gateway.Pause]string{gateway.Running: "running", gateway.PauseWrites: "read-only", gateway.PauseAll: "paused"}
+	states := map[site.Pause]string{site.Running: "running", site.PauseWrites: "read-only", site.PauseAll: "paused"}
 	fmt.Fprintf(w, "%s is %s.\n", pauses.Site, states[pauses.Operator])
-	if pauses.Owner != gateway.Running {
+	if pauses.Owner != site.Running {
 		fmt.Fprintf(w, "But its owner has set it to %s in the console, and that holds too.\n", states[pauses.Owner])
 	}
 	printWarnings(pauses.Warnings)

@@ -108,7 +108,7 @@ func manyConnections(b *bench, count int) (*rig.Node, []step) {
 	node := b.gateway("store file " + path)
 	token := node.Token(b.site.Editor)
 	node.Stop()
-	ctx, keeper := context.Background(), tokens.Keeper{Site: b.site.URL, Store: store.NewFile(path)}
+	ctx, keeper := context.Background(), tokens.Manager{Site: b.site.URL, Store: store.NewFile(path)}
 	original, err := keeper.Get(ctx, token.ID)
 	must(b.t, err)
 	var copies errgroup.Group

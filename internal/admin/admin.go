@@ -1,7 +1,6 @@
 // Package admin holds the operations on a site, written once for the commands, the admin API and the console.
 //
-// Each takes the site as its caller meets it. With no Caller, that is the operator, who may do anything. With one,
-// it is a person in the console.
+// Each takes a request, whose actor is the operator, who may do anything, or a person in the console.
 package admin
 
 import (
@@ -14,6 +13,7 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
 
@@ -27,32 +27,36 @@ func mistake(format string, args ...any) error {
 }
 
 // IsOperator reports whether the operator is asking.
-func IsOperator(s *gateway.Site) bool { return s.Caller == nil }
+func IsOperator(req *gateway.Request) bool { return req.Actor == gateway.Operator }
 
 // Manages reports whether whoever is asking may see and change the whole site.
-func Manages(s *gateway.Site) bool { return IsOperator(s) || s.Caller.User.Can("manage_options") }
+func Manages(req *gateway.Request) bool {
+	return IsOperator(req) || req.Actor == gateway.Person && req.Caller.User.Can("manage_options")
+}
 
 // Sees reports whether whoever is asking may see what belongs to the WordPress user.
-func Sees(s *gateway.Site, userID int) bool { return Manages(s) || s.Caller.User.ID == userID }
+func Sees(req *gateway.Request, userID int) bool {
+	return Manages(req) || req.Actor == gateway.Person && req.Caller.User.ID == userID
+}
 
 // act does an administrative act, after its record is stored. action is its name, such as "token_create".
-func act(ctx context.Context, s *gateway.Site, action, target string, do func(ctx context.Context, record *audit.Record) error) error {
-	record := newRecord(s, action, target)
-	intent, err := s.Trail.Begin(ctx, record)
+func act(ctx context.Context, req *gateway.Request, action, target string, do func(ctx context.Context, record *audit.Record) error) error {
+	record := newRecord(req, action, target)
+	intent, err := req.Trail.Begin(ctx, record)
 	if err != nil {
 		return err
 	}
-	return perform(ctx, s, intent, record, do)
+	return perform(ctx, req, intent, record, do)
 }
 
 // restrict is act for one that only takes access away, and so goes ahead even if its record must wait for the store.
-func restrict(ctx context.Context, s *gateway.Site, action, target string, do func(ctx context.Context, record *audit.Record) error) error {
-	record := newRecord(s, action, target)
-	intent, err := s.Trail.Begin(ctx, record)
+func restrict(ctx context.Context, req *gateway.Request, action, target string, do func(ctx context.Context, record *audit.Record) error) error {
+	record := newRecord(req, action, target)
+	intent, err := req.Trail.Begin(ctx, record)
 	if err != nil {
 		intent = audit.Intent{}
 	}
-	return perform(store.Urgent(ctx), s, intent, record, do)
+	return perform(store.Urgent(ctx), req, intent, record, do)
 }
 
 // Reach says how far a pause or a revocation has come.
@@ -63,30 +67,30 @@ type Reach struct {
 }
 
 // hold applies on this node what the store has refused with cause.
-func hold(s *gateway.Site, record *audit.Record, more gateway.Hold, cause error) Reach {
-	err := s.Hold(more)
+func hold(req *gateway.Request, record *audit.Record, more site.Hold, cause error) Reach {
+	err := req.Hold(more)
 	record.Detail = "pending: held on one node"
-	s.Config.Log.Warn("a pause or revocation holds on this node alone until the store takes it", zap.String("site", s.URL), zap.Error(cause))
+	req.Endpoint.Log.Warn("a pause or revocation holds on this node alone until the store takes it", zap.String("site", req.URL), zap.Error(cause))
 	warnings := []string{"This holds on this node only, since the store did not take it. It reaches any other nodes as soon as the store does."}
 	if err != nil {
 		warnings = append(warnings, "It could not be saved on this node either, so repeat it if Caddy restarts before then.")
 	}
-	if IsOperator(s) {
+	if IsOperator(req) {
 		warnings = append(warnings, fmt.Sprint("Until then, run this on each node. Cause: ", cause))
 	}
 	return Reach{Pending: true, Warnings: warnings}
 }
 
-func newRecord(s *gateway.Site, action, target string) audit.Record {
-	record := s.NewRecord(audit.EventAdmin)
+func newRecord(req *gateway.Request, action, target string) audit.Record {
+	record := req.NewRecord(audit.EventAdmin)
 	record.Tool, record.Target = action, target
-	if IsOperator(s) {
+	if IsOperator(req) {
 		record.Door = "admin_api"
 	}
 	return record
 }
 
-func perform(ctx context.Context, s *gateway.Site, intent audit.Intent, record audit.Record, do func(context.Context, *audit.Record) error) error {
+func perform(ctx context.Context, req *gateway.Request, intent audit.Intent, record audit.Record, do func(context.Context, *audit.Record) error) error {
 	err := do(context.WithoutCancel(ctx), &record)
 	record.Outcome, record.Duration = audit.OK, time.Since(record.Time)
 	if _, refused := errors.AsType[*Mistake](err); refused {
@@ -94,6 +98,6 @@ func perform(ctx context.Context, s *gateway.Site, intent audit.Intent, record a
 	} else if err != nil {
 		record.Outcome, record.Reason = audit.Error, "failed"
 	}
-	s.Finish(intent, record)
+	req.Finish(intent, record)
 	return err
 }

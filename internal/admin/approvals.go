@@ -42,65 +42,65 @@ type ApprovalFilter struct {
 }
 
 // ListApprovals lists the requests of the last day, newest first.
-func ListApprovals(ctx context.Context, s *gateway.Site, filter ApprovalFilter) ([]Approval, error) {
+func ListApprovals(ctx context.Context, req *gateway.Request, filter ApprovalFilter) ([]Approval, error) {
 	if filter.ID != "" {
-		one, err := ReviewApproval(ctx, s, filter.ID)
+		one, err := ReviewApproval(ctx, req, filter.ID)
 		return []Approval{one}, err
 	}
 	pick := approvals.Filter{Waiting: !filter.All}
-	if !Manages(s) {
-		pick.UserID = s.Caller.User.ID
+	if !Manages(req) {
+		pick.UserID = req.Caller.User.ID
 	}
-	requests, err := s.Approvals().List(ctx, pick)
+	requests, err := req.Approvals().List(ctx, pick)
 	if err != nil {
 		return nil, err
 	}
-	return visibleApprovals(ctx, s, requests...)
+	return visibleApprovals(ctx, req, requests...)
 }
 
 // visibleApprovals also leaves out the requests of connections that have ended, since no call can spend them.
-func visibleApprovals(ctx context.Context, s *gateway.Site, requests ...approvals.Request) ([]Approval, error) {
+func visibleApprovals(ctx context.Context, req *gateway.Request, requests ...approvals.Request) ([]Approval, error) {
 	callers := make([]string, len(requests))
 	for i := range requests {
 		callers[i] = requests[i].Caller
 	}
 	slices.Sort(callers)
-	live, err := s.Connections.Live(ctx, slices.Compact(callers))
+	live, err := req.Connections.Live(ctx, slices.Compact(callers))
 	if err != nil {
 		return nil, err
 	}
 	list := []Approval{}
 	for _, request := range requests {
-		if Sees(s, request.UserID) && (live[request.Caller] || request.Door == tokens.DoorAppPassword) {
-			list = append(list, viewApproval(s, request))
+		if Sees(req, request.UserID) && (live[request.Caller] || request.Door == tokens.DoorAppPassword) {
+			list = append(list, viewApproval(req, request))
 		}
 	}
 	return list, nil
 }
 
-func viewApproval(s *gateway.Site, request approvals.Request) Approval {
+func viewApproval(req *gateway.Request, request approvals.Request) Approval {
 	request.Digest = nil // It would let a password among the arguments be guessed.
-	return Approval{Request: request, Site: s.URL, URL: s.ApprovalURL(request.ID)}
+	return Approval{Request: request, Site: req.URL, URL: req.ApprovalURL(request.ID)}
 }
 
-func findApproval(ctx context.Context, s *gateway.Site, id string) (Approval, approvals.Details, error) {
+func findApproval(ctx context.Context, req *gateway.Request, id string) (Approval, approvals.Details, error) {
 	var found []Approval
-	request, details, err := s.Approvals().Find(ctx, normalID(id))
+	request, details, err := req.Approvals().Find(ctx, normalID(id))
 	if err == nil {
-		found, err = visibleApprovals(ctx, s, request)
+		found, err = visibleApprovals(ctx, req, request)
 	}
 	if len(found) > 0 {
 		return found[0], details, nil
 	}
 	if err == nil || errors.Is(err, approvals.ErrNotFound) {
-		err = mistake("%s has no request %.30q that you may see; a request expires after 24 hours, and ends with its connection", s.URL, id)
+		err = mistake("%s has no request %.30q that you may see; a request expires after 24 hours, and ends with its connection", req.URL, id)
 	}
 	return Approval{}, approvals.Details{}, err
 }
 
 // ReviewApproval shows one request. For one that is waiting, it looks at the target again.
-func ReviewApproval(ctx context.Context, s *gateway.Site, id string) (Approval, error) {
-	approval, details, err := findApproval(ctx, s, id)
+func ReviewApproval(ctx context.Context, req *gateway.Request, id string) (Approval, error) {
+	approval, details, err := findApproval(ctx, req, id)
 	if err != nil {
 		return Approval{}, err
 	}
@@ -113,7 +113,7 @@ func ReviewApproval(ctx context.Context, s *gateway.Site, id string) (Approval, 
 		review.Unchecked = "the call is too large to keep whole"
 		return approval, nil
 	}
-	now, err := s.Replan(ctx, &approval.Request, details.Call)
+	now, err := req.Replan(ctx, &approval.Request, details.Call)
 	switch _, overtaken := errors.AsType[gateway.OvertakenError](err); {
 	case overtaken:
 		review.Changed, review.Overtaken = true, err.Error()
@@ -133,27 +133,27 @@ type Decision struct {
 }
 
 // MayApprove reports whether whoever is asking may approve the requests that they see.
-func MayApprove(s *gateway.Site) bool {
-	return IsOperator(s) || s.Config.Approval.Approves(s.Caller.User)
+func MayApprove(req *gateway.Request) bool {
+	return IsOperator(req) || req.Endpoint.Approval.Approves(req.Caller.User)
 }
 
 // Approve lets the call run once, on the target as it was seen.
-func Approve(ctx context.Context, s *gateway.Site, decision Decision) (Approval, error) {
-	approval, err := ReviewApproval(ctx, s, decision.ID)
+func Approve(ctx context.Context, req *gateway.Request, decision Decision) (Approval, error) {
+	approval, err := ReviewApproval(ctx, req, decision.ID)
 	if err != nil {
 		return Approval{}, err
 	}
-	return decide(ctx, s, "approval_approve", approval.Request, func(request *approvals.Request) error {
+	return decide(ctx, req, "approval_approve", approval.Request, func(request *approvals.Request) error {
 		seen := cmp.Or(decision.Seen, request.Version)
 		switch {
-		case !MayApprove(s) || request.AdminsOnly && !Manages(s):
+		case !MayApprove(req) || request.AdminsOnly && !Manages(req):
 			return mistake("on this site only a user with manage_options can approve")
 		case approval.Review.Overtaken != "":
 			return mistake("the target has changed, and the call no longer fits it; deny it, and let the agent ask again")
 		case approval.Review.Unchecked != "" || seen == approval.Review.Seen:
 			request.State, request.Version = approvals.Approved, seen
 			return nil
-		case IsOperator(s):
+		case IsOperator(req):
 			return mistake("the target has changed since the call was made; `caddy wpmcp approval list %s` shows what the call would do now, and how to approve that", request.ID)
 		}
 		return mistake("the target changed while you were looking; read the request again, and then decide")
@@ -161,31 +161,31 @@ func Approve(ctx context.Context, s *gateway.Site, decision Decision) (Approval,
 }
 
 // Deny refuses a call that is waiting, or takes back an approval that has not been used.
-func Deny(ctx context.Context, s *gateway.Site, decision Decision) (Approval, error) {
-	approval, _, err := findApproval(ctx, s, decision.ID)
+func Deny(ctx context.Context, req *gateway.Request, decision Decision) (Approval, error) {
+	approval, _, err := findApproval(ctx, req, decision.ID)
 	if err != nil {
 		return Approval{}, err
 	}
-	return decide(ctx, s, "approval_deny", approval.Request, func(request *approvals.Request) error {
+	return decide(ctx, req, "approval_deny", approval.Request, func(request *approvals.Request) error {
 		request.State = approvals.Denied
 		return nil
 	})
 }
 
-func decide(ctx context.Context, s *gateway.Site, action string, request approvals.Request, judge func(*approvals.Request) error) (Approval, error) {
-	err := act(ctx, s, action, "approval:"+request.ID, func(ctx context.Context, record *audit.Record) (err error) {
+func decide(ctx context.Context, req *gateway.Request, action string, request approvals.Request, judge func(*approvals.Request) error) (Approval, error) {
+	err := act(ctx, req, action, "approval:"+request.ID, func(ctx context.Context, record *audit.Record) (err error) {
 		record.Tiers, record.Detail = request.Tiers.Names(), request.Tool
 		if err := judge(&request); err != nil {
 			return err
 		}
-		if request.DecidedBy = ""; !IsOperator(s) {
-			request.DecidedBy = s.Caller.User.Login
+		if request.DecidedBy = ""; !IsOperator(req) {
+			request.DecidedBy = req.Caller.User.Login
 		}
-		request, err = s.Approvals().Decide(ctx, request)
+		request, err = req.Approvals().Decide(ctx, request)
 		if _, closed := errors.AsType[approvals.ClosedError](err); closed || errors.Is(err, approvals.ErrNotFound) {
 			return mistake("%v, so nothing was changed", err)
 		}
 		return err
 	})
-	return viewApproval(s, request), err
+	return viewApproval(req, request), err
 }

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gatewaytest"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/sources"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wptest"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -26,7 +26,7 @@ func (w waiting) repeat() gatewaytest.Reply {
 }
 
 func ask(g *gw) waiting {
-	g.Configure(func(c *gateway.Config) { c.Approval.Tiers = policy.Publish })
+	g.Configure(func(c *site.Endpoint) { c.Approval.Tiers = policy.Publish })
 	w := waiting{agent: g.Token(g.WP.Editor, "write", "publish"), post: g.WP.AddPost(wptest.Post{Title: "News", Content: "one two"})}
 	w.decision.ID = w.repeat().Fails("approval_required").Str("approval_id")
 	return w
@@ -37,7 +37,7 @@ func TestWhoMayApprove(t *testing.T) {
 		w := ask(g)
 		refused(t)(admin.Approve(t.Context(), g.Person(g.WP.Author), w.decision))
 		refused(t)(admin.Deny(t.Context(), g.Person(g.WP.Author), w.decision))
-		g.Configure(func(c *gateway.Config) { c.Approval.AdminsOnly = true })
+		g.Configure(func(c *site.Endpoint) { c.Approval.AdminsOnly = true })
 		refused(t)(admin.Approve(t.Context(), g.Person(g.WP.Editor), w.decision))
 		w.repeat().Fails("approval_required")
 
@@ -101,7 +101,7 @@ func TestARequestEndsWithItsConnection(t *testing.T) {
 
 func TestExplainAgreesWithTheCallAndChangesNothing(t *testing.T) {
 	run(t, func(t *testing.T, g *gw) {
-		g.Configure(func(c *gateway.Config) { c.Approval.Tools = policy.Patterns{"trash_post"} })
+		g.Configure(func(c *site.Endpoint) { c.Approval.Tools = policy.Patterns{"trash_post"} })
 		agent, id := g.Token(g.WP.Editor, "write"), g.WP.AddPost(wptest.Post{Status: "draft", Title: "Old"})
 		for _, c := range []struct{ tool, field, value, ip, reason string }{
 			{"update_post", "status", "publish", gatewaytest.Office, "tier_not_granted"},
@@ -126,7 +126,7 @@ func TestExplainRunsNoPluginsTool(t *testing.T) {
 	run(t, func(t *testing.T, g *gw) {
 		const route = "/acme/v1/report"
 		g.WP.Route("GET", route)
-		g.Configure(func(c *gateway.Config) {
+		g.Configure(func(c *site.Endpoint) {
 			c.Plugins.Sources.Routes = []sources.Route{{Name: "acme_report", Tiers: policy.Read, Method: "GET", Path: route}}
 		})
 		explained, err := admin.Explain(t.Context(), g.Operator(), admin.Question{Tool: "acme_report", Connection: g.Token(g.WP.Editor).Connection})

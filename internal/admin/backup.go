@@ -9,12 +9,13 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
 // ExportStore writes the state of all sites to w. It needs no secret, and works on a store that refuses writes.
-func ExportStore(ctx context.Context, node *gateway.Node, w io.Writer) error {
+func ExportStore(ctx context.Context, node *site.Node, w io.Writer) error {
 	start := time.Now()
 	// A nightly export would otherwise replace the backup that is now needed.
 	if err := node.CheckIdentity(ctx); err != nil {
@@ -30,7 +31,7 @@ func ExportStore(ctx context.Context, node *gateway.Node, w io.Writer) error {
 }
 
 // ImportStore adds an export to the node's store, which is then no longer taken for lost.
-func ImportStore(ctx context.Context, node *gateway.Node, r io.Reader) (store.Imported, error) {
+func ImportStore(ctx context.Context, node *site.Node, r io.Reader) (store.Imported, error) {
 	start := time.Now()
 	if err := node.LoadKeys(ctx); err != nil {
 		return store.Imported{}, err
@@ -45,9 +46,9 @@ func ImportStore(ctx context.Context, node *gateway.Node, r io.Reader) (store.Im
 	case err == nil:
 		err = node.Keys.Sync(ctx)
 	}
-	for _, site := range result.Sites {
+	for _, where := range result.Sites {
 		if err == nil && result.Kept > 0 {
-			err = tokens.MendRosters(ctx, node.Store, site)
+			err = tokens.MendRosters(ctx, node.Store, where)
 		}
 	}
 	if err == nil {
@@ -59,7 +60,7 @@ func ImportStore(ctx context.Context, node *gateway.Node, r io.Reader) (store.Im
 }
 
 // AcceptLoss makes every node go on with a store that has lost data.
-func AcceptLoss(ctx context.Context, node *gateway.Node) (gateway.Loss, error) {
+func AcceptLoss(ctx context.Context, node *site.Node) (site.Loss, error) {
 	start := time.Now()
 	loss, err := node.AcceptLoss(ctx)
 	sites := loss.Sites
@@ -72,7 +73,7 @@ func AcceptLoss(ctx context.Context, node *gateway.Node) (gateway.Loss, error) {
 }
 
 // recordForEach puts an act on the whole store on each site's trail, since a record belongs to one site.
-func recordForEach(node *gateway.Node, sites []string, action string, start time.Time, err error) {
+func recordForEach(node *site.Node, sites []string, action string, start time.Time, err error) {
 	record := audit.Record{
 		Time: start, RequestID: gateway.NewRequestID(), Event: audit.EventAdmin, Door: "admin_api",
 		Tool: action, Target: "store", Outcome: audit.OK, Duration: time.Since(start),

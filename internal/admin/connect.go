@@ -48,16 +48,16 @@ const (
 var tokenShape = regexp.MustCompile(`^wpmcp_[\w-]+$`)
 
 // Connect gives a client's configuration for the site.
-func Connect(_ context.Context, s *gateway.Site, request Connecting) (Setup, error) {
+func Connect(_ context.Context, req *gateway.Request, request Connecting) (Setup, error) {
 	token := strings.TrimSpace(request.Token)
 	if token != "" && !tokenShape.MatchString(token) {
 		return Setup{}, mistake("that is not a token: one starts with wpmcp_, and `caddy wpmcp token create` makes it")
 	}
-	door, err := chooseDoor(s, strings.ToLower(strings.TrimSpace(request.Door)), token)
+	door, err := chooseDoor(req, strings.ToLower(strings.TrimSpace(request.Door)), token)
 	if err != nil {
 		return Setup{}, err
 	}
-	target := target{name: serverName(s.URL), endpoint: literalEndpoint(s), oauth: door == tokens.DoorOAuth, token: token}
+	target := target{name: serverName(req.URL), endpoint: literalEndpoint(req), oauth: door == tokens.DoorOAuth, token: token}
 	setup := Setup{Door: door, Name: target.name, Endpoint: target.endpoint, Prompt: target.prompt()}
 	if strings.TrimSpace(request.Client) == "" {
 		return setup, nil
@@ -74,8 +74,8 @@ func Connect(_ context.Context, s *gateway.Site, request Connecting) (Setup, err
 	return setup, nil
 }
 
-func chooseDoor(s *gateway.Site, door, token string) (string, error) {
-	doors := &s.Config.Doors
+func chooseDoor(req *gateway.Request, door, token string) (string, error) {
+	doors := &req.Endpoint.Doors
 	if door == "" {
 		if door = tokens.DoorToken; token == "" && doors.OAuth {
 			door = tokens.DoorOAuth
@@ -87,7 +87,7 @@ func chooseDoor(s *gateway.Site, door, token string) (string, error) {
 	case door == tokens.DoorOAuth && token != "":
 		return "", mistake("OAuth needs no token: leave out one or the other")
 	case door == tokens.DoorOAuth && !doors.OAuth, door == tokens.DoorToken && !doors.Token:
-		return "", mistake("the %s door of %s is closed: add %[1]s to its `auth` option", door, s.URL)
+		return "", mistake("the %s door of %s is closed: add %[1]s to its `auth` option", door, req.URL)
 	}
 	return door, nil
 }
@@ -122,8 +122,8 @@ func serverName(siteURL string) string {
 }
 
 // literalEndpoint spells the endpoint so that no client takes a part of it for a variable.
-func literalEndpoint(s *gateway.Site) string {
-	return s.Origin() + strings.ReplaceAll((&url.URL{Path: s.EndpointPath()}).EscapedPath(), "$", "%24")
+func literalEndpoint(req *gateway.Request) string {
+	return req.Origin() + strings.ReplaceAll((&url.URL{Path: req.EndpointPath()}).EscapedPath(), "$", "%24")
 }
 
 func (t target) prompt() string {

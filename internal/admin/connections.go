@@ -10,6 +10,7 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
@@ -35,9 +36,9 @@ type Connection struct {
 	LastUsed  time.Time       `json:"last_used,omitzero"`
 }
 
-func view(s *gateway.Site, c *tokens.Connection) Connection {
+func view(req *gateway.Request, c *tokens.Connection) Connection {
 	return Connection{
-		ID: c.ID, Site: s.URL, Name: c.Name, User: c.User, UserID: c.UserID, Door: c.Door, ClientID: c.ClientID, Subject: c.Subject,
+		ID: c.ID, Site: req.URL, Name: c.Name, User: c.User, UserID: c.UserID, Door: c.Door, ClientID: c.ClientID, Subject: c.Subject,
 		State: c.State(time.Now()), Tiers: c.Tiers, Tools: c.Tools, IPs: c.IPs, RateLimit: c.RateLimit,
 		Created: c.Created.Truncate(time.Second), Expires: c.Expires.Truncate(time.Second), LastUsed: c.LastUsed,
 	}
@@ -49,39 +50,39 @@ type Filter struct {
 }
 
 // ListConnections lists the connections that are not revoked, oldest first. Sign-ins to the console are not among them.
-func ListConnections(ctx context.Context, s *gateway.Site, filter Filter) ([]Connection, error) {
-	all, err := visible(ctx, s, filter.User)
+func ListConnections(ctx context.Context, req *gateway.Request, filter Filter) ([]Connection, error) {
+	all, err := visible(ctx, req, filter.User)
 	views := []Connection{}
 	for i := range all {
 		if all[i].Door != tokens.DoorConsole {
-			views = append(views, view(s, &all[i]))
+			views = append(views, view(req, &all[i]))
 		}
 	}
 	return views, err
 }
 
-func visible(ctx context.Context, s *gateway.Site, user string) ([]tokens.Connection, error) {
-	all, err := s.Connections.List(ctx)
+func visible(ctx context.Context, req *gateway.Request, user string) ([]tokens.Connection, error) {
+	all, err := req.Connections.List(ctx)
 	user = strings.TrimSpace(user)
 	return slices.DeleteFunc(all, func(c tokens.Connection) bool {
-		return !Sees(s, c.UserID) || user != "" && !strings.EqualFold(c.User, user)
+		return !Sees(req, c.UserID) || user != "" && !strings.EqualFold(c.User, user)
 	}), err
 }
 
 func normalID(id string) string { return strings.ToLower(strings.TrimSpace(id)) }
 
 // find returns a connection that whoever is asking may see.
-func find(ctx context.Context, s *gateway.Site, id string) (tokens.Connection, error) {
-	c, err := s.Connections.Get(ctx, normalID(id))
-	if errors.Is(err, tokens.ErrNoConnection) || err == nil && !Sees(s, c.UserID) {
-		return tokens.Connection{}, noConnection(s, id)
+func find(ctx context.Context, req *gateway.Request, id string) (tokens.Connection, error) {
+	c, err := req.Connections.Get(ctx, normalID(id))
+	if errors.Is(err, tokens.ErrNoConnection) || err == nil && !Sees(req, c.UserID) {
+		return tokens.Connection{}, noConnection(req, id)
 	}
 	return c, err
 }
 
 // noConnection cuts the id, in case a whole token was given for it.
-func noConnection(s *gateway.Site, id string) error {
-	return mistake("%s has no connection %.22q; `caddy wpmcp connection list` shows the ids", s.URL, id)
+func noConnection(req *gateway.Request, id string) error {
+	return mistake("%s has no connection %.22q; `caddy wpmcp connection list` shows the ids", req.URL, id)
 }
 
 // Revocation picks connections, in exactly one of three ways.
@@ -101,31 +102,31 @@ type Revoked struct {
 const tidyFor = 20 * time.Second
 
 // Revoke ends connections on every node from the next request, and deletes their application passwords.
-func Revoke(ctx context.Context, s *gateway.Site, request Revocation) (Revoked, error) {
+func Revoke(ctx context.Context, req *gateway.Request, request Revocation) (Revoked, error) {
 	selector := tokens.Selector{ID: normalID(request.ID), User: strings.TrimSpace(request.User)}
 	if request.ID == "" {
 		selector.Before = time.Now().UTC()
 	}
-	ids, target, failed := request.pick(ctx, s)
+	ids, target, failed := request.pick(ctx, req)
 	// Only the operator may revoke what cannot be looked up.
-	if failed != nil && (!errors.Is(failed, store.ErrUnavailable) || !IsOperator(s)) {
+	if failed != nil && (!errors.Is(failed, store.ErrUnavailable) || !IsOperator(req)) {
 		return Revoked{}, failed
 	}
 	result := Revoked{IDs: ids}
-	err := restrict(ctx, s, "connection_revoke", target, func(ctx context.Context, record *audit.Record) error {
+	err := restrict(ctx, req, "connection_revoke", target, func(ctx context.Context, record *audit.Record) error {
 		record.Detail = fmt.Sprint(len(ids), " revoked")
 		if failed == nil {
-			failed = s.Connections.Revoke(ctx, ids...)
+			failed = req.Connections.Revoke(ctx, ids...)
 		}
-		if failed != nil && (request.ID != "" || Manages(s)) {
-			result.Reach = hold(s, record, gateway.Hold{Revoked: []tokens.Selector{selector}}, failed)
+		if failed != nil && (request.ID != "" || Manages(req)) {
+			result.Reach = hold(req, record, site.Hold{Revoked: []tokens.Selector{selector}}, failed)
 			return nil
 		} else if failed != nil {
 			return failed
 		}
 		began := time.Now()
 		for i, id := range ids {
-			err := s.Connections.Tidy(ctx, id)
+			err := req.Connections.DeletePasswords(ctx, id)
 			if err == nil && i+1 < len(ids) && time.Since(began) > tidyFor {
 				err = errors.New("there are too many to wait for")
 			}
@@ -139,7 +140,7 @@ func Revoke(ctx context.Context, s *gateway.Site, request Revocation) (Revoked, 
 	return result, err
 }
 
-func (r Revocation) pick(ctx context.Context, s *gateway.Site) (ids []string, target string, err error) {
+func (r Revocation) pick(ctx context.Context, req *gateway.Request) (ids []string, target string, err error) {
 	byID, byUser := r.ID != "", strings.TrimSpace(r.User) != ""
 	if ways := slices.DeleteFunc([]bool{byID, byUser, r.All}, func(way bool) bool { return !way }); len(ways) != 1 {
 		return nil, "", mistake("say what to revoke in one way: an id, --user LOGIN or --all")
@@ -147,15 +148,15 @@ func (r Revocation) pick(ctx context.Context, s *gateway.Site) (ids []string, ta
 	if byID {
 		id := normalID(r.ID)
 		if !tokens.IsID(id) {
-			return nil, "", noConnection(s, r.ID)
+			return nil, "", noConnection(req, r.ID)
 		}
-		_, err := find(ctx, s, id)
+		_, err := find(ctx, req, id)
 		return []string{id}, "connection:" + id, err
 	}
-	all, err := visible(ctx, s, r.User)
+	all, err := visible(ctx, req, r.User)
 	if err == nil {
 		// A store that is lost lists too few.
-		if _, lost := s.Switches(ctx); errors.Is(lost, store.ErrLost) {
+		if _, lost := req.Switches(ctx); errors.Is(lost, store.ErrLost) {
 			err = lost
 		}
 	}
@@ -166,7 +167,7 @@ func (r Revocation) pick(ctx context.Context, s *gateway.Site) (ids []string, ta
 		return ids, "site", err
 	}
 	if len(all) == 0 {
-		return nil, "", mistake("%s has no connection of the login name %q; `caddy wpmcp connection list` shows the users", s.URL, r.User)
+		return nil, "", mistake("%s has no connection of the login name %q; `caddy wpmcp connection list` shows the users", req.URL, r.User)
 	}
 	return ids, fmt.Sprint("user:", all[0].UserID), nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
@@ -38,7 +39,7 @@ func TestARefusedTokenLeavesNoPassword(t *testing.T) {
 
 func TestAPersonMakesTokensOnlyForThemselvesAndWithinTheSite(t *testing.T) {
 	run(t, func(t *testing.T, g *gw) {
-		g.Configure(func(c *gateway.Config) { c.Allow = policy.Read })
+		g.Configure(func(c *site.Endpoint) { c.Allow = policy.Read })
 		person := g.Person(g.WP.Author)
 		refused(t)(admin.CreateToken(t.Context(), person, admin.NewConnection{Name: "Agent", Tiers: []string{"write"}}))
 		token, err := admin.CreateToken(t.Context(), person, admin.NewConnection{Name: "Agent", User: "alice", Password: g.WP.Admin.AppPassword})
@@ -75,11 +76,11 @@ func TestRevokingWorksWhileWordPressIsDown(t *testing.T) {
 		equal(t, "warnings", len(revoked.Warnings), 1)
 		agent.Ping().Refused(401, "revoked")
 		time.Sleep(time.Minute)
-		equal(t, "tidying fails", admin.TidyDue(t.Context(), g.Node) != nil, true)
+		equal(t, "tidying fails", admin.DeleteDuePasswords(t.Context(), g.Node, g.Locate) != nil, true)
 
 		g.WP.SetDown(false)
 		time.Sleep(time.Minute)
-		g.Must(nil, admin.TidyDue(t.Context(), g.Node))
+		g.Must(nil, admin.DeleteDuePasswords(t.Context(), g.Node, g.Locate))
 		equal(t, "the passwords", g.WP.Passwords(g.WP.Editor), ownPassword)
 	})
 }
@@ -91,7 +92,7 @@ func TestAnExpiredTokensPasswordIsDeleted(t *testing.T) {
 			time.Sleep(2 * tokens.SweepEvery)
 			g.Must(nil, admin.FindLapsed(t.Context(), g.Node))
 			time.Sleep(time.Minute)
-			g.Must(nil, admin.TidyDue(t.Context(), g.Node))
+			g.Must(nil, admin.DeleteDuePasswords(t.Context(), g.Node, g.Locate))
 			equal(t, "passwords", len(g.WP.Passwords(g.WP.Editor)), passwords)
 		}
 	})
@@ -116,8 +117,8 @@ func TestAPersonSeesOnlyWhatIsTheirs(t *testing.T) {
 		editors, authors := g.Token(g.WP.Editor), g.Token(g.WP.Author)
 		editors.Call("list_posts", nil).OK()
 		author, owner := g.Person(g.WP.Author), g.Person(g.WP.Admin)
-		for site, want := range map[*gateway.Site]int{author: 1, owner: 2, g.Operator(): 2} {
-			listed, err := admin.ListConnections(t.Context(), site, admin.Filter{})
+		for req, want := range map[*gateway.Request]int{author: 1, owner: 2, g.Operator(): 2} {
+			listed, err := admin.ListConnections(t.Context(), req, admin.Filter{})
 			g.Must(nil, err)
 			equal(t, "connections", len(listed), want)
 		}

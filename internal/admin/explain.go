@@ -58,22 +58,22 @@ type Step struct {
 }
 
 // Explain plans and authorizes a call without making it.
-func Explain(ctx context.Context, s *gateway.Site, q Question) (Explanation, error) {
+func Explain(ctx context.Context, req *gateway.Request, q Question) (Explanation, error) {
 	var arguments jsontext.Value
 	if text := strings.TrimSpace(q.Arguments); text != "" {
 		if arguments = jsontext.Value(text); !arguments.IsValid() {
 			return Explanation{}, mistake(`the arguments are not valid JSON: write them like '{"id": 7}'`)
 		}
 	}
-	s.Address = policy.Address{}
+	req.Address = policy.Address{}
 	if text := strings.TrimSpace(q.IP); text != "" {
 		ip, err := netip.ParseAddr(text)
 		if err != nil {
 			return Explanation{}, mistake("%q is not an address: write it like 203.0.113.7", q.IP)
 		}
-		s.Address.IP = ip.Unmap()
+		req.Address.IP = ip.Unmap()
 	}
-	err := q.enter(ctx, s)
+	err := q.enter(ctx, req)
 	if denial, ok := errors.AsType[*tokens.Denial](err); ok {
 		return Explanation{Reason: denial.Reason, Message: denial.Message}, nil
 	} else if refusal, ok := errors.AsType[*mcp.Error](err); ok {
@@ -81,7 +81,7 @@ func Explain(ctx context.Context, s *gateway.Site, q Question) (Explanation, err
 	} else if err != nil {
 		return Explanation{}, err
 	}
-	run, access := s.DryRun(ctx, strings.TrimSpace(q.Tool), arguments), s.Access(s.Caller)
+	run, access := req.DryRun(ctx, strings.TrimSpace(q.Tool), arguments), req.Access(req.Caller)
 	e := Explanation{
 		Allowed: run.Refusal == nil, Message: "Every check of the gateway passes.",
 		Needs: run.Tiers, Holds: access.Held(), Trusted: access.Trusted, Notes: run.Notes, Because: run.Plan.Needs,
@@ -97,27 +97,27 @@ func Explain(ctx context.Context, s *gateway.Site, q Question) (Explanation, err
 }
 
 // enter makes the question's caller the site's.
-func (q *Question) enter(ctx context.Context, s *gateway.Site) error {
+func (q *Question) enter(ctx context.Context, req *gateway.Request) error {
 	if q.Connection != "" {
-		c, err := find(ctx, s, q.Connection)
+		c, err := find(ctx, req, q.Connection)
 		if err != nil {
 			return err
 		}
-		return s.Resume(ctx, &tokens.Caller{Door: c.Door, ID: c.ID, Connection: &c, Tiers: c.Tiers})
+		return req.Resume(ctx, &tokens.Caller{Door: c.Door, ID: c.ID, Connection: &c, Tiers: c.Tiers})
 	}
 	tiers, err := policy.ParseTiers(q.Tiers...)
 	if err != nil {
 		return mistake("%v", err)
 	}
-	if _, err := s.Switches(ctx); err != nil {
+	if _, err := req.Switches(ctx); err != nil {
 		return err
 	}
 	user := &wordpress.User{Login: q.User, Roles: policy.Words(q.Roles...), Capabilities: wordpress.Capabilities{}}
-	for _, tool := range s.Catalogue(ctx).All() {
+	for _, tool := range req.Catalogue(ctx).All() {
 		for _, capability := range tool.Capabilities {
 			user.Capabilities[capability] = true
 		}
 	}
-	s.Caller = &tokens.Caller{Door: cmp.Or(q.Door, tokens.DoorToken), Client: q.Client, Tiers: cmp.Or(tiers, policy.All), User: user}
+	req.SetCaller(&tokens.Caller{Door: cmp.Or(q.Door, tokens.DoorToken), Client: q.Client, Tiers: cmp.Or(tiers, policy.All), User: user})
 	return nil
 }

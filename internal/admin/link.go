@@ -28,11 +28,11 @@ type Linked struct {
 }
 
 // Link joins a subject of the site's identity provider to a WordPress user, in place of any link that it had.
-func Link(ctx context.Context, s *gateway.Site, request NewLink) (Linked, error) {
-	provider, subject := s.Config.Doors.JWT, strings.TrimSpace(request.Subject)
+func Link(ctx context.Context, req *gateway.Request, request NewLink) (Linked, error) {
+	provider, subject := req.Endpoint.Doors.JWT, strings.TrimSpace(request.Subject)
 	switch {
 	case provider == nil:
-		return Linked{}, mistake("%s has no identity provider: add a `jwt` block to its wordpress_mcp directive", s.URL)
+		return Linked{}, mistake("%s has no identity provider: add a `jwt` block to its wordpress_mcp directive", req.URL)
 	case subject == "" || len(subject) > maxSubject || strings.ContainsFunc(subject, unicode.IsControl):
 		return Linked{}, mistake("the link needs a subject of 1 to %d printable characters: the sub of the person's JWTs", maxSubject)
 	}
@@ -43,14 +43,14 @@ func Link(ctx context.Context, s *gateway.Site, request NewLink) (Linked, error)
 		return Linked{}, err
 	}
 	c.Subject, c.Grant.Issuer = subject, provider.Issuer
-	if err := request.mint(ctx, s, "link", &c); err != nil {
+	if err := request.mint(ctx, req, "link", &c); err != nil {
 		return Linked{}, err
 	}
-	replaced, err := s.Connections.Link(context.WithoutCancel(ctx), &c)
+	replaced, err := req.Connections.Link(context.WithoutCancel(ctx), &c)
 	if err != nil {
 		return Linked{}, err
 	}
-	linked := Linked{Connection: view(s, &c), Issuer: provider.Issuer, Warnings: warnings(ctx, s, &c)}
+	linked := Linked{Connection: view(req, &c), Issuer: provider.Issuer, Warnings: warnings(ctx, req, &c)}
 	if replaced != "" {
 		linked.Warnings = append(linked.Warnings, "The subject was linked before. That connection, "+replaced+", is revoked.")
 	}

@@ -19,25 +19,25 @@ type RecordQuery struct {
 }
 
 // OwnRecords says which records are the signed-in person's. A record holds a login name, which a deleted user may have had.
-func OwnRecords(s *gateway.Site) (login string, since time.Time) {
-	since, _ = time.Parse(time.RFC3339, s.Caller.User.Registered) // An imported user may have no date.
-	return s.Caller.User.Login, since
+func OwnRecords(req *gateway.Request) (login string, since time.Time) {
+	since, _ = time.Parse(time.RFC3339, req.Caller.User.Registered) // An imported user may have no date.
+	return req.Caller.User.Login, since
 }
 
 // ListRecords shows a person who does not manage the site only their own records.
 // Of the site it uses no more than the node, the URL and the caller.
-func ListRecords(ctx context.Context, s *gateway.Site, request RecordQuery) (audit.Page, error) {
-	if !Manages(s) {
+func ListRecords(ctx context.Context, req *gateway.Request, request RecordQuery) (audit.Page, error) {
+	if !Manages(req) {
 		var since time.Time
-		if request.User, since = OwnRecords(s); since.After(request.Since) {
+		if request.User, since = OwnRecords(req); since.After(request.Since) {
 			request.Since = since
 		}
 	}
-	find := s.Trail.List
+	find := req.Trail.List
 	if request.Follow {
-		find = s.Trail.Follow
+		find = req.Trail.Follow
 	}
-	page, err := find(ctx, audit.Query{Site: s.URL, Filter: request.Filter, Cursor: request.Cursor, Limit: request.Limit})
+	page, err := find(ctx, audit.Query{Site: req.URL, Filter: request.Filter, Cursor: request.Cursor, Limit: request.Limit})
 	if bad, ok := errors.AsType[audit.InputError](err); ok {
 		return page, mistake("%s", bad)
 	}
@@ -45,9 +45,9 @@ func ListRecords(ctx context.Context, s *gateway.Site, request RecordQuery) (aud
 }
 
 // VerifyRecords looks for records that were edited, removed or reordered.
-func VerifyRecords(ctx context.Context, s *gateway.Site, _ struct{}) (audit.Report, error) {
-	if !Manages(s) {
+func VerifyRecords(ctx context.Context, req *gateway.Request, _ struct{}) (audit.Report, error) {
+	if !Manages(req) {
 		return audit.Report{}, mistake("only a user with manage_options can verify the trail")
 	}
-	return s.Trail.Verify(ctx, s.URL)
+	return req.Trail.Verify(ctx, req.URL)
 }

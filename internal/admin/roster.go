@@ -15,22 +15,22 @@ type ConnectionPage struct {
 }
 
 // PageConnections reads no connection but those that it returns, so it stays quick on a site with thousands.
-func PageConnections(ctx context.Context, s *gateway.Site, filter Filter, from string) (page ConnectionPage, err error) {
+func PageConnections(ctx context.Context, req *gateway.Request, filter Filter, from string) (page ConnectionPage, err error) {
 	const size = 50
 	user := strings.TrimSpace(filter.User)
-	if !Manages(s) {
-		user = s.Caller.User.Login
+	if !Manages(req) {
+		user = req.Caller.User.Login
 	}
 	var found []tokens.Connection
 	if user == "" {
-		found, page.Next, err = s.Connections.ByUser(ctx, from, size)
+		found, page.Next, err = req.Connections.ByUser(ctx, from, size)
 	} else {
-		found, err = s.Connections.OfUser(ctx, user)
+		found, err = req.Connections.OfUser(ctx, user)
 	}
 	for i := range found {
 		// A login name may have belonged to a user who was deleted.
-		if Sees(s, found[i].UserID) {
-			page.Connections = append(page.Connections, view(s, &found[i]))
+		if Sees(req, found[i].UserID) {
+			page.Connections = append(page.Connections, view(req, &found[i]))
 		}
 	}
 	return page, err

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/approvals"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 )
 
 // Survey sums up what all sites hold in the store.
@@ -20,19 +20,19 @@ type Survey struct {
 }
 
 // SurveySites reads each site's sums and waiting approvals, and no other value.
-func SurveySites(ctx context.Context, node *gateway.Node) (Survey, error) {
+func SurveySites(ctx context.Context, node *site.Node) (Survey, error) {
 	var survey Survey
 	sites, err := node.Store.Sites(ctx)
-	for _, site := range sites {
-		usage, err := node.Store.Usage(ctx, site)
+	for _, where := range sites {
+		usage, err := node.Store.Usage(ctx, where)
 		if err != nil {
 			return Survey{}, err
 		}
 		survey.StoredBytes += usage.Total
 		if fullness := usage.Fullness(node.Store.Budget().Bytes); fullness > survey.Fullness {
-			survey.Fullness, survey.FullestSite = fullness, site
+			survey.Fullness, survey.FullestSite = fullness, where
 		}
-		waiting, err := approvals.Book{Site: site, Store: node.Store, Keys: node.Keys, Now: time.Now}.List(ctx, approvals.Filter{Waiting: true})
+		waiting, err := approvals.Book{Site: where, Store: node.Store, Keys: node.Keys, Now: time.Now}.List(ctx, approvals.Filter{Waiting: true})
 		if err != nil {
 			return Survey{}, err
 		}

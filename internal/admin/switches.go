@@ -8,6 +8,7 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
@@ -19,36 +20,36 @@ type Pausing struct {
 
 // Pauses are a site's two pauses. The stronger one holds.
 type Pauses struct {
-	Site     string        `json:"site"`
-	Operator gateway.Pause `json:"operator"`
-	Owner    gateway.Pause `json:"owner"`
+	Site     string     `json:"site"`
+	Operator site.Pause `json:"operator"`
+	Owner    site.Pause `json:"owner"`
 	Reach
 }
 
 // Pause stops the site's endpoint or its changes, and its jobs with them, on every node.
-func Pause(ctx context.Context, s *gateway.Site, request Pausing) (Pauses, error) {
+func Pause(ctx context.Context, req *gateway.Request, request Pausing) (Pauses, error) {
 	if request.Writes {
-		return setPause(ctx, s, "pause_writes", gateway.PauseWrites)
+		return setPause(ctx, req, "pause_writes", site.PauseWrites)
 	}
-	return setPause(ctx, s, "pause", gateway.PauseAll)
+	return setPause(ctx, req, "pause", site.PauseAll)
 }
 
 // Resume lifts the pause of whoever is asking: the operator's or the owner's, and never the other's.
-func Resume(ctx context.Context, s *gateway.Site, _ struct{}) (Pauses, error) {
-	return setPause(ctx, s, "resume", gateway.Running)
+func Resume(ctx context.Context, req *gateway.Request, _ struct{}) (Pauses, error) {
+	return setPause(ctx, req, "resume", site.Running)
 }
 
-func setPause(ctx context.Context, s *gateway.Site, action string, pause gateway.Pause) (Pauses, error) {
-	var fallback *gateway.Hold
+func setPause(ctx context.Context, req *gateway.Request, action string, pause site.Pause) (Pauses, error) {
+	var fallback *site.Hold
 	switch {
-	case pause == gateway.Running:
-	case IsOperator(s):
-		fallback = &gateway.Hold{Operator: pause}
+	case pause == site.Running:
+	case IsOperator(req):
+		fallback = &site.Hold{Operator: pause}
 	default:
-		fallback = &gateway.Hold{Owner: pause}
+		fallback = &site.Hold{Owner: pause}
 	}
-	return flip(ctx, s, action, "site", fallback, func(switches *gateway.Switches) {
-		if IsOperator(s) {
+	return flip(ctx, req, action, "site", fallback, func(switches *site.Switches) {
+		if IsOperator(req) {
 			switches.Operator = pause
 		} else {
 			switches.Owner = pause
@@ -57,16 +58,16 @@ func setPause(ctx context.Context, s *gateway.Site, action string, pause gateway
 }
 
 // SwitchTool is the owner's switch for one tool. Switching it on offers no more than the Caddyfile does.
-func SwitchTool(ctx context.Context, s *gateway.Site, name string, on bool) (Reach, error) {
+func SwitchTool(ctx context.Context, req *gateway.Request, name string, on bool) (Reach, error) {
 	action := "tool_on"
-	var fallback *gateway.Hold
+	var fallback *site.Hold
 	if !on {
-		if s.Catalogue(ctx).Find(name) == nil {
+		if req.Catalogue(ctx).Find(name) == nil {
 			return Reach{}, mistake("there is no tool %.100q", name)
 		}
-		action, fallback = "tool_off", &gateway.Hold{ToolsOff: []string{name}}
+		action, fallback = "tool_off", &site.Hold{ToolsOff: []string{name}}
 	}
-	result, err := flip(ctx, s, action, "tool:"+name, fallback, func(switches *gateway.Switches) {
+	result, err := flip(ctx, req, action, "tool:"+name, fallback, func(switches *site.Switches) {
 		switches.ToolsOff = slices.DeleteFunc(switches.ToolsOff, func(off string) bool { return off == name })
 		if !on {
 			switches.ToolsOff = append(switches.ToolsOff, name)
@@ -76,20 +77,20 @@ func SwitchTool(ctx context.Context, s *gateway.Site, name string, on bool) (Rea
 }
 
 // flip changes the switches. A change that takes access away has a fallback, for when the store fails.
-func flip(ctx context.Context, s *gateway.Site, action, target string, fallback *gateway.Hold, change func(*gateway.Switches)) (Pauses, error) {
-	result, run := Pauses{Site: s.URL}, act
+func flip(ctx context.Context, req *gateway.Request, action, target string, fallback *site.Hold, change func(*site.Switches)) (Pauses, error) {
+	result, run := Pauses{Site: req.URL}, act
 	if fallback != nil {
 		run = restrict
 	}
-	err := run(ctx, s, action, target, func(ctx context.Context, record *audit.Record) error {
-		if !Manages(s) {
+	err := run(ctx, req, action, target, func(ctx context.Context, record *audit.Record) error {
+		if !Manages(req) {
 			return mistake("only a user with manage_options can change this")
 		}
-		switches, err := s.Switch(ctx, change)
+		switches, err := req.Switch(ctx, change)
 		result.Operator, result.Owner = switches.Operator, switches.Owner
 		if err != nil && fallback != nil {
-			result.Reach = hold(s, record, *fallback, err)
-			result.Operator, result.Owner = s.LastPauses()
+			result.Reach = hold(req, record, *fallback, err)
+			result.Operator, result.Owner = req.LastPauses()
 			return nil
 		}
 		return err
@@ -109,7 +110,7 @@ type Unlocked struct {
 }
 
 // Unlock lifts lockouts, and forgets the failures that count toward them.
-func Unlock(ctx context.Context, s *gateway.Site, request Unlocking) (result Unlocked, err error) {
+func Unlock(ctx context.Context, req *gateway.Request, request Unlocking) (result Unlocked, err error) {
 	wantUser, wantAddress := tokens.FoldUser(request.User), ""
 	if strings.TrimSpace(request.IP) != "" {
 		ranges, err := policy.ParseRanges(strings.Trim(request.IP, "[] "))
@@ -118,8 +119,8 @@ func Unlock(ctx context.Context, s *gateway.Site, request Unlocking) (result Unl
 		}
 		wantAddress = policy.Address{IP: ranges[0].Addr()}.Bucket()
 	}
-	err = act(ctx, s, "unlock", "site", func(ctx context.Context, record *audit.Record) (err error) {
-		result.Lifted, err = s.Limiter.Unlock(ctx, s.URL, func(name string) bool {
+	err = act(ctx, req, "unlock", "site", func(ctx context.Context, record *audit.Record) (err error) {
+		result.Lifted, err = req.Limiter.Unlock(ctx, req.URL, func(name string) bool {
 			user, address := tokens.Lockout(name)
 			return (wantUser == "" || user == wantUser) && (wantAddress == "" || address == wantAddress)
 		})

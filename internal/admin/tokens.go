@@ -12,6 +12,7 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
@@ -75,19 +76,19 @@ func (n *NewConnection) connection(door string) (c tokens.Connection, err error)
 }
 
 // mint makes the connection, on the record.
-func (n *NewConnection) mint(ctx context.Context, s *gateway.Site, action string, c *tokens.Connection) error {
+func (n *NewConnection) mint(ctx context.Context, req *gateway.Request, action string, c *tokens.Connection) error {
 	user, password := strings.TrimSpace(n.User), strings.TrimSpace(n.Password)
-	proof := tokens.Proof{Authorization: wordpress.Basic(user, password), Capabilities: s.Config.Capabilities}
+	proof := tokens.Proof{Authorization: wordpress.Basic(user, password), Capabilities: req.Endpoint.Capabilities}
 	switch {
-	case !IsOperator(s) && !s.Config.Allow.Has(c.Tiers):
-		return mistake("this site does not allow %s", c.Tiers&^s.Config.Allow)
-	case !IsOperator(s):
-		proof.Authorization = s.Caller.Authorization
+	case !IsOperator(req) && !req.Endpoint.Allow.Has(c.Tiers):
+		return mistake("this site does not allow %s", c.Tiers&^req.Endpoint.Allow)
+	case !IsOperator(req):
+		proof.Authorization = req.Caller.Authorization
 	case user == "" || password == "":
 		return mistake("a user and one of that user's application passwords are needed; make one in WordPress under Users, Profile, Application Passwords")
 	}
-	return act(ctx, s, action, "connection:"+c.ID, func(ctx context.Context, record *audit.Record) (err error) {
-		*c, err = s.Connections.Mint(ctx, proof, *c)
+	return act(ctx, req, action, "connection:"+c.ID, func(ctx context.Context, record *audit.Record) (err error) {
+		*c, err = req.Connections.Mint(ctx, proof, *c)
 		switch {
 		case errors.Is(err, wordpress.ErrPassword):
 			return mistake("WordPress does not accept this application password for %q. An account's own password never works: make an application password "+
@@ -98,37 +99,37 @@ func (n *NewConnection) mint(ctx context.Context, s *gateway.Site, action string
 			return err
 		}
 		record.User, record.Connection, record.Client, record.Tiers = c.User, c.ID, c.Name, c.Tiers.Names()
-		s.EmitConnected(c)
+		req.EmitConnected(c)
 		return nil
 	})
 }
 
 // CreateToken makes a connection for the token door.
-func CreateToken(ctx context.Context, s *gateway.Site, request NewConnection) (Token, error) {
+func CreateToken(ctx context.Context, req *gateway.Request, request NewConnection) (Token, error) {
 	c, err := request.connection(tokens.DoorToken)
 	if err != nil {
 		return Token{}, err
 	}
-	if !s.Config.Doors.Token {
-		return Token{}, mistake("%s does not accept tokens: add token to its `auth` option", s.URL)
+	if !req.Endpoint.Doors.Token {
+		return Token{}, mistake("%s does not accept tokens: add token to its `auth` option", req.URL)
 	}
 	token := c.NewToken()
-	if err := request.mint(ctx, s, "token_create", &c); err != nil {
+	if err := request.mint(ctx, req, "token_create", &c); err != nil {
 		return Token{}, err
 	}
-	return Token{Connection: view(s, &c), Token: token, Endpoint: s.Endpoint(), Warnings: warnings(ctx, s, &c)}, nil
+	return Token{Connection: view(req, &c), Token: token, Endpoint: req.EndpointURL(), Warnings: warnings(ctx, req, &c)}, nil
 }
 
 // warnings names what a connection was granted and will not get.
-func warnings(ctx context.Context, s *gateway.Site, c *tokens.Connection) (warnings []string) {
-	if missing := c.Tiers &^ s.Config.Allow; missing != 0 {
+func warnings(ctx context.Context, req *gateway.Request, c *tokens.Connection) (warnings []string) {
+	if missing := c.Tiers &^ req.Endpoint.Allow; missing != 0 {
 		warnings = append(warnings, fmt.Sprintf("The site does not allow %s, so the connection cannot use that until `allow` names it.", missing))
 	}
 	if !c.Tiers.Has(policy.Read) {
 		warnings = append(warnings, "No tier implies another, so without read this connection cannot list or get posts.")
 	}
 	for _, pattern := range c.Tools {
-		if !s.Catalogue(ctx).Matches(policy.Patterns{pattern}) {
+		if !req.Catalogue(ctx).Matches(policy.Patterns{pattern}) {
 			warnings = append(warnings, fmt.Sprintf("No tool matches %q at present.", pattern))
 		}
 	}
@@ -141,12 +142,12 @@ type Rotation struct {
 }
 
 // RotateToken replaces a connection's token and password. In the console only its own user may, since the new token acts as that user.
-func RotateToken(ctx context.Context, s *gateway.Site, request Rotation) (Token, error) {
-	c, err := find(ctx, s, request.ID)
+func RotateToken(ctx context.Context, req *gateway.Request, request Rotation) (Token, error) {
+	c, err := find(ctx, req, request.ID)
 	switch {
 	case err != nil:
 		return Token{}, err
-	case !IsOperator(s) && c.UserID != s.Caller.User.ID:
+	case !IsOperator(req) && c.UserID != req.Caller.User.ID:
 		return Token{}, mistake("only %s can rotate this token; you can disconnect it", c.User)
 	case c.Door != tokens.DoorToken:
 		return Token{}, mistake("connection %s came through the %s door and has no token to rotate; revoke it instead", c.ID, c.Door)
@@ -154,15 +155,15 @@ func RotateToken(ctx context.Context, s *gateway.Site, request Rotation) (Token,
 		return Token{}, mistake("connection %s is %s; create a new token instead", c.ID, c.State(time.Now()))
 	}
 	var token string
-	err = act(ctx, s, "token_rotate", "connection:"+c.ID, func(ctx context.Context, _ *audit.Record) (err error) {
-		c, token, err = s.Connections.Rotate(ctx, c.ID)
+	err = act(ctx, req, "token_rotate", "connection:"+c.ID, func(ctx context.Context, _ *audit.Record) (err error) {
+		c, token, err = req.Connections.Rotate(ctx, c.ID)
 		return err
 	})
 	if err != nil {
 		return Token{}, err
 	}
-	rotated := Token{Connection: view(s, &c), Token: token, Endpoint: s.Endpoint()}
-	if err := s.Connections.Tidy(context.WithoutCancel(ctx), c.ID); err != nil {
+	rotated := Token{Connection: view(req, &c), Token: token, Endpoint: req.EndpointURL()}
+	if err := req.Connections.DeletePasswords(context.WithoutCancel(ctx), c.ID); err != nil {
 		rotated.Warnings = []string{fmt.Sprintf("The old token has stopped, but the connection's application password could not be replaced: %v "+
 			"The gateway tries again each minute. Until then, restoring an earlier backup would bring the old token back.", err)}
 	}
@@ -170,18 +171,18 @@ func RotateToken(ctx context.Context, s *gateway.Site, request Rotation) (Token,
 }
 
 // SiteOf finds the site that holds a connection. It returns "" if none does.
-func SiteOf(ctx context.Context, n *gateway.Node, id string) (string, error) {
+func SiteOf(ctx context.Context, n *site.Node, id string) (string, error) {
 	if id == "" {
 		return "", nil
 	}
 	sites, _ := n.Store.Sites(ctx)
-	for _, site := range sites {
-		keeper := tokens.Keeper{Site: site, Store: n.Store}
+	for _, where := range sites {
+		keeper := tokens.Manager{Site: where, Store: n.Store}
 		if _, err := keeper.Get(ctx, normalID(id)); !errors.Is(err, tokens.ErrNoConnection) {
 			if err != nil {
 				break
 			}
-			return site, nil
+			return where, nil
 		}
 	}
 	// While the store is down, the site is the only one or must be named.

@@ -40,12 +40,12 @@ type Tool struct {
 }
 
 // ListTools lists every tool that the site knows, offered or not, in the order that clients get.
-func ListTools(ctx context.Context, s *gateway.Site, _ struct{}) ([]Tool, error) {
-	if _, err := s.Switches(ctx); err != nil {
+func ListTools(ctx context.Context, req *gateway.Request, _ struct{}) ([]Tool, error) {
+	if _, err := req.Switches(ctx); err != nil {
 		return nil, err
 	}
-	access := s.Access(&tokens.Caller{User: &wordpress.User{}})
-	catalogue := s.Catalogue(ctx).All()
+	access := req.Access(&tokens.Caller{User: &wordpress.User{}})
+	catalogue := req.Catalogue(ctx).All()
 	list := make([]Tool, len(catalogue))
 	for i, tool := range catalogue {
 		list[i] = Tool{
@@ -74,12 +74,12 @@ func toolState(access policy.Access, tool *tools.Tool) (ToolState, string) {
 }
 
 // ListToolsAndProblems is ListTools with plugins asked afresh, and with an entry for each problem that they have.
-func ListToolsAndProblems(ctx context.Context, s *gateway.Site, request struct{}) ([]Tool, error) {
-	if _, err := s.Switches(ctx); err != nil {
+func ListToolsAndProblems(ctx context.Context, req *gateway.Request, request struct{}) ([]Tool, error) {
+	if _, err := req.Switches(ctx); err != nil {
 		return nil, err
 	}
-	problems := s.Plugins(ctx).Problems
-	list, err := ListTools(ctx, s, request)
+	problems := req.Plugins(ctx).Problems
+	list, err := ListTools(ctx, req, request)
 	for _, problem := range problems {
 		list = append(list, Tool{ID: problem.Tool, Source: problem.Source, State: ToolProblem, Why: problem.Reason})
 	}

@@ -149,8 +149,8 @@ func unsigned(value []byte) []byte { return value[:max(len(value)-signatureBytes
 
 func macOf(value []byte) string { return string(value[max(len(value)-macBytes, 0):]) }
 
-// place is where a signed value belongs. A head has only a site.
-type place struct {
+// signedAt is where a signed value belongs. A head has only a site.
+type signedAt struct {
 	site, log string
 	seq       uint64
 	// after is the MAC of the batch before, which makes the chain.
@@ -175,7 +175,7 @@ func newSigner(ctx context.Context, keys *keyring.Ring) (*signer, error) {
 	return &signer{keys: keys, current: id, macs: map[string]hash.Hash{id: hmac.New(sha256.New, key)}}, nil
 }
 
-func (s *signer) sum(mac hash.Hash, at place, content []byte) []byte {
+func (s *signer) sum(mac hash.Hash, at signedAt, content []byte) []byte {
 	s.scratch = appendText(appendNumber(appendText(appendText(s.scratch[:0], at.site), at.log), at.seq), at.after)
 	mac.Reset()
 	mac.Write(s.scratch)
@@ -184,12 +184,12 @@ func (s *signer) sum(mac hash.Hash, at place, content []byte) []byte {
 	return s.scratch[:macBytes]
 }
 
-func (s *signer) sign(at place, body []byte) []byte {
+func (s *signer) sign(at signedAt, body []byte) []byte {
 	body = append(body, s.current...)
 	return append(body, s.sum(s.macs[s.current], at, body)...)
 }
 
-func (s *signer) check(ctx context.Context, at place, value []byte) (bool, error) {
+func (s *signer) check(ctx context.Context, at signedAt, value []byte) (bool, error) {
 	if len(value) < signatureBytes {
 		return false, nil
 	}
@@ -217,7 +217,7 @@ func (s *signer) resume(ctx context.Context, site string, found store.Result) (*
 	if found.Err != nil {
 		return nil, found.Err
 	}
-	sound, err := s.check(ctx, place{site: site}, found.Value)
+	sound, err := s.check(ctx, signedAt{site: site}, found.Value)
 	if err != nil {
 		return nil, err
 	}

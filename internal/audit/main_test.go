@@ -90,7 +90,7 @@ func (t *Trail) stash() {
 func (t *Trail) tended() {
 	t.stash()
 	for range 2 {
-		must(0, t.tend(ctx, site))
+		must(0, t.maintain(ctx, site))
 	}
 }
 

@@ -60,7 +60,7 @@ func (t *Trail) plan(ctx context.Context, s *signer, h *head, lane int, limit cu
 			exhausted = false
 			return false, nil
 		}
-		sound, err := s.check(ctx, place{h.site, log, entry.Seq, p.to.mac}, entry.Value)
+		sound, err := s.check(ctx, signedAt{h.site, log, entry.Seq, p.to.mac}, entry.Value)
 		p.to, p.lastRecord, p.unsound = next, lastRecord, p.unsound || !sound
 		return true, err
 	})

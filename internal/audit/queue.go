@@ -21,25 +21,25 @@ type queue struct {
 	wake chan struct{}
 
 	mu     sync.Mutex
-	bySite map[string][]*parcel
+	bySite map[string][]*recordBatch
 	urgent map[string]struct{}
-	// bytes also counts the parcels that the writer has taken.
+	// bytes also counts the batches that the writer has taken.
 	bytes  int
 	closed bool
 }
 
-// parcel holds records of one site that are stored together or not at all.
-type parcel struct {
+// recordBatch holds records of one site that are stored together or not at all.
+type recordBatch struct {
 	data    []byte
 	records []queued
 	bytes   int
 	// spooled counts the records that are in the spool, and no longer in bytes.
 	spooled int
-	// barriers wait for this parcel and all before it.
+	// barriers wait for this batch and all before it.
 	barriers []chan<- receipt
-	// taken is set once the writer has had the parcel. From then on nothing is added.
+	// taken is set once the writer has had the batch. From then on nothing is added.
 	taken bool
-	// doubts are writes of this parcel that failed, and may have been applied all the same.
+	// doubts are writes of this batch that failed, and may have been applied all the same.
 	doubts []doubt
 }
 
@@ -95,25 +95,25 @@ func (q *queue) barrier(site string) <-chan receipt {
 	return done
 }
 
-func (q *queue) open(site string) *parcel {
-	parcels := q.bySite[site]
-	if last := len(parcels) - 1; last >= 0 && !parcels[last].taken && len(parcels[last].records) < parcelRecords {
-		return parcels[last]
+func (q *queue) open(site string) *recordBatch {
+	batches := q.bySite[site]
+	if last := len(batches) - 1; last >= 0 && !batches[last].taken && len(batches[last].records) < parcelRecords {
+		return batches[last]
 	}
-	p := &parcel{}
-	if last := len(parcels) - 1; last >= 0 && !parcels[last].taken {
-		// A site that has filled one parcel will fill the next, and growing it would copy it several times.
-		p.data, p.records = make([]byte, 0, len(parcels[last].data)*9/8), make([]queued, 0, parcelRecords)
+	p := &recordBatch{}
+	if last := len(batches) - 1; last >= 0 && !batches[last].taken {
+		// A site that has filled one batch will fill the next, and growing it would copy it several times.
+		p.data, p.records = make([]byte, 0, len(batches[last].data)*9/8), make([]queued, 0, parcelRecords)
 	}
-	q.set(site, append(parcels, p))
+	q.set(site, append(batches, p))
 	return p
 }
 
-func (q *queue) set(site string, parcels []*parcel) {
+func (q *queue) set(site string, batches []*recordBatch) {
 	if q.bySite == nil {
-		q.bySite = map[string][]*parcel{}
+		q.bySite = map[string][]*recordBatch{}
 	}
-	q.bySite[site] = parcels
+	q.bySite[site] = batches
 }
 
 func (q *queue) hurry(site string) {
@@ -124,14 +124,14 @@ func (q *queue) hurry(site string) {
 	signal(q.wake)
 }
 
-// takeUrgent removes the parcels of the sites that someone waits for, and reports whether the backlog is large.
-func (q *queue) takeUrgent() (taken map[string][]*parcel, backlog bool) {
+// takeUrgent removes the batches of the sites that someone waits for, and reports whether the backlog is large.
+func (q *queue) takeUrgent() (taken map[string][]*recordBatch, backlog bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	taken = map[string][]*parcel{}
+	taken = map[string][]*recordBatch{}
 	for site := range q.urgent {
-		if parcels := q.bySite[site]; parcels != nil {
-			taken[site] = parcels
+		if batches := q.bySite[site]; batches != nil {
+			taken[site] = batches
 			delete(q.bySite, site)
 		}
 	}
@@ -139,15 +139,15 @@ func (q *queue) takeUrgent() (taken map[string][]*parcel, backlog bool) {
 	return taken, q.bytes >= hurryBytes
 }
 
-func (q *queue) takeAll() (taken map[string][]*parcel) {
+func (q *queue) takeAll() (taken map[string][]*recordBatch) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	taken, q.bySite, q.urgent = q.bySite, nil, nil
 	return taken
 }
 
-// stored tells those who wait that the parcel's records are numbered from first.
-func (q *queue) stored(p *parcel, first Intent) {
+// stored tells those who wait that the batch's records are numbered from first.
+func (q *queue) stored(p *recordBatch, first Intent) {
 	for _, item := range p.records {
 		if item.done != nil {
 			item.done <- receipt{intent: first}
@@ -162,12 +162,12 @@ func (q *queue) stored(p *parcel, first Intent) {
 	q.bytes -= p.bytes
 }
 
-// putBack keeps parcels for another try. All who wait for the site get err now, also those who came
+// putBack keeps batches for another try. All who wait for the site get err now, also those who came
 // during the failed write, and their intents go, since those changes will not be made.
-func (q *queue) putBack(site string, parcels []*parcel, err error) {
+func (q *queue) putBack(site string, batches []*recordBatch, err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	parcels = slices.DeleteFunc(append(parcels, q.bySite[site]...), func(p *parcel) bool {
+	batches = slices.DeleteFunc(append(batches, q.bySite[site]...), func(p *recordBatch) bool {
 		for _, done := range p.barriers {
 			done <- receipt{err: err}
 		}
@@ -184,7 +184,7 @@ func (q *queue) putBack(site string, parcels []*parcel, err error) {
 		q.bytes -= p.bytes
 		return true
 	})
-	if q.set(site, parcels); len(parcels) == 0 {
+	if q.set(site, batches); len(batches) == 0 {
 		delete(q.bySite, site)
 	}
 }

@@ -26,7 +26,7 @@ const (
 // records. Only the writer uses it.
 type spool struct {
 	recovered bool
-	// entries are numbered by the time. All of a site's spooled records are in its first parcel, so
+	// entries are numbered by the time. All of a site's spooled records are in its first batch, so
 	// a head that has been extended since an entry was made has that entry's records.
 	entries []uint64
 	last    uint64
@@ -63,21 +63,21 @@ func (t *Trail) putSpool(ctx context.Context, entry []byte) error {
 	if err != nil {
 		return err
 	}
-	return t.store.Put(ctx, spoolKey(t.spool.last), s.sign(place{log: store.SpoolKind, seq: t.spool.last}, entry), 0)
+	return t.store.Put(ctx, spoolKey(t.spool.last), s.sign(signedAt{log: store.SpoolKind, seq: t.spool.last}, entry), 0)
 }
 
-// spool encodes the new records of the parcels that can wait, and takes the others.
-func (q *queue) spool() (entry []byte, rest map[string][]*parcel, crowded bool) {
+// spool encodes the new records of the batches that can wait, and takes the others.
+func (q *queue) spool() (entry []byte, rest map[string][]*recordBatch, crowded bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if len(q.bySite) <= spoolSites {
 		return nil, nil, false
 	}
-	entry, rest = make([]byte, 0, q.bytes), map[string][]*parcel{}
-	for site, parcels := range q.bySite {
-		p := parcels[0]
-		if _, urgent := q.urgent[site]; urgent || len(parcels) > 1 || p.taken || len(p.records) >= spoolRecords {
-			rest[site] = parcels
+	entry, rest = make([]byte, 0, q.bytes), map[string][]*recordBatch{}
+	for site, batches := range q.bySite {
+		p := batches[0]
+		if _, urgent := q.urgent[site]; urgent || len(batches) > 1 || p.taken || len(p.records) >= spoolRecords {
+			rest[site] = batches
 			delete(q.bySite, site)
 			continue
 		}
@@ -107,16 +107,16 @@ func (t *Trail) clearSpool() {
 }
 
 // recoverSpool returns what a crash left in the spool and not in the chains.
-func (t *Trail) recoverSpool(ctx context.Context) (map[string]*parcel, error) {
+func (t *Trail) recoverSpool(ctx context.Context) (map[string]*recordBatch, error) {
 	s, err := newSigner(ctx, t.keys)
 	if err != nil {
 		return nil, err
 	}
-	left, found := map[string]*parcel{}, spool{recovered: true}
+	left, found := map[string]*recordBatch{}, spool{recovered: true}
 	err = t.store.Scan(ctx, "", store.SpoolKind, func(id string, value []byte) error {
 		found.last, _ = strconv.ParseUint(id, 16, 64) // Any other id fails the check.
 		found.entries = append(found.entries, found.last)
-		sound, err := s.check(ctx, place{log: store.SpoolKind, seq: found.last}, value)
+		sound, err := s.check(ctx, signedAt{log: store.SpoolKind, seq: found.last}, value)
 		if !sound {
 			return err
 		}
@@ -129,14 +129,14 @@ func (t *Trail) recoverSpool(ctx context.Context) (map[string]*parcel, error) {
 	return left, nil
 }
 
-func (t *Trail) unspool(ctx context.Context, number uint64, entry reader, left map[string]*parcel) error {
+func (t *Trail) unspool(ctx context.Context, number uint64, entry reader, left map[string]*recordBatch) error {
 	for entry.rest != "" {
 		site, count := entry.text(), entry.number()
 		value, err := t.store.Get(ctx, liveKey(site))
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
-		p := &parcel{taken: true}
+		p := &recordBatch{taken: true}
 		if h := decodeHead(site, value); h == nil || h.spooled < number {
 			p = cmp.Or(left[site], p)
 			left[site] = p

@@ -57,7 +57,7 @@ func TestSpooledRecordsSurviveACrashOnce(t *testing.T) {
 
 	// The first restart crashes too, after it has stored the records and before it has cleared the spool.
 	again := byHand(t, s)
-	again.flush(map[string][]*parcel{site: {{}}})
+	again.flush(map[string][]*recordBatch{site: {{}}})
 	restarted := newTrail(t, s)
 	for of, want := range map[string][]string{shippedEarly: {"r4", "r3", "r2"}, changed.Site: {"r4", "r3", "r1", "r2"}, site + "/2": {"r4", "r3", "r2"}} {
 		restarted.Flush()

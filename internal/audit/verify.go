@@ -74,7 +74,7 @@ func (v *verifier) problem(format string, args ...any) {
 }
 
 func (v *verifier) chain(ctx context.Context, h *head, value []byte) error {
-	sound, err := v.signer.check(ctx, place{site: h.site}, value)
+	sound, err := v.signer.check(ctx, signedAt{site: h.site}, value)
 	if err != nil {
 		return err
 	}
@@ -108,7 +108,7 @@ func (v *verifier) lane(ctx context.Context, h *head, lane int) error {
 				v.report.Records++
 			}
 		}
-		sound, err := v.signer.check(ctx, place{h.site, entry.Log, entry.Seq, at.mac}, entry.Value)
+		sound, err := v.signer.check(ctx, signedAt{h.site, entry.Log, entry.Seq, at.mac}, entry.Value)
 		switch first := (position{h.chain, entry.Seq}); {
 		case sound:
 		case b.previous > at.batch && b.previous < b.number:
@@ -130,7 +130,7 @@ func (v *verifier) index(ctx context.Context, h *head, l lane, log string) error
 	covered, whole := l.pruned.batch, true
 	span := store.Span{From: covered + 1, To: l.indexed.batch, Limit: 32}
 	err := store.Walk(ctx, v.store, h.site, log, span, func(entry store.Entry) (bool, error) {
-		sound, err := v.signer.check(ctx, place{site: h.site, log: log, seq: entry.Seq}, entry.Value)
+		sound, err := v.signer.check(ctx, signedAt{site: h.site, log: log, seq: entry.Seq}, entry.Value)
 		from, _ := binary.Uvarint(entry.Value)
 		covered, whole = entry.Seq, whole && sound && from <= covered
 		return true, err

@@ -26,10 +26,10 @@ type doubt struct {
 	mac string
 }
 
-// shipment is one site's parcels on their way to the store, the first one first.
+// shipment is one site's batches on their way to the store, the first one first.
 type shipment struct {
 	site      string
-	parcels   []*parcel
+	batches   []*recordBatch
 	conflicts int
 	head      *head
 	err       error
@@ -85,10 +85,10 @@ func (t *Trail) writeSums() {
 }
 
 // flush ships what was taken from the queue, and reports whether all of it was stored.
-func (t *Trail) flush(taken map[string][]*parcel) (stored bool) {
+func (t *Trail) flush(taken map[string][]*recordBatch) (stored bool) {
 	var err error
 	if len(taken) > 0 && !t.spool.recovered {
-		var left map[string]*parcel
+		var left map[string]*recordBatch
 		left, err = t.recoverSpool(context.Background())
 		for site, p := range left {
 			taken[site] = slices.Insert(taken[site], 0, p)
@@ -99,7 +99,7 @@ func (t *Trail) flush(taken map[string][]*parcel) (stored bool) {
 	for sites := range slices.Chunk(slices.Sorted(maps.Keys(taken)), sitesPerWrite) {
 		shipments := make([]*shipment, len(sites))
 		for i, site := range sites {
-			shipments[i] = &shipment{site: site, parcels: taken[site], err: err}
+			shipments[i] = &shipment{site: site, batches: taken[site], err: err}
 		}
 		for len(shipments) > 0 {
 			stored = stored && !slices.ContainsFunc(shipments, func(s *shipment) bool { return s.err != nil })
@@ -118,21 +118,21 @@ func (t *Trail) finished(s *shipment) bool {
 			t.config.Load().log.Error("records are not reaching the store", zap.Error(s.err))
 		}
 		t.failing = true
-		t.queue.putBack(s.site, s.parcels, s.err)
+		t.queue.putBack(s.site, s.batches, s.err)
 		return true
 	}
-	for len(s.parcels) > 0 && len(s.parcels[0].records) == 0 {
+	for len(s.batches) > 0 && len(s.batches[0].records) == 0 {
 		t.delivered(s, Intent{})
 	}
-	return len(s.parcels) == 0
+	return len(s.batches) == 0
 }
 
 func (t *Trail) delivered(s *shipment, first Intent) {
-	t.queue.stored(s.parcels[0], first)
-	s.parcels, s.conflicts = s.parcels[1:], 0
+	t.queue.stored(s.batches[0], first)
+	s.batches, s.conflicts = s.batches[1:], 0
 }
 
-// ship tries once to store the first parcel of each shipment, in two round trips for all.
+// ship tries once to store the first batch of each shipment, in two round trips for all.
 func (t *Trail) ship(shipments []*shipment) {
 	ctx := context.Background()
 	if conflicts := shipments[0].conflicts; conflicts > 1 {
@@ -146,7 +146,7 @@ func (t *Trail) ship(shipments []*shipment) {
 	}
 	for i, err := range t.store.Apply(ctx, changes) {
 		s := sent[i]
-		switch p := s.parcels[0]; {
+		switch p := s.batches[0]; {
 		case err == nil:
 			t.failing = false
 			t.chores.note(s.head, t.config.Load())
@@ -185,19 +185,19 @@ func (t *Trail) prepare(ctx context.Context, shipments []*shipment) (sent []*shi
 		if applied {
 			t.delivered(s, Intent{})
 		} else if s.err == nil {
-			s.parcels[0].taken, s.head.spooled = true, t.spool.last
-			entries := s.head.extend(signer, s.parcels[0])
-			next := signer.sign(place{site: s.site}, s.head.encode())
+			s.batches[0].taken, s.head.spooled = true, t.spool.last
+			entries := s.head.extend(signer, s.batches[0])
+			next := signer.sign(signedAt{site: s.site}, s.head.encode())
 			sent, changes = append(sent, s), append(changes, store.Change{Key: keys[i], Old: found.Value, Next: next, Add: entries})
 		}
 	}
 	return sent, changes
 }
 
-// applied looks for a write of the parcel whose answer was lost. One that arrives later still
+// applied looks for a write of the batch whose answer was lost. One that arrives later still
 // changes the head, so that the next write conflicts and the look is repeated.
 func (t *Trail) applied(ctx context.Context, s *shipment) (bool, error) {
-	for _, d := range s.parcels[0].doubts {
+	for _, d := range s.batches[0].doubts {
 		entries, err := t.store.Read(ctx, s.site, d.log, store.Span{From: d.seq, To: d.seq, Limit: 1})
 		if err != nil || len(entries) == 1 && macOf(entries[0].Value) == d.mac {
 			return err == nil, err
@@ -206,8 +206,8 @@ func (t *Trail) applied(ctx context.Context, s *shipment) (bool, error) {
 	return false, nil
 }
 
-// extend numbers the parcel's records, and returns them as batches chained to the lanes.
-func (h *head) extend(s *signer, p *parcel) (entries []store.Entry) {
+// extend numbers the batch's records, and returns them as batches chained to the lanes.
+func (h *head) extend(s *signer, p *recordBatch) (entries []store.Entry) {
 	for span := range slices.Chunk(p.records, batchSpan) {
 		for lane := range laneCount {
 			if entry := h.batch(s, lane, p.data, span); entry.Value != nil {
@@ -240,7 +240,7 @@ func (h *head) batch(s *signer, lane int, data []byte, span []queued) (entry sto
 		end.records++
 	}
 	if entry.Value != nil {
-		entry.Value = s.sign(place{h.site, entry.Log, entry.Seq, end.mac}, entry.Value)
+		entry.Value = s.sign(signedAt{h.site, entry.Log, entry.Seq, end.mac}, entry.Value)
 		end.batch, end.mac = entry.Seq, macOf(entry.Value)
 	}
 	return entry

@@ -59,7 +59,7 @@ func (v *visit) activity(ctx context.Context) error {
 		Outcomes: []string{audit.OK, audit.Refused, audit.Error}, Events: []string{audit.EventCall, audit.EventSignIn, audit.EventAdmin, audit.EventRequest},
 	}
 	cursor := v.r.URL.Query().Get("cursor")
-	found, err := admin.ListRecords(ctx, v.Site, admin.RecordQuery{Filter: filter, Cursor: cursor})
+	found, err := admin.ListRecords(ctx, v.Request, admin.RecordQuery{Filter: filter, Cursor: cursor})
 	if mistake, ok := mistakeIn(err); ok {
 		return activityScreen.showWith(ctx, v, mistake, http.StatusBadRequest, data)
 	} else if err != nil {

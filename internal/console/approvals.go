@@ -20,11 +20,11 @@ var approvalsScreen = newScreen[approvalList]("approvals.html", "/approvals", pa
 
 func (v *visit) approvals(ctx context.Context) error {
 	const maxDecided = 50
-	all, err := admin.ListApprovals(ctx, v.Site, admin.ApprovalFilter{All: true})
+	all, err := admin.ListApprovals(ctx, v.Request, admin.ApprovalFilter{All: true})
 	if err != nil {
 		return err
 	}
-	list := approvalList{Required: v.Config.Approval.Describe()}
+	list := approvalList{Required: v.Endpoint.Approval.Describe()}
 	for _, approval := range all {
 		if approval.State == approvals.Waiting {
 			list.Waiting = append(list.Waiting, approval)
@@ -46,11 +46,11 @@ type approvalView struct {
 var approvalScreen = newScreen[approvalView]("approval.html", "/approvals", page.Frame{Title: "Request for approval"})
 
 func (v *visit) approval(ctx context.Context) error {
-	approval, err := admin.ReviewApproval(ctx, v.Site, v.id)
+	approval, err := admin.ReviewApproval(ctx, v.Request, v.id)
 	if err != nil {
 		return err
 	}
-	data := approvalView{Approval: approval, MayApprove: admin.MayApprove(v.Site)}
+	data := approvalView{Approval: approval, MayApprove: admin.MayApprove(v.Request)}
 	if id, isPost := strings.CutPrefix(approval.Target, "post:"); isPost {
 		data.Post = v.URL + "/?preview=true&p=" + url.QueryEscape(id)
 	}
@@ -65,9 +65,9 @@ func (v *visit) decide(ctx context.Context) (err error) {
 	decision := admin.Decision{ID: v.id, Seen: v.r.PostForm.Get("seen")}
 	switch v.r.PostForm.Get("decision") {
 	case "approve":
-		_, err = admin.Approve(ctx, v.Site, decision)
+		_, err = admin.Approve(ctx, v.Request, decision)
 	case "deny":
-		_, err = admin.Deny(ctx, v.Site, decision)
+		_, err = admin.Deny(ctx, v.Request, decision)
 	default:
 		return errForm
 	}

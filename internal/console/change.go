@@ -32,7 +32,7 @@ var changeScreen = newScreen[changeView]("change.html", "/activity", page.Frame{
 
 func (v *visit) change(ctx context.Context) error {
 	site := v.Tools()
-	change, err := site.View(ctx, v.Caller.User, v.id, v.Config.Privacy.Exposure(true, false))
+	change, err := site.View(ctx, v.Caller.User, v.id, v.Endpoint.Privacy.Exposure(true, false))
 	if _, missing := errors.AsType[*fault.Error](err); missing {
 		return &admin.Mistake{Message: "there is no such change that you may see; the copy of a change is kept for 30 days"}
 	} else if err != nil {

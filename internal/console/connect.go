@@ -45,8 +45,8 @@ func (v *visit) connect(ctx context.Context) error {
 func (v *visit) showConnect(ctx context.Context, n notice, status int, form tokenForm) error {
 	form.Client = clientOf(form.Client).ID
 	data := connect{
-		Endpoint: v.Endpoint(), Token: v.Config.Doors.Token, OAuth: v.Config.Doors.OAuth,
-		Allowed: v.Config.Allow, Trusted: v.Config.Trusts(v.Address, nil), Form: form,
+		Endpoint: v.EndpointURL(), Token: v.Endpoint.Doors.Token, OAuth: v.Endpoint.Doors.OAuth,
+		Allowed: v.Endpoint.Allow, Trusted: v.Endpoint.Trusts(v.Address, nil), Form: form,
 	}
 	for _, client := range admin.Clients {
 		request := admin.Connecting{Client: client.ID}
@@ -55,7 +55,7 @@ func (v *visit) showConnect(ctx context.Context, n notice, status int, form toke
 		}
 		entry := clientSetup{Client: client}
 		var err error
-		if entry.Setup, err = admin.Connect(ctx, v.Site, request); err != nil {
+		if entry.Setup, err = admin.Connect(ctx, v.Request, request); err != nil {
 			entry.Problem = sentence(err.Error())
 		}
 		data.Clients, data.Prompt = append(data.Clients, entry), cmp.Or(data.Prompt, entry.Setup.Prompt)
@@ -85,7 +85,7 @@ func (v *visit) createToken(ctx context.Context) error {
 	var token admin.Token
 	err := error(&admin.Mistake{Message: "tick at least one thing that the agent may do"})
 	if len(request.Tiers) > 0 {
-		token, err = admin.CreateToken(ctx, v.Site, request)
+		token, err = admin.CreateToken(ctx, v.Request, request)
 	}
 	if mistake, ok := mistakeIn(err); ok {
 		form.Tiers, _ = policy.ParseTiers(request.Tiers...) // A wrong one is the mistake that is shown.

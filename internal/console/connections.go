@@ -18,15 +18,15 @@ var connectionsScreen = newScreen[connectionList]("connections.html", "/connecti
 
 func (v *visit) connections(ctx context.Context) (err error) {
 	query := v.r.URL.Query()
-	list := connectionList{User: query.Get("user"), From: query.Get("from"), UserID: v.Caller.User.ID, AppPasswords: v.Config.Doors.AppPassword}
-	if list.ConnectionPage, err = admin.PageConnections(ctx, v.Site, admin.Filter{User: list.User}, list.From); err != nil {
+	list := connectionList{User: query.Get("user"), From: query.Get("from"), UserID: v.Caller.User.ID, AppPasswords: v.Endpoint.Doors.AppPassword}
+	if list.ConnectionPage, err = admin.PageConnections(ctx, v.Request, admin.Filter{User: list.User}, list.From); err != nil {
 		return err
 	}
 	return connectionsScreen.show(ctx, v, list)
 }
 
 func (v *visit) rotate(ctx context.Context) error {
-	token, err := admin.RotateToken(ctx, v.Site, admin.Rotation{ID: v.id})
+	token, err := admin.RotateToken(ctx, v.Request, admin.Rotation{ID: v.id})
 	if err != nil {
 		return v.conclude(ctx, "/connections", notice{}, err)
 	}
@@ -35,6 +35,6 @@ func (v *visit) rotate(ctx context.Context) error {
 }
 
 func (v *visit) disconnect(ctx context.Context) error {
-	revoked, err := admin.Revoke(ctx, v.Site, admin.Revocation{ID: v.id})
+	revoked, err := admin.Revoke(ctx, v.Request, admin.Revocation{ID: v.id})
 	return v.conclude(ctx, "/connections", notice{Text: withWarnings("Disconnected.", revoked.Warnings)}, err)
 }

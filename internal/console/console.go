@@ -15,6 +15,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/signin"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
@@ -34,14 +35,14 @@ type Console struct {
 
 // visit is one request for a page.
 type visit struct {
-	*gateway.Site
+	*gateway.Request
 	w http.ResponseWriter
 	r *http.Request
 
 	path     string // under the console's, such as "/approvals/apr_x"
 	id       string // the path's second part
 	session  session
-	switches gateway.Switches
+	switches site.Switches
 }
 
 // need is what a route asks of its visitor.
@@ -82,9 +83,9 @@ var routes = map[string]route{
 }
 
 // Serve answers a request whose path is Path under the site's endpoint, or begins so.
-func (c Console) Serve(s *gateway.Site, w http.ResponseWriter, r *http.Request) {
-	v := &visit{Site: s, w: w, r: r}
-	_, v.path, _ = strings.Cut(r.URL.Path, s.Config.Path+Path)
+func (c Console) Serve(req *gateway.Request, w http.ResponseWriter, r *http.Request) {
+	v := &visit{Request: req, w: w, r: r}
+	_, v.path, _ = strings.Cut(r.URL.Path, req.Endpoint.Path+Path)
 	// With this, a script on one of WordPress's pages gets no handle on a window in which it opens the console.
 	w.Header().Set("Cross-Origin-Opener-Policy", "same-origin")
 	err := c.admit(v)
@@ -104,8 +105,8 @@ func (c Console) admit(v *visit) error {
 			Message: fmt.Sprintf("The operator has limited the console to certain addresses, and %s is not one of them.", v.Address),
 			Remedy:  "Open it from another network, or ask the operator to add this address to the console option.",
 		}
-		if v.Address.Doubt != "" {
-			problem.Message = "The operator has limited the console to certain addresses, and " + v.Address.Doubt + "."
+		if v.Address.Unreliable != "" {
+			problem.Message = "The operator has limited the console to certain addresses, and " + v.Address.Unreliable + "."
 		}
 		return v.refuse(problem)
 	}
@@ -172,7 +173,7 @@ func (v *visit) fail(err error) {
 	if mistake, ok := mistakeIn(err); ok {
 		problem = page.Problem{Status: http.StatusNotFound, Reason: "not_found", Title: "There is nothing to show here", Message: mistake.Text}
 	} else if problem.Status >= http.StatusInternalServerError && v.r.Context().Err() == nil {
-		v.Config.Log.Error("a console page failed", zap.String("site", v.URL), zap.String("request_id", v.RequestID), zap.Error(err))
+		v.Endpoint.Log.Error("a console page failed", zap.String("site", v.URL), zap.String("request_id", v.RequestID), zap.Error(err))
 	}
 	if problem.Reason != "wrong_address" {
 		problem.Link = page.Link{Label: "Open the console", URL: v.link("")}

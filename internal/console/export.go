@@ -26,7 +26,7 @@ func (v *visit) export(ctx context.Context) error {
 	}
 	query := admin.RecordQuery{Limit: audit.MaxPage}
 	query.Filter, _ = v.filter()
-	found, err := admin.ListRecords(ctx, v.Site, query)
+	found, err := admin.ListRecords(ctx, v.Request, query)
 	if err != nil {
 		return err
 	}
@@ -41,7 +41,7 @@ func (v *visit) export(ctx context.Context) error {
 			return nil
 		} else if err == nil {
 			query.Cursor = found.Older
-			found, err = admin.ListRecords(ctx, v.Site, query)
+			found, err = admin.ListRecords(ctx, v.Request, query)
 		}
 	}
 	// A broken connection is the only way left to say that the file is not whole.

@@ -7,14 +7,14 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
 type overview struct {
 	Endpoint    string
-	Switches    gateway.Switches
+	Switches    site.Switches
 	Allowed     policy.Tiers
 	Approval    []string
 	Address     policy.Address
@@ -30,8 +30,8 @@ var overviewScreen = newScreen[overview]("overview.html", "", page.Frame{Title: 
 func (v *visit) overview(ctx context.Context) error {
 	shown := periods[max(slices.IndexFunc(periods, func(p period) bool { return p.ID == v.r.URL.Query().Get("period") }), 0)]
 	user, since := "", time.Time{}
-	if !admin.Manages(v.Site) {
-		user, since = admin.OwnRecords(v.Site)
+	if !admin.Manages(v.Request) {
+		user, since = admin.OwnRecords(v.Request)
 	}
 	activity, err := v.Trail.Activity(ctx, v.URL, user, shown.hours)
 	if err != nil {
@@ -45,13 +45,13 @@ func (v *visit) overview(ctx context.Context) error {
 	if activity.LastCall.Before(since) {
 		activity.LastCall = time.Time{}
 	}
-	connections, err := admin.PageConnections(ctx, v.Site, admin.Filter{}, "")
+	connections, err := admin.PageConnections(ctx, v.Request, admin.Filter{}, "")
 	if err != nil {
 		return err
 	}
 	return overviewScreen.show(ctx, v, overview{
-		Endpoint: v.Endpoint(), Switches: v.switches, Allowed: v.Config.Allow, Approval: v.Config.Approval.Describe(),
-		Address: v.Address, Trusted: v.Config.Trusts(v.Address, nil), LastCall: activity.LastCall,
+		Endpoint: v.EndpointURL(), Switches: v.switches, Allowed: v.Endpoint.Allow, Approval: v.Endpoint.Approval.Describe(),
+		Address: v.Address, Trusted: v.Endpoint.Trusts(v.Address, nil), LastCall: activity.LastCall,
 		Connections: connections, Periods: periods, Chart: drawChart(shown, activity.Hours),
 	})
 }
@@ -62,11 +62,11 @@ func (v *visit) pause(ctx context.Context) (err error) {
 	switch v.r.PostForm.Get("state") {
 	case "running":
 		done.Text = "Your pause is lifted."
-		_, err = admin.Resume(ctx, v.Site, struct{}{})
+		_, err = admin.Resume(ctx, v.Request, struct{}{})
 	case "read-only":
-		set, err = admin.Pause(ctx, v.Site, admin.Pausing{Writes: true})
+		set, err = admin.Pause(ctx, v.Request, admin.Pausing{Writes: true})
 	case "paused":
-		set, err = admin.Pause(ctx, v.Site, admin.Pausing{})
+		set, err = admin.Pause(ctx, v.Request, admin.Pausing{})
 	default:
 		return errForm
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
@@ -84,7 +85,7 @@ func (v *visit) readForm() error {
 
 // capabilities are those of which a person needs one. An owner who may not connect an agent can still pause the site.
 func (v *visit) capabilities() []string {
-	return slices.Concat(v.Config.Capabilities, []string{"manage_options"})
+	return slices.Concat(v.Endpoint.Capabilities, []string{"manage_options"})
 }
 
 // enter makes the session's person the site's caller. A pause does not keep them out: this is where it is lifted.
@@ -101,14 +102,14 @@ func (v *visit) enter(ctx context.Context) (err error) {
 	if !policy.Capabilities(caller.User.Capabilities).Any(v.capabilities()...) {
 		return errSignedOut
 	}
-	v.Caller = caller
+	v.SetCaller(caller)
 	return nil
 }
 
 func (v *visit) record(event string) audit.Record {
 	record := v.NewRecord(event)
 	record.Door, record.Outcome = tokens.DoorConsole, audit.OK
-	if v.Caller == nil {
+	if v.Actor == gateway.Anonymous {
 		record.User, record.Connection = v.session.User, v.session.Connection
 	}
 	return record

@@ -30,7 +30,7 @@ type toolRow struct {
 var toolsScreen = newScreen[toolList]("tools.html", "/tools", page.Frame{Title: "Tools"})
 
 func (v *visit) tools(ctx context.Context) error {
-	all, err := admin.ListTools(ctx, v.Site, struct{}{})
+	all, err := admin.ListTools(ctx, v.Request, struct{}{})
 	if err != nil {
 		return err
 	}
@@ -38,7 +38,7 @@ func (v *visit) tools(ctx context.Context) error {
 	for _, tool := range all {
 		tiers := tool.Tiers.Each()
 		last := tiers[len(tiers)-1]
-		rows[last] = append(rows[last], toolRow{Tool: tool, Waits: v.Config.Approval.Covers(tool.ID, tool.Tiers)})
+		rows[last] = append(rows[last], toolRow{Tool: tool, Waits: v.Endpoint.Approval.Covers(tool.ID, tool.Tiers)})
 		if tool.State == admin.ToolOffered {
 			list.Offered++
 		}
@@ -48,7 +48,7 @@ func (v *visit) tools(ctx context.Context) error {
 			list.Groups = append(list.Groups, toolGroup{Tier: tier, Tools: rows[tier.Tier]})
 		}
 	}
-	if admin.Manages(v.Site) {
+	if admin.Manages(v.Request) {
 		list.Problems = v.View(ctx).Problems
 	}
 	return toolsScreen.show(ctx, v, list)
@@ -59,7 +59,7 @@ func (v *visit) switchTool(ctx context.Context) error {
 	if on {
 		name = v.r.PostForm.Get("on")
 	}
-	if reach, err := admin.SwitchTool(ctx, v.Site, name, on); err != nil || reach.Pending {
+	if reach, err := admin.SwitchTool(ctx, v.Request, name, on); err != nil || reach.Pending {
 		return v.conclude(ctx, "/tools", notice{Text: withWarnings("The tool is off.", reach.Warnings)}, err)
 	}
 	page.Redirect(v.w, v.link("/tools#tool-"+url.PathEscape(name)))

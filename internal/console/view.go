@@ -6,8 +6,8 @@ import (
 	"net/http"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 )
 
 //go:embed assets
@@ -60,27 +60,27 @@ func (s screen[T]) show(ctx context.Context, v *visit, data T) error {
 }
 
 func (s screen[T]) showWith(ctx context.Context, v *visit, n notice, status int, data T) error {
-	waiting, err := admin.ListApprovals(ctx, v.Site, admin.ApprovalFilter{})
+	waiting, err := admin.ListApprovals(ctx, v.Request, admin.ApprovalFilter{})
 	if err != nil {
 		return err
 	}
 	s.frame.Site, s.frame.Wide = v.URL, true
 	s.template.Send(v.w, status, s.frame, view[T]{
-		Base: v.link(""), Section: s.section, Menu: menu, User: v.session.User, Manages: admin.Manages(v.Site), FormKey: v.session.FormKey,
+		Base: v.link(""), Section: s.section, Menu: menu, User: v.session.User, Manages: admin.Manages(v.Request), FormKey: v.session.FormKey,
 		Waiting: len(waiting), Pause: describePause(v.switches), Notice: n, Page: data,
 	})
 	return nil
 }
 
-func describePause(switches gateway.Switches) string {
+func describePause(switches site.Switches) string {
 	switch {
-	case switches.Operator == gateway.PauseAll:
+	case switches.Operator == site.PauseAll:
 		return "The operator has paused the endpoint, so agents can do nothing. Only the operator can lift that."
-	case switches.Owner == gateway.PauseAll:
+	case switches.Owner == site.PauseAll:
 		return "The endpoint is paused, so agents can do nothing."
-	case switches.Operator == gateway.PauseWrites:
+	case switches.Operator == site.PauseWrites:
 		return "The operator has made the endpoint read-only, so agents can change nothing. Only the operator can lift that."
-	case switches.Owner == gateway.PauseWrites:
+	case switches.Owner == site.PauseWrites:
 		return "The endpoint is read-only, so agents can change nothing."
 	}
 	return ""

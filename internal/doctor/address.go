@@ -23,29 +23,29 @@ type sighting struct {
 	Forwarded    string // a header by which a proxy names the client, if it had one
 }
 
-func newTicket(ctx context.Context, s *gateway.Site) (string, error) {
-	return keyring.SealText(ctx, s.Keys, "doctor ticket "+s.URL, time.Now().Add(10*time.Minute))
+func newTicket(ctx context.Context, req *gateway.Request) (string, error) {
+	return keyring.SealText(ctx, req.Keys, "doctor ticket "+req.URL, time.Now().Add(10*time.Minute))
 }
 
 var forwardingHeaders = []string{"X-Forwarded-For", "Forwarded", "X-Real-Ip", "Cf-Connecting-Ip"}
 
 // Answer tells a request that has a ticket how it looked. trustedProxy says whether its peer is one.
-func Answer(s *gateway.Site, w http.ResponseWriter, r *http.Request, trustedProxy bool) {
-	expires, err := keyring.OpenText[time.Time](r.Context(), s.Keys, "doctor ticket "+s.URL, r.Header.Get(Header))
+func Answer(req *gateway.Request, w http.ResponseWriter, r *http.Request, trustedProxy bool) {
+	expires, err := keyring.OpenText[time.Time](r.Context(), req.Keys, "doctor ticket "+req.URL, r.Header.Get(Header))
 	if err != nil || time.Now().After(expires) {
 		return
 	}
-	seen := sighting{Address: s.Address, TrustedProxy: trustedProxy}
+	seen := sighting{Address: req.Address, TrustedProxy: trustedProxy}
 	if at := slices.IndexFunc(forwardingHeaders, func(name string) bool { return r.Header.Get(name) != "" }); at >= 0 {
 		seen.Forwarded = forwardingHeaders[at]
 	}
-	if sealed, err := keyring.SealText(r.Context(), s.Keys, "doctor sighting "+s.URL, seen); err == nil {
+	if sealed, err := keyring.SealText(r.Context(), req.Keys, "doctor sighting "+req.URL, seen); err == nil {
 		w.Header().Set(Header, sealed)
 	}
 }
 
-func openSighting(ctx context.Context, s *gateway.Site, got *answer) (sighting, bool) {
-	seen, err := keyring.OpenText[sighting](ctx, s.Keys, "doctor sighting "+s.URL, got.header.Get(Header))
+func openSighting(ctx context.Context, req *gateway.Request, got *answer) (sighting, bool) {
+	seen, err := keyring.OpenText[sighting](ctx, req.Keys, "doctor sighting "+req.URL, got.header.Get(Header))
 	return seen, err == nil
 }
 
@@ -74,8 +74,8 @@ func (e *exam) checkAddress(ctx context.Context) Check {
 			fix("If it is a proxy, have it send X-Forwarded-For, or use the PROXY protocol. "+fixTrust, peer.Addr())
 	case !seen.TrustedProxy:
 		return ok("Caddy sees this machine as %s.", e.describe(seen.Address))
-	case seen.Address.Doubt != "":
-		return fault("No client gets a trusted address, because %s.", seen.Address.Doubt).
+	case seen.Address.Unreliable != "":
+		return fault("No client gets a trusted address, because %s.", seen.Address.Unreliable).
 			fix("Have the proxy send X-Forwarded-For, or name its header in `client_ip_headers`, and set `trusted_proxies_strict`.")
 	}
 	return e.checkForgery(ctx, seen.Address)
@@ -95,14 +95,14 @@ func (e *exam) checkForgery(ctx context.Context, own policy.Address) Check {
 	case seen.Address.IP == forged:
 		return fault("A client can choose its address: the proxy passed on a forged one, and Caddy took it. That defeats `trusted_ips` and lockouts.").
 			fix("Have the proxy overwrite or append to every header in `client_ip_headers`, and set `trusted_proxies_strict`.")
-	case seen.Address.Doubt != "":
-		return warning("A client behind a proxy of its own gets no trusted address, because %s.", seen.Address.Doubt).fix("Set `trusted_proxies_strict` under `servers`.")
+	case seen.Address.Unreliable != "":
+		return warning("A client behind a proxy of its own gets no trusted address, because %s.", seen.Address.Unreliable).fix("Set `trusted_proxies_strict` under `servers`.")
 	}
 	return ok("The proxy names the client, and a client cannot forge that. This machine is %s.", e.describe(own))
 }
 
 func (e *exam) describe(address policy.Address) string {
-	if e.Site.Config.Trusts(address, nil) {
+	if e.Site.Endpoint.Trusts(address, nil) {
 		return address.String() + " (in trusted_ips)"
 	}
 	return address.String() + " (not in trusted_ips)"

@@ -50,9 +50,9 @@ func (e *exam) presentPassword(ctx context.Context) Check {
 		return fault("%q is not a member of this site.", name).fix("Add the user to the site, or choose another.")
 	case err != nil:
 		return fault("%v", err).fix("Let the REST API's /wp/v2/users/me routes through any security plugin or firewall.")
-	case !slices.ContainsFunc(e.Site.Config.Capabilities, user.Can):
+	case !slices.ContainsFunc(e.Site.Endpoint.Capabilities, user.Can):
 		e.stripped = no
-		return fault("%q has none of the capabilities %v, which the site asks of all who connect.", name, e.Site.Config.Capabilities).fix("Choose another user, or change `capability`.")
+		return fault("%q has none of the capabilities %v, which the site asks of all who connect.", name, e.Site.Endpoint.Capabilities).fix("Choose another user, or change `capability`.")
 	}
 	e.authorization = authorization
 	return ok("WordPress accepts the application password of %s.", user.Login)
@@ -90,7 +90,7 @@ func (e *exam) checkCredential(context.Context) Check {
 
 func (e *exam) post(ctx context.Context, body string) (*answer, error) {
 	header := http.Header{"Authorization": {e.authorization}, "Mcp-Protocol-Version": {revision}}
-	return e.public.send(ctx, request{url: e.Site.Endpoint(), body: body, header: header, timeout: e.Site.Config.Timeout})
+	return e.public.send(ctx, request{url: e.Site.EndpointURL(), body: body, header: header, timeout: e.Site.Endpoint.Timeout})
 }
 
 func rpc[Result any](ctx context.Context, e *exam, body string) (result Result, err error) {
@@ -113,7 +113,7 @@ func (e *exam) checkHandshake(ctx context.Context) Check {
 		return needsCredential("the handshake")
 	case e.authorization == "" || !e.carries():
 		return after("https, endpoint and credential")
-	case e.Credential.User != "" && !e.Site.Config.Doors.AppPassword:
+	case e.Credential.User != "" && !e.Site.Endpoint.Doors.AppPassword:
 		return unchecked("The site's app_password door is closed.").fix("Leave out --user, and put a token in WPMCP_TOKEN.")
 	}
 	result, err := rpc[struct {

@@ -22,7 +22,7 @@ func (e *exam) checkDiscovery(ctx context.Context) Check {
 	}
 	pointer := resourceMetadata.FindStringSubmatch(e.probe.header.Get("Www-Authenticate"))
 	switch {
-	case pointer == nil && e.Site.Config.Doors.OAuth:
+	case pointer == nil && e.Site.Endpoint.Doors.OAuth:
 		return fault("The 401 does not point to the resource's metadata.").fix("Let the WWW-Authenticate header through the proxy unchanged.")
 	case pointer == nil:
 		return ok("OAuth is off, so clients need no discovery documents.")
@@ -34,7 +34,7 @@ func (e *exam) checkDiscovery(ctx context.Context) Check {
 	switch {
 	case err != nil:
 		return fault("%v.", err).fix(fixDiscovery)
-	case resource.Resource != e.Site.Endpoint() || len(resource.Servers) == 0:
+	case resource.Resource != e.Site.EndpointURL() || len(resource.Servers) == 0:
 		return fault("%s describes %.200q, and not this endpoint.", pointer[1], resource.Resource).fix(fixDiscovery)
 	}
 	own := slices.IndexFunc(resource.Servers, e.public.owns)

@@ -56,9 +56,9 @@ type Credential struct {
 	Password string `json:"password"`
 }
 
-// Patient is a site, and what Caddy knows of its surroundings.
-type Patient struct {
-	Site       *gateway.Site
+// Target is a site, and what Caddy knows of its surroundings.
+type Target struct {
+	Site       *gateway.Request
 	Credential Credential
 	// Unconfirmed is why WordPress has not confirmed the site's URL, or nil.
 	Unconfirmed error
@@ -72,7 +72,7 @@ type Patient struct {
 
 // exam is one run, with what earlier layers have found. A field that is left zero means that its layer failed.
 type exam struct {
-	Patient
+	Target
 	public *public
 
 	probe    *answer          // to an anonymous POST to the endpoint
@@ -117,10 +117,10 @@ var layers = []struct {
 }
 
 // Examine checks every layer. It changes nothing in WordPress.
-func Examine(ctx context.Context, patient Patient) Report {
-	e := &exam{Patient: patient, public: newPublic(patient.Site.Origin())}
+func Examine(ctx context.Context, patient Target) Report {
+	e := &exam{Target: patient, public: newPublic(patient.Site.Origin())}
 	defer e.public.close()
-	report := Report{Site: e.Site.URL, Endpoint: e.Site.Endpoint()}
+	report := Report{Site: e.Site.URL, Endpoint: e.Site.EndpointURL()}
 	for _, layer := range layers {
 		check := layer.check(e, ctx)
 		check.Layer = layer.name

@@ -13,26 +13,26 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
 
 func (e *exam) checkStore(ctx context.Context) Check {
-	s := e.Site
-	key := store.Key{Kind: "doctor", ID: s.RequestID}
-	err := s.Store.Put(ctx, key, []byte("1"), time.Minute)
+	req := e.Site
+	key := store.Key{Kind: "doctor", ID: req.RequestID}
+	err := req.Store.Put(ctx, key, []byte("1"), time.Minute)
 	if err == nil {
-		err = s.Store.Delete(ctx, key)
+		err = req.Store.Delete(ctx, key)
 	}
 	if err == nil {
-		err = s.Check(ctx)
+		err = req.Check(ctx)
 	}
 	if err == nil {
-		err = s.Keys.Sync(ctx)
+		err = req.Keys.Sync(ctx)
 	}
 	if err == nil {
-		_, err = s.Switches(ctx)
+		_, err = req.Switches(ctx)
 	}
 	switch {
 	case errors.Is(err, store.ErrLost):
@@ -45,7 +45,7 @@ func (e *exam) checkStore(ctx context.Context) Check {
 			fix("For Redis, check that it runs, and the URL, password and ACL in `store redis`. For a file, check that Caddy can write it and that no other Caddy has it open.")
 	}
 	const works = "The store takes writes, and the secret opens its keys."
-	redis, shared := s.Store.(*store.Redis)
+	redis, shared := req.Store.(*store.Redis)
 	if !shared {
 		return ok(works)
 	}
@@ -77,7 +77,7 @@ func (e *exam) checkSiteStorage(ctx context.Context) Check {
 }
 
 func (e *exam) checkSwitches(ctx context.Context) Check {
-	if e.Site.Config.Disabled {
+	if e.Site.Endpoint.Disabled {
 		return fault("`enabled` is false for this site, so it has no endpoint.").fix("Set `enabled` to true for it, and reload.")
 	}
 	switches, err := e.Site.Switches(ctx)
@@ -85,16 +85,16 @@ func (e *exam) checkSwitches(ctx context.Context) Check {
 	switch {
 	case err != nil:
 		return after("store")
-	case switches.Operator == gateway.PauseAll:
+	case switches.Operator == site.PauseAll:
 		return fault("The operator has paused the endpoint.").fix(resume)
-	case switches.Owner == gateway.PauseAll:
+	case switches.Owner == site.PauseAll:
 		return fault("The site's owner has paused the endpoint.").fix(console)
-	case switches.Operator == gateway.PauseWrites:
+	case switches.Operator == site.PauseWrites:
 		return warning("The operator has paused changes.").fix(resume)
-	case switches.Owner == gateway.PauseWrites:
+	case switches.Owner == site.PauseWrites:
 		return warning("The site's owner has paused changes.").fix(console)
 	}
-	return ok("The endpoint is enabled and not paused. The site allows %s.", e.Site.Config.Allow)
+	return ok("The endpoint is enabled and not paused. The site allows %s.", e.Site.Endpoint.Allow)
 }
 
 // Listener is an address as net.Listen takes it.

@@ -17,8 +17,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 )
 
 const (
@@ -142,7 +142,7 @@ func (e *exam) knock(ctx context.Context, header http.Header) (*answer, error) {
 	if ticket, err := newTicket(ctx, e.Site); err == nil {
 		header.Set(Header, ticket)
 	}
-	return e.public.send(ctx, request{url: e.Site.Endpoint(), body: ping, header: header})
+	return e.public.send(ctx, request{url: e.Site.EndpointURL(), body: ping, header: header})
 }
 
 func isCertificateError(err error) bool {
@@ -153,18 +153,18 @@ func isCertificateError(err error) bool {
 }
 
 func (e *exam) checkPublicURL(ctx context.Context) Check {
-	s := e.Site
+	req := e.Site
 	switch {
-	case gateway.IsAlias(e.Unconfirmed):
+	case site.IsAlias(e.Unconfirmed):
 		return fault("%v", e.Unconfirmed).fix("Give clients, and --site, the address that WordPress has as its home, or set `url`.")
 	case !e.Named:
-		return unchecked("Neither the configuration nor WordPress names %s, so it was not called.", s.URL)
+		return unchecked("Neither the configuration nor WordPress names %s, so it was not called.", req.URL)
 	}
 	e.probe, e.probeErr = e.knock(ctx, http.Header{})
 	if e.probeErr == nil || isCertificateError(e.probeErr) {
-		return ok("%s answers.", s.Origin())
+		return ok("%s answers.", req.Origin())
 	}
-	check := fault("%s does not answer from this machine: %v.", s.Origin(), e.probeErr)
+	check := fault("%s does not answer from this machine: %v.", req.Origin(), e.probeErr)
 	if _, unknown := errors.AsType[*net.DNSError](e.probeErr); unknown {
 		return check.fix("Give the name a DNS record that leads to Caddy, or correct `url`.")
 	}
@@ -197,7 +197,7 @@ func (e *exam) checkRedirects(ctx context.Context) Check {
 	if e.probe == nil {
 		return after("public_url and https")
 	}
-	target, got := e.Site.Endpoint(), e.probe
+	target, got := e.Site.EndpointURL(), e.probe
 	if !got.redirects() {
 		var err error
 		target += "/"
@@ -216,7 +216,7 @@ func (e *exam) checkEndpoint(ctx context.Context) Check {
 	if e.probe == nil || e.probe.redirects() {
 		return after("public_url, https and redirects")
 	}
-	got, endpoint := e.probe, e.Site.Endpoint()
+	got, endpoint := e.probe, e.Site.EndpointURL()
 	_, seen := openSighting(ctx, e.Site, got)
 	switch {
 	case got.refusal().Message == "":

@@ -12,7 +12,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
@@ -27,8 +27,8 @@ const (
 )
 
 func (e *exam) checkRESTRoot(ctx context.Context) Check {
-	s := e.Site
-	index, err := s.WordPress.Index(ctx)
+	req := e.Site
+	index, err := req.WordPress.Index(ctx)
 	if err != nil {
 		message := err.Error()
 		if cause := errors.Unwrap(err); cause != nil {
@@ -37,12 +37,12 @@ func (e *exam) checkRESTRoot(ctx context.Context) Check {
 		return fault("%s", message).fix("%s", restFix(err))
 	}
 	e.index = &index
-	home, _ := gateway.CanonicalURL(index.Home)
-	if _, rest, _ := strings.Cut(s.URL, "://"); !strings.HasSuffix(home, "://"+rest) && !gateway.IsAlias(e.Unconfirmed) {
+	home, _ := site.CanonicalURL(index.Home)
+	if _, rest, _ := strings.Cut(req.URL, "://"); !strings.HasSuffix(home, "://"+rest) && !site.IsAlias(e.Unconfirmed) {
 		return warning("The REST API answers, and WordPress calls its home %.200q, so the links that it gives lead there.", index.Home).
 			fix("Make `url` and WordPress's Site Address the same, and check that this is the right WordPress.")
 	}
-	return ok("The REST API answers at %s/?rest_route=/.", s.URL)
+	return ok("The REST API answers at %s/?rest_route=/.", req.URL)
 }
 
 func restFix(err error) string {
@@ -62,7 +62,7 @@ func restFix(err error) string {
 
 // fetch asks WordPress for one of its own files, in the gateway's way. It is a POST when there is a body.
 func (e *exam) fetch(ctx context.Context, file, body string) (*answer, error) {
-	ctx, cancel := context.WithTimeout(ctx, e.Site.Config.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, e.Site.Endpoint.Timeout)
 	defer cancel()
 	out, err := http.NewRequestWithContext(ctx, http.MethodGet, e.fileURL(file), strings.NewReader(body))
 	if err != nil {
@@ -163,7 +163,7 @@ func (e *exam) checkHeader(ctx context.Context) Check {
 }
 
 func (e *exam) checkPluginTools(ctx context.Context) Check {
-	if e.Site.Config.Plugins.Sources.Empty() {
+	if e.Site.Endpoint.Plugins.Sources.Empty() {
 		return ok("No plugin's tools are configured.")
 	}
 	if e.index == nil {

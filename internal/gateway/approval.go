@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -14,51 +13,23 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
-// ApprovalConfig names the calls that wait for a person.
-type ApprovalConfig struct {
-	Tiers      policy.Tiers // a call that needs any of them
-	Tools      policy.Patterns
-	AdminsOnly bool // the connection's own user cannot approve without manage_options
-	// Page is the path, under the endpoint, to which a request's id is added. It is empty without a console.
-	Page string
-}
-
-// Describe lists the tiers and tool patterns.
-func (c ApprovalConfig) Describe() []string { return append(c.Tiers.Names(), c.Tools...) }
-
-// Covers reports whether a call of the tool with these tiers must wait.
-func (c ApprovalConfig) Covers(tool string, tiers policy.Tiers) bool {
-	return c.Tiers&tiers != 0 || c.Tools.Match(tool)
-}
-
-// Approves reports whether the user, in the console, may approve the requests that they see.
-func (c ApprovalConfig) Approves(user *wordpress.User) bool {
-	return !c.AdminsOnly || user.Can("manage_options")
-}
-
-// Approvals is the site's requests for approval.
-func (s *Site) Approvals() approvals.Book {
-	return approvals.Book{Site: s.URL, Store: s.Store, Keys: s.Keys, Now: time.Now}
-}
-
 // ApprovalURL is where a person decides on a request. It is empty without a console.
-func (s *Site) ApprovalURL(id string) string {
-	if s.Config.Approval.Page == "" {
+func (req *Request) ApprovalURL(id string) string {
+	if req.Endpoint.Approval.Page == "" {
 		return ""
 	}
-	return s.Endpoint() + s.Config.Approval.Page + id
+	return req.EndpointURL() + req.Endpoint.Approval.Page + id
 }
 
 // spendApproval lets the call pass if a person has approved this very plan, and otherwise asks for that.
 func (c *call) spendApproval(ctx context.Context, plan *tools.Plan) error {
-	s, preview := c.site, c.preview(plan)
+	req, preview := c.req, c.preview(plan)
 	request := c.approvalRequest(preview)
-	answer, err := s.Approvals().Ask(ctx, request, func() approvals.Details { return c.approvalDetails(preview) })
+	answer, err := req.Approvals().Ask(ctx, request, func() approvals.Details { return c.approvalDetails(preview) })
 	if errors.Is(err, approvals.ErrTooMany) {
 		return fault.TooManyApprovals.Errorf("This call needs a person's approval, and %v. Ask the person to approve or deny those first.", err)
 	} else if err != nil {
@@ -69,33 +40,33 @@ func (c *call) spendApproval(ctx context.Context, plan *tools.Plan) error {
 		return nil
 	}
 	if answer.New {
-		s.Emit("approval_requested", map[string]string{
-			"approval_id": answer.ID, "approval_url": s.ApprovalURL(answer.ID), "connection": request.Caller,
+		req.Emit("approval_requested", map[string]string{
+			"approval_id": answer.ID, "approval_url": req.ApprovalURL(answer.ID), "connection": request.Caller,
 			"user": request.User, "client": request.Client, "tool": request.Tool, "tiers": request.Tiers.String(), "target": request.Target,
 		})
 	}
-	return s.notApproved(answer)
+	return answer.Refusal(req.ApprovalURL(answer.ID))
 }
 
 const maxSummary = 300
 
 func (c *call) approvalRequest(preview change.Preview) approvals.Request {
-	caller, digest := c.site.Caller, sha256.Sum256(c.Args.Canonical())
+	caller, digest := c.req.Caller, sha256.Sum256(c.Args.Canonical())
 	return approvals.Request{
-		Caller: caller.ID, Door: caller.Door, Client: caller.Client, User: caller.User.Login, UserID: caller.User.ID, IP: c.site.Address.String(),
+		Caller: caller.ID, Door: caller.Door, Client: caller.Client, User: caller.User.Login, UserID: caller.User.ID, IP: c.req.Address.String(),
 		Tool: c.Tool.Name, Digest: digest[:], Tiers: c.Tiers(), Target: blocks.Clip(c.Target, maxSummary),
-		Summary: preview.Summary, Version: preview.Version, AdminsOnly: c.site.Config.Approval.AdminsOnly,
+		Summary: preview.Summary, Version: preview.Version, AdminsOnly: c.req.Endpoint.Approval.AdminsOnly,
 	}
 }
 
 func (c *call) preview(plan *tools.Plan) change.Preview {
-	preview := plan.Steps.Preview(c.site.Config.Privacy.Exposure(true, true))
+	preview := plan.Steps.Preview(c.req.Endpoint.Privacy.Exposure(true, true))
 	preview.Summary = blocks.Clip(cmp.Or(preview.Summary, c.Tool.Title, c.Tool.Name), maxSummary)
 	return preview
 }
 
 func (c *call) approvalDetails(preview change.Preview) approvals.Details {
-	details := approvals.Details{Arguments: approvals.Show(c.Args, c.site.Config.Privacy.Exposure(true, true)), Effect: approvals.EffectOf(preview)}
+	details := approvals.Details{Arguments: approvals.Show(c.Args, c.req.Endpoint.Privacy.Exposure(true, true)), Effect: approvals.EffectOf(preview)}
 	if arguments := c.Args.JSON(); preview.Version != "" && len(arguments) <= approvals.MaxArguments {
 		details.Call = &approvals.Call{Arguments: string(arguments), Held: c.access.Held()}
 	}
@@ -109,8 +80,8 @@ func (e OvertakenError) Error() string { return string(e) }
 
 // Replan finds out what a waiting call would do now. It reads as whoever asked or, if that was an application
 // password, which is not kept, as the site's caller. Policy has its say when the call is repeated.
-func (s *Site) Replan(ctx context.Context, request *approvals.Request, kept *approvals.Call) (change.Preview, error) {
-	asker, err := s.asAsker(ctx, request)
+func (req *Request) Replan(ctx context.Context, request *approvals.Request, kept *approvals.Call) (change.Preview, error) {
+	asker, err := req.asAsker(ctx, request)
 	if err != nil {
 		return change.Preview{}, err
 	}
@@ -129,44 +100,22 @@ func (s *Site) Replan(ctx context.Context, request *approvals.Request, kept *app
 	case err == nil:
 		return c.preview(plan), nil
 	}
-	failure, _ := s.describe(err, false)
+	failure, _ := req.describe(err, false)
 	if _, own := errors.AsType[*fault.Error](err); own {
 		return change.Preview{}, OvertakenError(failure.Message)
 	}
 	return change.Preview{}, failure
 }
 
-func (s *Site) asAsker(ctx context.Context, request *approvals.Request) (*Site, error) {
-	asker := *s
+func (req *Request) asAsker(ctx context.Context, request *approvals.Request) (*Request, error) {
+	asker := *req
 	switches, err := asker.Switches(ctx)
 	switch {
 	case err != nil:
 	case request.Door != tokens.DoorAppPassword:
-		asker.Caller, err = s.Connections.Enter(ctx, switches.Epoch, request.Caller, func(*tokens.Connection) bool { return true })
-	case s.Caller == nil:
+		asker.Caller, err = req.Connections.Enter(ctx, switches.Epoch, request.Caller, func(*tokens.Connection) bool { return true })
+	case req.Actor != Person:
 		err = errors.New("the gateway keeps no password with which to look at the target")
 	}
 	return &asker, err
-}
-
-func (s *Site) notApproved(answer approvals.Answer) *fault.Error {
-	fields := map[string]string{"approval_id": answer.ID}
-	ask := "Ask the site's operator to run `caddy wpmcp approval approve " + answer.ID + "`."
-	if url := s.ApprovalURL(answer.ID); url != "" {
-		fields["approval_url"], ask = url, "Ask the person to open approval_url and decide."
-		if s.Config.Approval.AdminsOnly {
-			ask = "Ask an administrator of the site to open approval_url and decide."
-		}
-	}
-	why := "This call needs a person's approval, so it has not been run."
-	if answer.Replaces {
-		why = "This call has not been run: its target or the tiers that it needs have changed since the earlier request, so it needs a new approval."
-	}
-	refusal := fault.ApprovalRequired.Errorf("%s %s Once it is approved, repeat the call with exactly the same arguments, before %s.",
-		why, ask, answer.Expires.Format(time.RFC3339))
-	if answer.State == approvals.Denied {
-		refusal = fault.ApprovalDenied.Errorf("A person denied this call, so it has not been run. Do not repeat it or seek another way to the same end; ask what they want instead.")
-	}
-	refusal.Fields = fields
-	return refusal
 }

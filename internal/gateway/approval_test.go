@@ -8,14 +8,14 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/approvals"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gatewaytest"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wptest"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
 func requireApproval(g *gw, tiers policy.Tiers) {
-	g.Configure(func(c *gateway.Config) { c.Approval.Tiers = tiers })
+	g.Configure(func(c *site.Endpoint) { c.Approval.Tiers = tiers })
 }
 
 // approve requires that the reply asks for approval, and gives it.
@@ -63,7 +63,7 @@ func TestCallsAtOnceSpendAnApprovalOnce(t *testing.T) {
 
 func TestADeniedCallStaysDenied(t *testing.T) {
 	run(t, func(t *testing.T, g *gw) {
-		g.Configure(func(c *gateway.Config) { c.Approval.Tools = policy.Patterns{"trash_*"} })
+		g.Configure(func(c *site.Endpoint) { c.Approval.Tools = policy.Patterns{"trash_*"} })
 		agent, id := g.Token(g.WP.Editor, "write"), draft(g)
 		request := agent.Call("trash_post", args{"id": id}).Fails("approval_required").Str("approval_id")
 		g.Must(admin.Deny(t.Context(), g.Operator(), admin.Decision{ID: request}))

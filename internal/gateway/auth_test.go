@@ -8,8 +8,8 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gatewaytest"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
 )
@@ -34,10 +34,10 @@ func TestBadCredentials(t *testing.T) {
 func TestClosedDoors(t *testing.T) {
 	run(t, func(_ *testing.T, g *gw) {
 		token, password := g.Token(g.WP.Editor), g.Basic(g.WP.Editor)
-		g.Configure(func(c *gateway.Config) { c.Doors.Token = false })
+		g.Configure(func(c *site.Endpoint) { c.Doors.Token = false })
 		token.Ping().Refused(401, "door_closed")
 		password.Ping().OK()
-		g.Configure(func(c *gateway.Config) { c.Doors.Token, c.Doors.AppPassword = true, false })
+		g.Configure(func(c *site.Endpoint) { c.Doors.Token, c.Doors.AppPassword = true, false })
 		token.Ping().OK()
 		password.Ping().Refused(401, "door_closed")
 	})
@@ -154,7 +154,7 @@ func TestUserLockout(t *testing.T) {
 
 func TestAddressLockoutSparesAGoodToken(t *testing.T) {
 	run(t, func(_ *testing.T, g *gw) {
-		g.Configure(func(c *gateway.Config) { c.Doors.IPLockout = ratelimit.Limit{Count: 3, Window: time.Minute} })
+		g.Configure(func(c *site.Endpoint) { c.Doors.IPLockout = ratelimit.Limit{Count: 3, Window: time.Minute} })
 		good, junk := g.Token(g.WP.Editor).From("2001:db8::1"), g.Client("Bearer junk")
 		for _, ip := range []string{"2001:db8::1", "2001:db8::2", "2001:db8::3"} {
 			junk.From(ip).Ping().Refused(401, "bad_token")
@@ -183,7 +183,7 @@ func TestGuessesAtOnceGetNoMoreTriesThanOneByOne(t *testing.T) {
 
 func TestOrigins(t *testing.T) {
 	run(t, func(_ *testing.T, g *gw) {
-		g.Configure(func(c *gateway.Config) { c.Origins = []string{"https://app.example"} })
+		g.Configure(func(c *site.Endpoint) { c.Origins = []string{"https://app.example"} })
 		agent := g.Token(g.WP.Editor)
 		for _, origin := range []string{gatewaytest.URL, "https://app.example"} {
 			agent.Header = http.Header{"Origin": {origin}}

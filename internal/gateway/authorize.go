@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/policy/rule"
-	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
 // authorize holds every check of a call, in the order in which refusals win. It does no I/O. With no plan it judges what
@@ -40,7 +40,7 @@ func (c *call) authorize(plan *tools.Plan) (waits bool, err error) {
 		return false, err
 	}
 	if plan != nil && plan.Steps.Write() {
-		if err := c.site.seen.refuse(PauseWrites); err != nil {
+		if err := c.req.seen.Refusal(site.PauseWrites); err != nil {
 			return false, err
 		}
 	}
@@ -69,7 +69,7 @@ func (c *call) checkAccess(plan *tools.Plan) error {
 
 // checkGuards shows the call's arguments to the guards on them.
 func (c *call) checkGuards() error {
-	for _, guard := range c.site.Config.Plugins.Sources.Guards {
+	for _, guard := range c.req.Endpoint.Plugins.Sources.Guards {
 		if !guard.Covers(c.Tool) {
 			continue
 		}
@@ -80,17 +80,9 @@ func (c *call) checkGuards() error {
 	return nil
 }
 
-// Rule is one of the operator's `deny` lines.
-type Rule struct {
-	Name       string // for records
-	Program    *rule.Program
-	Message    string
-	ReportOnly bool
-}
-
 // checkRules shows the call to the operator's rules, and again if its plan has added a tier.
 func (c *call) checkRules() error {
-	rules := c.site.Config.Plugins.Rules
+	rules := c.req.Endpoint.Plugins.Rules
 	if len(rules) == 0 || c.ruled == c.Tiers() {
 		return nil
 	}
@@ -113,13 +105,13 @@ func (c *call) checkRules() error {
 }
 
 func (c *call) facts() rule.Facts {
-	caller := c.site.Caller
+	caller := c.req.Caller
 	facts := rule.Facts{
 		Tool: c.Tool.Name, Args: c.Args, Tiers: c.Tiers().Names(),
 		User: caller.User.Login, Roles: caller.User.Roles, Door: caller.Door, Client: caller.Client, Time: time.Now().UTC(),
 	}
-	if c.site.Address.IP.IsValid() {
-		facts.IP = c.site.Address.String()
+	if c.req.Address.IP.IsValid() {
+		facts.IP = c.req.Address.String()
 	}
 	return facts
 }
@@ -135,11 +127,11 @@ func (c *call) enforced(check string, reportOnly bool) bool {
 
 // checkApproval says whether the call waits for a person. A read does so before it asks WordPress, and a change once it has steps.
 func (c *call) checkApproval(plan *tools.Plan) (waits bool, err error) {
-	config, caller := &c.site.Config.Approval, c.site.Caller
+	config, caller := &c.req.Endpoint.Approval, c.req.Caller
 	switch {
 	case !config.Covers(c.Tool.Name, c.Tiers()):
 		return false, nil
-	case caller.Door == tokens.DoorConsole && config.Approves(caller.User): // Pressing the button was the approval.
+	case c.req.Actor == Person && config.Approves(caller.User): // Pressing the button was the approval.
 		return false, nil
 	case c.Tool.Hints.ReadOnly || plan != nil && plan.Steps != nil:
 		return true, nil

@@ -7,8 +7,8 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gatewaytest"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/sources"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wptest"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -52,7 +52,7 @@ func TestTheTargetAndArgumentsDecideTheTiers(t *testing.T) {
 func TestTheSiteIsTheCeiling(t *testing.T) {
 	run(t, func(t *testing.T, g *gw) {
 		agent := g.Token(g.WP.Admin, "write", "publish", "dangerous")
-		g.Configure(func(c *gateway.Config) {
+		g.Configure(func(c *site.Endpoint) {
 			c.Allow, c.Tools.Except = policy.Read|policy.Write, policy.Patterns{"trash_*"}
 		})
 		agent.Call("create_post", args{"title": "New", "status": "publish"}).Fails("tier_not_allowed")
@@ -114,8 +114,8 @@ func TestDeletingNeedsConfirmation(t *testing.T) {
 func deny(g *gw, expression string, reportOnly bool) {
 	program, err := rule.Compile(expression)
 	g.Must(nil, err)
-	g.Configure(func(c *gateway.Config) {
-		c.Plugins.Rules = []gateway.Rule{{Name: "house", Program: program, ReportOnly: reportOnly}}
+	g.Configure(func(c *site.Endpoint) {
+		c.Plugins.Rules = []site.Rule{{Name: "house", Program: program, ReportOnly: reportOnly}}
 	})
 }
 
@@ -167,7 +167,7 @@ func TestGuards(t *testing.T) {
 			run(t, func(t *testing.T, g *gw) {
 				const route = "/acme/v1/do"
 				g.WP.Route(http.MethodPost, route, "input")
-				g.Configure(func(config *gateway.Config) {
+				g.Configure(func(config *site.Endpoint) {
 					config.Plugins.Sources.Routes = []sources.Route{{Name: "acme_do", Tiers: policy.Write, Method: http.MethodPost, Path: route}}
 					config.Plugins.Sources.Guards = []*sources.Guard{sources.NewGuard(kind, c.guard, "acme_do", []string{"input"})}
 				})

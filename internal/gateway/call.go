@@ -13,6 +13,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
@@ -23,7 +24,7 @@ import (
 type call struct {
 	tools.Call
 
-	site      *Site
+	req       *Request
 	name      string // as the client gave it
 	arguments jsontext.Value
 	access    policy.Access
@@ -33,7 +34,7 @@ type call struct {
 
 	ruled       policy.Tiers // the tiers with which the rules have seen the call
 	approved    policy.Tiers // those for which a person has approved the call
-	matched     []*Rule
+	matched     []*site.Rule
 	notes       []string // for the record's detail
 	charged     int      // units of quota, beyond the call's first
 	idempotency *idempotency
@@ -45,16 +46,16 @@ type call struct {
 
 // Call runs a tool for the site's caller, and records it. A tool's failure is a result. An error is for
 // the whole request: the tool is unknown, the site is paused, or the store is down.
-func (s *Site) Call(ctx context.Context, name string, arguments jsontext.Value) (tools.Result, error) {
-	c := s.newCall(ctx, name, arguments)
+func (req *Request) Call(ctx context.Context, name string, arguments jsontext.Value) (tools.Result, error) {
+	c := req.newCall(ctx, name, arguments)
 	return c.finish(c.run(ctx))
 }
 
-func (s *Site) newCall(ctx context.Context, name string, arguments jsontext.Value) *call {
-	c := &call{site: s, name: name, arguments: arguments, access: s.Access(s.Caller), began: time.Now()}
+func (req *Request) newCall(ctx context.Context, name string, arguments jsontext.Value) *call {
+	c := &call{req: req, name: name, arguments: arguments, access: req.Access(req.Caller), began: time.Now()}
 	c.Call = tools.Call{
-		Site: s.Tools(), Tool: s.findTool(ctx, name), WP: s.WordPress.As(s.Caller.Authorization).ReadOnly(),
-		User: s.Caller.User, Caller: s.Caller.ID, Access: &c.access, Gateway: c,
+		Site: req.Tools(), Tool: req.findTool(ctx, name), WP: req.WordPress.As(req.Caller.Authorization).ReadOnly(),
+		User: req.Caller.User, Caller: req.Caller.ID, Access: &c.access, Gateway: c,
 	}
 	c.WP.Meter = &c.meter
 	return c
@@ -107,7 +108,7 @@ func (c *call) attempt(ctx context.Context) (tools.Result, error) {
 		}
 	}
 	engine := change.Engine{
-		History: &c.Site.History, Locks: c.Locks, WP: c.site.WordPress.As(c.site.Caller.Authorization), User: c.User.ID, Tool: c.Tool.Name,
+		History: &c.Site.History, Locks: c.Locks, WP: c.req.WordPress.As(c.req.Caller.Authorization), User: c.User.ID, Tool: c.Tool.Name,
 		Allowed: func(ctx context.Context) error { return c.authorizeAgain(ctx, plan) },
 	}
 	engine.WP.Meter = &c.meter
@@ -144,10 +145,10 @@ func (c *call) authorizeAgain(ctx context.Context, plan *tools.Plan) error {
 			return err
 		}
 	}
-	if err := c.site.admit(ctx, false); err != nil {
+	if err := c.req.admit(ctx, false); err != nil {
 		return err
 	}
-	c.access = c.site.Access(c.site.Caller)
+	c.access = c.req.Access(c.req.Caller)
 	_, err := c.authorize(plan)
 	return err
 }
@@ -160,7 +161,7 @@ func (c *call) recordIntent(ctx context.Context) error {
 	if err := c.reserveKey(ctx); err != nil {
 		return err
 	}
-	intent, err := c.site.Trail.Begin(ctx, c.record())
+	intent, err := c.req.Trail.Begin(ctx, c.record())
 	if err == nil {
 		c.intent = &intent
 	}

@@ -7,30 +7,30 @@ import (
 )
 
 // Issuer names the site's authorization server. At a host's root it is the bare origin, which the oldest clients need.
-func (s *Site) Issuer() string { return s.state.origin + s.folder }
+func (req *Request) Issuer() string { return req.Origin() + req.folder }
 
 // ResourceMetadata is the URL of the endpoint's RFC 9728 document, or "" when no door has a use for one.
-func (s *Site) ResourceMetadata() string {
+func (req *Request) ResourceMetadata() string {
 	const name = "/.well-known/oauth-protected-resource"
-	switch doors := &s.Config.Doors; {
+	switch doors := &req.Endpoint.Doors; {
 	case !doors.OAuth && doors.JWT == nil:
 		return ""
-	case s.folder != "":
+	case req.folder != "":
 		// The host's root may be another site's, or another server's.
-		return s.Issuer() + name
+		return req.Issuer() + name
 	}
-	return s.state.origin + name + s.EndpointPath()
+	return req.Origin() + name + req.EndpointPath()
 }
 
 // challenge tells a client that got a 401 how to sign in. It names every scope that the site allows, because clients
 // ask for just those, and a person can grant only what was asked.
-func (s *Site) challenge(header http.Header, denial *tokens.Denial) {
+func (req *Request) challenge(header http.Header, denial *tokens.Denial) {
 	if denial.Status != http.StatusUnauthorized {
 		return
 	}
 	challenge := `Bearer realm="WordPress MCP"`
-	if metadata := s.ResourceMetadata(); metadata != "" {
-		challenge += `, resource_metadata="` + metadata + `", scope="` + tokens.Scope(s.Config.Allow) + `"`
+	if metadata := req.ResourceMetadata(); metadata != "" {
+		challenge += `, resource_metadata="` + metadata + `", scope="` + tokens.Scope(req.Endpoint.Allow) + `"`
 	}
 	if denial.Reason != tokens.ReasonAbsent {
 		challenge += `, error="invalid_token"`

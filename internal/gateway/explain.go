@@ -12,6 +12,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memo"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
@@ -30,14 +31,14 @@ func (offline) RoundTrip(*http.Request) (*http.Response, error) { return nil, to
 
 // DryRun plans and authorizes a call as Call does, and stops there. It charges no quota and writes no record. For a
 // caller with no password it asks WordPress nothing.
-func (s *Site) DryRun(ctx context.Context, name string, arguments jsontext.Value) DryRun {
-	c := s.newCall(ctx, name, arguments)
-	if s.Caller.Authorization == "" {
+func (req *Request) DryRun(ctx context.Context, name string, arguments jsontext.Value) DryRun {
+	c := req.newCall(ctx, name, arguments)
+	if req.Caller.Authorization == "" {
 		c.WP.Transport, c.Site.Memo = offline{}, new(memo.Cache)
 	}
 	plan := new(tools.Plan)
 	_, err := c.authorize(nil)
-	if err = cmp.Or(s.seen.refuse(PauseAll), err); err == nil {
+	if err = cmp.Or(req.seen.Refusal(site.PauseAll), err); err == nil {
 		plan = c.Plan(ctx)
 		err = c.judge(ctx, plan)
 	}
@@ -49,7 +50,7 @@ func (s *Site) DryRun(ctx context.Context, name string, arguments jsontext.Value
 		run.Tiers = c.Tiers()
 	}
 	if err != nil {
-		if run.Refusal, _ = s.describe(err, false); run.Refusal.Reason == fault.Reason(policy.NotOffered) {
+		if run.Refusal, _ = req.describe(err, false); run.Refusal.Reason == fault.Reason(policy.NotOffered) {
 			run.Refusal.Message = c.access.Explain(policy.NotOffered, c.Tool.Need())
 		}
 	}
@@ -68,7 +69,7 @@ func (c *call) judge(ctx context.Context, plan *tools.Plan) error {
 	if !waits {
 		return cmp.Or(err, plan.Err)
 	}
-	standing, err := c.site.Approvals().Peek(ctx, c.approvalRequest(c.preview(plan)))
+	standing, err := c.req.Approvals().Peek(ctx, c.approvalRequest(c.preview(plan)))
 	switch {
 	case err != nil:
 		return err
@@ -78,5 +79,5 @@ func (c *call) judge(ctx context.Context, plan *tools.Plan) error {
 	case standing.State == "":
 		return fault.ApprovalRequired.Errorf("This call would wait for a person's approval, because `require_approval` names it.")
 	}
-	return c.site.notApproved(approvals.Answer{Request: standing})
+	return approvals.Answer{Request: standing}.Refusal(c.req.ApprovalURL(standing.ID))
 }

@@ -63,7 +63,7 @@ func (c *call) replay(ctx context.Context) (*tools.Result, error) {
 	if err := c.Locks.Take(ctx, idempotencyKind+" "+own.key.ID); err != nil {
 		return nil, err
 	}
-	earlier, err := store.Load[idempotency](ctx, c.site.Store, own.key)
+	earlier, err := store.Load[idempotency](ctx, c.req.Store, own.key)
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return nil, nil
@@ -80,7 +80,7 @@ func (c *call) replay(ctx context.Context) (*tools.Result, error) {
 		return nil, fault.OutcomeUnknown.Errorf("The first call with this idempotency_key was sent, and its outcome is unknown, so it was not sent again. Check what WordPress holds; to try again, use a new key.")
 	}
 	c.note("replayed")
-	result, err := keyring.OpenText[tools.Result](ctx, c.site.Keys, own.purpose(), earlier.Result)
+	result, err := keyring.OpenText[tools.Result](ctx, c.req.Keys, own.purpose(), earlier.Result)
 	return &result, err
 }
 
@@ -90,7 +90,7 @@ func (c *call) reserveKey(ctx context.Context) error {
 		return nil
 	}
 	c.idempotency.Tiers, c.idempotency.reserved = c.Tiers(), true
-	return store.Save(ctx, c.site.Store, c.idempotency.key, c.idempotency, idempotencyLife)
+	return store.Save(ctx, c.req.Store, c.idempotency.key, c.idempotency, idempotencyLife)
 }
 
 // keepResult stores the result under the key, or frees the key of a call that changed nothing. If the store fails, the key
@@ -102,7 +102,7 @@ func (c *call) keepResult(ctx context.Context, result tools.Result, err error) {
 	}
 	if err != nil {
 		if !c.outcomes.Changed() && !errors.Is(err, safe.ErrPanic) {
-			_ = c.site.Store.Delete(ctx, own.key)
+			_ = c.req.Store.Delete(ctx, own.key)
 		}
 		return
 	}
@@ -110,8 +110,8 @@ func (c *call) keepResult(ctx context.Context, result tools.Result, err error) {
 		result = abridge(result)
 	}
 	own.Tiers = c.Tiers()
-	if own.Result, err = keyring.SealText(ctx, c.site.Keys, own.purpose(), result); err == nil {
-		_ = store.Save(store.Unlimited(ctx), c.site.Store, own.key, own, idempotencyLife)
+	if own.Result, err = keyring.SealText(ctx, c.req.Keys, own.purpose(), result); err == nil {
+		_ = store.Save(store.Unlimited(ctx), c.req.Store, own.key, own, idempotencyLife)
 	}
 }
 

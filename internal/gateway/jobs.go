@@ -17,7 +17,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
-func (c *call) owner() jobs.Owner { return jobs.Owner{Site: c.site.URL, Caller: c.Caller} }
+func (c *call) owner() jobs.Owner { return jobs.Owner{Site: c.req.URL, Caller: c.Caller} }
 
 // jobResult is a result with the tiers that it took, which reading it takes too.
 type jobResult struct {
@@ -27,7 +27,7 @@ type jobResult struct {
 
 // CheckJob implements tools.Jobs. The job is authorized again when it runs.
 func (c *call) CheckJob(ctx context.Context, name string, arguments jsontext.Value) (*tools.Tool, error) {
-	inner := c.site.newCall(ctx, name, arguments)
+	inner := c.req.newCall(ctx, name, arguments)
 	if inner.Tool != nil {
 		c.Target = "tool:" + name
 	}
@@ -43,16 +43,16 @@ func (c *call) CheckJob(ctx context.Context, name string, arguments jsontext.Val
 
 // StartJob implements tools.Jobs.
 func (c *call) StartJob(ctx context.Context, name string, arguments jsontext.Value) (tools.Result, error) {
-	s := new(*c.site) // The request may go on with its own, in a batch.
-	s.Retain()        // The request holds the node, so this cannot fail.
+	req := new(*c.req) // The request may go on with its own, in a batch.
+	req.Retain()       // The request holds the node, so this cannot fail.
 	// The arguments are a part of the request's body, which is not kept.
 	arguments, account := arguments.Clone(), memory.From(ctx).Split(mcp.Cost(arguments))
-	release := func() { account.Close(); s.Release() }
-	job, err := jobs.Start(ctx, s.jobs, c.owner(), jobs.Work[jobResult]{
-		Tool: name, After: release, Allowed: s.stillAllowed,
-		Dropped: func() { s.failCall(name, fault.JobStopped.Errorf("The job was stopped before it began."), "job") },
+	release := func() { account.Close(); req.Release() }
+	job, err := jobs.Start(ctx, req.Jobs, c.owner(), jobs.Work[jobResult]{
+		Tool: name, After: release, Allowed: req.stillAllowed,
+		Dropped: func() { req.failCall(name, fault.JobStopped.Errorf("The job was stopped before it began."), "job") },
 		Run: func(ctx context.Context, wanted func(context.Context) error) (jobResult, bool, error) {
-			return s.runJob(memory.With(ctx, account), name, arguments, wanted)
+			return req.runJob(memory.With(ctx, account), name, arguments, wanted)
 		},
 	})
 	if err != nil {
@@ -62,19 +62,19 @@ func (c *call) StartJob(ctx context.Context, name string, arguments jsontext.Val
 }
 
 // reopen lets the site's caller in again, under the configuration that is running now.
-func (s *Site) reopen(ctx context.Context) (*Site, error) {
-	now, err := s.Locate(ctx, s.URL)
+func (req *Request) reopen(ctx context.Context) (*Request, error) {
+	now, err := req.Directive.Reopen(ctx, req)
 	if err != nil {
 		return nil, err
 	}
-	now.RequestID, now.Address, now.WordPress.Header = s.RequestID, s.Address, s.WordPress.Header
-	now.WordPress.Timeout = now.Config.JobTimeout
-	return now, now.Resume(ctx, s.Caller)
+	now.RequestID, now.Address, now.WordPress.Header = req.RequestID, req.Address, req.WordPress.Header
+	now.WordPress.Timeout = now.Endpoint.JobTimeout
+	return now, now.Resume(ctx, req.Caller)
 }
 
 // stillAllowed fails once the site is paused or the credential is refused. A WordPress that is busy with the job is no reason.
-func (s *Site) stillAllowed(ctx context.Context) error {
-	_, err := s.reopen(ctx)
+func (req *Request) stillAllowed(ctx context.Context) error {
+	_, err := req.reopen(ctx)
 	if _, faulted := errors.AsType[*wordpress.Fault](err); faulted {
 		return nil
 	}
@@ -82,16 +82,16 @@ func (s *Site) stillAllowed(ctx context.Context) error {
 }
 
 // failCall records a call that was never made, and gives its result.
-func (s *Site) failCall(name string, why error, notes ...string) tools.Result {
-	c := &call{site: s, name: name, began: time.Now(), notes: notes}
+func (req *Request) failCall(name string, why error, notes ...string) tools.Result {
+	c := &call{req: req, name: name, began: time.Now(), notes: notes}
 	result, _ := c.finish(tools.Result{}, why)
 	return result
 }
 
-func (s *Site) runJob(ctx context.Context, name string, arguments jsontext.Value, wanted func(context.Context) error) (jobResult, bool, error) {
-	now, err := s.reopen(ctx)
+func (req *Request) runJob(ctx context.Context, name string, arguments jsontext.Value, wanted func(context.Context) error) (jobResult, bool, error) {
+	now, err := req.reopen(ctx)
 	if err != nil {
-		return jobResult{Result: s.failCall(name, err, "job")}, true, nil
+		return jobResult{Result: req.failCall(name, err, "job")}, true, nil
 	}
 	c := now.newCall(ctx, name, arguments)
 	c.notes, c.wanted = []string{"job"}, func(step context.Context) error { return cmp.Or(ctx.Err(), wanted(step)) }
@@ -110,20 +110,20 @@ func (s *Site) runJob(ctx context.Context, name string, arguments jsontext.Value
 
 // JobStatus implements tools.Jobs.
 func (c *call) JobStatus(ctx context.Context, id string) (tools.Result, error) {
-	job, err := c.site.jobs.Get(ctx, c.owner(), id)
+	job, err := c.req.Jobs.Get(ctx, c.owner(), id)
 	return c.report(ctx, job, err)
 }
 
 // CancelJob implements tools.Jobs.
 func (c *call) CancelJob(ctx context.Context, id string) (tools.Result, error) {
-	job, err := c.site.jobs.Cancel(ctx, c.owner(), id)
+	job, err := c.req.Jobs.Cancel(ctx, c.owner(), id)
 	return c.report(ctx, job, err)
 }
 
 func (c *call) report(ctx context.Context, job jobs.Job, err error) (tools.Result, error) {
 	var kept jobResult
 	if err == nil && job.Done() && job.Error == "" {
-		kept, err = jobs.Result[jobResult](ctx, c.site.jobs, c.owner(), job.ID)
+		kept, err = jobs.Result[jobResult](ctx, c.req.Jobs, c.owner(), job.ID)
 	}
 	switch {
 	case errors.Is(err, jobs.ErrNoJob):

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gatewaytest"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/jobs"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wptest"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
@@ -132,7 +132,7 @@ func TestQueuedJobs(t *testing.T) {
 		equal(t, "records", outcomes(g, "list_posts"), []string{"refused job_stopped"})
 
 		// A job is judged by the configuration under which it begins.
-		g.Configure(func(c *gateway.Config) { c.Trusts = func(policy.Address, *tokens.Connection) bool { return false } })
+		g.Configure(func(c *site.Endpoint) { c.Trusts = func(policy.Address, *tokens.Connection) bool { return false } })
 		first()
 		wantJob(t, agent, queued, "failed", "untrusted_address")
 		equal(t, "posts", len(g.WP.Posts()), 1)

@@ -8,20 +8,20 @@ import (
 	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gatewaytest"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
 )
 
-func setQuota(g *gw, scope gateway.Scope, calls int) {
-	g.Configure(func(c *gateway.Config) {
-		c.Quotas = []gateway.Quota{{Scope: scope, Limit: ratelimit.Limit{Count: calls, Window: time.Minute}}}
+func setQuota(g *gw, scope site.Scope, calls int) {
+	g.Configure(func(c *site.Endpoint) {
+		c.Quotas = []site.Quota{{Scope: scope, Limit: ratelimit.Limit{Count: calls, Window: time.Minute}}}
 	})
 }
 
 func TestAQuotaCountsCallsInARollingWindow(t *testing.T) {
 	run(t, func(t *testing.T, g *gw) {
-		setQuota(g, gateway.PerCredential, 2)
+		setQuota(g, site.PerCredential, 2)
 		agent, post := g.Token(g.WP.Editor), args{"id": live(g)}
 		agent.Call("get_post", post).OK()
 		time.Sleep(40 * time.Second)
@@ -38,10 +38,10 @@ func TestAQuotaCountsCallsInARollingWindow(t *testing.T) {
 }
 
 func TestWhoSharesAQuota(t *testing.T) {
-	for scope, want := range map[gateway.Scope][]string{
-		gateway.PerCredential: {"", "", ""},
-		gateway.PerUser:       {"", "rate_limited", ""},
-		gateway.PerSite:       {"", "rate_limited", "rate_limited"},
+	for scope, want := range map[site.Scope][]string{
+		site.PerCredential: {"", "", ""},
+		site.PerUser:       {"", "rate_limited", ""},
+		site.PerSite:       {"", "rate_limited", "rate_limited"},
 	} {
 		t.Run(string(scope), func(t *testing.T) {
 			run(t, func(t *testing.T, g *gw) {
@@ -75,7 +75,7 @@ func batch(agent gatewaytest.Agent, titles ...string) gatewaytest.Reply {
 
 func TestEachCallOfABatchIsJudgedAlone(t *testing.T) {
 	run(t, func(t *testing.T, g *gw) {
-		setQuota(g, gateway.PerCredential, 2)
+		setQuota(g, site.PerCredential, 2)
 		equal(t, "the third's reason", batch(g.Token(g.WP.Editor, "write"), "a", "b", "c").Str("2.error.data.reason"), "rate_limited")
 		equal(t, "posts", len(g.WP.Posts()), 2)
 
@@ -107,7 +107,7 @@ func TestPause(t *testing.T) {
 
 func TestConcurrencyCapsRequestsInWordPress(t *testing.T) {
 	run(t, func(t *testing.T, g *gw) {
-		g.Configure(func(c *gateway.Config) { c.Concurrency = 1 })
+		g.Configure(func(c *site.Endpoint) { c.Concurrency = 1 })
 		agent, post := g.Token(g.WP.Editor), args{"id": live(g)}
 		release := g.WP.Hold(readPost)
 		defer release()

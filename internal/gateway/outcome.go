@@ -36,7 +36,7 @@ type recorded struct{ error }
 func (r recorded) Unwrap() error { return r.error }
 
 func (c *call) record() audit.Record {
-	record := c.site.NewRecord(audit.EventCall)
+	record := c.req.NewRecord(audit.EventCall)
 	record.Time, record.Tool, record.Target = c.began, c.name, c.Target
 	record.Detail = strings.Join(slices.DeleteFunc(append([]string{c.Detail}, c.notes...), func(note string) bool { return note == "" }), "; ")
 	if c.Tool != nil {
@@ -53,23 +53,23 @@ func (c *call) record() audit.Record {
 // finish records the call's outcome, and turns a failure into what the caller sees.
 func (c *call) finish(result tools.Result, err error) (tools.Result, error) {
 	if c.meter.SignedOut {
-		c.site.Caller.Doubt()
+		c.req.Caller.Invalidate()
 	}
 	record := c.record()
 	record.Outcome, record.Duration = audit.OK, time.Since(c.began)
 	if err != nil {
-		failure, whole := c.site.describe(err, c.outcomes.Changed())
+		failure, whole := c.req.describe(err, c.outcomes.Changed())
 		record.Outcome, record.Reason = outcomeOf(failure), string(failure.Reason)
-		if result, err = c.site.failed(failure), nil; whole != nil {
+		if result, err = c.req.failed(failure), nil; whole != nil {
 			err = recorded{whole}
 		}
 	} else if result.IsError {
 		record.Outcome, record.Reason = audit.Error, "tool_error"
 	}
 	if c.intent == nil {
-		c.site.Record(record)
+		c.req.Record(record)
 	} else {
-		c.site.Finish(*c.intent, record)
+		c.req.Finish(*c.intent, record)
 	}
 	return result, err
 }
@@ -82,7 +82,7 @@ func outcomeOf(failure *fault.Error) string {
 }
 
 // describe puts any error of a call into words that its caller may see. whole is set when the error ends the request.
-func (s *Site) describe(err error, changed bool) (failure *fault.Error, whole error) {
+func (req *Request) describe(err error, changed bool) (failure *fault.Error, whole error) {
 	if unknown, ok := errors.AsType[*unknownToolError](err); ok {
 		return fault.Refuse(unknown.reason, "%v", unknown), unknown
 	}
@@ -104,7 +104,7 @@ func (s *Site) describe(err error, changed bool) (failure *fault.Error, whole er
 	if errors.Is(err, store.ErrFull) {
 		return storageFull(err), nil
 	}
-	if down := s.storeFault(err); down != nil {
+	if down := req.storeFault(err); down != nil {
 		if changed {
 			down.Message += " WordPress may have been changed already, so check before you repeat the call."
 		}
@@ -115,21 +115,29 @@ func (s *Site) describe(err error, changed bool) (failure *fault.Error, whole er
 		return fault.WordPressRefused.Errorf("%s", strings.Replace(err.Error(), refusal.Message, policy.Hidden.Text(refusal.Message), 1)), nil
 	}
 	if failure, ok := errors.AsType[*wordpress.Fault](err); ok {
-		s.logFault(failure)
+		req.logFault(failure)
 		return fault.Fail(string(failure.Cause), "%v", err), nil
 	}
 	if errors.Is(err, context.Canceled) {
 		return fault.Cancelled.Errorf("The call was cancelled."), nil
 	}
-	s.Config.Log.Error("call failed", zap.String("site", s.URL), zap.String("request_id", s.RequestID), zap.Error(err))
+	req.Endpoint.Log.Error("call failed", zap.String("site", req.URL), zap.String("request_id", req.RequestID), zap.Error(err))
 	return fault.InternalError.Errorf("The gateway failed. Its log has the cause, under this request's id."), nil
 }
 
 // failed is the result of a call that failed.
-func (s *Site) failed(failure *fault.Error) tools.Result {
-	fields := map[string]string{"error": failure.Message, "reason": string(failure.Reason), "request_id": s.RequestID}
+func (req *Request) failed(failure *fault.Error) tools.Result {
+	fields := map[string]string{"error": failure.Message, "reason": string(failure.Reason), "request_id": req.RequestID}
 	maps.Copy(fields, failure.Fields)
 	result, _ := tools.Reply(fields) // A map of strings always encodes.
 	result.IsError = true
 	return result.Result
+}
+
+// storageFull words an error that wraps store.ErrFull, and keeps what was added to it.
+func storageFull(err error) *fault.Error {
+	words := fmt.Sprintf("The call was refused, because this user's share of the site's storage has no room for what the gateway must keep of it, "+
+		"such as its undo copy. Reading still works, and so does undo_change without an idempotency_key. Room comes back as changes grow older than %.0f days, "+
+		"or the operator can raise `site_storage`.", change.Protected.Hours()/24)
+	return fault.StorageFull.Errorf("%s", strings.Replace(err.Error(), store.ErrFull.Error(), words, 1))
 }

@@ -14,41 +14,41 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
-	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
 // ServeHTTP answers a request to the site's endpoint.
-func (s *Site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if err := s.serve(w, r); err != nil {
-		s.Refuse(w, r, err)
+func (req *Request) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if err := req.serve(w, r); err != nil {
+		req.Refuse(w, r, err)
 	}
 }
 
-func (s *Site) serve(w http.ResponseWriter, r *http.Request) error {
-	if preflight, err := s.checkOrigin(w, r); preflight || err != nil {
+func (req *Request) serve(w http.ResponseWriter, r *http.Request) error {
+	if preflight, err := req.checkOrigin(w, r); preflight || err != nil {
 		return err
 	}
 	ctx, authorization := r.Context(), r.Header.Get("Authorization")
-	s.authenticate = func(ctx context.Context, knock *tokens.Knock) (*tokens.Caller, error) {
+	req.authenticate = func(ctx context.Context, knock *tokens.AuthRequest) (*tokens.Caller, error) {
 		knock.Authorization = authorization
-		return s.Connections.Authenticate(ctx, knock)
+		return req.Connections.Authenticate(ctx, knock)
 	}
-	if err := s.enter(ctx); err != nil {
-		return s.answerUnchecked(w, r, err)
+	if err := req.enter(ctx); err != nil {
+		return req.answerUnchecked(w, r, err)
 	}
-	requests, batch, err := s.read(w, r)
+	requests, batch, err := req.read(w, r)
 	if err != nil {
 		// A revocation on another node comes before a complaint about the request.
-		if refused := s.admit(ctx, false); refused != nil {
+		if refused := req.admit(ctx, false); refused != nil {
 			return refused
 		}
 		return err
 	}
 	reply := mcp.NewReply(r.Header, batch)
 	for i := range requests {
-		if err := s.answer(r, &requests[i], reply); err != nil {
-			reply.Error(requests[i].ID, s.refusal(w, &requests[i], err))
+		if err := req.answer(r, &requests[i], reply); err != nil {
+			reply.Error(requests[i].ID, req.refusal(w, &requests[i], err))
 		}
 		memory.From(ctx).EndCall()
 	}
@@ -57,31 +57,29 @@ func (s *Site) serve(w http.ResponseWriter, r *http.Request) error {
 }
 
 // enter checks that the site is not paused, and finds the caller.
-func (s *Site) enter(ctx context.Context) (err error) {
-	if s.seen, err = s.cachedSwitches(ctx); err != nil {
+func (req *Request) enter(ctx context.Context) (err error) {
+	if req.seen, err = req.CachedSwitches(ctx); err != nil {
 		return err
 	}
-	if err := s.seen.refuse(PauseAll); err != nil {
+	if err := req.seen.Refusal(site.PauseAll); err != nil {
 		return err
 	}
-	s.Caller, err = s.authenticate(ctx, &tokens.Knock{Doors: &s.Config.Doors, Address: s.Address, Endpoint: s.Endpoint(), Epoch: s.seen.Epoch})
+	caller, err := req.authenticate(ctx, &tokens.AuthRequest{Doors: &req.Endpoint.Doors, Address: req.Address, Endpoint: req.EndpointURL(), Epoch: req.seen.Epoch})
 	if err != nil {
 		return err
 	}
-	return s.checkCaller(s.Caller)
+	req.SetCaller(caller)
+	return req.checkCaller(caller)
 }
 
 // admit confirms that what enter relied on still holds on every node and, for a call, charges the quotas.
 // With Redis that is one round trip.
-func (s *Site) admit(ctx context.Context, call bool) error {
-	if s.barred != nil {
-		return s.barred
+func (req *Request) admit(ctx context.Context, call bool) error {
+	if req.barred != nil {
+		return req.barred
 	}
 	for range maxStale {
-		verdict, err := ratelimit.Verdict{Stale: true}, error(nil)
-		if s.seen == s.state.snapshot.Load() {
-			verdict, err = s.Limiter.Admit(ctx, s.URL, s.seen.witness, s.quotas(call))
-		}
+		verdict, err := req.Admit(ctx, req.seen, req.quotas(call))
 		switch {
 		case err != nil:
 			return err
@@ -90,23 +88,21 @@ func (s *Site) admit(ctx context.Context, call bool) error {
 		case !verdict.Stale:
 			return nil
 		}
-		if _, err := s.readSwitches(ctx); err != nil {
+		if _, err := req.ReadSwitches(ctx); err != nil {
 			return err
 		}
-		was := s.Caller
-		if s.barred = s.enter(ctx); s.barred != nil {
-			s.Caller = was // for the records
-			return s.barred
+		if req.barred = req.enter(ctx); req.barred != nil {
+			return req.barred
 		}
 	}
 	return errUnsettled
 }
 
 // answer judges one message, alone.
-func (s *Site) answer(r *http.Request, request *mcp.Request, reply *mcp.Reply) error {
+func (req *Request) answer(r *http.Request, request *mcp.Request, reply *mcp.Reply) error {
 	ctx := r.Context()
 	call := request.IsCall()
-	if err := s.admit(ctx, call); err != nil {
+	if err := req.admit(ctx, call); err != nil {
 		return err
 	}
 	var err *mcp.Error
@@ -116,21 +112,26 @@ func (s *Site) answer(r *http.Request, request *mcp.Request, reply *mcp.Reply) e
 	case request.ID == nil:
 		// A notification. None matters to a server without sessions.
 	case call:
-		s.WordPress.Header = traceContext(request, r.Header)
-		result, err := s.Call(ctx, request.Name, request.Arguments)
+		req.WordPress.Header = traceContext(request, r.Header)
+		result, err := req.Call(ctx, request.Name, request.Arguments)
 		if err != nil {
 			return err
 		}
 		reply.ToolResult(request, result.JSON, result.Content, result.IsError)
 		result.Recycle()
 	case request.Method == "tools/list":
-		access := s.Access(s.Caller)
-		err = reply.Tools(request, s.Catalogue(ctx).Declarations(&access))
+		access := req.Access(req.Caller)
+		err = reply.Tools(request, req.Catalogue(ctx).Declarations(&access))
 	default:
-		err = reply.Answer(request, &s.Config.Server)
+		err = reply.Answer(request, &req.Endpoint.Server)
 	}
 	if err != nil {
 		return err
 	}
 	return nil
 }
+
+// maxStale bounds how often one request starts over because the switches changed under it.
+const maxStale = 10
+
+var errUnsettled = mcp.Unavailable("busy", "The site's connections are being changed at this moment. Try again.")

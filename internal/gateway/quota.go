@@ -9,46 +9,31 @@ import (
 	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
-// Scope is what a quota counts by.
-type Scope string
-
-// The scopes.
-const (
-	PerCredential Scope = "credential"
-	PerUser       Scope = "user"
-	PerSite       Scope = "site"
-)
-
-// Quota limits tool calls in a rolling window.
-type Quota struct {
-	Scope Scope
-	Limit ratelimit.Limit
-}
-
 const reasonOverQuota = "rate_limited"
 
 // quotas are those that a message counts against. Handshakes and lists count against none.
-func (s *Site) quotas(call bool) []ratelimit.Counter {
+func (req *Request) quotas(call bool) []ratelimit.Counter {
 	if !call {
 		return nil
 	}
-	counters := make([]ratelimit.Counter, 0, len(s.Config.Quotas)+1)
-	for _, quota := range s.Config.Quotas {
+	counters := make([]ratelimit.Counter, 0, len(req.Endpoint.Quotas)+1)
+	for _, quota := range req.Endpoint.Quotas {
 		name := "site"
 		switch quota.Scope {
-		case PerCredential:
-			name = "credential " + s.Caller.ID
-		case PerUser:
-			name = "user " + strconv.Itoa(s.Caller.User.ID)
-		case PerSite:
+		case site.PerCredential:
+			name = "credential " + req.Caller.ID
+		case site.PerUser:
+			name = "user " + strconv.Itoa(req.Caller.User.ID)
+		case site.PerSite:
 		}
 		counters = append(counters, ratelimit.Counter{Name: name, Limit: quota.Limit})
 	}
-	if c := s.Caller.Connection; c != nil && c.RateLimit > 0 {
+	if c := req.Caller.Connection; c != nil && c.RateLimit > 0 {
 		counters = append(counters, ratelimit.Counter{Name: "connection " + c.ID, Limit: ratelimit.Limit{Count: c.RateLimit, Window: time.Minute}})
 	}
 	return counters
@@ -72,7 +57,7 @@ const requestsPerUnit = 10
 // chargeRequests charges the quotas for a call that comes to this many requests in all.
 func (c *call) chargeRequests(ctx context.Context, requests int) error {
 	for ; c.charged < (requests-1)/requestsPerUnit; c.charged++ {
-		if err := c.site.admit(ctx, true); err != nil {
+		if err := c.req.admit(ctx, true); err != nil {
 			return err
 		}
 	}

@@ -11,20 +11,21 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
 // checkOrigin refuses pages that the operator has not named, and answers CORS for the others.
 // It compares with the site's own origin and never with Host, which DNS rebinding would match.
-func (s *Site) checkOrigin(w http.ResponseWriter, r *http.Request) (preflight bool, err error) {
+func (req *Request) checkOrigin(w http.ResponseWriter, r *http.Request) (preflight bool, err error) {
 	sent := r.Header["Origin"]
 	if sent == nil {
 		return false, nil
 	}
 	header := w.Header()
 	header.Add("Vary", "Origin")
-	origin, _ := CanonicalURL(sent[0])
-	if len(sent) > 1 || origin != s.Origin() && !slices.Contains(s.Config.Origins, origin) && !slices.Contains(s.Config.Origins, "any") {
+	origin, _ := site.CanonicalURL(sent[0])
+	if len(sent) > 1 || origin != req.Origin() && !slices.Contains(req.Endpoint.Origins, origin) && !slices.Contains(req.Endpoint.Origins, "any") {
 		return false, mcp.Refusal(http.StatusForbidden, "bad_origin", fmt.Sprintf("Pages from %.100q may not use this endpoint. The operator can add it to `origins`.", sent[0]))
 	}
 	header.Set("Access-Control-Allow-Origin", sent[0])
@@ -43,22 +44,22 @@ func (s *Site) checkOrigin(w http.ResponseWriter, r *http.Request) (preflight bo
 // smallBody is all that a caller needs who can store nothing.
 const smallBody = 1 << 20
 
-func (s *Site) bodyLimit() int64 {
-	if access := s.Access(s.Caller); access.Held()&(policy.Write|policy.Publish|policy.Dangerous) == 0 {
-		return min(smallBody, s.Config.MaxBody)
+func (req *Request) bodyLimit() int64 {
+	if access := req.Access(req.Caller); access.Held()&(policy.Write|policy.Publish|policy.Dangerous) == 0 {
+		return min(smallBody, req.Endpoint.MaxBody)
 	}
-	return s.Config.MaxBody
+	return req.Endpoint.MaxBody
 }
 
 // read reads and parses the request's body, once. From here on the request draws on its caller's share of memory.
-func (s *Site) read(w http.ResponseWriter, r *http.Request) (requests []mcp.Request, batch bool, err error) {
+func (req *Request) read(w http.ResponseWriter, r *http.Request) (requests []mcp.Request, batch bool, err error) {
 	if r.Method != http.MethodPost {
 		w.Header().Set("Allow", http.MethodPost)
 		return nil, false, mcp.Refusal(http.StatusMethodNotAllowed, "bad_method", "This endpoint takes POST alone. It has no stream and no session.")
 	}
 	ctx := r.Context()
-	memory.From(ctx).SetCredential(s.Caller.ID)
-	body, err := mcp.ReadBody(w, r, s.bodyLimit(), func() error { return s.admit(ctx, false) })
+	memory.From(ctx).SetCredential(req.Caller.ID)
+	body, err := mcp.ReadBody(w, r, req.bodyLimit(), func() error { return req.admit(ctx, false) })
 	if err != nil {
 		return nil, false, err
 	}

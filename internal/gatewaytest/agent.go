@@ -77,7 +77,7 @@ func (a Agent) Send(method string, body []byte) Reply {
 		r.Header.Set("Authorization", a.Authorization)
 	}
 	maps.Copy(r.Header, a.Header)
-	a.g.Serve((*gateway.Site).ServeHTTP, a.ip, w, r)
+	a.g.Serve((*gateway.Request).ServeHTTP, a.ip, w, r)
 	return readReply(a.g.t, w)
 }
 

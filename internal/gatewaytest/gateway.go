@@ -22,6 +22,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fetch"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/sources"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wptest"
@@ -44,10 +45,10 @@ const Timeout = 30 * time.Second
 // Gateway is one node that serves one site. It allows every tier, and has no quota.
 type Gateway struct {
 	WP   *wptest.Site
-	Node *gateway.Node
+	Node *site.Node
 
 	t      *testing.T
-	config atomic.Pointer[gateway.Config]
+	config atomic.Pointer[site.Endpoint]
 	budget *memory.Budget
 	events events
 }
@@ -61,11 +62,10 @@ func Run(t *testing.T, test func(t *testing.T, g *Gateway)) {
 
 func start(t *testing.T) *Gateway {
 	g := &Gateway{t: t, WP: wptest.New(URL), budget: memory.NewBudget(memory.DefaultLimit, 10*time.Second)}
-	g.Node = gateway.NewNode(store.NewFile(filepath.Join(t.TempDir(), "store.db")), ratelimit.NewMemory())
+	g.Node = site.NewNode(store.NewFile(filepath.Join(t.TempDir(), "store.db")), ratelimit.NewMemory())
 	g.Node.Keys.SetSecrets("a secret that is long enough")
 	g.Node.Trail.Configure(zap.NewNop(), 0, 0)
-	g.Node.SetLocator(func(context.Context, string) (*gateway.Site, error) { return g.open(""), nil })
-	g.config.Store(&gateway.Config{
+	g.config.Store(&site.Endpoint{
 		Path: "/mcp", Capabilities: []string{"edit_posts"}, Allow: policy.All,
 		Doors: tokens.Doors{
 			Token: true, OAuth: true, AppPassword: true,
@@ -73,7 +73,7 @@ func start(t *testing.T) *Gateway {
 		},
 		Trusts:  func(address policy.Address, _ *tokens.Connection) bool { return address.String() == Office },
 		MaxBody: 72 << 20, Concurrency: 8, Timeout: Timeout, JobTimeout: 10 * time.Minute, Fetcher: fetch.New(nil),
-		Plugins: gateway.PluginConfig{Sources: &sources.Config{Refresh: 5 * time.Minute}},
+		Plugins: site.PluginConfig{Sources: &sources.Config{Refresh: 5 * time.Minute}},
 		Log:     zaptest.NewLogger(t), Observer: &g.events,
 	})
 	t.Cleanup(func() {
@@ -84,17 +84,18 @@ func start(t *testing.T) *Gateway {
 }
 
 // open is the one place that makes what a request, a job or a command works on. Only a request has an address.
-func (g *Gateway) open(ip string) *gateway.Site {
+func (g *Gateway) open(ip string) *gateway.Request {
 	address, _ := netip.ParseAddr(ip)
-	site := g.Node.NewSite(g.config.Load(), g.WP, policy.Address{IP: address})
-	if err := site.Open(URL); err != nil {
+	req := gateway.NewRequest(g.Node, g.config.Load(), g.WP, policy.Address{IP: address})
+	req.Directive = g
+	if err := req.Open(URL); err != nil {
 		panic(err) // URL is a constant.
 	}
-	return site
+	return req
 }
 
 // Page answers one of the gateway's paths.
-type Page = func(*gateway.Site, http.ResponseWriter, *http.Request)
+type Page = func(*gateway.Request, http.ResponseWriter, *http.Request)
 
 // Serve answers a request from an address, as the Caddy handler does.
 func (g *Gateway) Serve(page Page, ip string, w http.ResponseWriter, r *http.Request) {
@@ -103,24 +104,36 @@ func (g *Gateway) Serve(page Page, ip string, w http.ResponseWriter, r *http.Req
 	page(g.open(ip), w, r.WithContext(memory.With(r.Context(), account)))
 }
 
-// Operator is the site as a command meets it.
-func (g *Gateway) Operator() *gateway.Site { return g.open("") }
+// Operator is a command's request.
+func (g *Gateway) Operator() *gateway.Request {
+	req := g.open("")
+	req.Actor = gateway.Operator
+	return req
+}
+
+// Locate finds the one site, whatever the URL.
+func (g *Gateway) Locate(context.Context, string) (*gateway.Request, error) { return g.Operator(), nil }
+
+// Reopen implements gateway.Directive.
+func (g *Gateway) Reopen(context.Context, *gateway.Request) (*gateway.Request, error) {
+	return g.open(""), nil
+}
 
 // Person is the site as a user who has signed in to the console meets it.
-func (g *Gateway) Person(user wptest.User) *gateway.Site {
+func (g *Gateway) Person(user wptest.User) *gateway.Request {
 	g.t.Helper()
-	site, ctx := g.open(Office), g.t.Context()
+	req, ctx := g.open(Office), g.t.Context()
 	session := tokens.Connection{ID: tokens.NewID(), Door: tokens.DoorConsole, Name: "Console", Tiers: policy.All}
-	session, err := site.Connections.Mint(ctx, tokens.Proof{Authorization: g.Basic(user).Authorization, Capabilities: []string{"read"}}, session)
+	session, err := req.Connections.Mint(ctx, tokens.Proof{Authorization: g.Basic(user).Authorization, Capabilities: []string{"read"}}, session)
 	if err == nil {
-		err = site.Resume(ctx, &tokens.Caller{Door: session.Door, ID: session.ID, Connection: &session, Tiers: session.Tiers})
+		err = req.Resume(ctx, &tokens.Caller{Door: session.Door, ID: session.ID, Connection: &session, Tiers: session.Tiers})
 	}
 	g.Must(nil, err)
-	return site
+	return req
 }
 
 // Configure is a reload: later requests have the changed settings.
-func (g *Gateway) Configure(change func(*gateway.Config)) {
+func (g *Gateway) Configure(change func(*site.Endpoint)) {
 	config := *g.config.Load()
 	config.Plugins.Sources = new(*config.Plugins.Sources)
 	change(&config)

@@ -28,8 +28,8 @@ type Runner struct {
 }
 
 type queue struct {
-	places chan struct{}
-	jobs   int
+	running chan struct{}
+	jobs    int
 }
 
 // NewRunner makes a runner.
@@ -122,19 +122,19 @@ func (r *Runner) takeTurn(ctx context.Context, o Owner) (leave func(), err error
 	r.mu.Lock()
 	q := r.queues[o]
 	if q == nil {
-		q = &queue{places: make(chan struct{}, runningAtOnce)}
+		q = &queue{running: make(chan struct{}, runningAtOnce)}
 		r.queues[o] = q
 	}
 	q.jobs++
 	r.mu.Unlock()
 	select {
-	case q.places <- struct{}{}:
+	case q.running <- struct{}{}:
 	case <-ctx.Done():
 		err = ctx.Err()
 	}
 	return func() {
 		if err == nil {
-			<-q.places
+			<-q.running
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()

@@ -80,3 +80,10 @@ func (r *Request) status(modern int) int {
 	}
 	return http.StatusOK
 }
+
+// Unavailable is a refusal that a client should retry.
+func Unavailable(reason, message string) *Error {
+	err := Refusal(http.StatusServiceUnavailable, reason, message)
+	err.Data.RetryAfter = 5
+	return err
+}

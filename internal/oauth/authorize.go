@@ -10,6 +10,7 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
@@ -37,25 +38,25 @@ func (q *request) connection() tokens.Connection {
 }
 
 // answer is the URL that takes the browser back to the client. It always has iss, as RFC 9207 asks.
-func (q *request) answer(s *gateway.Site, values url.Values) string {
-	values.Set("iss", s.Issuer())
+func (q *request) answer(req *gateway.Request, values url.Values) string {
+	values.Set("iss", req.Issuer())
 	if q.State != "" {
 		values.Set("state", q.State)
 	}
 	return withQuery(q.RedirectURI, values)
 }
 
-func (q *request) refusal(s *gateway.Site, refused *refusal) string {
-	return q.answer(s, url.Values{"error": {refused.Code}, "error_description": {refused.Description}})
+func (q *request) refusal(req *gateway.Request, refused *refusal) string {
+	return q.answer(req, url.Values{"error": {refused.Code}, "error_description": {refused.Description}})
 }
 
 // wayBack lets a person tell the client of a failure, so that it stops waiting. Templates pass only web URLs.
-func (q *request) wayBack(s *gateway.Site, refused *refusal) page.Link {
+func (q *request) wayBack(req *gateway.Request, refused *refusal) page.Link {
 	u, err := parseRedirect(q.RedirectURI)
 	if err != nil || !isWeb(u) {
 		return page.Link{}
 	}
-	return page.Link{Label: "Return to " + destination(u), URL: q.refusal(s, refused)}
+	return page.Link{Label: "Return to " + destination(u), URL: q.refusal(req, refused)}
 }
 
 var errOffPage = &page.Problem{
@@ -64,12 +65,12 @@ var errOffPage = &page.Problem{
 }
 
 // checkOpen refuses new connections while OAuth is off or the site is paused.
-func checkOpen(s *gateway.Site, r *http.Request) error {
-	if !s.Config.Doors.OAuth {
+func checkOpen(req *gateway.Request, r *http.Request) error {
+	if !req.Endpoint.Doors.OAuth {
 		return errOffPage
 	}
-	switches, err := s.Switches(r.Context())
-	if switches.Operator == gateway.PauseAll || switches.Owner == gateway.PauseAll {
+	switches, err := req.Switches(r.Context())
+	if switches.Operator == site.PauseAll || switches.Owner == site.PauseAll {
 		return &page.Problem{
 			Status: http.StatusServiceUnavailable, Reason: "paused", Title: "This site is paused",
 			Message: "Whoever runs this site has paused all access by applications.", Remedy: "Try again when they have resumed it.",
@@ -79,15 +80,15 @@ func checkOpen(s *gateway.Site, r *http.Request) error {
 }
 
 // authorize shows the consent page, and takes its form.
-func (srv *Server) authorize(s *gateway.Site, w http.ResponseWriter, r *http.Request) error {
-	if err := checkOpen(s, r); err != nil {
+func (srv *Server) authorize(req *gateway.Request, w http.ResponseWriter, r *http.Request) error {
+	if err := checkOpen(req, r); err != nil {
 		return err
 	}
 	if r.Method == http.MethodPost {
-		return srv.decide(s, w, r)
+		return srv.decide(req, w, r)
 	}
 	query, malformed := url.ParseQuery(r.URL.RawQuery)
-	client, err := srv.findClient(r.Context(), s, query.Get("client_id"))
+	client, err := srv.findClient(r.Context(), req, query.Get("client_id"))
 	if err != nil {
 		return err
 	}
@@ -96,16 +97,16 @@ func (srv *Server) authorize(s *gateway.Site, w http.ResponseWriter, r *http.Req
 		return err
 	}
 	if malformed != nil { // The parser has dropped a parameter, which may be the scope or the resource.
-		return srv.turnAway(s, w, &q, refuse("invalid_request", "A parameter holds a ; or a %% that is not percent-encoded."))
+		return srv.turnAway(req, w, &q, refuse("invalid_request", "A parameter holds a ; or a %% that is not percent-encoded."))
 	}
-	if refused := checkRequest(s, query); refused != nil {
-		return srv.turnAway(s, w, &q, refused)
+	if refused := checkRequest(req, query); refused != nil {
+		return srv.turnAway(req, w, &q, refused)
 	}
-	q.Tiers = s.Config.Allow
+	q.Tiers = req.Endpoint.Allow
 	if asked, _ := tokens.ParseScope(query.Get("scope")); asked != 0 {
 		q.Tiers &= asked | policy.Read
 	}
-	return srv.ask(s, w, r, &consent{Request: q, Registered: client.Registered, Connection: tokens.NewID()}, "")
+	return srv.ask(req, w, r, &consent{Request: q, Registered: client.Registered, Connection: tokens.NewID()}, "")
 }
 
 // chooseRedirect fails with a page and no way back, since the place is not known to be the client's.
@@ -130,7 +131,7 @@ func (srv *Server) chooseRedirect(client *Client, asked []string) (string, error
 	return asked[0], nil
 }
 
-func checkRequest(s *gateway.Site, query url.Values) *refusal {
+func checkRequest(req *gateway.Request, query url.Values) *refusal {
 	challenge, err := base64.RawURLEncoding.DecodeString(query.Get("code_challenge"))
 	switch state := query.Get("state"); {
 	case len(state) > maxState || strings.ContainsFunc(state, func(r rune) bool { return r < ' ' || r > '~' }):
@@ -145,23 +146,23 @@ func checkRequest(s *gateway.Site, query url.Values) *refusal {
 	if refused := checkOnce(query); refused != nil {
 		return refused
 	}
-	return checkResource(s, query)
+	return checkResource(req, query)
 }
 
 // turnAway answers a faulty request. Anybody can register any web address, so to redirect there unasked would make
 // the site an open redirector (RFC 9700, section 4.11.2): the person gets a page with a link.
-func (srv *Server) turnAway(s *gateway.Site, w http.ResponseWriter, q *request, refused *refusal) error {
+func (srv *Server) turnAway(req *gateway.Request, w http.ResponseWriter, q *request, refused *refusal) error {
 	if len(q.State) > maxState {
 		q.State = ""
 	}
 	if u, err := parseRedirect(q.RedirectURI); srv.configured(q.ClientID) != nil || err == nil && anyPort(u) {
-		s.Sum(refusedRecord(s, nil, refused.Code))
-		page.Redirect(w, q.refusal(s, refused))
+		req.Sum(refusedRecord(req, nil, refused.Code))
+		page.Redirect(w, q.refusal(req, refused))
 		return nil
 	}
 	return &page.Problem{
 		Status: http.StatusBadRequest, Reason: refused.Code, Title: "The application's request is not valid",
 		Message: "Nothing was connected. For the application's maker: " + refused.Description,
-		Remedy:  "Check the address that you gave the application, and update it or tell its maker.", Link: q.wayBack(s, refused),
+		Remedy:  "Check the address that you gave the application, and update it or tell its maker.", Link: q.wayBack(req, refused),
 	}
 }

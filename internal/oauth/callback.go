@@ -26,19 +26,19 @@ type code struct {
 	Challenge  string `json:"p"`
 }
 
-func codePurpose(s *gateway.Site) string { return "oauth code " + s.URL }
+func codePurpose(req *gateway.Request) string { return "oauth code " + req.URL }
 
-func flow(s *gateway.Site) signin.Flow[request] {
-	return signin.Flow[request]{Connections: &s.Connections, Callback: s.Endpoint() + callbackPath, Capabilities: s.Config.Capabilities, Address: s.Address}
+func flow(req *gateway.Request) signin.Flow[request] {
+	return signin.Flow[request]{Connections: &req.Connections, Callback: req.EndpointURL() + callbackPath, Capabilities: req.Endpoint.Capabilities, Address: req.Address}
 }
 
 // callback takes the browser back from WordPress, and sends it on to the client with a code.
-func (srv *Server) callback(s *gateway.Site, w http.ResponseWriter, r *http.Request) {
+func (srv *Server) callback(req *gateway.Request, w http.ResponseWriter, r *http.Request) {
 	const act = "oauth_approve"
 	ctx := context.WithoutCancel(r.Context())
 	var intent audit.Intent
-	q, c, err := flow(s).Finish(w, r, func(q request) (c tokens.Connection, err error) {
-		if err := checkOpen(s, r); err != nil {
+	q, c, err := flow(req).Finish(w, r, func(q request) (c tokens.Connection, err error) {
+		if err := checkOpen(req, r); err != nil {
 			return c, err
 		}
 		if !srv.allows(q.ClientID, q.RedirectURI) {
@@ -46,37 +46,37 @@ func (srv *Server) callback(s *gateway.Site, w http.ResponseWriter, r *http.Requ
 		}
 		c = q.connection()
 		c.Expires = time.Now().UTC().Add(mintingTime)
-		intent, err = s.Trail.Begin(ctx, newRecord(s, act, &c))
+		intent, err = req.Trail.Begin(ctx, newRecord(req, act, &c))
 		return c, err
 	})
 	var sealed string
 	if err == nil {
 		if IsDocument(q.ClientID) && srv.configured(q.ClientID) == nil {
-			srv.documents.keep(store.WithOwner(ctx, strconv.Itoa(c.UserID)), s, q.ClientID)
+			srv.documents.keep(store.WithOwner(ctx, strconv.Itoa(c.UserID)), req, q.ClientID)
 		}
-		if err = s.Connections.AwaitRedemption(ctx, c.ID); err == nil {
-			sealed, err = keyring.SealText(ctx, s.Keys, codePurpose(s), code{Connection: c.ID, Challenge: q.Challenge})
+		if err = req.Connections.AwaitRedemption(ctx, c.ID); err == nil {
+			sealed, err = keyring.SealText(ctx, req.Keys, codePurpose(req), code{Connection: c.ID, Challenge: q.Challenge})
 		}
 	}
-	record := newRecord(s, act, &c)
+	record := newRecord(req, act, &c)
 	if err == nil {
-		s.Finish(intent, record)
-		page.Redirect(w, q.answer(s, url.Values{"code": {sealed}}))
+		req.Finish(intent, record)
+		page.Redirect(w, q.answer(req, url.Values{"code": {sealed}}))
 		return
 	}
 	problem := page.Explain(err)
 	record.Outcome, record.Reason, record.Connection = audit.Refused, problem.Reason, ""
 	if intent == (audit.Intent{}) {
-		s.Sum(record)
+		req.Sum(record)
 	} else {
-		s.Finish(intent, record)
+		req.Finish(intent, record)
 	}
 	switch {
 	case errors.Is(err, signin.ErrDeclined):
-		page.Redirect(w, q.refusal(s, errDenied))
+		page.Redirect(w, q.refusal(req, errDenied))
 		return
 	case c.User != "", errors.Is(err, signin.ErrDisabled): // It is this browser's own sign-in, and no reload will help.
-		problem.Link = q.wayBack(s, refuse("access_denied", "%s", problem.Message))
+		problem.Link = q.wayBack(req, refuse("access_denied", "%s", problem.Message))
 	}
-	problem.Send(w, s.URL, s.RequestID)
+	problem.Send(w, req.URL, req.RequestID)
 }

@@ -48,7 +48,7 @@ func shortID(clientID string) string {
 // IsDocument reports whether a client's id is the URL of its metadata document.
 func IsDocument(clientID string) bool { return strings.HasPrefix(clientID, "https://") }
 
-func clientPurpose(s *gateway.Site) string { return "oauth client " + s.URL }
+func clientPurpose(req *gateway.Request) string { return "oauth client " + req.URL }
 
 func (srv *Server) configured(id string) *Client {
 	if at := slices.IndexFunc(srv.Clients, func(c Client) bool { return c.ID == id }); at >= 0 {
@@ -99,7 +99,7 @@ var errClientNotAllowed = &page.Problem{
 	Remedy:  "Use another application, or ask them to allow this one.",
 }
 
-func (srv *Server) findClient(ctx context.Context, s *gateway.Site, id string) (Client, error) {
+func (srv *Server) findClient(ctx context.Context, req *gateway.Request, id string) (Client, error) {
 	if client := srv.configured(id); client != nil {
 		return *client, nil
 	}
@@ -110,9 +110,9 @@ func (srv *Server) findClient(ctx context.Context, s *gateway.Site, id string) (
 	case !srv.allowsClient(id):
 		return Client{}, errClientNotAllowed
 	case !registered:
-		return srv.documents.client(ctx, s, id)
+		return srv.documents.client(ctx, req, id)
 	}
-	client, err := keyring.OpenText[Client](ctx, s.Keys, clientPurpose(s), sealed)
+	client, err := keyring.OpenText[Client](ctx, req.Keys, clientPurpose(req), sealed)
 	if errors.Is(err, keyring.ErrInvalid) {
 		err = errUnknownClient
 	}

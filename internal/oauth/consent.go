@@ -26,7 +26,7 @@ type consent struct {
 	Expires    int64   `json:"e"`
 }
 
-func consentPurpose(s *gateway.Site) string { return "oauth consent " + s.URL }
+func consentPurpose(req *gateway.Request) string { return "oauth consent " + req.URL }
 
 type consentView struct {
 	Site, Client, Destination, RedirectURI string
@@ -45,29 +45,29 @@ var consentSource string
 var consentPage = page.New[consentView](consentSource, page.Extras{})
 
 // ask shows the consent page. notice says what was wrong with the last answer.
-func (srv *Server) ask(s *gateway.Site, w http.ResponseWriter, r *http.Request, c *consent, notice string) error {
+func (srv *Server) ask(req *gateway.Request, w http.ResponseWriter, r *http.Request, c *consent, notice string) error {
 	q := &c.Request
 	target, err := parseRedirect(q.RedirectURI)
 	if err != nil {
 		return err
 	}
-	c.Browser, c.Expires = signin.Mark(w, r, s.URL), time.Now().Add(signin.Lifetime).Unix()
+	c.Browser, c.Expires = signin.Mark(w, r, req.URL), time.Now().Add(signin.Lifetime).Unix()
 	view := consentView{
-		Site: s.URL, Client: q.ClientName, Destination: destination(target), RedirectURI: q.RedirectURI, OnDevice: onDevice(target),
+		Site: req.URL, Client: q.ClientName, Destination: destination(target), RedirectURI: q.RedirectURI, OnDevice: onDevice(target),
 		Configured: srv.configured(q.ClientID) != nil, New: time.Since(time.Unix(c.Registered, 0)) < newFor,
-		Tiers: q.Tiers, Notice: notice, Action: s.EndpointPath() + authorizePath,
+		Tiers: q.Tiers, Notice: notice, Action: req.EndpointPath() + authorizePath,
 	}
 	if document, err := url.Parse(q.ClientID); err == nil && !view.Configured {
 		view.Publisher = document.Host
 	}
 	// Only `any` trusts an address that is not known.
-	if connection := q.connection(); !s.Config.Trusts(policy.Address{}, &connection) {
+	if connection := q.connection(); !req.Endpoint.Trusts(policy.Address{}, &connection) {
 		view.NeedTrust = q.Tiers &^ policy.Read
 	}
-	if view.Form, err = keyring.SealText(r.Context(), s.Keys, consentPurpose(s), c); err != nil {
+	if view.Form, err = keyring.SealText(r.Context(), req.Keys, consentPurpose(req), c); err != nil {
 		return err
 	}
-	consentPage.Send(w, http.StatusOK, page.Frame{Title: "Connect an application", Site: s.URL, Leaves: true}, view)
+	consentPage.Send(w, http.StatusOK, page.Frame{Title: "Connect an application", Site: req.URL, Leaves: true}, view)
 	return nil
 }
 
@@ -83,16 +83,16 @@ var (
 )
 
 // decide takes the person's answer.
-func (srv *Server) decide(s *gateway.Site, w http.ResponseWriter, r *http.Request) error {
+func (srv *Server) decide(req *gateway.Request, w http.ResponseWriter, r *http.Request) error {
 	// A proxy in front may have changed Host, which the library compares Origin with.
-	if crossOrigin.Check(r) != nil && r.Header.Get("Origin") != s.Origin() {
+	if crossOrigin.Check(r) != nil && r.Header.Get("Origin") != req.Origin() {
 		return errForged
 	}
 	form, err := readForm(w, r)
 	if err != nil {
 		return err
 	}
-	c, err := keyring.OpenText[consent](r.Context(), s.Keys, consentPurpose(s), form.Get("consent"))
+	c, err := keyring.OpenText[consent](r.Context(), req.Keys, consentPurpose(req), form.Get("consent"))
 	switch {
 	case errors.Is(err, keyring.ErrInvalid):
 		return errForged
@@ -100,19 +100,19 @@ func (srv *Server) decide(s *gateway.Site, w http.ResponseWriter, r *http.Reques
 		return err
 	case time.Now().Unix() > c.Expires:
 		return signin.ErrLate
-	case !signin.Marked(r, s.URL, c.Browser):
+	case !signin.Marked(r, req.URL, c.Browser):
 		return signin.ErrOtherBrowser
 	case form.Get("decision") != "approve":
-		s.Sum(refusedRecord(s, nil, signin.ErrDeclined.Reason))
-		page.Redirect(w, c.Request.refusal(s, errDenied))
+		req.Sum(refusedRecord(req, nil, signin.ErrDeclined.Reason))
+		page.Redirect(w, c.Request.refusal(req, errDenied))
 		return nil
 	}
 	chosen, _ := policy.ParseTiers(form["tier"]...)
-	if chosen &= c.Request.Tiers & s.Config.Allow; chosen == 0 {
-		return srv.ask(s, w, r, &c, "Choose at least one thing that the application may do, or cancel.")
+	if chosen &= c.Request.Tiers & req.Endpoint.Allow; chosen == 0 {
+		return srv.ask(req, w, r, &c, "Choose at least one thing that the application may do, or cancel.")
 	}
 	c.Request.Tiers = chosen
-	signIn := flow(s)
+	signIn := flow(req)
 	signIn.Once = c.Connection
 	return signIn.Start(w, r, c.Request.ClientName, c.Request)
 }

@@ -59,55 +59,55 @@ func (d *documents) cache() *lru.Cache[string, document] {
 	return d.recent
 }
 
-func documentKey(s *gateway.Site, id string) store.Key {
-	return store.Key{Site: s.URL, Kind: "oauth-client", ID: id}
+func documentKey(req *gateway.Request, id string) store.Key {
+	return store.Key{Site: req.URL, Kind: "oauth-client", ID: id}
 }
 
 // keep stores a copy of the document with which a person has signed in. Another node may have shown the consent page,
 // so this one may have to fetch it. The copy is only a spare, and no failure here stops the sign-in.
-func (d *documents) keep(ctx context.Context, s *gateway.Site, id string) {
+func (d *documents) keep(ctx context.Context, req *gateway.Request, id string) {
 	held, ok := d.cache().Peek(id)
 	if !ok {
-		held, _ = d.fetch(ctx, s, id)
+		held, _ = d.fetch(ctx, req, id)
 	}
 	if !held.Fetched.IsZero() {
-		_ = saveDocument(ctx, s, id, held)
+		_ = saveDocument(ctx, req, id, held)
 	}
 }
 
-func saveDocument(ctx context.Context, s *gateway.Site, id string, held document) error {
-	return store.Save(ctx, s.Store, documentKey(s, id), held, lastGoodFor)
+func saveDocument(ctx context.Context, req *gateway.Request, id string, held document) error {
+	return store.Save(ctx, req.Store, documentKey(req, id), held, lastGoodFor)
 }
 
 // errUnfit marks a document that was read, and so takes the place of the last good copy.
 var errUnfit = errors.New("the document is not valid")
 
-func (d *documents) client(ctx context.Context, s *gateway.Site, id string) (Client, error) {
+func (d *documents) client(ctx context.Context, req *gateway.Request, id string) (Client, error) {
 	if u, err := parseStrictly(id); err != nil {
 		return Client{}, documentProblem(fmt.Errorf("its address %.200q cannot be used: %w", id, err))
 	} else if strings.Trim(u.Path, "/") == "" {
 		return Client{}, documentProblem(fmt.Errorf("its address %.200q has no path", id))
 	}
 	held, _ := d.cache().Get(id)
-	stored, _ := store.Load[document](ctx, s.Store, documentKey(s, id)) // Without it, the fetch decides.
+	stored, _ := store.Load[document](ctx, req.Store, documentKey(req, id)) // Without it, the fetch decides.
 	if stored.Fetched.After(held.Fetched) {
 		held = stored
 	}
 	if !time.Now().Before(held.Fresh) {
-		fetched, err := d.fetch(ctx, s, id)
+		fetched, err := d.fetch(ctx, req, id)
 		switch {
 		case err == nil:
 			held = fetched
 			// Otherwise an outage would bring back a redirect URI that the client has withdrawn.
 			if !stored.Fetched.IsZero() && !slices.Equal(stored.Client.RedirectURIs, fetched.Client.RedirectURIs) {
-				err = saveDocument(store.Unlimited(ctx), s, id, fetched)
+				err = saveDocument(store.Unlimited(ctx), req, id, fetched)
 			}
 			if err != nil {
 				return Client{}, err
 			}
 		case errors.Is(err, errUnfit):
 			d.cache().Remove(id)
-			_ = s.Store.Delete(ctx, documentKey(s, id)) // If it stays, it serves only while the document cannot be fetched.
+			_ = req.Store.Delete(ctx, documentKey(req, id)) // If it stays, it serves only while the document cannot be fetched.
 			return Client{}, documentProblem(err)
 		case errors.Is(err, store.ErrUnavailable):
 			return Client{}, err
@@ -119,15 +119,15 @@ func (d *documents) client(ctx context.Context, s *gateway.Site, id string) (Cli
 	return held.Client, nil
 }
 
-func (d *documents) fetch(ctx context.Context, s *gateway.Site, id string) (document, error) {
-	wait, err := charge(ctx, s, "documents "+s.Address.Bucket(), fetchesAnAddress)
+func (d *documents) fetch(ctx context.Context, req *gateway.Request, id string) (document, error) {
+	wait, err := charge(ctx, req, "documents "+req.Address.Bucket(), fetchesAnAddress)
 	if err != nil {
 		return document{}, err
 	} else if wait > 0 {
 		return document{}, fmt.Errorf("your address has had too many fetched; wait %d seconds", wait)
 	}
 	value, err, _ := d.fetching.Do(id, safe.Flight(func() (document, error) {
-		response, err := s.Config.Fetcher.Get(context.WithoutCancel(ctx), id, fetch.Options{MaxBytes: maxDocument, Accept: "application/json", Timeout: documentTimeout})
+		response, err := req.Endpoint.Fetcher.Get(context.WithoutCancel(ctx), id, fetch.Options{MaxBytes: maxDocument, Accept: "application/json", Timeout: documentTimeout})
 		if err != nil {
 			return document{}, err
 		}

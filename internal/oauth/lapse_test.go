@@ -17,10 +17,10 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gatewaytest"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/oauth"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/signin"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wptest"
 	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
@@ -123,7 +123,7 @@ func (c *client) ping(g grant) gatewaytest.Reply { return c.Client("Bearer " + g
 // wantNoPassword requires that the background work leaves the user none of the gateway's.
 func (c *client) wantNoPassword(user wptest.User) {
 	c.t.Helper()
-	c.Must(nil, admin.TidyDue(c.t.Context(), c.Node))
+	c.Must(nil, admin.DeleteDuePasswords(c.t.Context(), c.Node, c.Locate))
 	gatewaytest.Equal(c.t, "the passwords", c.WP.Passwords(user), []string{"Tests"})
 }
 
@@ -167,7 +167,7 @@ func TestASpentRefreshTokenEndsTheConnectionAfterItsGrace(t *testing.T) {
 
 func TestMaxAgeEndsAConnection(t *testing.T) {
 	withClient(t, tokens.Terms{MaxAge: 45 * time.Second}, func(t *testing.T, c *client) {
-		c.Configure(func(config *gateway.Config) { config.Doors.IPLockout = ratelimit.Limit{Count: 2, Window: time.Hour} })
+		c.Configure(func(config *site.Endpoint) { config.Doors.IPLockout = ratelimit.Limit{Count: 2, Window: time.Hour} })
 		aging := c.redeem(c.code(c.WP.Editor), "")
 		gatewaytest.Equal(t, "the access token's life", aging.ExpiresIn, 45)
 		time.Sleep(time.Minute)

@@ -22,19 +22,19 @@ var (
 )
 
 // issuers are those whose tokens the site takes. Clients sign in with the first.
-func issuers(s *gateway.Site) (list []string) {
-	if s.Config.Doors.OAuth {
-		list = append(list, s.Issuer())
+func issuers(req *gateway.Request) (list []string) {
+	if req.Endpoint.Doors.OAuth {
+		list = append(list, req.Issuer())
 	}
-	if provider := s.Config.Doors.JWT; provider != nil {
+	if provider := req.Endpoint.Doors.JWT; provider != nil {
 		list = append(list, provider.Issuer)
 	}
 	return list
 }
 
 // describeResource is RFC 9728.
-func describeResource(s *gateway.Site, w http.ResponseWriter, resource string) error {
-	if s.ResourceMetadata() == "" {
+func describeResource(req *gateway.Request, w http.ResponseWriter, resource string) error {
+	if req.ResourceMetadata() == "" {
 		return errOff
 	}
 	sendJSON(w, http.StatusOK, struct {
@@ -43,7 +43,7 @@ func describeResource(s *gateway.Site, w http.ResponseWriter, resource string) e
 		Servers  []string `json:"authorization_servers"`
 		Scopes   []string `json:"scopes_supported"`
 		Methods  []string `json:"bearer_methods_supported"`
-	}{resource, page.Bare(s.URL), issuers(s), tokens.Scopes(s.Config.Allow), []string{"header"}})
+	}{resource, page.Bare(req.URL), issuers(req), tokens.Scopes(req.Endpoint.Allow), []string{"header"}})
 	return nil
 }
 
@@ -71,14 +71,14 @@ type serverMetadata struct {
 	IDTokenAlgorithms []string `json:"id_token_signing_alg_values_supported,omitzero"`
 }
 
-func (srv *Server) describeServer(s *gateway.Site, w http.ResponseWriter, openID bool) error {
-	if !s.Config.Doors.OAuth {
+func (srv *Server) describeServer(req *gateway.Request, w http.ResponseWriter, openID bool) error {
+	if !req.Endpoint.Doors.OAuth {
 		return errOff
 	}
-	endpoint := s.Endpoint()
+	endpoint := req.EndpointURL()
 	metadata := serverMetadata{
-		Issuer: s.Issuer(), Authorization: endpoint + authorizePath, Token: endpoint + tokenPath, Revocation: endpoint + revokePath,
-		Scopes: tokens.Scopes(s.Config.Allow), ResponseTypes: responseTypes, ResponseModes: []string{"query"}, GrantTypes: grantTypes,
+		Issuer: req.Issuer(), Authorization: endpoint + authorizePath, Token: endpoint + tokenPath, Revocation: endpoint + revokePath,
+		Scopes: tokens.Scopes(req.Endpoint.Allow), ResponseTypes: responseTypes, ResponseModes: []string{"query"}, GrantTypes: grantTypes,
 		Challenges: []string{"S256"}, TokenAuth: authMethods, RevocationAuth: authMethods, Documents: !srv.NoDocuments, ISS: !srv.HideISS,
 	}
 	if !srv.NoRegistration {
@@ -92,8 +92,8 @@ func (srv *Server) describeServer(s *gateway.Site, w http.ResponseWriter, openID
 }
 
 // publicKeys is empty, since access tokens are signed with a key that only the gateway has.
-func publicKeys(s *gateway.Site, w http.ResponseWriter, _ *http.Request) error {
-	if !s.Config.Doors.OAuth {
+func publicKeys(req *gateway.Request, w http.ResponseWriter, _ *http.Request) error {
+	if !req.Endpoint.Doors.OAuth {
 		return errOff
 	}
 	sendJSON(w, http.StatusOK, map[string][]string{"keys": {}})
@@ -101,15 +101,15 @@ func publicKeys(s *gateway.Site, w http.ResponseWriter, _ *http.Request) error {
 }
 
 // describeEndpoint is /.well-known/mcp.json: where the endpoint is and how to sign in, and nothing that needs a credential.
-func describeEndpoint(s *gateway.Site, w http.ResponseWriter, _ *http.Request) error {
+func describeEndpoint(req *gateway.Request, w http.ResponseWriter, _ *http.Request) error {
 	type authentication struct {
 		Required bool     `json:"required"`
 		Methods  []string `json:"methods"`
 		Metadata string   `json:"resource_metadata,omitzero"`
 		Servers  []string `json:"authorization_servers,omitzero"`
 	}
-	doors := &s.Config.Doors
-	signIn := authentication{Required: true, Metadata: s.ResourceMetadata(), Servers: issuers(s)}
+	doors := &req.Endpoint.Doors
+	signIn := authentication{Required: true, Metadata: req.ResourceMetadata(), Servers: issuers(req)}
 	names := []string{tokens.DoorOAuth, tokens.DoorToken, tokens.DoorJWT, tokens.DoorAppPassword}
 	for i, open := range []bool{doors.OAuth, doors.Token, doors.JWT != nil, doors.AppPassword} {
 		if open {
@@ -122,6 +122,6 @@ func describeEndpoint(s *gateway.Site, w http.ResponseWriter, _ *http.Request) e
 		Transport      string         `json:"transport"`
 		Versions       []string       `json:"protocol_versions"`
 		Authentication authentication `json:"authentication"`
-	}{page.Bare(s.URL), s.Endpoint(), "streamable-http", mcp.Versions, signIn})
+	}{page.Bare(req.URL), req.EndpointURL(), "streamable-http", mcp.Versions, signIn})
 	return nil
 }

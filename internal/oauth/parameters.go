@@ -7,6 +7,7 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 )
 
 // maxBody is several times the largest registration or form that a real client sends.
@@ -36,14 +37,14 @@ func checkOnce(parameters url.Values) *refusal {
 }
 
 // checkResource takes any name that clients have for this endpoint.
-func checkResource(s *gateway.Site, parameters url.Values) *refusal {
+func checkResource(req *gateway.Request, parameters url.Values) *refusal {
 	for _, resource := range parameters["resource"] {
-		canonical, _ := gateway.CanonicalURL(resource)
+		canonical, _ := site.CanonicalURL(resource)
 		switch canonical {
-		case s.Endpoint(), s.URL, s.Issuer(), s.Origin(), s.Origin() + s.Config.Path:
+		case req.EndpointURL(), req.URL, req.Issuer(), req.Origin(), req.Origin() + req.Endpoint.Path:
 		default:
 			if resource != "" {
-				return refuse("invalid_target", "The resource %.200q is not this site. Its endpoint is %s.", resource, s.Endpoint())
+				return refuse("invalid_target", "The resource %.200q is not this site. Its endpoint is %s.", resource, req.EndpointURL())
 			}
 		}
 	}

@@ -7,8 +7,8 @@ import (
 )
 
 // newRecord starts the record of an act, such as "oauth_refresh". c may be nil.
-func newRecord(s *gateway.Site, act string, c *tokens.Connection) audit.Record {
-	record := s.NewRecord(audit.EventSignIn)
+func newRecord(req *gateway.Request, act string, c *tokens.Connection) audit.Record {
+	record := req.NewRecord(audit.EventSignIn)
 	record.Door, record.Tool, record.Outcome = tokens.DoorOAuth, act, audit.OK
 	if c != nil {
 		record.User, record.Connection, record.Client, record.Tiers = c.User, c.ID, c.Name, c.Tiers.Names()
@@ -16,8 +16,8 @@ func newRecord(s *gateway.Site, act string, c *tokens.Connection) audit.Record {
 	return record
 }
 
-func refusedRecord(s *gateway.Site, c *tokens.Connection, reason string) audit.Record {
-	record := newRecord(s, "", c)
+func refusedRecord(req *gateway.Request, c *tokens.Connection, reason string) audit.Record {
+	record := newRecord(req, "", c)
 	record.Outcome, record.Reason = audit.Refused, reason
 	return record
 }

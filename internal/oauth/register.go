@@ -27,7 +27,7 @@ type clientMetadata struct {
 const maxRedirectBytes = 3 << 10
 
 // register is RFC 7591. It stores nothing, so it needs no limit that could keep anybody out.
-func (srv *Server) register(s *gateway.Site, w http.ResponseWriter, r *http.Request) error {
+func (srv *Server) register(req *gateway.Request, w http.ResponseWriter, r *http.Request) error {
 	if srv.NoRegistration {
 		return refuse("access_denied", "This site does not let clients register themselves. Ask its operator for a client id.").with(http.StatusForbidden)
 	}
@@ -55,7 +55,7 @@ func (srv *Server) register(s *gateway.Site, w http.ResponseWriter, r *http.Requ
 		answer.AuthMethod, answer.Secret, answer.SecretExpires = asked.AuthMethod, rand.Text()+rand.Text(), new(int)
 		client.SecretDigest = Digest(answer.Secret)
 	}
-	sealed, err := keyring.SealText(r.Context(), s.Keys, clientPurpose(s), client)
+	sealed, err := keyring.SealText(r.Context(), req.Keys, clientPurpose(req), client)
 	if err != nil {
 		return err
 	}

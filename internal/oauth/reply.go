@@ -59,11 +59,11 @@ func (e *refusal) of(c *tokens.Connection) *refusal {
 var errOff = refuse("not_found", "This site does not offer OAuth. Connect with a token, or ask its operator to add oauth to the auth option.").with(http.StatusNotFound)
 
 // step answers a request, or returns an error having sent nothing.
-type step func(*gateway.Site, http.ResponseWriter, *http.Request) error
+type step func(*gateway.Request, http.ResponseWriter, *http.Request) error
 
 // forClient serves a step to programs. Any origin may call it, since it goes by no cookie.
 func forClient(method string, serve step) Page {
-	return func(s *gateway.Site, w http.ResponseWriter, r *http.Request) {
+	return func(req *gateway.Request, w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
 		header.Set("Access-Control-Allow-Origin", "*")
 		var err error
@@ -76,19 +76,19 @@ func forClient(method string, serve step) Page {
 		case r.Method != method && (method != http.MethodGet || r.Method != http.MethodHead):
 			header.Set("Allow", method)
 			err = refuse("invalid_request", "This address takes %s alone.", method).with(http.StatusMethodNotAllowed)
-		case method == http.MethodPost && !s.Config.Doors.OAuth:
+		case method == http.MethodPost && !req.Endpoint.Doors.OAuth:
 			err = errOff
 		default:
-			err = serve(s, w, r)
+			err = serve(req, w, r)
 		}
 		if err != nil {
-			sendError(s, w, err)
+			sendError(req, w, err)
 		}
 	}
 }
 
 // sendError never words a fault as invalidGrant.
-func sendError(s *gateway.Site, w http.ResponseWriter, err error) {
+func sendError(req *gateway.Request, w http.ResponseWriter, err error) {
 	refused, ok := errors.AsType[*refusal](err)
 	var reason string
 	if ok {
@@ -106,11 +106,11 @@ func sendError(s *gateway.Site, w http.ResponseWriter, err error) {
 	if refused.status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", `Basic realm="WordPress MCP"`)
 	}
-	s.Sum(refusedRecord(s, refused.connection, reason))
+	req.Sum(refusedRecord(req, refused.connection, reason))
 	sendJSON(w, refused.status, struct {
 		*refusal
 		RequestID string `json:"request_id"`
-	}{refused, s.RequestID})
+	}{refused, req.RequestID})
 }
 
 func sendJSON[T any](w http.ResponseWriter, status int, body T) {
@@ -123,11 +123,11 @@ func sendJSON[T any](w http.ResponseWriter, status int, body T) {
 
 // forBrowser serves a step to a person.
 func forBrowser(serve step) Page {
-	return func(s *gateway.Site, w http.ResponseWriter, r *http.Request) {
-		if err := serve(s, w, r); err != nil {
+	return func(req *gateway.Request, w http.ResponseWriter, r *http.Request) {
+		if err := serve(req, w, r); err != nil {
 			problem := page.Explain(err)
-			s.Sum(refusedRecord(s, nil, problem.Reason))
-			problem.Send(w, s.URL, s.RequestID)
+			req.Sum(refusedRecord(req, nil, problem.Reason))
+			problem.Send(w, req.URL, req.RequestID)
 		}
 	}
 }

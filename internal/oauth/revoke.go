@@ -12,7 +12,7 @@ import (
 )
 
 // revoke is RFC 7009. Either kind of token ends the whole connection, and an unknown one is no error.
-func (srv *Server) revoke(s *gateway.Site, w http.ResponseWriter, r *http.Request) error {
+func (srv *Server) revoke(req *gateway.Request, w http.ResponseWriter, r *http.Request) error {
 	ctx := context.WithoutCancel(r.Context())
 	form, err := readForm(w, r)
 	if err != nil {
@@ -22,20 +22,20 @@ func (srv *Server) revoke(s *gateway.Site, w http.ResponseWriter, r *http.Reques
 	if token == "" {
 		return refuse("invalid_request", "token is missing from the form.")
 	}
-	id, _, err := s.Connections.ReadRefreshToken(ctx, token)
+	id, _, err := req.Connections.ReadRefreshToken(ctx, token)
 	if errors.Is(err, keyring.ErrInvalid) {
-		id, err = s.Connections.ReadAccessToken(ctx, token)
+		id, err = req.Connections.ReadAccessToken(ctx, token)
 	}
 	var c tokens.Connection
 	if err == nil {
-		c, err = s.Connections.Get(ctx, id)
+		c, err = req.Connections.Get(ctx, id)
 	}
 	if err == nil && !c.Ended(time.Now()) {
 		if err = srv.authenticate(r, form, &c); err == nil {
-			err = s.Connections.End(ctx, id)
+			err = req.Connections.End(ctx, id)
 		}
 		if err == nil {
-			s.Record(newRecord(s, "oauth_revoke", &c))
+			req.Record(newRecord(req, "oauth_revoke", &c))
 		}
 	}
 	if err != nil && !errors.Is(err, keyring.ErrInvalid) && !errors.Is(err, tokens.ErrNoConnection) {

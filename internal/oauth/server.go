@@ -34,7 +34,7 @@ type Server struct {
 }
 
 // Page answers a request to a site.
-type Page = func(*gateway.Site, http.ResponseWriter, *http.Request)
+type Page = func(*gateway.Request, http.ResponseWriter, *http.Request)
 
 // The server's own paths, under the endpoint's.
 const (
@@ -47,8 +47,8 @@ const (
 )
 
 // charge counts one use against a quota. When that is spent, it gives the seconds to wait.
-func charge(ctx context.Context, s *gateway.Site, name string, limit ratelimit.Limit) (wait int, err error) {
-	verdict, err := s.Limiter.Admit(ctx, s.URL, ratelimit.Witness{}, []ratelimit.Counter{{Name: name, Limit: limit}})
+func charge(ctx context.Context, req *gateway.Request, name string, limit ratelimit.Limit) (wait int, err error) {
+	verdict, err := req.Limiter.Admit(ctx, req.URL, ratelimit.Precondition{}, []ratelimit.Counter{{Name: name, Limit: limit}})
 	return tokens.Seconds(verdict.Wait), err
 }
 
@@ -96,16 +96,16 @@ func (srv *Server) routeWellKnown(at Paths, before, rest string) Page {
 	}
 	switch name {
 	case "oauth-protected-resource":
-		return forClient(http.MethodGet, func(s *gateway.Site, w http.ResponseWriter, _ *http.Request) error {
+		return forClient(http.MethodGet, func(req *gateway.Request, w http.ResponseWriter, _ *http.Request) error {
 			// RFC 9728, section 3.3: the resource is spelled as in the URL that the client made from it.
 			if trimmed := strings.TrimSuffix(after, "/"); before == "" && (trimmed == at.Endpoint || trimmed == at.Bare) {
-				return describeResource(s, w, s.Origin()+after)
+				return describeResource(req, w, req.Origin()+after)
 			}
-			return describeResource(s, w, s.Endpoint())
+			return describeResource(req, w, req.EndpointURL())
 		})
 	case "oauth-authorization-server", "openid-configuration":
-		return forClient(http.MethodGet, func(s *gateway.Site, w http.ResponseWriter, _ *http.Request) error {
-			return srv.describeServer(s, w, name == "openid-configuration")
+		return forClient(http.MethodGet, func(req *gateway.Request, w http.ResponseWriter, _ *http.Request) error {
+			return srv.describeServer(req, w, name == "openid-configuration")
 		})
 	case "mcp.json":
 		return forClient(http.MethodGet, describeEndpoint)

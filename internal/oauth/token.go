@@ -22,16 +22,16 @@ import (
 
 // token redeems a code or a refresh token. Neither can be guessed, so nothing here counts toward a lockout: the users
 // of a hosted client share its addresses.
-func (srv *Server) token(s *gateway.Site, w http.ResponseWriter, r *http.Request) error {
+func (srv *Server) token(req *gateway.Request, w http.ResponseWriter, r *http.Request) error {
 	ctx := context.WithoutCancel(r.Context())
 	form, err := readForm(w, r)
 	if err != nil {
 		return err
 	}
-	if refused := cmp.Or(checkOnce(form), checkResource(s, form)); refused != nil {
+	if refused := cmp.Or(checkOnce(form), checkResource(req, form)); refused != nil {
 		return refused
 	}
-	c, generation, err := readGrant(ctx, s, form)
+	c, generation, err := readGrant(ctx, req, form)
 	if err != nil {
 		return err
 	}
@@ -48,20 +48,20 @@ func (srv *Server) token(s *gateway.Site, w http.ResponseWriter, r *http.Request
 			return refuse("invalid_scope", "This connection was granted %s alone.", tokens.Scope(c.Tiers)).of(&c)
 		}
 	}
-	if c, err = srv.advance(ctx, s, &c, generation); err != nil {
+	if c, err = srv.advance(ctx, req, &c, generation); err != nil {
 		return err
 	}
 	if generation == 0 {
-		s.Record(newRecord(s, "oauth_redeem", &c))
-		s.EmitConnected(&c)
+		req.Record(newRecord(req, "oauth_redeem", &c))
+		req.EmitConnected(&c)
 	} else {
-		s.Sum(newRecord(s, "oauth_refresh", &c))
+		req.Sum(newRecord(req, "oauth_refresh", &c))
 	}
-	return issue(ctx, s, w, &c, tiers)
+	return issue(ctx, req, w, &c, tiers)
 }
 
 // readGrant finds the connection of a code, which is generation 0, or of a refresh token.
-func readGrant(ctx context.Context, s *gateway.Site, form url.Values) (c tokens.Connection, generation int, err error) {
+func readGrant(ctx context.Context, req *gateway.Request, form url.Values) (c tokens.Connection, generation int, err error) {
 	var id string
 	grant := form.Get("grant_type")
 	parameter := map[string]string{grantCode: "code", grantRefresh: "refresh_token"}[grant]
@@ -73,12 +73,12 @@ func readGrant(ctx context.Context, s *gateway.Site, form url.Values) (c tokens.
 	case form.Get(parameter) == "":
 		return c, 0, refuse("invalid_request", "%s is missing from the form.", parameter)
 	case grant == grantCode:
-		id, err = readCode(ctx, s, form)
+		id, err = readCode(ctx, req, form)
 	default:
-		id, generation, err = s.Connections.ReadRefreshToken(ctx, form.Get(parameter))
+		id, generation, err = req.Connections.ReadRefreshToken(ctx, form.Get(parameter))
 	}
 	if err == nil {
-		c, err = s.Connections.Get(ctx, id)
+		c, err = req.Connections.Get(ctx, id)
 	}
 	if errors.Is(err, keyring.ErrInvalid) || errors.Is(err, tokens.ErrNoConnection) {
 		err = refuse(invalidGrant, "The %s is not valid for this site. Connect again.", parameter)
@@ -92,8 +92,8 @@ func readGrant(ctx context.Context, s *gateway.Site, form url.Values) (c tokens.
 var verifierShape = regexp.MustCompile(`^[A-Za-z0-9._~-]{43,128}$`)
 
 // readCode checks PKCE before the code is spent, so that somebody who only saw the code can spoil nothing.
-func readCode(ctx context.Context, s *gateway.Site, form url.Values) (id string, err error) {
-	opened, err := keyring.OpenText[code](ctx, s.Keys, codePurpose(s), form.Get("code"))
+func readCode(ctx context.Context, req *gateway.Request, form url.Values) (id string, err error) {
+	opened, err := keyring.OpenText[code](ctx, req.Keys, codePurpose(req), form.Get("code"))
 	if err != nil {
 		return "", err
 	}
@@ -133,37 +133,37 @@ func (srv *Server) authenticate(r *http.Request, form url.Values, c *tokens.Conn
 var refreshes = ratelimit.Limit{Count: 60, Window: time.Minute}
 
 // advance spends the grant. One that comes a second time may have been stolen, so it ends the connection.
-func (srv *Server) advance(ctx context.Context, s *gateway.Site, c *tokens.Connection, generation int) (tokens.Connection, error) {
-	if wait, err := charge(ctx, s, "refresh "+c.ID, refreshes); err != nil {
+func (srv *Server) advance(ctx context.Context, req *gateway.Request, c *tokens.Connection, generation int) (tokens.Connection, error) {
+	if wait, err := charge(ctx, req, "refresh "+c.ID, refreshes); err != nil {
 		return *c, err
 	} else if wait > 0 {
 		return *c, refuse(unavailable, "This connection has refreshed %d times in a minute. Try again in %d seconds.", refreshes.Count, wait).
 			with(http.StatusTooManyRequests).after(wait).of(c)
 	}
-	next, err := s.Connections.Advance(ctx, c.ID, generation, srv.Terms)
+	next, err := req.Connections.Advance(ctx, c.ID, generation, srv.Terms)
 	switch {
 	case errors.Is(err, tokens.ErrReused):
 		reason, what := "refresh_token_reused", "refresh token was replaced too long ago"
 		if generation == 0 {
 			reason, what = "code_reused", "code was used before"
 		}
-		s.Record(refusedRecord(s, c, reason))
-		return next, cmp.Or[error](s.Connections.End(ctx, c.ID), refuse(invalidGrant, "This %s, so its connection has been ended. Connect again.", what).of(c))
+		req.Record(refusedRecord(req, c, reason))
+		return next, cmp.Or[error](req.Connections.End(ctx, c.ID), refuse(invalidGrant, "This %s, so its connection has been ended. Connect again.", what).of(c))
 	case !errors.Is(err, tokens.ErrEnded):
 		return next, err
 	case next.Grant.Generation == 0:
 		return next, refuse(invalidGrant, "The code has expired: it lasts %.0f seconds. Connect again.", tokens.CodeLife.Seconds()).of(c)
 	case !next.Ended(time.Now()): // The operator has lowered max_age since its last refresh.
-		if err := s.Connections.End(ctx, c.ID); err != nil {
+		if err := req.Connections.End(ctx, c.ID); err != nil {
 			return next, err
 		}
 	}
 	return next, refuse(invalidGrant, "This connection was revoked or has expired. Connect again.").of(c)
 }
 
-func issue(ctx context.Context, s *gateway.Site, w http.ResponseWriter, c *tokens.Connection, tiers policy.Tiers) error {
-	access, life, accessErr := s.Connections.AccessToken(ctx, c, tiers, s.Issuer(), s.Endpoint())
-	refresh, refreshErr := s.Connections.RefreshToken(ctx, c)
+func issue(ctx context.Context, req *gateway.Request, w http.ResponseWriter, c *tokens.Connection, tiers policy.Tiers) error {
+	access, life, accessErr := req.Connections.AccessToken(ctx, c, tiers, req.Issuer(), req.EndpointURL())
+	refresh, refreshErr := req.Connections.RefreshToken(ctx, c)
 	if err := cmp.Or(accessErr, refreshErr); err != nil {
 		return err
 	}

@@ -30,7 +30,7 @@ const (
 
 // Flow is one kind of sign-in to one site. A T is carried through it, sealed in the URL, so keep that small.
 type Flow[T any] struct {
-	Connections  *tokens.Keeper
+	Connections  *tokens.Manager
 	Callback     string         // the absolute URL that calls Finish
 	Capabilities []string       // the user needs one of them
 	Address      policy.Address // the browser's
@@ -110,7 +110,7 @@ func (f Flow[T]) Finish(w http.ResponseWriter, r *http.Request, describe func(T)
 	}
 	if refusal == nil {
 		var unlock func()
-		if unlock, refusal = f.claim(ctx, s.Connection); refusal == nil {
+		if unlock, refusal = f.lock(ctx, s.Connection); refusal == nil {
 			defer unlock()
 			c, refusal = describe(s.Carried)
 		}
@@ -126,8 +126,8 @@ func (f Flow[T]) Finish(w http.ResponseWriter, r *http.Request, describe func(T)
 	return s.Carried, c, explain(err, c.User, f.Capabilities)
 }
 
-// claim makes sure that no connection has come of the sign-in, and that none does until unlock.
-func (f Flow[T]) claim(ctx context.Context, id string) (unlock func(), err error) {
+// lock makes sure that no connection has come of the sign-in, and that none does until unlock.
+func (f Flow[T]) lock(ctx context.Context, id string) (unlock func(), err error) {
 	k := f.Connections
 	waiting, cancel := context.WithTimeout(ctx, 2*k.WordPress.Timeout)
 	defer cancel()

@@ -41,25 +41,25 @@ type ability struct {
 	objectsOnly bool // it is run through the MCP Adapter, which passes on no lone text, number or boolean
 }
 
-// claims reads annotations as PHP does. They may be [], or hold 1 for true.
-func (a *ability) claims() claims {
-	annotations := schema.Members(a.Meta).Object("annotations")
-	claim := func(name string) *bool {
-		value := string(annotations[name])
+// hints reads annotations as PHP does. They may be [], or hold 1 for true.
+func (a *ability) hints() annotations {
+	declared := schema.Members(a.Meta).Object("annotations")
+	hint := func(name string) *bool {
+		value := string(declared[name])
 		if value == "" || value == "null" {
 			return nil
 		}
 		return new(!slices.Contains([]string{"false", "0", `""`, `"0"`, "[]"}, value))
 	}
-	return claims{claim("readonly"), claim("destructive"), claim("idempotent")}
+	return annotations{hint("readonly"), hint("destructive"), hint("idempotent")}
 }
 
 // method is the one verb that WordPress takes for an ability with these annotations.
-func (c claims) method() string {
+func (c annotations) method() string {
 	switch {
-	case claimed(c.readOnly):
+	case isTrue(c.readOnly):
 		return http.MethodGet
-	case claimed(c.destructive) && claimed(c.idempotent):
+	case isTrue(c.destructive) && isTrue(c.idempotent):
 		return http.MethodDelete
 	}
 	return http.MethodPost
@@ -70,8 +70,8 @@ type abilityRunner func(ctx context.Context, c *tools.Call, a *offered, input js
 
 // addAbility takes the ability if the operator has named it. It returns nil otherwise.
 func (f *findings) addAbility(offers Offers, a *ability, run abilityRunner) *offered {
-	o := &offered{origin: a.Name, source: "ability " + a.Name, name: a.Name, title: a.Label, about: a.Description, claims: a.claims()}
-	if o.tiers = offers.tiers(a.Name, claimed(o.claims.readOnly)); o.tiers == 0 || !abilityName.MatchString(a.Name) {
+	o := &offered{origin: a.Name, source: "ability " + a.Name, name: a.Name, title: a.Label, about: a.Description, hints: a.hints()}
+	if o.tiers = offers.tiers(a.Name, isTrue(o.hints.readOnly)); o.tiers == 0 || !abilityName.MatchString(a.Name) {
 		return nil
 	}
 	var err error
@@ -110,7 +110,7 @@ func listAbilities(ctx context.Context, wp wordpress.Client, offers Offers) (f f
 	untyped := false
 	defer func() {
 		for _, o := range f.tools {
-			o.untyped = untyped && o.claims.method() != http.MethodPost
+			o.untyped = untyped && o.hints.method() != http.MethodPost
 		}
 	}()
 	for page := 1; page <= maxPages; page++ {
@@ -144,7 +144,7 @@ func runAbility(ctx context.Context, c *tools.Call, a *offered, input jsontext.V
 	if input != nil {
 		args["input"] = input
 	}
-	wp, req := c.WP, wordpress.Request{Method: a.claims.method(), Route: AbilitiesRoute + "/" + a.origin + "/run"}
+	wp, req := c.WP, wordpress.Request{Method: a.hints.method(), Route: AbilitiesRoute + "/" + a.origin + "/run"}
 	// A plugin that compares dry_run with true would take "1" for no, and what it deletes cannot be brought back.
 	if a.untyped && req.Method == http.MethodDelete && holdsBoolean(input) {
 		return tools.Result{}, fault.WordPressTooOld.Errorf("Before WordPress 7.1 this ability would get true or false as text, and might misread it. Nothing was sent. " +

@@ -52,10 +52,10 @@ func Benchmark500Abilities(b *testing.B) {
 	wp := wordpress.Client{
 		Home: &url.URL{Scheme: "https", Host: "example.com"}, Transport: newAbilityPages(count), Timeout: time.Minute, Slots: wordpress.NewSlots(1),
 	}
-	visitor := Visitor{SignIn: func() (wordpress.Client, string) { return wp, "" }}
-	load := func(b *testing.B) *Shelf {
+	visitor := Viewer{SignIn: func() (wordpress.Client, string) { return wp, "" }}
+	load := func(b *testing.B) *Cache {
 		b.Helper()
-		shelf := NewShelf(&Config{Abilities: Offers{{policy.Read, "acme/*"}}, Refresh: time.Hour}, wp.Home.String(), nil, zap.NewNop())
+		shelf := NewCache(&Config{Abilities: Offers{{policy.Read, "acme/*"}}, Refresh: time.Hour}, wp.Home.String(), nil, zap.NewNop())
 		if view := shelf.View(b.Context(), visitor); len(view.Catalogue.All()) != len(builtin.Catalogue().All())+count {
 			b.Fatal(view.Problems)
 		}

@@ -28,7 +28,7 @@ type Change struct {
 func (o *offered) definition() string {
 	input, _ := json.Marshal(o.input, lenient, jsontext.WithIndent("  ")) // It was read as JSON.
 	return fmt.Sprintf("title: %s\ndescription: %s\nread-only: %t\ndestructive: %t\nidempotent: %t\narguments: %s\n",
-		o.title, o.about, claimed(o.claims.readOnly), claimed(o.claims.destructive), claimed(o.claims.idempotent), input)
+		o.title, o.about, isTrue(o.hints.readOnly), isTrue(o.hints.destructive), isTrue(o.hints.idempotent), input)
 }
 
 // pins keeps a site's accepted definitions for all nodes.
@@ -86,7 +86,7 @@ func (p pins) update(ctx context.Context, change func(pinned)) (pinned, error) {
 }
 
 // Accept pins the tools as the changes show them. Other nodes follow when the site's epoch changes.
-func (s *Shelf) Accept(ctx context.Context, changes []Change) error {
+func (s *Cache) Accept(ctx context.Context, changes []Change) error {
 	_, err := s.pins.update(ctx, func(accepted pinned) {
 		for _, change := range changes {
 			accepted[change.origin] = change.definitions

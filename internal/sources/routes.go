@@ -128,13 +128,13 @@ func (f *findings) addRoute(route Route, routes index) {
 		}
 		bound.pattern = candidate.pattern
 		input, err := bound.input(args)
-		var said claims
+		var said annotations
 		if route.Method != http.MethodGet && route.Method != http.MethodPost { // Some routes search by POST.
 			said.readOnly = new(false)
 		}
 		f.add(&offered{
 			origin: source + " " + route.Name, source: source, name: route.Name, input: input, tiers: route.Tiers, capabilities: route.Capabilities,
-			about: cmp.Or(route.Description, "Calls "+route.Method+" "+route.Path+" of the site's REST API."), claims: said, send: bound.send,
+			about: cmp.Or(route.Description, "Calls "+route.Method+" "+route.Path+" of the site's REST API."), hints: said, send: bound.send,
 		}, true, err)
 		return
 	}

@@ -53,15 +53,15 @@ func optionalText(value jsontext.Value) (text string) {
 	return text
 }
 
-func (t *serverTool) claims() claims {
-	annotations := schema.Members(t.Annotations)
-	claim := func(name string) *bool {
-		if kind := annotations[name].Kind(); kind == 't' || kind == 'f' {
+func (t *serverTool) hints() annotations {
+	declared := schema.Members(t.Annotations)
+	hint := func(name string) *bool {
+		if kind := declared[name].Kind(); kind == 't' || kind == 'f' {
 			return new(kind == 't')
 		}
 		return nil
 	}
-	return claims{claim("readOnlyHint"), claim("destructiveHint"), claim("idempotentHint")}
+	return annotations{hint("readOnlyHint"), hint("destructiveHint"), hint("idempotentHint")}
 }
 
 func (p *peer) listTools(ctx context.Context, v visit) (all []serverTool, _ error) {
@@ -107,11 +107,11 @@ func (p *peer) list(ctx context.Context, v visit, abilities Offers) (f findings,
 func (p *peer) addTool(f *findings, t *serverTool) {
 	source := p.String() + " " + strings.ReplaceAll(t.Name, " ", "_")
 	o := &offered{
-		origin: source, source: source, name: p.Prefix + t.Name, about: optionalText(t.Description), claims: t.claims(),
+		origin: source, source: source, name: p.Prefix + t.Name, about: optionalText(t.Description), hints: t.hints(),
 		title:        cmp.Or(optionalText(t.Title), optionalText(schema.Members(t.Annotations)["title"])),
 		capabilities: p.Capabilities, shared: p.shared(),
 	}
-	if o.tiers = p.Tools.tiers(t.Name, claimed(o.claims.readOnly)); o.tiers == 0 {
+	if o.tiers = p.Tools.tiers(t.Name, isTrue(o.hints.readOnly)); o.tiers == 0 {
 		if p.Tools.mayMatch(t.Name) {
 			f.note(source, toolName(o.name), "a pattern under read or pii takes only tools that say they are read-only; name it in full to offer it")
 		}

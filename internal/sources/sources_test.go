@@ -45,7 +45,7 @@ func TestNamesAreShortDistinctAndStillGuarded(t *testing.T) {
 		found = append(found, &offered{origin: origin, source: "ability " + origin, name: origin, input: schema.Object()})
 	}
 	portable, taken := regexp.MustCompile(`^[a-z][a-z0-9_]{0,39}$`), map[string]bool{"get_post": true}
-	for i, c := range (&Shelf{config: &Config{}}).name(found) {
+	for i, c := range (&Cache{config: &Config{}}).name(found) {
 		if name := c.tool.Name; !portable.MatchString(name) || taken[name] || i == 0 && name != "acme_run_sql" {
 			t.Errorf("%s is named %s", origins[i], name)
 		}

@@ -26,10 +26,10 @@ type Problem struct {
 	Reason string `json:"reason"`
 }
 
-// claims are what a plugin says of its tool. One that it leaves out is nil.
-type claims struct{ readOnly, destructive, idempotent *bool }
+// hints are what a plugin says of its tool. One that it leaves out is nil.
+type annotations struct{ readOnly, destructive, idempotent *bool }
 
-func claimed(claim *bool) bool { return claim != nil && *claim }
+func isTrue(hint *bool) bool { return hint != nil && *hint }
 
 // offered is a plugin's tool that the operator has named.
 type offered struct {
@@ -38,7 +38,7 @@ type offered struct {
 	name         string // before toolName
 	title, about string
 	input        *schema.Schema
-	claims       claims
+	hints        annotations
 	tiers        policy.Tiers
 	capabilities []string
 	shared       bool // it is called with the operator's credential
@@ -78,15 +78,15 @@ const maxDescription = 4000
 func (o *offered) tool(name string, guards []*Guard) *tools.Tool {
 	about := cmp.Or(strings.TrimSpace(o.about), o.title, o.name)
 	// The tier is the operator's word. Still, a tool that admits to changes is recorded first and stops in a pause.
-	reads := onlyReads(o.tiers) && (o.claims.readOnly == nil || *o.claims.readOnly)
+	reads := onlyReads(o.tiers) && (o.hints.readOnly == nil || *o.hints.readOnly)
 	t := &tools.Tool{
 		Name: name, Title: fmt.Sprintf("%.200s", o.title), Description: fmt.Sprintf("%.*s", maxDescription, about),
 		Tier: o.tiers, Capabilities: o.capabilities, Source: o.source, Hints: tools.Reads,
 	}
 	own := []schema.Property{tools.RevealArg}
 	if !reads {
-		harmless := claimed(o.claims.readOnly) || o.claims.destructive != nil && !*o.claims.destructive
-		t.Hints = tools.Hints{Destructive: !harmless, Idempotent: claimed(o.claims.idempotent)}
+		harmless := isTrue(o.hints.readOnly) || o.hints.destructive != nil && !*o.hints.destructive
+		t.Hints = tools.Hints{Destructive: !harmless, Idempotent: isTrue(o.hints.idempotent)}
 		own = append(own, tools.IdempotencyArg)
 		if free, _ := freeArguments(o.input); len(free) > 0 || o.input.Open() {
 			own = append(own, literalMasks)

@@ -32,7 +32,7 @@ type candidate struct {
 	definitions []string
 }
 
-func (s *Shelf) build(ctx context.Context, found findings) *View {
+func (s *Cache) build(ctx context.Context, found findings) *View {
 	candidates := s.name(found.tools)
 	// What one source cannot offer, another may.
 	found.problems = slices.DeleteFunc(found.problems, func(p Problem) bool {
@@ -64,7 +64,7 @@ func (s *Shelf) build(ctx context.Context, found findings) *View {
 }
 
 // name gives each tool its name. One that is taken gets a mark from the tool's origin, the same on every node.
-func (s *Shelf) name(found []*offered) (candidates []*candidate) {
+func (s *Cache) name(found []*offered) (candidates []*candidate) {
 	byOrigin, taken := map[string]*candidate{}, map[string]bool{}
 	for _, o := range found {
 		c := byOrigin[o.origin]
@@ -83,7 +83,7 @@ func (s *Shelf) name(found []*offered) (candidates []*candidate) {
 	return candidates
 }
 
-func (s *Shelf) withheld(tool *tools.Tool, changes []Change) string {
+func (s *Cache) withheld(tool *tools.Tool, changes []Change) string {
 	for _, g := range s.config.Guards {
 		if why := g.lacks(tool); why != "" && g.Covers(tool) {
 			return why
@@ -96,7 +96,7 @@ func (s *Shelf) withheld(tool *tools.Tool, changes []Change) string {
 }
 
 // noteUnmatched points out the names that lead to nothing, once every source has answered.
-func (s *Shelf) noteUnmatched(found *findings, candidates []*candidate) {
+func (s *Cache) noteUnmatched(found *findings, candidates []*candidate) {
 	if found.incomplete {
 		return
 	}

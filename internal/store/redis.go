@@ -31,7 +31,7 @@ type Redis struct {
 	markClosed context.CancelFunc
 
 	mu     sync.Mutex
-	queues map[string]chan *parcel
+	queues map[string]chan *commandBatch
 }
 
 // NewRedis checks options, and does no I/O.
@@ -40,7 +40,7 @@ func NewRedis(options RedisOptions) (*Redis, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Redis{client: client, name: name, prefix: cmp.Or(options.Prefix, defaultPrefix), queues: map[string]chan *parcel{}}
+	r := &Redis{client: client, name: name, prefix: cmp.Or(options.Prefix, defaultPrefix), queues: map[string]chan *commandBatch{}}
 	r.derived = derived{r}
 	r.closed, r.markClosed = context.WithCancel(context.Background())
 	return r, nil

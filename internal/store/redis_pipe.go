@@ -59,8 +59,8 @@ func (s *Script) command(keys []string, args ...any) *command {
 	return &command{Cmd: cmd, key: keys[0], script: s}
 }
 
-// parcel holds one caller's commands for one server. They belong to the worker until done is closed.
-type parcel struct {
+// batch holds one caller's commands for one server. They belong to the worker until done is closed.
+type commandBatch struct {
 	commands []*command
 	deadline time.Time
 	done     chan struct{}
@@ -139,13 +139,13 @@ func (r *Redis) exchange(ctx context.Context, commands []*command) []error {
 	return errs
 }
 
-// sort makes a parcel for each server, so that a Cluster's frozen master holds up only its own sites.
-func (r *Redis) sort(ctx context.Context, commands []*command) (parcels map[string]*parcel, of []*parcel, err error) {
+// sort makes a batch for each server, so that a Cluster's frozen master holds up only its own sites.
+func (r *Redis) sort(ctx context.Context, commands []*command) (parcels map[string]*commandBatch, of []*commandBatch, err error) {
 	if ctx.Err() != nil {
 		return nil, nil, context.Cause(ctx)
 	}
 	deadline, _ := ctx.Deadline()
-	parcels, of = map[string]*parcel{}, make([]*parcel, len(commands))
+	parcels, of = map[string]*commandBatch{}, make([]*commandBatch, len(commands))
 	for i, c := range commands {
 		server := ""
 		if cluster, ok := r.client.(*redis.ClusterClient); ok {
@@ -156,7 +156,7 @@ func (r *Redis) sort(ctx context.Context, commands []*command) (parcels map[stri
 			server = master.Options().Addr
 		}
 		if parcels[server] == nil {
-			parcels[server] = &parcel{deadline: deadline, done: make(chan struct{})}
+			parcels[server] = &commandBatch{deadline: deadline, done: make(chan struct{})}
 		}
 		of[i] = parcels[server]
 		of[i].commands = append(of[i].commands, c)
@@ -164,7 +164,7 @@ func (r *Redis) sort(ctx context.Context, commands []*command) (parcels map[stri
 	return parcels, of, nil
 }
 
-func (r *Redis) await(ctx context.Context, p *parcel) error {
+func (r *Redis) await(ctx context.Context, p *commandBatch) error {
 	select {
 	case <-p.done:
 	case <-ctx.Done():
@@ -179,12 +179,12 @@ func (r *Redis) await(ctx context.Context, p *parcel) error {
 	}
 }
 
-func (r *Redis) queue(server string) chan<- *parcel {
+func (r *Redis) queue(server string) chan<- *commandBatch {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	queue := r.queues[server]
 	if queue == nil {
-		queue = make(chan *parcel, 256)
+		queue = make(chan *commandBatch, 256)
 		r.queues[server] = queue
 		for range pipeWorkers {
 			safe.Go(func() { r.work(queue) })
@@ -193,7 +193,7 @@ func (r *Redis) queue(server string) chan<- *parcel {
 	return queue
 }
 
-func (r *Redis) work(queue <-chan *parcel) {
+func (r *Redis) work(queue <-chan *commandBatch) {
 	for {
 		select {
 		case first := <-queue:
@@ -211,7 +211,7 @@ func (r *Redis) work(queue <-chan *parcel) {
 
 // send drops what has waited past its deadline, since its caller has been told that it failed. The automatic
 // pipelining of go-redis writes it all the same, and a frozen Redis applies it on waking.
-func (r *Redis) send(parcels []*parcel) {
+func (r *Redis) send(parcels []*commandBatch) {
 	var commands []*command
 	now := time.Now()
 	for _, p := range parcels {

@@ -1,4 +1,4 @@
-package gateway
+package site
 
 import (
 	"cmp"
@@ -19,12 +19,13 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
-// Claim is where a request says that its site is. A client chose the host, so WordPress must confirm it.
-type Claim struct {
+// HostQuery is where a request says that its site is. A client chose the host, so WordPress must confirm it.
+type HostQuery struct {
 	Scheme, Host string
 	Folder       string // from `url`; the site must then be in exactly this one
 	// Named reports whether the operator wrote this very host and port as the site block's address.
@@ -35,6 +36,10 @@ type Claim struct {
 	Fresh bool
 	// Guessed means that Scheme is what a person typed, so a site that is known keeps its own.
 	Guessed bool
+
+	WordPress wordpress.Client
+	Address   policy.Address // of the client
+	Path      string         // of the endpoint
 }
 
 const (
@@ -82,94 +87,85 @@ func BareHost(host string) string {
 	return strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(host), ":443"), ":80")
 }
 
-// OpenClaimed opens the site that WordPress calls its home, if that is the claimed one.
-func (s *Site) OpenClaimed(ctx context.Context, claim Claim) error {
-	siteURL, err := s.homeOf(ctx, claim)
-	if err == nil {
-		err = s.Open(siteURL)
-	}
-	s.folder = claim.Folder
-	return err
-}
-
-func (s *Site) homeOf(ctx context.Context, claim Claim) (string, error) {
-	if len(claim.Host) > MaxHost || len(claim.Folder) > maxFolder {
+// ConfirmHost gives the URL of the site that WordPress calls its home, if that is the one asked for.
+func (n *Node) ConfirmHost(ctx context.Context, query HostQuery) (string, error) {
+	if len(query.Host) > MaxHost || len(query.Folder) > maxFolder {
 		return "", notThisHost("This host or folder is too long to be a site's.")
 	}
-	key := BareHost(claim.Host) + claim.Folder
-	if value, ok := s.homes.confirmed.Load(key); ok && !claim.Fresh {
+	key := BareHost(query.Host) + query.Folder
+	if value, ok := n.homes.confirmed.Load(key); ok && !query.Fresh {
 		if known, _ := value.(home); time.Since(known.Checked) < reconfirmAge {
 			return known.URL, nil
 		}
 	}
-	if refused, ok := s.homes.refused.Get(key); ok && !claim.Fresh && time.Now().Before(refused.until) {
+	if refused, ok := n.homes.refused.Get(key); ok && !query.Fresh && time.Now().Before(refused.until) {
 		return "", refused.err
 	}
-	value, err, _ := s.homes.asking.Do(key, safe.Flight(func() (string, error) { return s.confirm(context.WithoutCancel(ctx), key, claim) }))
+	value, err, _ := n.homes.asking.Do(key, safe.Flight(func() (string, error) { return n.confirm(context.WithoutCancel(ctx), key, query) }))
 	siteURL, _ := value.(string)
 	return siteURL, err
 }
 
 // confirm takes the answer from the store or from WordPress. An old answer stands while WordPress is down.
-func (s *Site) confirm(ctx context.Context, key string, claim Claim) (string, error) {
+func (n *Node) confirm(ctx context.Context, key string, query HostQuery) (string, error) {
 	stored := store.Key{Kind: homeKind, ID: key}
-	known, err := store.Load[home](ctx, s.Store, stored)
+	known, err := store.Load[home](ctx, n.Store, stored)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
-		return s.confirmWithoutStore(ctx, key, claim, err)
+		return n.confirmWithoutStore(ctx, key, query, err)
 	}
-	if claim.Fresh || time.Since(known.Checked) >= reconfirmAge {
+	if query.Fresh || time.Since(known.Checked) >= reconfirmAge {
 		// A WordPress whose home is http answers in whichever scheme it is asked, and the other one is another site,
 		// with nobody signed in. So only a client's request over HTTPS changes the scheme, and nothing changes it back.
-		if scheme, _, isKnown := strings.Cut(known.URL, "://"); isKnown && (claim.Guessed || scheme == "https") {
-			claim.Scheme = scheme
+		if scheme, _, isKnown := strings.Cut(known.URL, "://"); isKnown && (query.Guessed || scheme == "https") {
+			query.Scheme = scheme
 		}
-		siteURL, err := s.askWithinBudget(ctx, claim, known.URL != "")
+		siteURL, err := n.askWithinBudget(ctx, query, known.URL != "")
 		_, refused := errors.AsType[*mcp.Error](err)
 		switch {
 		case err == nil:
 			known = home{URL: siteURL, Checked: time.Now()}
 			// A full store must not keep the operator from the site. It is saved at the next confirmation.
-			_ = store.Save(ctx, s.Store, stored, known, 0)
+			_ = store.Save(ctx, n.Store, stored, known, 0)
 		case IsAlias(err):
-			s.homes.confirmed.Delete(key)
-			s.homes.refused.Add(key, home{err: err, until: time.Now().Add(aliasStands)})
+			n.homes.confirmed.Delete(key)
+			n.homes.refused.Add(key, home{err: err, until: time.Now().Add(aliasStands)})
 			if known.URL != "" {
-				_ = s.Store.Delete(ctx, stored) // If it stays, it is found wrong again.
+				_ = n.Store.Delete(ctx, stored) // If it stays, it is found wrong again.
 			}
 			return "", err
 		case known.URL != "":
 			known.Checked = time.Now()
 		default:
 			if !refused {
-				s.homes.refused.Add(key, home{err: err, until: time.Now().Add(faultStands)})
+				n.homes.refused.Add(key, home{err: err, until: time.Now().Add(faultStands)})
 			}
 			return "", err
 		}
 	}
-	s.homes.confirmed.Store(key, known)
-	s.homes.refused.Remove(key)
+	n.homes.confirmed.Store(key, known)
+	n.homes.refused.Remove(key)
 	return known.URL, nil
 }
 
 // confirmWithoutStore lets a command find a site, to pause it, while the store is down.
-func (s *Site) confirmWithoutStore(ctx context.Context, key string, claim Claim, down error) (string, error) {
-	if value, ok := s.homes.confirmed.Load(key); ok {
+func (n *Node) confirmWithoutStore(ctx context.Context, key string, query HostQuery, down error) (string, error) {
+	if value, ok := n.homes.confirmed.Load(key); ok {
 		known, _ := value.(home)
 		return known.URL, nil
 	}
-	if !claim.Fresh {
+	if !query.Fresh {
 		return "", down
 	}
-	return s.askHome(ctx, claim)
+	return askHome(ctx, query)
 }
 
-func (s *Site) askWithinBudget(ctx context.Context, claim Claim, known bool) (string, error) {
+func (n *Node) askWithinBudget(ctx context.Context, query HostQuery, known bool) (string, error) {
 	// A client can make up folders on a host that the operator named.
-	if known || claim.Fresh || claim.Folder == "" && claim.Named() {
-		return s.askHome(ctx, claim)
+	if known || query.Fresh || query.Folder == "" && query.Named() {
+		return askHome(ctx, query)
 	}
-	budget := []ratelimit.Counter{{Name: "ip " + s.Address.Bucket(), Limit: hostMisses}}
-	wait, err := s.Limiter.Locked(ctx, "", budget)
+	budget := []ratelimit.Counter{{Name: "ip " + query.Address.Bucket(), Limit: hostMisses}}
+	wait, err := n.Limiter.Locked(ctx, "", budget)
 	if err != nil {
 		return "", err
 	}
@@ -178,22 +174,21 @@ func (s *Site) askWithinBudget(ctx context.Context, claim Claim, known bool) (st
 		refusal.Data.RetryAfter = tokens.Seconds(wait)
 		return "", refusal
 	}
-	if err := s.homes.slots.Acquire(ctx); err != nil {
+	if err := n.homes.slots.Acquire(ctx); err != nil {
 		return "", err
 	}
-	release := sync.OnceFunc(s.homes.slots.Release)
+	release := sync.OnceFunc(n.homes.slots.Release)
 	defer release()
 	defer time.AfterFunc(slotLease, safe.Func(release)).Stop()
-	siteURL, err := s.askHome(ctx, claim)
+	siteURL, err := askHome(ctx, query)
 	if err != nil {
-		_, _, _ = s.Limiter.Fail(ctx, "", budget) // The request is refused either way.
+		_, _, _ = n.Limiter.Fail(ctx, "", budget) // The request is refused either way.
 	}
 	return siteURL, err
 }
 
 // homeAt asks the WordPress that the transport leads to for its home.
-func (s *Site) homeAt(ctx context.Context, transport http.RoundTripper, at url.URL) (*url.URL, error) {
-	client := s.WordPress
+func homeAt(ctx context.Context, client wordpress.Client, transport http.RoundTripper, at url.URL) (*url.URL, error) {
 	client.Transport, client.Slots, client.Home = transport, wordpress.NewSlots(1), &at
 	index, err := client.Index(ctx)
 	if err != nil {
@@ -206,40 +201,40 @@ func (s *Site) homeAt(ctx context.Context, transport http.RoundTripper, at url.U
 	return url.Parse(canonical)
 }
 
-func (s *Site) askHome(ctx context.Context, claim Claim) (string, error) {
+func askHome(ctx context.Context, query HostQuery) (string, error) {
 	began := time.Now()
-	found, err := s.homeAt(ctx, s.WordPress.Transport, url.URL{Scheme: claim.Scheme, Host: claim.Host, Path: claim.Folder})
+	found, err := homeAt(ctx, query.WordPress, query.WordPress.Transport, url.URL{Scheme: query.Scheme, Host: query.Host, Path: query.Folder})
 	if fault, ok := errors.AsType[*wordpress.Fault](err); ok && fault.Cause == wordpress.Redirected {
 		// A network redirects a host that it does not know.
-		return "", notThisHost("%s is not the address of a site here. %s", claim.Host, fault.Message)
+		return "", notThisHost("%s is not the address of a site here. %s", query.Host, fault.Message)
 	} else if err != nil {
 		return "", fmt.Errorf("The gateway could not confirm the site's address. %w If WordPress is in a subdirectory or hides its REST index, the operator must set `url`.", err) //nolint:staticcheck,revive // Words for a client.
 	}
-	if BareHost(found.Host) != BareHost(claim.Host) || claim.Folder != "" && found.Path != claim.Folder {
+	if BareHost(found.Host) != BareHost(query.Host) || query.Folder != "" && found.Path != query.Folder {
 		folder := ""
-		if claim.Folder != "" {
+		if query.Folder != "" {
 			folder = found.Path
 		}
-		return "", notThisHost("%s is not this site's address. Its endpoint is %s://%s%s.", claim.Host+claim.Folder, found.Scheme, found.Host, EndpointPath(folder, s.Config.Path))
+		return "", notThisHost("%s is not this site's address. Its endpoint is %s://%s%s.", query.Host+query.Folder, found.Scheme, found.Host, EndpointPath(folder, query.Path))
 	}
 	// The same WordPress answers about as fast again. One that takes much longer is another, which must not hold this one up.
 	ctx, cancel := context.WithTimeout(ctx, slotLease+10*time.Since(began))
 	defer cancel()
-	if !claim.Named() && s.mirrors(ctx, claim, found.Hostname()) {
-		return "", notThisHost("WordPress takes any host for its home, so it cannot confirm %s. The operator must set `url`, or name the host in the site block.", claim.Host)
+	if !query.Named() && mirrors(ctx, query, found.Hostname()) {
+		return "", notThisHost("WordPress takes any host for its home, so it cannot confirm %s. The operator must set `url`, or name the host in the site block.", query.Host)
 	}
 	return found.String(), nil
 }
 
 // mirrors reports whether WordPress would confirm anything. Some wp-config.php files build the home from HTTP_HOST,
 // which has the port, or from SERVER_NAME, which has not.
-func (s *Site) mirrors(ctx context.Context, claim Claim, name string) bool {
+func mirrors(ctx context.Context, query HostQuery, name string) bool {
 	ask := func(transport http.RoundTripper, host string) *url.URL {
-		found, _ := s.homeAt(ctx, transport, url.URL{Scheme: claim.Scheme, Host: host, Path: claim.Folder})
+		found, _ := homeAt(ctx, query.WordPress, transport, url.URL{Scheme: query.Scheme, Host: host, Path: query.Folder})
 		return cmp.Or(found, new(url.URL))
 	}
 	otherPort := net.JoinHostPort(name, "1")
-	if ask(s.WordPress.Transport, otherPort).Host == otherPort {
+	if ask(query.WordPress.Transport, otherPort).Host == otherPort {
 		return true
 	}
 	// A sibling's name leads into the same wildcard block.
@@ -247,7 +242,7 @@ func (s *Site) mirrors(ctx context.Context, claim Claim, name string) bool {
 	if _, domain, dotted := strings.Cut(name, "."); dotted {
 		sibling += "." + domain
 	}
-	return ask(claim.Via(sibling), sibling).Hostname() == sibling
+	return ask(query.Via(sibling), sibling).Hostname() == sibling
 }
 
 func notThisHost(format string, args ...any) *mcp.Error {

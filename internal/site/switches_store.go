@@ -1,4 +1,4 @@
-package gateway
+package site
 
 import (
 	"bytes"
@@ -38,7 +38,7 @@ func (n *Node) getSwitches(ctx context.Context, site string) (Switches, []byte, 
 
 // storedSwitches reads a site's switches, and makes sure that they are not lost. old is what the node read last, or nil.
 // raw is nil only for a new site on a store that is too full to take any.
-func (n *Node) storedSwitches(ctx context.Context, site string, old *snapshot) (switches Switches, raw []byte, err error) {
+func (n *Node) storedSwitches(ctx context.Context, site string, old *Snapshot) (switches Switches, raw []byte, err error) {
 	if switches, raw, err = n.getSwitches(ctx, site); err != nil {
 		return switches, nil, err
 	}
@@ -46,7 +46,7 @@ func (n *Node) storedSwitches(ctx context.Context, site string, old *snapshot) (
 		return n.doubtfulSwitches(ctx, site, old)
 	}
 	// An earlier release stored switches with no entry. If this fails, the next node to read them tries.
-	if old == nil || old.witness.Value == nil {
+	if old == nil || old.expected.Value == nil {
 		if registered, err := n.registered(ctx, entryOf(site).Seq); !registered && err == nil {
 			_ = n.register(ctx, site)
 		}
@@ -55,7 +55,7 @@ func (n *Node) storedSwitches(ctx context.Context, site string, old *snapshot) (
 }
 
 // doubtfulSwitches tells a new site from one whose switches are lost.
-func (n *Node) doubtfulSwitches(ctx context.Context, site string, old *snapshot) (Switches, []byte, error) {
+func (n *Node) doubtfulSwitches(ctx context.Context, site string, old *Snapshot) (Switches, []byte, error) {
 	if err := n.Check(ctx); err != nil {
 		return Switches{}, nil, err
 	}
@@ -81,12 +81,12 @@ func (n *Node) doubtfulSwitches(ctx context.Context, site string, old *snapshot)
 }
 
 // wentBack reports whether the node has seen later switches in this very store, as after a failover that lost writes.
-func (n *Node) wentBack(old *snapshot, switches Switches, raw []byte) bool {
+func (n *Node) wentBack(old *Snapshot, switches Switches, raw []byte) bool {
 	switch {
 	case old == nil || old.store != n.local.load().Store:
 		return false
 	case raw == nil:
-		return old.witness.Value != nil
+		return old.expected.Value != nil
 	}
 	return switches.Serial != 0 && switches.Serial < old.Serial
 }
@@ -134,14 +134,14 @@ func (n *Node) changeSwitches(ctx context.Context, site string, change func(*Swi
 	}
 }
 
-func (n *Node) stateOf(site string) *siteState {
+func (n *Node) opened(site string) *Site {
 	value, _ := n.sites.Load(site)
-	state, _ := value.(*siteState)
+	state, _ := value.(*Site)
 	return state
 }
 
-func (n *Node) snapshotOf(site string) *snapshot {
-	if state := n.stateOf(site); state != nil {
+func (n *Node) snapshotOf(site string) *Snapshot {
+	if state := n.opened(site); state != nil {
 		return state.snapshot.Load()
 	}
 	return nil
@@ -153,8 +153,8 @@ var outdated = new(Hold)
 // outdate makes the site's next request, and the next step of those under way, read the switches again. They must
 // then find serial or a later one.
 func (n *Node) outdate(site string, serial int64) {
-	for state := n.stateOf(site); state != nil; {
-		old, next := state.snapshot.Load(), snapshot{store: n.local.load().Store}
+	for state := n.opened(site); state != nil; {
+		old, next := state.snapshot.Load(), Snapshot{store: n.local.load().Store}
 		if old != nil && old.store == next.store {
 			next = *old
 		}

@@ -30,8 +30,8 @@ const (
 // Operator is the audience of commands. It sees what any other audience has been shown.
 const Operator = "\noperator"
 
-// Visitor is whoever needs the catalogue. Its credential is used if a source has to be asked.
-type Visitor struct {
+// Viewer is whoever needs the catalogue. Its credential is used if a source has to be asked.
+type Viewer struct {
 	// Audience groups callers to whom a server lists the same tools: those with the same roles.
 	Audience string
 	Epoch    string // changes when the operator accepts a tool, on any node
@@ -66,8 +66,8 @@ type listing struct {
 	waitFor  time.Time     // until when requests wait for the load
 }
 
-// Shelf holds one site's plugin tools on one node, under one configuration.
-type Shelf struct {
+// Cache holds one site's plugin tools on one node, under one configuration.
+type Cache struct {
 	config  *Config
 	pins    pins
 	log     *zap.Logger
@@ -82,9 +82,9 @@ type Shelf struct {
 	building sync.Mutex
 }
 
-// NewShelf does no I/O. Sources are asked when a request first needs them, since they answer only a signed-in user.
-func NewShelf(config *Config, site string, s store.Store, log *zap.Logger) *Shelf {
-	shelf := &Shelf{
+// NewCache does no I/O. Sources are asked when a request first needs them, since they answer only a signed-in user.
+func NewCache(config *Config, site string, s store.Store, log *zap.Logger) *Cache {
+	shelf := &Cache{
 		config: config, pins: pins{s, store.Key{Site: site, Kind: "site", ID: "pins"}}, log: log.With(zap.String("site", site)),
 		listings: map[listingKey]*listing{}, views: map[string]*View{}, loaded: make(chan struct{}),
 	}
@@ -107,7 +107,7 @@ func NewShelf(config *Config, site string, s store.Store, log *zap.Logger) *Shel
 	return shelf
 }
 
-func (s *Shelf) key(source int, audience string) listingKey {
+func (s *Cache) key(source int, audience string) listingKey {
 	// The operator borrows a credential or has none, so a refusal of that must not stand for everybody.
 	if !s.sources[source].personal && audience != Operator {
 		audience = ""
@@ -116,8 +116,8 @@ func (s *Shelf) key(source int, audience string) listingKey {
 }
 
 // View returns the catalogue as it is known, and has sources that are due asked in the background.
-func (s *Shelf) View(ctx context.Context, v Visitor) *View {
-	due, pending := s.claim(v.Audience)
+func (s *Cache) View(ctx context.Context, v Viewer) *View {
+	due, pending := s.startRefresh(v.Audience)
 	if len(due) > 0 {
 		wp, caller := v.SignIn()
 		for _, key := range due {
@@ -138,7 +138,7 @@ func (s *Shelf) View(ctx context.Context, v Visitor) *View {
 }
 
 // Find returns the tool with the name, or nil. Before it says so, it waits for sources that have not answered yet.
-func (s *Shelf) Find(ctx context.Context, v Visitor, name string) *tools.Tool {
+func (s *Cache) Find(ctx context.Context, v Viewer, name string) *tools.Tool {
 	var deadline <-chan time.Time
 	for {
 		s.mu.Lock()
@@ -162,7 +162,7 @@ func (s *Shelf) Find(ctx context.Context, v Visitor, name string) *tools.Tool {
 }
 
 // Expire makes every source due.
-func (s *Shelf) Expire() {
+func (s *Cache) Expire() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, l := range s.listings {
@@ -170,8 +170,8 @@ func (s *Shelf) Expire() {
 	}
 }
 
-// claim returns the listings that its caller must load, and copies of those that are worth waiting for.
-func (s *Shelf) claim(audience string) (due []listingKey, pending []listing) {
+// startRefresh returns the listings that its caller must load, and copies of those that are worth waiting for.
+func (s *Cache) startRefresh(audience string) (due []listingKey, pending []listing) {
 	now := time.Now()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -200,7 +200,7 @@ var (
 	errAnonymous = errors.New("it was asked with no credential, since the site has no connection; make a token, and look again")
 )
 
-func (s *Shelf) load(key listingKey, v visit) {
+func (s *Cache) load(key listingKey, v visit) {
 	found, err := s.sources[key.source].ask(v)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -240,7 +240,7 @@ func (src source) ask(v visit) (found findings, err error) {
 }
 
 // current returns the audience's view unless something has changed under it.
-func (s *Shelf) current(v Visitor) *View {
+func (s *Cache) current(v Viewer) *View {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	view := s.views[v.Audience]
@@ -250,7 +250,7 @@ func (s *Shelf) current(v Visitor) *View {
 	return view
 }
 
-func (s *Shelf) rebuild(ctx context.Context, v Visitor) *View {
+func (s *Cache) rebuild(ctx context.Context, v Viewer) *View {
 	s.building.Lock()
 	defer s.building.Unlock()
 	if view := s.current(v); view != nil {
@@ -273,7 +273,7 @@ func (s *Shelf) rebuild(ctx context.Context, v Visitor) *View {
 }
 
 // gather joins the audience's listings. An ability that two sources give is taken from the first.
-func (s *Shelf) gather(audience string) (all findings, version int) {
+func (s *Cache) gather(audience string) (all findings, version int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	givenBy := map[string]int{}
@@ -301,7 +301,7 @@ func (s *Shelf) gather(audience string) (all findings, version int) {
 
 // seenBy returns the audience's own listing of a source. The operator gets those of others as well if they may
 // differ, and in place of one that was refused for want of a credential.
-func (s *Shelf) seenBy(source int, audience string) []*listing {
+func (s *Cache) seenBy(source int, audience string) []*listing {
 	own := s.listings[s.key(source, audience)]
 	listings := []*listing{own}
 	if audience != Operator || !s.sources[source].personal && own.failure == nil {

@@ -86,13 +86,13 @@ func (t *Trail) choreLoop() {
 // tendAll returns the last error. One site's failure does not stop the others: it may be one master's in a Cluster.
 func (t *Trail) tendAll(ctx context.Context, sites []string) (err error) {
 	for _, site := range sites {
-		err = cmp.Or(t.tend(ctx, site), err)
+		err = cmp.Or(t.maintain(ctx, site), err)
 	}
 	return err
 }
 
-// tend indexes and prunes a site's chains. They share its budgets, the newest first.
-func (t *Trail) tend(ctx context.Context, site string) error {
+// maintain indexes and prunes a site's chains. They share its budgets, the newest first.
+func (t *Trail) maintain(ctx context.Context, site string) error {
 	heads, err := t.readHeads(ctx, site)
 	if err != nil {
 		return err
@@ -136,7 +136,7 @@ func (t *Trail) amend(ctx context.Context, s *signer, h *head, change store.Chan
 			return nil
 		}
 		if change.Old, change.Next = found.Value, nil; !h.spent(t.config.Load().retention) {
-			change.Next = s.sign(place{site: h.site}, h.encode())
+			change.Next = s.sign(signedAt{site: h.site}, h.encode())
 		}
 		if err := t.store.Apply(ctx, []store.Change{change})[0]; !errors.Is(err, store.ErrConflict) || attempt == maxConflicts {
 			return err
@@ -161,7 +161,7 @@ func (t *Trail) index(ctx context.Context, h *head, lane int) error {
 		err = t.batches(ctx, h, lane, store.Span{From: start.batch + 1, To: l.last.batch}, func(b *batch) bool {
 			if current.add(b); current.full() {
 				for log, body := range map[string][]byte{h.log(lane) + store.IndexSuffix: current.index(), h.log(lane) + store.SummarySuffix: current.summary()} {
-					change.Add = append(change.Add, store.Entry{Log: log, Seq: b.number, Value: s.sign(place{site: h.site, log: log, seq: b.number}, body)})
+					change.Add = append(change.Add, store.Entry{Log: log, Seq: b.number, Value: s.sign(signedAt{site: h.site, log: log, seq: b.number}, body)})
 				}
 				current = newSegment(current.to)
 			}

@@ -1,4 +1,4 @@
-package gateway
+package site
 
 import (
 	"context"
@@ -16,18 +16,18 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
 )
 
-// Node is all that one process holds for one store. It outlives reloads.
+// Node is all that one process holds for one store, with the register of its sites. It outlives reloads.
 type Node struct {
 	Store   store.Store
 	Keys    *keyring.Ring
 	Limiter ratelimit.Limiter
 	Trail   *audit.Trail
 
-	jobs       *jobs.Runner
+	Jobs       *jobs.Runner
 	homes      *homes
 	sites      sync.Map // by URL, to *siteState
-	locator    atomic.Pointer[Locator]
-	complaints rate.Sometimes // an outage is logged once a second, not once a request
+	noSite     *Site
+	Complaints rate.Sometimes // an outage is logged once a second, not once a request
 
 	storeWatch
 
@@ -35,22 +35,23 @@ type Node struct {
 	closed sync.Once
 }
 
-// Locator finds a site by its URL under the running configuration, for work that no client's request carries.
-type Locator func(ctx context.Context, url string) (*Site, error)
-
 // ErrNoSite means that the running configuration serves no such site.
 var ErrNoSite = errors.New("no wordpress_mcp directive serves this site")
 
 // NewNode makes a node with one user, who must Release it. It does no I/O.
 func NewNode(s store.Store, limiter ratelimit.Limiter) *Node {
 	keys := keyring.New(s)
-	n := &Node{Store: s, Keys: keys, Limiter: limiter, Trail: audit.New(s, keys), jobs: jobs.NewRunner(s, keys), homes: newHomes()}
-	n.complaints.Interval = time.Second
+	n := &Node{Store: s, Keys: keys, Limiter: limiter, Trail: audit.New(s, keys), Jobs: jobs.NewRunner(s, keys), homes: newHomes()}
+	n.Complaints.Interval = time.Second
 	n.missChecks = rate.NewLimiter(rate.Every(missCheckEvery), 1)
 	n.local.state.Store(new(localState))
 	n.users.Store(1)
+	n.noSite = &Site{Node: n}
 	return n
 }
+
+// NoSite stands for the gateway as a whole, in a request whose site is not known.
+func (n *Node) NoSite() *Site { return n.noSite }
 
 // Retain adds a user: a configuration, a request or a job. It fails once the last one has gone.
 func (n *Node) Retain() bool {
@@ -72,22 +73,11 @@ func (n *Node) Release() {
 // Close stops jobs, stores the records that are waiting, and closes the store.
 func (n *Node) Close() {
 	n.closed.Do(func() {
-		n.jobs.Close()
+		n.Jobs.Close()
 		n.Trail.Close()
 		n.Limiter.Close()
 		_ = n.Store.Close() // All that was written is durable already.
 	})
-}
-
-// SetLocator names the running configuration's Locator.
-func (n *Node) SetLocator(locate Locator) { n.locator.Store(&locate) }
-
-// Locate finds a site by its URL.
-func (n *Node) Locate(ctx context.Context, url string) (*Site, error) {
-	if locate := n.locator.Load(); locate != nil {
-		return (*locate)(ctx, url)
-	}
-	return nil, ErrNoSite
 }
 
 // Forget drops all that the node has cached from the store, after an import or a loss.
@@ -102,7 +92,7 @@ const idleFor = time.Hour
 // Sweep frees what the node holds for sites and credentials that are no longer in use.
 func (n *Node) Sweep(now time.Time) {
 	for url, value := range n.sites.Range {
-		state, _ := value.(*siteState)
+		state, _ := value.(*Site)
 		if state.used.Swap(false) {
 			state.lastUsed = now
 		}
@@ -112,4 +102,14 @@ func (n *Node) Sweep(now time.Time) {
 		state.credentials.Sweep(now)
 		state.memo.Sweep()
 	}
+}
+
+// SetSiteStorage bounds what each site may keep, apart from its records.
+func (n *Node) SetSiteStorage(bytes int64) {
+	n.Store.SetBudget(store.Budget{Bytes: bytes, Reclaim: n.reclaim})
+}
+
+func (n *Node) reclaim(ctx context.Context, url, user string, bytes int64) bool {
+	state := n.opened(url)
+	return state != nil && new(state.History()).Reclaim(ctx, user, bytes)
 }

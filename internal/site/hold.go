@@ -1,4 +1,4 @@
-package gateway
+package site
 
 import (
 	"context"
@@ -92,7 +92,7 @@ func (n *Node) storeHold(ctx context.Context, site string) error {
 		return err
 	}
 	if len(hold.Revoked) > 0 {
-		keeper := tokens.Keeper{Site: site, Store: n.Store, Announce: func(ctx context.Context) error {
+		keeper := tokens.Manager{Site: site, Store: n.Store, Announce: func(ctx context.Context) error {
 			_, err := n.changeSwitches(ctx, site, func(*Switches) {})
 			return err
 		}}

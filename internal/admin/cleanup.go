@@ -9,11 +9,12 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
-// TidyDue deletes the application passwords of connections that have ended. One that fails is due again in a minute.
-func TidyDue(ctx context.Context, n *gateway.Node) error {
+// DeleteDuePasswords deletes the application passwords of connections that have ended. One that fails is due again in a minute.
+func DeleteDuePasswords(ctx context.Context, n *site.Node, locate func(ctx context.Context, url string) (*gateway.Request, error)) error {
 	all, err := tokens.AllDue(ctx, n.Store)
 	bySite := map[string][]tokens.Due{}
 	for _, due := range all {
@@ -24,19 +25,19 @@ func TidyDue(ctx context.Context, n *gateway.Node) error {
 	var sites errgroup.Group
 	sites.SetLimit(8) // A slow site does not hold up the others.
 	for url, list := range bySite {
-		sites.Go(safe.Task(func() error { return tidySite(ctx, n, url, list) }))
+		sites.Go(safe.Task(func() error { return deleteDueOf(ctx, n, locate, url, list) }))
 	}
 	return errors.Join(err, sites.Wait())
 }
 
-func tidySite(ctx context.Context, n *gateway.Node, url string, list []tokens.Due) error {
-	s, err := n.Locate(ctx, url)
-	if errors.Is(err, gateway.ErrNoSite) || err == nil && s.URL != url {
+func deleteDueOf(ctx context.Context, n *site.Node, locate func(context.Context, string) (*gateway.Request, error), url string, list []tokens.Due) error {
+	req, err := locate(ctx, url)
+	if errors.Is(err, site.ErrNoSite) || err == nil && req.URL != url {
 		return nil // Another node may serve it.
 	}
 	for _, due := range list {
 		if err == nil {
-			err = s.Connections.Tidy(ctx, due.ID)
+			err = req.Connections.DeletePasswords(ctx, due.ID)
 		}
 		if err != nil && ctx.Err() == nil {
 			_ = tokens.Postpone(ctx, n.Store, due, time.Minute) // If this fails, it is due at once.
@@ -46,11 +47,11 @@ func tidySite(ctx context.Context, n *gateway.Node, url string, list []tokens.Du
 }
 
 // FindLapsed looks through every site for connections that have ended by age, and makes them due.
-func FindLapsed(ctx context.Context, n *gateway.Node) error {
+func FindLapsed(ctx context.Context, n *site.Node) error {
 	sites, err := n.Store.Sites(ctx)
-	for _, site := range sites {
+	for _, where := range sites {
 		if err == nil {
-			err = tokens.Lapsed(ctx, n.Store, site)
+			err = tokens.Lapsed(ctx, n.Store, where)
 		}
 	}
 	return err

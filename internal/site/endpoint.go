@@ -1,19 +1,23 @@
-package gateway
+package site
 
 import (
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/approvals"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fetch"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/sources"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
+	"github.com/caddywpmcp/caddy-wpmcp/policy/rule"
+	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
-// Config is a site's settings, with every default and placeholder filled in. Sites may share one, so it never changes.
-type Config struct {
+// Endpoint is one directive's policy, with every default and placeholder filled in. Sites may share one, so it never changes.
+type Endpoint struct {
 	Disabled bool // only commands reach the site
 
 	Path    string   // of the endpoint, under the site's URL
@@ -37,7 +41,7 @@ type Config struct {
 	Fetcher     *fetch.Fetcher
 
 	Plugins  PluginConfig
-	Approval ApprovalConfig
+	Approval approvals.Config
 
 	Log      *zap.Logger
 	Observer Observer
@@ -49,4 +53,34 @@ type Observer interface {
 	Recorded(record *audit.Record)
 	// Emit announces a rare event, such as a lockout.
 	Emit(event string, data map[string]string)
+}
+
+// PluginConfig names the plugins' tools that a site offers, and the guards and rules on its calls.
+type PluginConfig struct {
+	Sources *sources.Config
+	Rules   []Rule
+}
+
+// Rule is one of the operator's `deny` lines.
+type Rule struct {
+	Name       string // for records
+	Program    *rule.Program
+	Message    string
+	ReportOnly bool
+}
+
+// Scope is what a quota counts by.
+type Scope string
+
+// The scopes.
+const (
+	PerCredential Scope = "credential"
+	PerUser       Scope = "user"
+	PerSite       Scope = "site"
+)
+
+// Quota limits tool calls in a rolling window.
+type Quota struct {
+	Scope Scope
+	Limit ratelimit.Limit
 }

@@ -1,0 +1,30 @@
+package site
+
+import (
+	"sync/atomic"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/sources"
+)
+
+type pluginCache struct {
+	*sources.Cache
+	used atomic.Bool
+}
+
+// cache holds the plugins' tools that an endpoint offers on this site.
+func (s *Site) PluginTools(endpoint *Endpoint) *sources.Cache {
+	config, shelves := endpoint.Plugins.Sources, &s.pluginCaches
+	value, ok := shelves.Load(config)
+	if !ok {
+		// One that nobody has used since the configuration before this one came is done with.
+		for old, value := range shelves.Range {
+			if held, _ := value.(*pluginCache); old != config && !held.used.Swap(false) {
+				shelves.Delete(old)
+			}
+		}
+		value, _ = shelves.LoadOrStore(config, &pluginCache{Cache: sources.NewCache(config, s.URL, s.Store, endpoint.Log)})
+	}
+	held, _ := value.(*pluginCache)
+	held.used.Store(true)
+	return held.Cache
+}
