@@ -19,7 +19,7 @@ type page func(*gateway.Request, http.ResponseWriter, *http.Request)
 
 // ServeHTTP answers the gateway's own paths, and passes every other request on.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
-	if sub, ok := r.Context().Value(subrequestKey{}).(*subrequest); ok {
+	if sub, ok := r.Context().Value(subrequestKey{}).(*subrequest); ok && !sub.visitor {
 		return sub.pass(h, w, r, next)
 	}
 	return h.keepPasswordsOutOfLogs(w, r, next, h.dispatch)
@@ -29,6 +29,10 @@ func (h *Handler) dispatch(w http.ResponseWriter, r *http.Request, next caddyhtt
 	if path := r.URL.Path; strings.Contains(path, h.base.Path) || strings.Contains(path, "/.well-known/") {
 		settings, err := h.settingsFor(replacerOf(r))
 		if serve := h.route(&settings, path); serve != nil && !settings.off {
+			if sub, ok := r.Context().Value(subrequestKey{}).(*subrequest); ok {
+				sub.refused = true
+				return nil
+			}
 			if err != nil {
 				h.app.log.Error("a placeholder gave a value that cannot be used", zap.String("host", r.Host), zap.Error(err))
 			}

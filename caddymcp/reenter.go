@@ -25,15 +25,15 @@ import (
 func (h *Handler) newSite(settings *siteSettings, host string, address policy.Address, client *http.Request) *gateway.Request {
 	req := gateway.NewRequest(h.app.shared.node, settings.config, nil, address)
 	req.Directive, req.Host = h, host
-	if h.upstream != nil {
-		req.WordPress.Transport = &upstreamTransport{upstream: h.upstream, site: req}
-		return req
-	}
 	way := &reentry{server: h.server, host: host, address: &req.Address}
 	if client != nil {
 		way.tls, way.local = client.TLS, client.Context().Value(http.LocalAddrContextKey)
 	}
-	req.WordPress.Transport = way
+	req.WordPress.Transport, req.Visitor = way, visitor{way: way}
+	if h.upstream != nil {
+		req.WordPress.Transport = &upstreamTransport{upstream: h.upstream, site: req}
+		req.Visitor = visitor{way, req.WordPress.Transport}
+	}
 	return req
 }
 
@@ -73,6 +73,7 @@ func (t *reentry) send(req *http.Request, sub *subrequest) (resp *http.Response,
 		}
 	}
 	w := newCapture(req.Context())
+	w.head = req.Method == http.MethodHead
 	defer func() {
 		// The proxy panics when it cannot copy a body. On this goroutine that would end the process.
 		if cause := recover(); cause != nil {
@@ -81,6 +82,7 @@ func (t *reentry) send(req *http.Request, sub *subrequest) (resp *http.Response,
 		}
 	}()
 	t.server.ServeHTTP(w, in)
+	sub.answered = w.status != 0
 	body, err := w.body.Body()
 	if err != nil {
 		return nil, err
@@ -101,6 +103,9 @@ type subrequest struct {
 	// probe, if set, is shown the request in place of the rest of the site block, when it reaches that handler.
 	probe  func(*http.Request)
 	target *Handler
+	// visitor marks a request that is served as anybody's, unless it is for one of the gateway's own paths: that sets refused.
+	visitor, refused bool
+	answered         bool // some route took the request
 }
 
 func (s *subrequest) Value(key any) any {
@@ -133,6 +138,7 @@ func (s *subrequest) pass(h *Handler, w http.ResponseWriter, r *http.Request, ne
 type capture struct {
 	header http.Header
 	status int
+	head   bool // the length is that of a body which does not come
 	body   wordpress.Answer
 }
 
@@ -147,7 +153,7 @@ func (c *capture) WriteHeader(status int) {
 		return
 	}
 	c.status = status
-	if length, err := strconv.Atoi(c.header.Get("Content-Length")); err == nil && length > 0 {
+	if length, err := strconv.Atoi(c.header.Get("Content-Length")); err == nil && length > 0 && !c.head {
 		c.body.Expect(length)
 	}
 }

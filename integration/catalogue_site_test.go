@@ -23,7 +23,7 @@ func catalogueMenus(t *testing.T, s catalogueSite) {
 	s.PHP("return get_term($args[0]);", menu).Want(rig.Args{"name": "Top", "description": "Kept"})
 
 	var page, link int
-	within(t, s.Site, 2, func() { page = s.admin.Call("save_menu_item", rig.Args{"menu": menu, "object_id": 2}).Int("id") })
+	within(t, s.Site, 4, func() { page = s.admin.Call("save_menu_item", rig.Args{"menu": menu, "object_id": 2}).Int("id") })
 	link = s.admin.Call("save_menu_item", rig.Args{"menu": menu, "title": "Shop", "url": "https://example.com/shop"}).Int("id")
 	s.admin.Call("save_menu_item", rig.Args{"menu": menu, "object_id": 1, "type": "taxonomy", "parent": link})
 	items := func() rig.JSON { return s.admin.Call("list_menus", rig.Args{"menu": menu}) }
@@ -65,7 +65,7 @@ func catalogueTemplates(t *testing.T, s catalogueSite) {
 	s.writer.CallError("save_template", edit, "publish")
 
 	var saved rig.JSON
-	within(t, s.Site, 2, func() { saved = s.admin.Call("save_template", edit) })
+	within(t, s.Site, 3, func() { saved = s.admin.Call("save_template", edit) })
 	read().Want(rig.Args{"content": markup, "source": "custom", "version": saved.Str("version")})
 	rig.Contains(t, s.Get("/").Body, "New footer")
 	edit["content"] = strings.Replace(markup, "New", "My", 1)

@@ -225,6 +225,9 @@ func (e *Engine) send(ctx context.Context, o *Outcome, request wordpress.Request
 			err = o.read()
 		}
 	}
+	if idle := o.noEffect(); err == nil && idle != nil {
+		return idle
+	}
 	return o.settle(err, wp.Meter.Changes > changes)
 }
 

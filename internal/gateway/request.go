@@ -38,7 +38,8 @@ type Request struct {
 	Actor     Actor
 	Caller    *tokens.Caller // of an agent or a person
 
-	WordPress   wordpress.Client // anonymous
+	WordPress   wordpress.Client  // anonymous
+	Visitor     http.RoundTripper // see tools.Site
 	Connections tokens.Manager
 
 	folder       string         // that the endpoint is under
@@ -107,7 +108,7 @@ func (req *Request) EndpointURL() string { return req.Origin() + req.EndpointPat
 
 // Tools is the site as tools know it.
 func (req *Request) Tools() tools.Site {
-	return tools.Site{History: req.History(), Fetcher: req.Endpoint.Fetcher, Privacy: req.Endpoint.Privacy}
+	return tools.Site{History: req.History(), Fetcher: req.Endpoint.Fetcher, Privacy: req.Endpoint.Privacy, Visitor: req.Visitor}
 }
 
 // Switches reads the site's switches from the store. Access and Call then go by them.

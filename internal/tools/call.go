@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"net/http"
 	"slices"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
@@ -15,6 +16,8 @@ type Site struct {
 	change.History
 	Fetcher *fetch.Fetcher
 	Privacy policy.Privacy
+	// Visitor asks for pages with none of the exemptions that the gateway's own requests have. It may be nil.
+	Visitor http.RoundTripper
 }
 
 // Call is one call of a tool, while it is planned. One goroutine uses it.

@@ -74,7 +74,8 @@ func NeedPIIIfClosed(c *Call, err error) error {
 	return err
 }
 
-func (l Listing) fetch(ctx context.Context, c *Call) (List[field.Map], error) {
+// Parameters is the list's query, with the filters that the call names.
+func (l Listing) Parameters(c *Call) url.Values {
 	query := url.Values{"_fields": {strings.Join(l.Fields, ",")}}
 	for arg, parameter := range l.Filters {
 		if c.Args.Has(arg) {
@@ -82,6 +83,11 @@ func (l Listing) fetch(ctx context.Context, c *Call) (List[field.Map], error) {
 		}
 	}
 	maps.Copy(query, l.Query)
+	return query
+}
+
+func (l Listing) fetch(ctx context.Context, c *Call) (List[field.Map], error) {
+	query := l.Parameters(c)
 	// Plugins add fields of their own whatever was asked for.
 	pick := func(item field.Map) field.Map { return field.Flatten(field.Pick(item, l.Fields)) }
 	if l.SortKey != nil {

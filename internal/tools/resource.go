@@ -45,6 +45,8 @@ type Resource struct {
 	CreateTiers, UpdateTiers, DeleteTiers policy.Tiers
 	// Check may add tiers, refuse, or adjust the request, before anything is changed.
 	Check func(ctx context.Context, c *Call, e *Edit) error
+	// Verify, if set, says what visitors will not see of a change that has been made, or "". stored is WordPress's answer.
+	Verify func(ctx context.Context, c *Call, e *Edit, stored field.Map) string
 	// Retract, if set, is the update that undoes a creation, in place of deletion.
 	Retract field.Map
 }
@@ -134,7 +136,7 @@ func (r *Resource) Plan(ctx context.Context, c *Call, e *Edit) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	return Planned(func(outcomes change.Outcomes) (Plan, error) { return r.reply(c, outcomes.Of(step)) }, append(change.Steps{step}, e.Following...)...)
+	return Planned(func(outcomes change.Outcomes) (Plan, error) { return r.reply(ctx, c, e, outcomes.Of(step)) }, append(change.Steps{step}, e.Following...)...)
 }
 
 func (r *Resource) step(ctx context.Context, c *Call, e *Edit) (*change.Step, error) {
@@ -166,7 +168,7 @@ func (r *Resource) step(ctx context.Context, c *Call, e *Edit) (*change.Step, er
 	return step, nil
 }
 
-func (r *Resource) reply(c *Call, o *change.Outcome) (Plan, error) {
+func (r *Resource) reply(ctx context.Context, c *Call, e *Edit, o *change.Outcome) (Plan, error) {
 	stored := r.Shape(field.Parse(o.Answer))
 	returned, deleted := field.Pick(stored, r.Returned), o.Sent == nil
 	if o.Before == nil {
@@ -175,11 +177,15 @@ func (r *Resource) reply(c *Call, o *change.Outcome) (Plan, error) {
 	if r.Versioned && !deleted {
 		returned["version"] = schema.Quote(o.Version)
 	}
+	changed := c.Changed(o)
+	if r.Verify != nil && !changed.Unchanged {
+		changed.WarnFirst(r.Verify(ctx, c, e, stored))
+	}
 	return Reply(struct {
 		Changed
 		Deleted bool      `json:"deleted,omitzero"`
 		Stored  field.Map `json:",embed"`
-	}{c.Changed(o), deleted, returned})
+	}{changed, deleted, returned})
 }
 
 func (r *Resource) needTiers(c *Call, e *Edit) {

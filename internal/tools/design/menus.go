@@ -18,7 +18,7 @@ var menuResource = tools.DeclareResource(tools.Resource{
 	Kind: "menu", Route: "/wp/v2/menus",
 	State:       []string{"name", "description", "locations", "auto_add"},
 	CreateTiers: policy.Publish, UpdateTiers: policy.Publish, DeleteTiers: policy.Publish,
-	Check: checkMenu,
+	Check: checkMenu, Verify: verifyMenu,
 })
 
 const menuItemsRoute = "/wp/v2/menu-items"
@@ -29,7 +29,7 @@ var menuItemResource = tools.DeclareResource(tools.Resource{
 	Returned:    []string{"url", "menu_order"},
 	CreateTiers: policy.Publish, UpdateTiers: policy.Publish, DeleteTiers: policy.Publish,
 	Extra: []string{"_links"},
-	Check: checkMenuItem,
+	Check: checkMenuItem, Verify: verifyMenuItem,
 })
 
 var designers = []string{"edit_theme_options"}

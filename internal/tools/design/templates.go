@@ -26,7 +26,7 @@ var templateResource = tools.DeclareResource(tools.Resource{
 	Kind: "template", Locate: templateRoute, Versioned: true,
 	State: []string{"title", "description", "content", "source"}, Extra: []string{"has_theme_file", "origin", "_links"}, Returned: []string{"source"},
 	CreateTiers: policy.Publish, UpdateTiers: policy.Publish, DeleteTiers: policy.Publish,
-	Check: checkTemplate,
+	Check: checkTemplate, Verify: verifyTemplate,
 })
 
 var (

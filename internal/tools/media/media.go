@@ -22,7 +22,7 @@ var mediaResource = tools.DeclareResource(tools.Resource{
 	Kind: "media", Route: "/wp/v2/media",
 	State: []string{"title", "alt_text", "caption", "description", "post"}, Created: []string{"source_url", "mime_type"}, Extra: []string{"_links"},
 	CreateTiers: policy.Write, UpdateTiers: policy.Publish, DeleteTiers: policy.Publish,
-	Check: checkMedia,
+	Check: checkMedia, Verify: verifyUpload,
 })
 
 var (
@@ -41,6 +41,7 @@ var _ = tools.Declare(tools.Tool{
 	Args: tools.Paged(tools.SearchArg, tools.IDsArg,
 		schema.Enum("media_type", "Only this kind of file.", "image", "video", "audio", "text", "application"),
 		schema.Integer("post", "Only files attached to this post; 0 for unattached ones."),
+		schema.Boolean("missing_alt", "Only images without alt text."),
 	),
 	Run: listMedia,
 })
@@ -62,20 +63,30 @@ var _ = tools.Declare(tools.Tool{
 	Run:         mediaResource.PlanDelete,
 })
 
+var mediaFields = []string{"id", "date", "title", "alt_text", "caption", "mime_type", "source_url", "post", "media_details"}
+
+// shapeMedia keeps three of the details. The others are long, and hold a photo's EXIF data.
+func shapeMedia(_ *tools.Call, item field.Map) {
+	maps.Copy(item, field.Pick(item.Object("media_details"), []string{"width", "height", "filesize"}))
+	delete(item, "media_details")
+}
+
 func listMedia(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	media := tools.Listing{
 		Route:   mediaResource.Route,
 		Query:   url.Values{"orderby": {"id"}}, // Files that were uploaded together share a date, and would be paged in no fixed order.
 		Filters: map[string]string{"search": "search", "ids": "include", "media_type": "media_type", "post": "parent"},
-		Fields:  []string{"id", "date", "title", "alt_text", "caption", "mime_type", "source_url", "post", "media_details"},
-		Shape: func(_ *tools.Call, item field.Map) {
-			// The other details are long, and hold a photo's EXIF data.
-			maps.Copy(item, field.Pick(item.Object("media_details"), []string{"width", "height", "filesize"}))
-			delete(item, "media_details")
-		},
+		Fields:  mediaFields, Shape: shapeMedia,
 	}
 	c.UsePII()
-	if unattached := c.Args.Has("post") && c.Args.Int("post") == 0; unattached || c.Exposure() != policy.Hidden {
+	open := c.Args.Has("post") && c.Args.Int("post") == 0 || c.Exposure() != policy.Hidden
+	switch missing := c.Args.Bool("missing_alt"); {
+	case missing && open:
+		return listMissingAlt(ctx, c, media)
+	case missing:
+		plan, err := listMissingAlt(ctx, c.AsVisitor(), media)
+		return plan, tools.NeedPIIIfClosed(c, err)
+	case open:
 		return media.Run(ctx, c)
 	}
 	return media.ReplyAsVisitor(ctx, c, "Without the pii tier, files attached to unpublished or private posts are counted but not listed.")

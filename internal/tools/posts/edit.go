@@ -118,7 +118,7 @@ func (w *postWrite) dropUnchanged() error {
 	w.terms = slices.DeleteFunc(w.terms, func(t *termChoice) bool {
 		return t.missing == nil && field.SameIDs(t.value(), w.before[t.taxonomy.Field])
 	})
-	return nil
+	return w.refuseUnregistered()
 }
 
 func (w *postWrite) onlyTexts() bool {

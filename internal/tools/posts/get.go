@@ -55,7 +55,9 @@ func getPost(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	}
 	id := c.Args.Int("id")
 	p, err := findPost(ctx, c, c.Args.String("type"), id, func(kind tools.PostType) (*post, error) {
-		return readOrView(ctx, c, kind.Route+"/"+strconv.Itoa(id), details)
+		return withRendering(c, kind, details, func(fields []string) (*post, error) {
+			return readOrView(ctx, c, kind.Route+"/"+strconv.Itoa(id), fields)
+		})
 	})
 	if err != nil {
 		return tools.Plan{}, err
@@ -119,7 +121,9 @@ func getPosts(ctx context.Context, c *tools.Call, details []string) (tools.Plan,
 	if err != nil {
 		return tools.Plan{}, err
 	}
-	found, err := ReadPosts(ctx, c, kind, c.Args.Ints("ids"), details)
+	found, err := withRendering(c, kind, details, func(fields []string) (map[int]*post, error) {
+		return ReadPosts(ctx, c, kind, c.Args.Ints("ids"), fields)
+	})
 	if err != nil {
 		return tools.Plan{}, err
 	}

@@ -55,6 +55,7 @@ var _ = tools.Declare(tools.Tool{
 })
 
 type postSummary struct {
+	Warning   string `json:"warning,omitzero"`
 	ID        int    `json:"id"`
 	Type      string `json:"type,omitzero"`
 	Title     string `json:"title"`
@@ -289,8 +290,10 @@ func searchSite(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	if err != nil {
 		return tools.Plan{}, err
 	}
-	return tools.Reply(tools.MapList(list, func(m match) postSummary {
+	found := tools.MapList(list, func(m match) postSummary {
 		notePage(c, m.Type, m.ID)
 		return postSummary{ID: m.ID, Type: m.Type, Title: m.Title, Link: m.Link}.short(c.Site.URL)
-	}))
+	})
+	markUnseen(ctx, c, matches.WP, &found)
+	return tools.Reply(found)
 }

@@ -15,6 +15,9 @@ var termResource = tools.DeclareResource(tools.Resource{
 	Kind: "term", Locate: termRoute,
 	State: []string{"name", "slug", "description", "parent"}, Returned: []string{"name", "slug", "link"},
 	CreateTiers: policy.Write, UpdateTiers: policy.Publish, DeleteTiers: policy.Publish,
+	Verify: func(ctx context.Context, c *tools.Call, e *tools.Edit, stored field.Map) string {
+		return c.VerifyMove(ctx, e.Current.String("link"), stored.String("link"))
+	},
 })
 
 var (

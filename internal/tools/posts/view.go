@@ -32,6 +32,7 @@ const outlinePart = 200
 
 // postView is get_post's result. What qualifies the content comes before it, where a model reads first.
 type postView struct {
+	Warning      string         `json:"warning,omitzero"`
 	ID           int            `json:"id"`
 	Type         string         `json:"type"`
 	Status       string         `json:"status"`
@@ -62,6 +63,10 @@ func viewPost(ctx context.Context, c *tools.Call, p *post, details []string) (po
 	view := postView{
 		ID: p.ID, Type: p.kind.Name, Status: p.Status, Slug: p.Slug, Date: p.Date, Modified: p.Modified,
 		Protected: p.Password != "" || p.Content.Protected, Note: p.kind.Caution(),
+	}
+	var err error
+	if view.Warning, err = unusedBody(ctx, c, p); err != nil {
+		return view, err
 	}
 	if err := view.chooseText(ctx, c, p); err != nil {
 		return view, err

@@ -150,6 +150,7 @@ func (w *postWrite) plan(ctx context.Context, c *tools.Call) (tools.Plan, error)
 	}
 	return tools.Planned(func(outcomes change.Outcomes) (tools.Plan, error) {
 		result := w.result(c, outcomes, save)
+		result.WarnFirst(w.unseen(ctx, c, postIn(outcomes.Of(save).Answer)))
 		result.Warn(w.dateWarning)
 		result.Warn(trashWarning(outcomes))
 		result.Warn(w.markdownWarning())
@@ -175,7 +176,7 @@ func (w *postWrite) step() *change.Step {
 	if w.sent.String("status") == statusTrash {
 		step.Request.Method, step.Body, step.Proof = http.MethodDelete, nil, change.ProofOfTrashing
 	}
-	step.Scope, step.Request.Query = w.scope, postFieldsQuery(append(slices.Clip(w.scope), "link"))
+	step.Scope, step.Request.Query = w.scope, postFieldsQuery(append(slices.Clip(w.scope), w.answerFields()...))
 	return step
 }
 

@@ -1,0 +1,106 @@
+package design
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"html"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+)
+
+const menuCause = "The theme may not show that location there, or a plugin decides which menu it holds: Polylang keeps locations by language, " +
+	"under Appearance > Menus."
+
+// verifyMenu looks for a menu that has gained a location. An empty one shows nowhere, and its first item is looked for.
+func verifyMenu(ctx context.Context, c *tools.Call, e *tools.Edit, stored field.Map) string {
+	if e.Creating() || !e.Alters("locations") || len(stored.Strings("locations")) == 0 {
+		return ""
+	}
+	items, _ := wordpress.Get[[]field.Map](ctx, c.WP, menuItemsRoute, url.Values{ // Without them there is nothing to look for.
+		"menus": {e.Thing}, "per_page": {"1"}, "_fields": {"id,title,url"},
+	})
+	if len(items) == 0 {
+		return ""
+	}
+	warning, _ := c.Verify(ctx, tools.Expectation{
+		Shows: showsItem(field.Flatten(items[0])), Shared: true, Cause: "Visitors do not see this menu on the home page, though it is assigned. " + menuCause,
+	})
+	return warning
+}
+
+func verifyMenuItem(ctx context.Context, c *tools.Call, e *tools.Edit, stored field.Map) string {
+	expected := tools.Expectation{Shared: true}
+	if stored.String("status") == "publish" && (e.Creating() || e.Alters("title", "url", "object_id", "status", "menus")) {
+		expected.Shows = showsItem(stored)
+		expected.Cause = "Visitors do not see this item on the home page. Its menu needs a location, which save_menu gives it. If it has one: " + menuCause
+	}
+	warning, _ := c.Verify(ctx, expected)
+	return warning
+}
+
+// otherMenus matches the classes of a list of pages, and of the items of a menu that has WordPress's own.
+var otherMenus = regexp.MustCompile(`class="[^"]*(page-item-|wp-block-pages-list|menu-item-type-)`)
+
+// showsItem finds an item by its link, its title and the class that WordPress gives it. A theme's own walker may leave the class
+// out, but the list of pages that stands in for a missing menu has the same links and titles.
+func showsItem(item field.Map) func(*tools.Page) bool {
+	class := regexp.MustCompile(fmt.Sprintf(`\bmenu-item-%d\b`, item.Int("id")))
+	link := blocks.NewEffect("", fmt.Sprintf(`<a href="%s">%s</a>`, html.EscapeString(item.String("url")), item.String("title")))
+	return func(page *tools.Page) bool {
+		return (class.Match(page.Body) || !otherMenus.Match(page.Body)) && (!link.Known() || link.ShowsIn(string(page.Body)))
+	}
+}
+
+func verifyTemplate(ctx context.Context, c *tools.Call, e *tools.Edit, stored field.Map) string {
+	before, after := e.Before.String("content"), stored.String("content")
+	if before == after {
+		return ""
+	}
+	effect := blocks.NewEffect(before, after)
+	expected := tools.Expectation{Shows: tools.Showing(effect), Shared: true}
+	if _, slug, _ := strings.Cut(stored.String("id"), "//"); e.Type != "wp_template_part" {
+		expected.URL = samplePage(ctx, c, slug)
+	} else if slug == "header" || slug == "footer" {
+		expected.URL = c.Site.URL + "/"
+	}
+	if expected.URL != "" && effect.Known() && !effect.Removal {
+		expected.Cause = "Visitors do not see this change at " + expected.URL + ". Most likely another template, or a page builder, makes that page."
+	}
+	warning, _ := c.Verify(ctx, expected)
+	return warning
+}
+
+// samplePage is the address of a page that the template should make, or "" if none is known.
+func samplePage(ctx context.Context, c *tools.Call, slug string) string {
+	switch slug {
+	case "front-page":
+		return c.Site.URL + "/"
+	case "404":
+		return c.Site.URL + "/?name=" + strings.ToLower(rand.Text())
+	case "search":
+		return c.Site.URL + "/?s=a"
+	}
+	route, query := "", url.Values{"per_page": {"1"}, "_fields": {"link"}}
+	switch slug {
+	case "single", "single-post":
+		route = tools.TypePost.Route
+	case "page":
+		route = tools.TypePage.Route
+	case "category", "archive":
+		route, query["hide_empty"] = "/wp/v2/categories", []string{"true"}
+	default:
+		return ""
+	}
+	found, _ := wordpress.Get[[]field.Map](ctx, c.WP, route, query) // The home page serves in its place.
+	if len(found) == 0 {
+		return ""
+	}
+	return found[0].String("link")
+}
