@@ -128,6 +128,13 @@ func checkUser(_ context.Context, c *tools.Call, e *tools.Edit) error {
 	if err := field.RefuseMasks("", e.Sent, e.Before); err != nil && e.Undoing == nil {
 		return err
 	}
+	if roles := strings.Join(e.Sent.Strings("roles"), " and "); e.Creating() && roles != "" {
+		e.Summary += " with the role " + roles
+	} else if e.Alters("roles") {
+		if e.Summary = "Give user " + e.Thing + " the role " + roles; len(e.Sent) > 1 {
+			e.Summary += ", and change their profile"
+		}
+	}
 	self := e.Thing == strconv.Itoa(c.User.ID)
 	switch {
 	case e.Creating():
