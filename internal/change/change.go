@@ -29,6 +29,10 @@ type Change struct {
 	Personal bool   `json:"personal,omitzero"` // every field is masked, as in a user or a comment
 	Final    string `json:"final,omitzero"`    // why it cannot be undone, if it cannot
 
+	// Of an edit of a proposal: whose that is, and the digests of the live texts that it would replace.
+	Owner int               `json:"owner,omitzero"`
+	Bases map[string]string `json:"bases,omitempty"`
+
 	// Version names the whole state that the change left. In a stored change, Before and After
 	// hold only the fields that differ.
 	Version string `json:"version"`

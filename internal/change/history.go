@@ -107,7 +107,10 @@ func (s *History) keep(ctx context.Context, name string, value field.Map) error 
 	if err != nil {
 		return err
 	}
-	return s.Store.Put(ctx, s.Key(changeCopyKind, name), sealed, Life)
+	if err := s.Store.Put(ctx, s.Key(changeCopyKind, name), sealed, Life); err != nil {
+		return err
+	}
+	return s.listProposal(ctx, name, time.Now().UTC())
 }
 
 // LoadKept returns nil where nothing is kept.
@@ -230,5 +233,9 @@ func (s *History) Summary(ctx context.Context, e *Entry) string {
 
 // Copy opens an entry's undo copy, for whoever may see the entry.
 func (s *History) Copy(ctx context.Context, e *Entry) (*Change, error) {
-	return loadCopy[Change](ctx, s, e.ID, s.purpose("copy", e))
+	change, err := loadCopy[Change](ctx, s, e.ID, s.purpose("copy", e))
+	if err == nil && change.Owner == 0 { // In format 1, only its own user could edit a proposal.
+		change.Owner = e.User
+	}
+	return change, err
 }

@@ -9,6 +9,10 @@ import (
 // Gateway is what the tools that are about the gateway itself need of it.
 type Gateway interface {
 	Overview(ctx context.Context) Overview
+	// Client is what the calling agent is called.
+	Client() string
+	// Live tells which of some connections have not ended.
+	Live(ctx context.Context, connections []string) (map[string]bool, error)
 	Jobs
 }
 

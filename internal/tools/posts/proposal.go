@@ -9,6 +9,9 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
@@ -30,10 +33,19 @@ type proposal struct {
 	Texts map[string]proposedText `json:"texts"`
 	// Autosave is the digest of the autosave that the gateway last wrote. Any other is a person's.
 	Autosave string `json:"autosave"`
+	// Offered is when the post had last been saved at the time of that autosave.
+	Offered string `json:"offered,omitzero"`
+	// Connections are those that made the texts. The proposal ends with any of them.
+	Connections []string `json:"connections,omitempty"`
+	Login       string   `json:"login,omitzero"`
+	Client      string   `json:"client,omitzero"`
 
-	live     field.Map // the post's own texts
-	outdated []string  // fields whose proposed text was dropped
-	taken    bool      // the user's autosave holds a person's work
+	user     int
+	live     field.Map         // the post's own texts
+	bases    map[string]string // of the texts that were stored, also those that were dropped
+	outdated []string          // fields whose proposed text was dropped
+	ended    bool              // one of its connections has
+	taken    bool              // the user's autosave holds a person's work
 }
 
 // proposedText holds for as long as the live text is the one that it was made from.
@@ -48,13 +60,19 @@ func proposes(c *tools.Call, p *post) bool {
 	return c.Holds(policy.Write) && !c.Holds(policy.Publish) && IsLive(p.Status) && !slices.Contains(tools.SharedTypes, p.kind.Name)
 }
 
-func proposalName(c *tools.Call, p *post) string {
-	return fmt.Sprintf("proposal %d %d", p.ID, c.User.ID)
+func textDigest(text jsontext.Value) string { return shortDigest(text, 16) }
+
+func (w *postWrite) readProposed(ctx context.Context, c *tools.Call) (*proposal, error) {
+	return w.readProposedBy(ctx, c, c.User.ID)
 }
 
-// readProposed reads the post again with all that a proposal needs, and puts the proposed texts in place. Reading twice
+func loadProposal(ctx context.Context, c *tools.Call, p *post) (*proposal, error) {
+	return loadProposalOf(ctx, c, p.ID, c.User.ID)
+}
+
+// readProposedBy reads the post again with all that a proposal needs, and puts the proposed texts in place. Reading twice
 // spares every edit of a draft the cost of the excerpt.
-func (w *postWrite) readProposed(ctx context.Context, c *tools.Call) (*proposal, error) {
+func (w *postWrite) readProposedBy(ctx context.Context, c *tools.Call, user int) (*proposal, error) {
 	autosaves, err := wordpress.Get[[]post](ctx, c.WP, w.post.route()+"/autosaves", url.Values{"context": {"edit"}, "_fields": {revisionFields}})
 	if err != nil && !wordpress.Refused(err, "rest_no_route") { // Without the route the copy fails too, and says so.
 		return nil, err
@@ -62,7 +80,7 @@ func (w *postWrite) readProposed(ctx context.Context, c *tools.Call) (*proposal,
 	if err := w.read(ctx, c, w.post.kind.Name, w.post.ID, proposalReads...); err != nil {
 		return nil, err
 	}
-	pending, err := loadProposal(ctx, c, w.post)
+	pending, err := loadProposalOf(ctx, c, w.post.ID, user)
 	if err == nil {
 		pending.overlay(w.post)
 		pending.taken = slices.ContainsFunc(autosaves, func(autosave post) bool { return pending.isUnsavedWork(c, w.post, &autosave) })
@@ -70,21 +88,32 @@ func (w *postWrite) readProposed(ctx context.Context, c *tools.Call) (*proposal,
 	return pending, err
 }
 
-// loadProposal returns an empty proposal where there is none.
-func loadProposal(ctx context.Context, c *tools.Call, p *post) (*proposal, error) {
-	pending, err := change.LoadKept[proposal](ctx, &c.Site.History, proposalName(c, p))
-	return cmp.Or(pending, &proposal{Texts: map[string]proposedText{}}), err
+// loadProposalOf returns an empty proposal where there is none.
+func loadProposalOf(ctx context.Context, c *tools.Call, postID, user int) (*proposal, error) {
+	pending, err := change.LoadKept[proposal](ctx, &c.Site.History, change.ProposalRef{Post: postID, User: user}.Name())
+	pending = cmp.Or(pending, &proposal{Texts: map[string]proposedText{}})
+	pending.user = user
+	if err != nil || !slices.ContainsFunc(pending.Connections, func(id string) bool { return id != c.Caller }) {
+		return pending, err
+	}
+	live, err := c.Gateway.Live(ctx, pending.Connections)
+	pending.ended = slices.ContainsFunc(pending.Connections, func(id string) bool { return !live[id] })
+	return pending, err
 }
 
-// overlay puts the proposed texts in place of the post's, and reports whether there were any. It
-// drops those whose field has been saved since, whether the owner took them or wrote something else.
+// passedOver reports whether the post was saved while the block editor offered the proposal, after which it no longer does.
+func (pr *proposal) passedOver(p *post) bool { return pr.Offered != "" && pr.Offered != p.Modified }
+
+// overlay puts the proposed texts in place of the post's, and reports whether there were any. It drops those whose field
+// has been saved since, whether the owner took them or wrote something else, and all of a proposal that no longer waits.
 func (pr *proposal) overlay(p *post) (shown bool) {
-	pr.live = p.state(proposalFields)
+	pr.live, pr.bases = p.state(proposalFields), map[string]string{}
+	waits := IsLive(p.Status) && !pr.ended && !pr.passedOver(p)
 	for name, text := range p.texts() {
 		proposed, ok := pr.Texts[name]
-		switch {
+		switch pr.bases[name] = proposed.Base; {
 		case !ok || text.Raw == nil:
-		case proposed.Base == shortDigest(text.Raw, 16) && IsLive(p.Status):
+		case waits && proposed.Base == textDigest(text.Raw):
 			text.Raw, shown = schema.Quote(proposed.Text), true
 		default:
 			delete(pr.Texts, name)
@@ -93,7 +122,20 @@ func (pr *proposal) overlay(p *post) (shown bool) {
 			}
 		}
 	}
+	if !waits {
+		pr.Offered, pr.Connections = "", nil
+	}
 	return shown
+}
+
+// sign notes who edits the proposal. Application passwords have no connection.
+func (pr *proposal) sign(c *tools.Call) {
+	if len(pr.Texts) == 0 {
+		pr.Connections = nil
+	}
+	if pr.Login, pr.Client = c.User.Login, c.Gateway.Client(); !strings.HasPrefix(c.Caller, "app:") && !slices.Contains(pr.Connections, c.Caller) {
+		pr.Connections = append(pr.Connections, c.Caller)
+	}
 }
 
 // propose plans to keep the write as a proposal, and to copy it to the user's autosave.
@@ -105,18 +147,28 @@ func (pr *proposal) propose(ctx context.Context, c *tools.Call, w *postWrite) (t
 		return tools.Plan{}, err
 	}
 	p := w.post
-	keep := &change.Step{Source: w.source, Keep: proposalName(c, p), Change: change.Change{
+	keep := &change.Step{Source: w.source, Keep: change.ProposalRef{Post: p.ID, User: pr.user}.Name(), Change: change.Change{
 		Kind: "proposal", Type: p.kind.Name, Thing: strconv.Itoa(p.ID), Summary: "Propose an edit of " + p.label(),
-		Before: p.state(proposalFields), Sent: w.sent,
+		Before: p.state(proposalFields), Sent: w.sent, Owner: pr.user, Bases: map[string]string{},
 	}}
-	pr.take(p, w.sent)
+	for name := range w.sent {
+		keep.Bases[name] = textDigest(pr.live[name])
+	}
+	if !w.exact { // An undo may be a person's, whose sign-in soon ends.
+		pr.sign(c)
+	}
+	if pr.take(p, w.sent); pr.taken && pr.user == c.User.ID {
+		pr.Offered = "" // The autosave no longer holds it.
+	}
 	keep.Body = field.From(pr)
-	steps, autosave := change.Steps{keep}, autosaveStep(w)
-	if !pr.taken {
+	steps, autosave := change.Steps{keep}, autosaveStep(w, len(pr.Texts) == 0)
+	copies := !pr.taken && pr.user == c.User.ID
+	if copies {
+		pr.Offered = p.Modified
 		// If the last step fails, the next edit takes the autosave for a person's, and leaves it alone.
 		steps = append(steps, autosave, &change.Step{
 			Change: change.Change{Summary: "Note the autosave as the gateway's own"},
-			Keep:   keep.Keep, Body: keep.Body, Uses: []change.Use{{Step: 1, From: change.FromVersion, Into: "autosave"}}, Auxiliary: true, Optional: true,
+			Keep:   keep.Keep, Body: field.From(pr), Uses: []change.Use{{Step: 1, From: change.FromVersion, Into: "autosave"}}, Auxiliary: true, Optional: true,
 		})
 	}
 	return tools.Planned(func(outcomes change.Outcomes) (tools.Plan, error) {
@@ -124,12 +176,15 @@ func (pr *proposal) propose(ctx context.Context, c *tools.Call, w *postWrite) (t
 			Changed: c.Changed(outcomes.Of(keep)), Type: p.kind.Name, Status: p.Status, Version: p.version().String(), Proposal: true, Autosave: new(false),
 			Note: "Not copied to WordPress, because this user has unsaved work on the post in the block editor. It will be with your next edit once they have saved.",
 		}
-		if !pr.taken {
+		if copies {
 			result.Differences, result.Note, *result.Autosave = pr.describeCopy(c, outcomes.Of(autosave))
+		} else if pr.user != c.User.ID {
+			result.Note = ""
+			result.Warn("The proposal is another user's, so the block editor may offer its earlier text as an autosave until the post is next saved.")
 		}
 		result.Note = "The live post is unchanged: without the publish tier this is a proposal, which further edits build on. " + result.Note
 		if pr.outdated != nil {
-			result.Warn(fmt.Sprintf("Somebody saved the post since your last proposal, so that one's %v was set aside. list_changes still shows it.", pr.outdated))
+			result.Warn(fmt.Sprintf("Since the last proposal somebody saved the post, or the connection that made it ended, so that one's %v was set aside. list_changes still shows it.", pr.outdated))
 		}
 		result.Warn(w.markdownWarning())
 		return tools.Reply(result)
@@ -144,7 +199,7 @@ func (pr *proposal) take(p *post, sent field.Map) {
 			delete(pr.Texts, name)
 		} else {
 			text.Raw = schema.Quote(sent.String(name))
-			pr.Texts[name] = proposedText{Base: shortDigest(pr.live[name], 16), Text: sent.String(name)}
+			pr.Texts[name] = proposedText{Base: textDigest(pr.live[name]), Text: sent.String(name)}
 		}
 	}
 }
@@ -158,12 +213,14 @@ func (pr *proposal) isUnsavedWork(c *tools.Call, p, autosave *post) bool {
 }
 
 // autosaveStep is optional, since the gateway already keeps the proposal.
-func autosaveStep(w *postWrite) *change.Step {
+func autosaveStep(w *postWrite, withdrawn bool) *change.Step {
 	texts := w.post.state(proposalFields)
 	// No status is ever sent: on a post that has just become a draft, this route would publish it.
 	body := field.Merge(texts, w.post.state([]string{"meta"}))
 	if body["meta"].Kind() != '{' {
 		delete(body, "meta")
+	} else if withdrawn {
+		body["meta"] = unequalFootnotes(w.post).JSON()
 	}
 	return &change.Step{
 		Change: change.Change{Kind: "post", Summary: "Copy the proposal to an autosave", Sent: texts, Scope: slices.Collect(maps.Keys(texts))}, Source: w.source, Body: body, Auxiliary: true, Optional: true,
@@ -180,22 +237,4 @@ func (pr *proposal) describeCopy(c *tools.Call, o *change.Outcome) (differences 
 		return nil, "It could not be copied to an autosave: " + c.Exposure().Addresses(o.Err.Error()), false
 	}
 	return field.Compare(o.Sent, o.After, maps.Clone), "The block editor offers it to the post's owner as an autosave.", true
-}
-
-func undoProposal(ctx context.Context, c *tools.Call, ch *change.Change) (tools.Plan, error) {
-	w := &postWrite{scope: postScope(nil), sent: ch.Before, exact: true}
-	if err := w.read(ctx, c, ch.Type, ch.PostID()); err != nil {
-		return tools.Plan{}, err
-	}
-	pending, err := w.readProposed(ctx, c)
-	if err != nil {
-		return tools.Plan{}, err
-	}
-	if w.before = w.post.state(proposalFields); !IsLive(w.post.Status) {
-		w.before = nil // On a draft, an autosave would overwrite the post.
-	}
-	if err := ch.Rewind(w.before); err != nil {
-		return tools.Plan{}, err
-	}
-	return pending.propose(ctx, c, w)
 }

@@ -1,0 +1,25 @@
+package gateway
+
+import (
+	"context"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+)
+
+// Reader lets the gateway's own pages read WordPress as the caller, the way a tool does.
+func (req *Request) Reader() *tools.Call {
+	c := &call{req: req, access: req.Access(req.Caller)}
+	c.Call = tools.Call{
+		Site: req.Tools(), Tool: new(tools.Tool), WP: req.WordPress.As(req.Caller.Authorization).ReadOnly(),
+		User: req.Caller.User, Access: &c.access, Gateway: c,
+	}
+	return &c.Call
+}
+
+// Client implements tools.Gateway.
+func (c *call) Client() string { return c.req.Caller.Client }
+
+// Live implements tools.Gateway.
+func (c *call) Live(ctx context.Context, connections []string) (map[string]bool, error) {
+	return c.req.Connections.Live(ctx, connections)
+}
