@@ -9,6 +9,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	_ "github.com/caddywpmcp/caddy-wpmcp/internal/tools/changes" // Each declares its tools.
 	_ "github.com/caddywpmcp/caddy-wpmcp/internal/tools/design"
+	_ "github.com/caddywpmcp/caddy-wpmcp/internal/tools/find"
 	_ "github.com/caddywpmcp/caddy-wpmcp/internal/tools/media"
 	_ "github.com/caddywpmcp/caddy-wpmcp/internal/tools/people"
 	_ "github.com/caddywpmcp/caddy-wpmcp/internal/tools/posts"

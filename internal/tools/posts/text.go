@@ -21,14 +21,15 @@ const proposalHint = " Without the publish tier, an edit of a live post becomes 
 var _ = tools.Declare(tools.Tool{
 	Name: "replace_text", Title: "Replace text in a post", Tier: policy.Write, Capabilities: editsPosts, Hints: tools.Hints{Destructive: true},
 	Description: "Replace an exact piece of a post's stored markup, and keep every other byte. It must occur once, unless all is true." + proposalHint,
-	Args: []schema.Property{
+	Args: append([]schema.Property{
 		postIDArg, tools.TypeArg,
 		schema.String("old_text", "Exactly as get_post gives it in block markup.").Require(),
 		schema.String("new_text", "What takes its place; empty to delete it.").Require(),
 		schema.Boolean("all", "Replace every occurrence."),
 		schema.Enum("field", "Default content.", "content", "title", "excerpt"),
 		versionArg,
-	},
+		schema.Boolean("as_text", "Match as find_text does, with the options below, and write new_text as plain text."),
+	}, tools.MatchArgs...),
 	Run: replaceText,
 })
 
@@ -49,6 +50,9 @@ var _ = tools.Declare(tools.Tool{
 
 func replaceText(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	name := cmp.Or(c.Args.String("field"), "content")
+	if c.Args.Bool("as_text") || c.Args.Bool("regex") || c.Args.Bool("in_markup") {
+		return replaceAsText(ctx, c, name)
+	}
 	old, replacement := c.Args.String("old_text"), c.Args.String("new_text")
 	if old == "" {
 		return tools.Plan{}, fault.BadArgument("old_text", "it is empty. To add a block, use edit_block.")
@@ -63,7 +67,7 @@ func replaceText(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 			return fault.NoMatch.Errorf("old_text: the %s does not hold %q.%s Copy it from get_post's block markup, where tags and entities such as &amp; count too.",
 				name, blocks.Clip(old, 100), nearMatch(text, old))
 		case count > 1 && !c.Args.Bool("all"):
-			return fault.ManyMatches.Errorf("old_text: it occurs %d times in the %s. Add some of the text around it, or pass all: true.", count, name)
+			return errManyMatches(count, name)
 		case size > maxPostBytes:
 			return fault.BadArgument("new_text", "the %s would pass its limit of %d bytes.", name, maxPostBytes)
 		}

@@ -1,0 +1,70 @@
+package design
+
+import (
+	"context"
+	"net/url"
+	"strings"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/match"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/find"
+)
+
+var (
+	_ = find.Register(find.Kind{Name: "templates", Search: searchTemplates})
+	_ = find.Register(find.Kind{Name: "menus", Search: searchMenus})
+)
+
+func searchTemplates(ctx context.Context, s *find.Search) error {
+	for _, typ := range templateTypeArg.Schema.Enum {
+		route, _ := templateRoute(ctx, s.Call, typ)
+		err := s.Collection(ctx, find.Collection{
+			Name: strings.TrimPrefix(route, "/wp/v2/"), Route: route, Unpaged: true, Fields: append([]string{"id"}, templateResource.State...),
+			Thing: func(item field.Map) (find.Thing, error) {
+				return find.Thing{
+					Target: "template:" + item.String("id"), Type: typ, Title: item.String("title"), Texts: find.Texts(item, "content"),
+					Change: func(changed field.Map) []tools.Invocation {
+						version := field.Digest(field.Pick(item, templateResource.State))
+						return find.Call("save_template", changed, field.Map{"id": item["id"], "type": schema.Quote(typ), "version": schema.Quote(version)})
+					},
+				}, nil
+			},
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// searchMenus searches classic menus. A block theme's are posts.
+func searchMenus(ctx context.Context, s *find.Search) error {
+	if !s.Call.User.Can("edit_theme_options") {
+		s.Skip("classic menus", "WordPress does not let this user edit them")
+		return nil
+	}
+	return s.Collection(ctx, find.Collection{
+		Name: "classic menus", Route: menuItemsRoute, Query: url.Values{"status": {"publish,draft"}},
+		Fields: []string{"id", "title", "url", "type", "object", "object_id"},
+		Public: func(items []field.Map) ([]bool, error) { return openLinks(ctx, s.Call, items) },
+		Thing: func(item field.Map) (find.Thing, error) {
+			thing := find.Thing{
+				Target: "menu_item:" + item.String("id"), Title: item.String("title"),
+				Change: func(changed field.Map) []tools.Invocation {
+					return find.Call("save_menu_item", changed, field.Map{"id": item["id"]})
+				},
+			}
+			// An item with no title of its own shows that of its post or term, and follows when that changes.
+			linked := map[string]string{"post_type": "post:", "taxonomy": "term:"}[item.String("type")] + item.String("object_id")
+			if !s.Titled(linked, thing.Title) {
+				thing.Texts = find.Texts(item, "title")
+			}
+			if item.String("type") == "custom" {
+				thing.Texts = append(thing.Texts, find.Text{Field: "url", Value: item.String("url"), Format: match.Address})
+			}
+			return thing, nil
+		},
+	})
+}
