@@ -167,8 +167,12 @@ func (f *File) apply(ctx context.Context, changes []Change) []error {
 	}
 	select {
 	case h.writes <- w:
-		<-w.done
-		return w.errs
+		select {
+		case <-w.done:
+			return w.errs
+		case <-h.abandoned:
+			return fill(make([]error, len(changes)), errClosed)
+		}
 	case <-ctx.Done():
 		return fill(w.errs, unavailable(f.path, ctx.Err()))
 	case <-h.closing:

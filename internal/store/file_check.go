@@ -36,7 +36,7 @@ var native = binary.NativeEndian
 // both. A loop overflows the stack and a wild size exhausts memory, neither of which can be recovered from, and its
 // own Tx.Check recurses in the same way.
 func checkPages(path string) error {
-	db, err := openBolt(path, true) // This reads only the two meta pages, which have checksums.
+	db, _, err := openBolt(path, true) // This reads only the two meta pages, which have checksums.
 	if _, system := errors.AsType[*fs.PathError](err); err != nil && !system && !errors.Is(err, ErrDamaged) && !errors.Is(err, errInUse) {
 		return damaged(err)
 	} else if err != nil {

@@ -22,6 +22,8 @@ const (
 	reopenAfter = 250 * time.Millisecond
 	// statEvery is how long a read trusts that the open file is still in place. A write always looks.
 	statEvery = 10 * time.Millisecond
+	// abandonAfter is how long a file that was dropped may take to close.
+	abandonAfter = 2 * time.Second
 )
 
 var errInUse = errors.New("another process has the file open; give each Caddy a file of its own, or share state with `store redis`")
@@ -29,12 +31,15 @@ var errInUse = errors.New("another process has the file open; give each Caddy a 
 // handle is the file while it is open.
 type handle struct {
 	db      *bbolt.DB
+	file    *os.File     // bbolt's, which holds the lock
 	info    fs.FileInfo  // when it was opened
 	checked atomic.Int64 // when inPlace last looked, in Unix nanoseconds
 
 	writes  chan *fileWrite
 	closing chan struct{}
 	stopped chan struct{}
+	// abandoned closes when a handle that was dropped turns out to be stuck.
+	abandoned chan struct{}
 }
 
 // inPlace reports whether path is still the open file, and not cut short. Writes to a deleted file would succeed,
@@ -58,11 +63,22 @@ func (h *handle) close() error {
 	return h.db.Close()
 }
 
-// drop makes the next use open the file again. It does not wait, since a fault can leave bbolt's own locks held.
+// drop makes the next use open the file again. A fault at the start of a transaction leaves bbolt's own mutexes held, so
+// that it never closes. The file's lock is then freed without it.
 func (f *File) drop(h *handle) {
-	if f.handle.CompareAndSwap(h, nil) {
-		safe.Go(func() { _ = h.close() }) // Nothing more can be saved.
+	if !f.handle.CompareAndSwap(h, nil) {
+		return
 	}
+	closed := make(chan error, 1) // Whatever the error, nothing more can be saved.
+	safe.Go(func() { closed <- h.close() })
+	safe.Go(func() {
+		select {
+		case <-closed:
+		case <-time.After(abandonAfter):
+			close(h.abandoned)
+			unlockFile(h.file)
+		}
+	})
 }
 
 func (f *File) open(trust time.Duration) (*handle, error) {
@@ -85,7 +101,7 @@ func (f *File) open(trust time.Duration) (*handle, error) {
 	if errors.Is(f.openErr, ErrDamaged) && os.SameFile(info, f.failed) && info.ModTime().Equal(f.failed.ModTime()) {
 		return nil, f.openErr
 	}
-	h := &handle{writes: make(chan *fileWrite), closing: make(chan struct{}), stopped: make(chan struct{})}
+	h := &handle{writes: make(chan *fileWrite), closing: make(chan struct{}), stopped: make(chan struct{}), abandoned: make(chan struct{})}
 	if err := guard(func() error { return h.open(f.path, info) }); err != nil {
 		f.openErr, f.failedAt, f.failed = unavailable(f.path, err), time.Now(), info
 		return nil, f.openErr
@@ -104,7 +120,7 @@ func (h *handle) open(path string, found fs.FileInfo) (err error) {
 		err = checkPages(path)
 	}
 	if err == nil {
-		h.db, err = openBolt(path, false)
+		h.db, h.file, err = openBolt(path, false)
 	}
 	if err != nil {
 		return err
@@ -141,15 +157,21 @@ func create(path string) error {
 	return nil
 }
 
-func openBolt(path string, readOnly bool) (*bbolt.DB, error) {
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{ReadOnly: readOnly, Timeout: reopenAfter, FreelistType: bbolt.FreelistMapType, NoStatistics: true})
+func openBolt(path string, readOnly bool) (db *bbolt.DB, file *os.File, err error) {
+	db, err = bbolt.Open(path, 0o600, &bbolt.Options{
+		ReadOnly: readOnly, Timeout: reopenAfter, FreelistType: bbolt.FreelistMapType, NoStatistics: true,
+		OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
+			file, err = os.OpenFile(name, flag, mode)
+			return file, err
+		},
+	})
 	switch {
 	case errors.Is(err, bolterrors.ErrTimeout):
-		return nil, errInUse
+		return nil, nil, errInUse
 	case errors.Is(err, bolterrors.ErrInvalid), errors.Is(err, bolterrors.ErrChecksum):
-		return nil, damaged(fmt.Errorf("it may be no store at all: %w", err))
+		return nil, nil, damaged(fmt.Errorf("it may be no store at all: %w", err))
 	}
-	return db, err
+	return db, file, err
 }
 
 // prepare writes only to a new file, so that a store on a full disk still opens.
