@@ -10,16 +10,11 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
-
-// siteError is a gateway.ErrNoSite in words of its own.
-type siteError string
-
-func (e siteError) Error() string { return string(e) }
-func (siteError) Unwrap() error   { return site.ErrNoSite }
 
 // urlVariants are the URLs that people may mean by a text, the likeliest first. There are two when it has no scheme.
 func (a *App) urlVariants(text string) ([]*url.URL, error) {
@@ -31,7 +26,7 @@ func (a *App) urlVariants(text string) ([]*url.URL, error) {
 	for _, scheme := range schemes {
 		canonical, err := site.CanonicalURL(scheme + strings.TrimSpace(text))
 		if err != nil {
-			return nil, siteError(err.Error())
+			return nil, site.NoSite(err.Error())
 		}
 		want, _ := url.Parse(canonical)
 		urls = append(urls, want)
@@ -187,7 +182,7 @@ func (a *App) onlySite(ctx context.Context) (*gateway.Request, error) {
 		if err = cmp.Or(err, locateErr); req != nil && !slices.ContainsFunc(found, func(other *gateway.Request) bool { return other.URL == req.URL }) {
 			found = append(found, req)
 		}
-		if locateErr != nil && len(urls) > 1 && !site.IsAlias(locateErr) {
+		if locateErr != nil && len(urls) > 1 && !fault.Is(locateErr, fault.WrongHost) {
 			found = nil // It may be a second site that is down.
 			break
 		}
@@ -200,9 +195,9 @@ func (a *App) onlySite(ctx context.Context) (*gateway.Request, error) {
 	case len(a.handlers) == 0:
 		return nil, errNoDirective
 	case len(urls) == 0:
-		return nil, siteError("the site block names no single host, so give the site's URL with --site")
+		return nil, site.NoSite("the site block names no single host, so give the site's URL with --site")
 	}
-	return nil, siteError("there are several sites, so name one with --site, such as " + strings.Join(urls[:min(len(urls), 3)], " or "))
+	return nil, site.NoSite("there are several sites, so name one with --site, such as " + strings.Join(urls[:min(len(urls), 3)], " or "))
 }
 
 // possibleSites lists the URLs that the configuration names and, where it is open-ended, those that have been used.

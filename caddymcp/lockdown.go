@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/sources"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -106,7 +107,7 @@ func (h *Handler) lockdown(w http.ResponseWriter, r *http.Request) (handled bool
 	}
 	return true, h.serve(w, r, &settings, misconfigured, func(req *gateway.Request, w http.ResponseWriter, _ *http.Request) {
 		record := req.NewRecord(audit.EventRequest)
-		record.Outcome, record.Reason, record.Detail = audit.Refused, "lockdown", string(door)
+		record.Outcome, record.Reason, record.Detail = audit.Refused, string(fault.Lockdown), string(door)
 		req.Sum(record)
 		refuseSideDoor(w, door, "Agents connect to "+req.EndpointURL()+".", req.RequestID)
 	})

@@ -10,12 +10,13 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"go.uber.org/zap"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
 
-const errNoDirective = siteError("the running configuration has no wordpress_mcp directive: add it to the site block, and reload")
+var errNoDirective = site.NoSite("the running configuration has no wordpress_mcp directive: add it to the site block, and reload")
 
 // Running returns the app of the running configuration. The caller must release its Node.
 func Running() (*App, error) {
@@ -80,7 +81,7 @@ func (a *App) RecordedSite(ctx context.Context, text string) (*gateway.Request, 
 	}
 	req, err := a.Site(ctx, text)
 	if err != nil && text == "" {
-		if sites, _ := node.Store.Sites(ctx); len(sites) == 1 && !errors.Is(err, site.ErrNoSite) {
+		if sites, _ := node.Store.Sites(ctx); len(sites) == 1 && !fault.Is(err, fault.NoSite) {
 			return gateway.StoreOnly(node, sites[0])
 		}
 	}

@@ -35,7 +35,7 @@ func (h *Handler) keepPasswordsOutOfLogs(w http.ResponseWriter, r *http.Request,
 		if failure, ok := errors.AsType[caddyhttp.HandlerError](err); ok && failure.StatusCode != 0 {
 			problem.Status = failure.StatusCode
 		}
-		problem.Send(keepHeaders(w), "", "")
+		pages.SendProblem(keepHeaders(w), problem, "", "")
 	}
 	return nil
 }
@@ -47,5 +47,5 @@ func refuse(req *gateway.Request, w http.ResponseWriter, r *http.Request, err er
 		return
 	}
 	req.Refuse(newCapture(r.Context()), r, err) // For its record.
-	pages.Explain(err).Send(w, "", req.RequestID)
+	pages.SendProblem(w, pages.Explain(err), "", req.RequestID)
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 )
 
 // Access is all that bears on what one caller may do, in one request.
@@ -37,19 +39,6 @@ type Need struct {
 	Capabilities []string // any one of them
 }
 
-// Reason is the stable code of a refusal.
-type Reason string
-
-// The reasons for which Decide refuses, in the order in which it looks.
-const (
-	NotOffered        Reason = "tool_not_offered" // answered as if the tool did not exist
-	ToolNotGranted    Reason = "tool_not_granted"
-	TierNotAllowed    Reason = "tier_not_allowed"
-	TierNotGranted    Reason = "tier_not_granted"
-	UntrustedAddress  Reason = "untrusted_address"
-	MissingCapability Reason = "missing_capability"
-)
-
 // Held is the set of tiers that the caller can use.
 func (a *Access) Held() Tiers {
 	if a.Trusted {
@@ -58,55 +47,55 @@ func (a *Access) Held() Tiers {
 	return a.Allowed & a.Granted & Read
 }
 
-// Decide is the one decision behind tool lists, calls, jobs and explanations. It returns "" to allow.
-func (a *Access) Decide(n Need) Reason {
+// Decide is the one decision behind tool lists, calls, jobs and explanations. It returns "" to allow, or the first reason against.
+func (a *Access) Decide(n Need) fault.Reason {
 	if !a.Allowed.Has(n.Base) || !a.SiteTools.On(n.Tool) || slices.Contains(a.SwitchedOff, n.Tool) {
-		return NotOffered
+		return fault.ToolNotOffered
 	}
 	if len(a.CredentialTools) > 0 && !a.CredentialTools.Match(n.Tool) {
-		return ToolNotGranted
+		return fault.ToolNotGranted
 	}
 	if reason := a.Lacks(n.Base | n.Added); reason != "" {
 		return reason
 	}
 	if !a.Capabilities.Any(n.Capabilities...) {
-		return MissingCapability
+		return fault.MissingCapability
 	}
 	return ""
 }
 
 // Lacks says why the caller does not hold the tiers, or "" if it does.
-func (a *Access) Lacks(tiers Tiers) Reason {
+func (a *Access) Lacks(tiers Tiers) fault.Reason {
 	switch {
 	case !a.Allowed.Has(tiers):
-		return TierNotAllowed
+		return fault.TierNotAllowed
 	case !a.Granted.Has(tiers):
-		return TierNotGranted
+		return fault.TierNotGranted
 	case !a.Held().Has(tiers):
-		return UntrustedAddress
+		return fault.UntrustedAddress
 	}
 	return ""
 }
 
 // Explain puts a refusal into words, with its remedy.
-func (a *Access) Explain(reason Reason, n Need) string {
+func (a *Access) Explain(reason fault.Reason, n Need) string {
 	tiers := n.Base | n.Added
 	switch reason {
-	case NotOffered:
+	case fault.ToolNotOffered:
 		return a.whyNotOffered(n)
-	case ToolNotGranted:
+	case fault.ToolNotGranted:
 		return fmt.Sprintf("This credential is limited to the tools %s. Use one that covers this tool.", strings.Join(a.CredentialTools, ", "))
-	case TierNotAllowed:
+	case fault.TierNotAllowed:
 		return fmt.Sprintf("This site does not allow %s. Its operator can add that to `allow`.", spell(tiers&^a.Allowed))
-	case TierNotGranted:
+	case fault.TierNotGranted:
 		return fmt.Sprintf("This credential was not granted %s. Connect again and grant it, or ask for a token that has it.", spell(tiers&^a.Granted))
-	case UntrustedAddress:
+	case fault.UntrustedAddress:
 		if a.Address.Unreliable != "" {
 			return fmt.Sprintf("Using %s needs a trusted address, and %s.", spell(tiers&^Read), a.Address.Unreliable)
 		}
 		return fmt.Sprintf("Using %s needs a trusted address, and %s is not one. Call from a trusted address, or ask the operator to add this one to `trusted_ips`.",
 			spell(tiers&^Read), a.Address)
-	case MissingCapability:
+	case fault.MissingCapability:
 		return fmt.Sprintf("The WordPress user lacks the capability %s. Connect as a user whose role has it.", strings.Join(n.Capabilities, " or "))
 	}
 	return ""
@@ -115,7 +104,7 @@ func (a *Access) Explain(reason Reason, n Need) string {
 func (a *Access) whyNotOffered(n Need) string {
 	switch {
 	case !a.Allowed.Has(n.Base):
-		return a.Explain(TierNotAllowed, Need{Base: n.Base})
+		return a.Explain(fault.TierNotAllowed, Need{Base: n.Base})
 	case !a.SiteTools.On(n.Tool):
 		return "The operator's `tools` option leaves this tool out."
 	}

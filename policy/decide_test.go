@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"strings"
 	"testing"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 )
 
 func TestDecideNamesTheFirstObstacle(t *testing.T) {
@@ -12,26 +14,26 @@ func TestDecideNamesTheFirstObstacle(t *testing.T) {
 	need := Need{Tool: "create_post", Base: Write, Capabilities: []string{"edit_pages", "edit_posts"}}
 	for name, row := range map[string]struct {
 		change func(*Access, *Need)
-		want   Reason
+		want   fault.Reason
 		words  string
 	}{
 		"all is held":           {func(*Access, *Need) {}, "", ""},
-		"base tier not allowed": {func(a *Access, _ *Need) { a.Allowed = Read }, NotOffered, "`allow`"},
-		"left out by tools":     {func(a *Access, _ *Need) { a.SiteTools.Except = Patterns{"create_*"} }, NotOffered, "`tools`"},
-		"not among only":        {func(a *Access, _ *Need) { a.SiteTools.Only = Patterns{"get_*"} }, NotOffered, "`tools`"},
-		"switched off":          {func(a *Access, _ *Need) { a.SwitchedOff = []string{"create_post"} }, NotOffered, "console"},
-		"other tools granted":   {func(a *Access, _ *Need) { a.CredentialTools = Patterns{"get_*"} }, ToolNotGranted, "get_*"},
+		"base tier not allowed": {func(a *Access, _ *Need) { a.Allowed = Read }, fault.ToolNotOffered, "`allow`"},
+		"left out by tools":     {func(a *Access, _ *Need) { a.SiteTools.Except = Patterns{"create_*"} }, fault.ToolNotOffered, "`tools`"},
+		"not among only":        {func(a *Access, _ *Need) { a.SiteTools.Only = Patterns{"get_*"} }, fault.ToolNotOffered, "`tools`"},
+		"switched off":          {func(a *Access, _ *Need) { a.SwitchedOff = []string{"create_post"} }, fault.ToolNotOffered, "console"},
+		"other tools granted":   {func(a *Access, _ *Need) { a.CredentialTools = Patterns{"get_*"} }, fault.ToolNotGranted, "get_*"},
 		"added tier not allowed": {
-			func(a *Access, n *Need) { a.Allowed, n.Added = Read|Write, Publish }, TierNotAllowed, "the publish tier",
+			func(a *Access, n *Need) { a.Allowed, n.Added = Read|Write, Publish }, fault.TierNotAllowed, "the publish tier",
 		},
-		"publish implies no write": {func(a *Access, _ *Need) { a.Granted = Read | Publish | Dangerous }, TierNotGranted, "the write tier"},
+		"publish implies no write": {func(a *Access, _ *Need) { a.Granted = Read | Publish | Dangerous }, fault.TierNotGranted, "the write tier"},
 		"three tiers are missing": {
-			func(a *Access, n *Need) { a.Granted, n.Added = Read, PII|Publish }, TierNotGranted, "the pii, write and publish tiers",
+			func(a *Access, n *Need) { a.Granted, n.Added = Read, PII|Publish }, fault.TierNotGranted, "the pii, write and publish tiers",
 		},
 		"untrusted": {
-			func(a *Access, _ *Need) { a.Trusted, a.Address.IP = false, netip.MustParseAddr("192.0.2.7") }, UntrustedAddress, "192.0.2.7",
+			func(a *Access, _ *Need) { a.Trusted, a.Address.IP = false, netip.MustParseAddr("192.0.2.7") }, fault.UntrustedAddress, "192.0.2.7",
 		},
-		"no capability": {func(a *Access, _ *Need) { a.Capabilities = nil }, MissingCapability, "edit_pages or edit_posts"},
+		"no capability": {func(a *Access, _ *Need) { a.Capabilities = nil }, fault.MissingCapability, "edit_pages or edit_posts"},
 	} {
 		access, need := open, need
 		row.change(&access, &need)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
@@ -65,8 +66,8 @@ func (k *Manager) verifyAccessToken(ctx context.Context, knock *AuthRequest, tok
 	}
 	found := &bearer{connection: textClaim(claims, "sid")}
 	if jwt.NewValidator(jwt.WithExpirationRequired(), jwt.WithAudience(knock.Endpoint)).Validate(claims) != nil {
-		denial := unauthorized(DoorOAuth, Expired, "The access token has expired. Refresh it.")
-		denial.Connection = found.connection
+		denial := deny(DoorOAuth, fault.Expired, "The access token has expired. Refresh it.")
+		denial.Credential.Connection = found.connection
 		return nil, denial
 	}
 	expires, _ := claims.GetExpirationTime() // It has passed the validator.
@@ -75,6 +76,6 @@ func (k *Manager) verifyAccessToken(ctx context.Context, knock *AuthRequest, tok
 	return found, nil
 }
 
-func errBadAccessToken() *Denial {
-	return unauthorized(DoorOAuth, "bad_token", "The token is not valid for this site. Connect again.")
+func errBadAccessToken() *fault.Error {
+	return deny(DoorOAuth, fault.BadToken, "The token is not valid for this site. Connect again.")
 }

@@ -5,10 +5,10 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
-	"net/http"
 	"regexp"
 	"strings"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
@@ -27,7 +27,7 @@ func (k *Manager) appPassword(ctx context.Context, knock *AuthRequest, credentia
 	user, password = strings.TrimSpace(user), strings.TrimSpace(password)
 	if err != nil || user == "" || password == "" || len(decoded) > maxBasic || strings.Contains(user, "<") {
 		// WordPress strips tags from a name, which would give one user endless names to count under.
-		return nil, k.wrongGuess(ctx, knock, unauthorized(DoorAppPassword, "bad_password", `After "Basic" comes the base64 of user:application-password.`))
+		return nil, k.wrongGuess(ctx, knock, deny(DoorAppPassword, fault.BadPassword, `After "Basic" comes the base64 of user:application-password.`))
 	}
 	if wait, err := k.Limiter.Locked(ctx, k.Site, knock.lockouts(user)); err != nil {
 		return nil, err
@@ -74,7 +74,7 @@ func (k *Manager) guess(ctx context.Context, knock *AuthRequest, user, password 
 	}
 	switch v.err = err; {
 	case errors.Is(v.err, wordpress.ErrNotMember):
-		v.err = &Denial{Status: http.StatusForbidden, Door: DoorAppPassword, User: user, Reason: "not_a_member", Message: "This WordPress user is not a member of this site."}
+		v.err = fault.NotAMember.Errorf("This WordPress user is not a member of this site.").Of(fault.Credential{Door: DoorAppPassword, User: user})
 	case errors.Is(v.err, wordpress.ErrPassword):
 		v.err = wrongPassword(ctx, attempt, user)
 	}
@@ -85,13 +85,15 @@ func (k *Manager) guess(ctx context.Context, knock *AuthRequest, user, password 
 var secretShape = regexp.MustCompile(`^(wpmcp_.*|([[:alnum:]]{4} ?){6})$`)
 
 func wrongPassword(ctx context.Context, attempt ratelimit.Attempt, user string) (err error) {
-	denial := unauthorized(DoorAppPassword, "bad_password", "WordPress does not accept this user name and application password. An account's own password never works. "+
+	denial := deny(DoorAppPassword, fault.BadPassword, "WordPress does not accept this user name and application password. An account's own password never works. "+
 		"If they are right, a server in front of PHP may be dropping the Authorization header.")
 	if !secretShape.MatchString(user) {
-		denial.User = user
+		denial.Credential.User = user
 	}
-	if denial.Began, err = attempt.Fail(ctx); err != nil {
+	began, err := attempt.Fail(ctx)
+	if err != nil {
 		return err
 	}
+	denial.Credential.Lockouts = names(began)
 	return denial
 }

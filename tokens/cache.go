@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 )
 
@@ -99,11 +100,10 @@ func (e *entry) current(ask func() verdict) *verdict {
 		return v
 	}
 	v := ask()
-	_, denied := errors.AsType[*Denial](v.err)
 	switch {
 	case v.err == nil, errors.Is(v.err, wordpress.ErrPassword):
 		v.until = began.Add(recheckEvery)
-	case !denied:
+	case !fault.Denied(v.err):
 		v.until = time.Now().Add(faultStands)
 	}
 	e.verdict.Store(&v)

@@ -6,10 +6,10 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
-	"net/http"
 	"strings"
 	"time"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
@@ -55,56 +55,29 @@ func (c *Caller) Invalidate() {
 	}
 }
 
-// Denial is a credential's refusal.
-type Denial struct { //nolint:errname // It is the answer to a credential, not a fault.
-	Status  int    // 401, 403 or 429
-	Reason  string // a stable code
-	Message string
-	Wait    time.Duration       // with 429
-	Began   []ratelimit.Counter // lockouts that this failure began
-
-	Door, User, Connection string // as far as they are known
+// deny makes the refusal of a credential that came by the door.
+func deny(door string, reason fault.Reason, format string, args ...any) *fault.Error {
+	return reason.Errorf(format, args...).Of(fault.Credential{Door: door})
 }
 
-func (d *Denial) Error() string { return d.Message }
-
-// Reasons of denials that are not failed sign-ins, and so are summed.
-const (
-	ReasonAbsent    = "no_credential"
-	ReasonLockedOut = "locked_out"
-)
-
-func unauthorized(door, reason, message string) *Denial {
-	return &Denial{Status: http.StatusUnauthorized, Door: door, Reason: reason, Message: message}
+func closedDoor(door string) *fault.Error {
+	return deny(door, fault.DoorClosed, "This site does not accept the %s door. Use another kind of credential, or ask the operator to add it to `auth`.", door)
 }
 
-func closedDoor(door string) *Denial {
-	return unauthorized(door, "door_closed", "This site does not accept the "+door+" door. Use another kind of credential, or ask the operator to add it to `auth`.")
-}
-
-// Unchecked means that a connection's credential is good, but WordPress could not be asked about its user.
-type Unchecked struct { //nolint:errname // Named like Denial, its counterpart.
-	Connection *Connection
-	Err        error
-}
-
-func (u *Unchecked) Error() string { return u.Err.Error() }
-func (u *Unchecked) Unwrap() error { return u.Err }
-
-// Authenticate finds the caller. A refusal is a *Denial; any other error is a fault of the store or of WordPress.
+// Authenticate finds the caller. A refusal is fault.Denied. Any other error is the store's or WordPress's,
+// and WordPress's has a Credential if only the user of a good one could not be checked.
 func (k *Manager) Authenticate(ctx context.Context, knock *AuthRequest) (*Caller, error) {
 	scheme, credential, _ := strings.Cut(strings.TrimSpace(knock.Authorization), " ")
 	credential = strings.TrimSpace(credential)
 	switch {
 	case scheme == "":
-		return nil, unauthorized("", ReasonAbsent, "This endpoint needs a credential in the Authorization header.")
+		return nil, deny("", fault.NoCredential, "This endpoint needs a credential in the Authorization header.")
 	case strings.EqualFold(scheme, "Basic"):
 		return k.appPassword(ctx, knock, credential)
 	case !strings.EqualFold(scheme, "Bearer"):
-		return nil, unauthorized("", "bad_scheme", `The Authorization header must be "Bearer", a space and the token, or "Basic" with an application password.`)
+		return nil, deny("", fault.BadScheme, `The Authorization header must be "Bearer", a space and the token, or "Basic" with an application password.`)
 	case unexpanded(credential):
-		return nil, unauthorized(DoorToken, "unset_variable",
-			"The Authorization header holds no token: it is empty, or the name of an environment variable that was sent as text. Set the variable where the client starts.")
+		return nil, deny(DoorToken, fault.UnsetVariable, "The Authorization header holds no token: it is empty, or the name of an environment variable that was sent as text. Set the variable where the client starts.")
 	case strings.Count(credential, ".") == 2:
 		return k.jwt(ctx, knock, credential)
 	}
@@ -129,7 +102,7 @@ func (k *Manager) token(ctx context.Context, knock *AuthRequest, token string) (
 		})
 	}
 	if errors.Is(err, ErrNoConnection) {
-		return nil, k.wrongGuess(ctx, knock, unauthorized(DoorToken, "bad_token", "The token is not valid for this site. Check that it was copied whole, or ask for a new one."))
+		return nil, k.wrongGuess(ctx, knock, deny(DoorToken, fault.BadToken, "The token is not valid for this site. Check that it was copied whole, or ask for a new one."))
 	}
 	return caller, err
 }
@@ -148,7 +121,7 @@ func (k *Manager) Resume(ctx context.Context, knock *AuthRequest, was *Caller) (
 		return c.Door != DoorToken || bytes.Equal(c.Digest, was.Connection.Digest)
 	})
 	if errors.Is(err, ErrNoConnection) {
-		return nil, was.Connection.denial(Revoked, "The credential was rotated or removed.")
+		return nil, was.Connection.denial(fault.Revoked, "The credential was rotated or removed.")
 	}
 	if err == nil {
 		caller.Tiers &= was.Tiers
@@ -173,10 +146,12 @@ func (k *Manager) Enter(ctx context.Context, epoch, id string, fits func(*Connec
 	})
 	switch {
 	case errors.Is(v.err, wordpress.ErrPassword):
-		return nil, c.denial("suspended", "WordPress refuses this connection's application password, so the connection is suspended. "+
+		return nil, c.denial(fault.Suspended, "WordPress refuses this connection's application password, so the connection is suspended. "+
 			"It resumes when WordPress is mended, unless the password was revoked or its user deleted. If so: "+reconnect(c.Door))
+	case fault.ReasonOf(v.err).Kind() == fault.Upstream:
+		return nil, fault.From(v.err).Of(c.Credential())
 	case v.err != nil:
-		return nil, &Unchecked{Connection: c, Err: v.err}
+		return nil, v.err
 	}
 	return &Caller{Door: c.Door, ID: c.ID, Client: c.Name, Connection: c, Tiers: c.Tiers, User: v.user, Authorization: v.authorization, entry: e}, nil
 }
@@ -196,9 +171,9 @@ func (k *Manager) connection(ctx context.Context, epoch, id string, fits func(*C
 	case !fits(&c):
 		return nil, nil, ErrNoConnection
 	case c.State(now) == Revoked:
-		return nil, nil, c.denial(Revoked, "This connection was revoked. "+reconnect(c.Door))
+		return nil, nil, c.denial(fault.Revoked, "This connection was revoked. "+reconnect(c.Door))
 	case c.State(now) == Expired:
-		return nil, nil, c.denial(Expired, "This connection expired on "+c.Expires.UTC().Format(time.DateTime)+" UTC. "+reconnect(c.Door))
+		return nil, nil, c.denial(fault.Expired, "This connection expired on "+c.Expires.UTC().Format(time.DateTime)+" UTC. "+reconnect(c.Door))
 	}
 	e, s := k.Cache.add(c.ID), &stored{Connection: c, epoch: epoch, until: now.Add(recheckEvery)}
 	e.stored.Store(s)
@@ -216,10 +191,13 @@ func reconnect(door string) string {
 	return "Sign out in the client, and connect again."
 }
 
-func (c *Connection) denial(reason, message string) *Denial {
-	denial := unauthorized(c.Door, reason, message)
-	denial.User, denial.Connection = c.User, c.ID
-	return denial
+func (c *Connection) denial(reason fault.Reason, message string) error {
+	return reason.Errorf("%s", message).Of(fault.Credential{Door: c.Door, User: c.User, Connection: c.ID})
+}
+
+// Credential names the connection in an error.
+func (c *Connection) Credential() fault.Credential {
+	return fault.Credential{Door: c.Door, User: c.User, Connection: c.ID, Client: c.Name, Tiers: c.Tiers.Names()}
 }
 
 // recheck asks WordPress about the connection's user, and notes the use and any suspension.
@@ -231,9 +209,8 @@ func (k *Manager) recheck(ctx context.Context, c *Connection) verdict {
 	user, err := self.Me(ctx)
 	if errors.Is(err, wordpress.ErrPassword) {
 		// Only this route tells a password that WordPress refused from one that it never looked at.
-		_, why := self.Introspect(ctx)
-		if fault, ok := errors.AsType[*wordpress.Fault](why); ok && fault.Cause == wordpress.PasswordsOff {
-			err = fault
+		if _, why := self.Introspect(ctx); fault.Is(why, fault.PasswordsOff) {
+			err = why
 		}
 	}
 	if err != nil && !errors.Is(err, wordpress.ErrPassword) {

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 )
 
 // maxJWT holds a token that lists hundreds of groups.
@@ -55,7 +57,7 @@ func (k *Manager) enterAs(ctx context.Context, knock *AuthRequest, b *bearer) (*
 	if err == nil {
 		caller.Tiers &= b.tiers
 	} else if errors.Is(err, ErrNoConnection) {
-		err = unauthorized(door, Revoked, "This token's connection no longer exists. "+reconnect(door))
+		err = deny(door, fault.Revoked, "This token's connection no longer exists. %s", reconnect(door))
 	}
 	return caller, err
 }

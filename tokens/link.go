@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"net/http"
 	"strings"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
 
@@ -58,41 +57,38 @@ func (k *Manager) verifyLinked(ctx context.Context, knock *AuthRequest, token st
 	subject := textClaim(claims, "sub")
 	switch {
 	case errors.Is(err, errNoKeys):
-		return nil, &Denial{
-			Status: http.StatusServiceUnavailable, Door: DoorJWT, Reason: "provider_down", Wait: refetchGap,
-			Message: "The identity provider's keys could not be fetched, so the token cannot be checked. Try again shortly; the gateway's log has the cause.",
-		}
+		return nil, deny(DoorJWT, fault.ProviderDown, "The identity provider's keys could not be fetched, so the token cannot be checked. Try again shortly; the gateway's log has the cause.").After(refetchGap)
 	case errors.Is(err, jwt.ErrTokenInvalidClaims), err == nil && subject == "":
 		return nil, door.refuseClaims(err, audience)
 	case err != nil:
-		return nil, k.wrongGuess(ctx, knock, unauthorized(DoorJWT, "bad_token",
-			"The JWT is not signed with one of the identity provider's current keys, by "+strings.Join(door.Algorithms, " or ")+". Get a new one."))
+		return nil, k.wrongGuess(ctx, knock, deny(DoorJWT, fault.BadToken,
+			"The JWT is not signed with one of the identity provider's current keys, by %s. Get a new one.", strings.Join(door.Algorithms, " or ")))
 	case parsed.Header["crit"] != nil: // RFC 7515, section 4.1.11
-		return nil, unauthorized(DoorJWT, "bad_claims", "The JWT's crit header names an extension, and the gateway knows none.")
+		return nil, deny(DoorJWT, fault.BadClaims, "The JWT's crit header names an extension, and the gateway knows none.")
 	case !door.IDTokens && !isAccessToken(parsed.Header, claims):
-		return nil, unauthorized(DoorJWT, "not_an_access_token", "The JWT is marked as an ID token, or as another kind that grants no access. Send the access token. "+
+		return nil, deny(DoorJWT, fault.NotAnAccessToken, "The JWT is marked as an ID token, or as another kind that grants no access. Send the access token. "+
 			"If this is the provider's access token, the operator can add `id_tokens on` to the `jwt` block.")
 	}
 	id, err := store.Load[string](ctx, k.Store, k.linkKey(door.Issuer, subject))
 	if errors.Is(err, store.ErrNotFound) {
 		// Signing in again would not help, so this is no 401.
-		return nil, &Denial{Status: http.StatusForbidden, Door: DoorJWT, Reason: "not_linked", Message: fmt.Sprintf(
-			"The JWT is valid, but its subject %.255q is linked to no WordPress user. The operator can run `caddy wpmcp link --site %s --user LOGIN --subject SUBJECT`.", subject, k.Site)}
+		return nil, deny(DoorJWT, fault.NotLinked,
+			"The JWT is valid, but its subject %.255q is linked to no WordPress user. The operator can run `caddy wpmcp link --site %s --user LOGIN --subject SUBJECT`.", subject, k.Site)
 	}
 	expires, _ := claims.GetExpirationTime() // It has passed the parser.
 	return &bearer{connection: id, tiers: scopesOf(claims), until: expires.Add(clockSkew), provider: door}, err
 }
 
-func (d *JWTDoor) refuseClaims(err error, audience string) *Denial {
+func (d *JWTDoor) refuseClaims(err error, audience string) *fault.Error {
 	switch {
 	case errors.Is(err, jwt.ErrTokenInvalidIssuer):
-		return unauthorized(DoorJWT, "wrong_issuer", fmt.Sprintf("The JWT's iss must be exactly %q.", d.Issuer))
+		return deny(DoorJWT, fault.WrongIssuer, "The JWT's iss must be exactly %q.", d.Issuer)
 	case errors.Is(err, jwt.ErrTokenInvalidAudience):
-		return unauthorized(DoorJWT, "wrong_audience", fmt.Sprintf("The JWT was issued for something else. Ask the identity provider for one whose aud is %q.", audience))
+		return deny(DoorJWT, fault.WrongAudience, "The JWT was issued for something else. Ask the identity provider for one whose aud is %q.", audience)
 	case errors.Is(err, jwt.ErrTokenExpired):
-		return unauthorized(DoorJWT, Expired, "The JWT has expired. Get a new one.")
+		return deny(DoorJWT, fault.Expired, "The JWT has expired. Get a new one.")
 	case errors.Is(err, jwt.ErrTokenNotValidYet):
-		return unauthorized(DoorJWT, "not_yet_valid", "The JWT's nbf is in the future. Check the clocks of the gateway and of the identity provider.")
+		return deny(DoorJWT, fault.NotYetValid, "The JWT's nbf is in the future. Check the clocks of the gateway and of the identity provider.")
 	}
-	return unauthorized(DoorJWT, "bad_claims", "The JWT needs the claims iss, aud, sub and exp, each of its standard type.")
+	return deny(DoorJWT, fault.BadClaims, "The JWT needs the claims iss, aud, sub and exp, each of its standard type.")
 }

@@ -3,14 +3,13 @@ package tokens
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net/http"
 	"strings"
 	"time"
 	"unicode"
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -52,15 +51,15 @@ func FoldUser(name string) string {
 
 // wrongGuess counts a credential that was never issued against its address.
 // The credential has been looked at first, so a valid one works from a locked-out address.
-func (k *Manager) wrongGuess(ctx context.Context, knock *AuthRequest, denial *Denial) error {
+func (k *Manager) wrongGuess(ctx context.Context, knock *AuthRequest, denial *fault.Error) error {
 	wait, began, err := k.Limiter.Fail(ctx, k.Site, knock.lockouts(""))
 	switch {
 	case err != nil:
 		return err
 	case wait > 0:
-		return lockedOut(denial.Door, wait)
+		return lockedOut(denial.Credential.Door, wait)
 	}
-	denial.Began = began
+	denial.Credential.Lockouts = names(began)
 	return denial
 }
 
@@ -71,7 +70,7 @@ func (k *Manager) holdPlace(ctx context.Context, counters []ratelimit.Counter) (
 	attempt, wait, err := k.Limiter.Begin(waiting, k.Site, counters)
 	switch {
 	case waiting.Err() != nil && err != nil:
-		return nil, &wordpress.Fault{Cause: wordpress.Busy, Message: "WordPress is still checking other sign-ins from this address. Try again in a moment."}
+		return nil, fault.WordPressBusy.Errorf("WordPress is still checking other sign-ins from this address. Try again in a moment.")
 	case err == nil && wait > 0:
 		return nil, lockedOut(DoorAppPassword, wait)
 	}
@@ -83,7 +82,7 @@ func (k *Manager) holdPlace(ctx context.Context, counters []ratelimit.Counter) (
 var returnLockout = ratelimit.Limit{Count: 10, Window: time.Minute}
 
 // ExamineReturn is Examine for a password that a browser brings from WordPress's login, which anybody can imitate.
-// An address has one such check in PHP at a time. A *Denial means that it has sent too many wrong ones.
+// An address has one such check in PHP at a time. fault.LockedOut means that it has sent too many wrong ones.
 func (k *Manager) ExamineReturn(ctx context.Context, from policy.Address, proof Proof) (_ wordpress.Password, err error) {
 	address := from.Bucket()
 	failures := []ratelimit.Counter{{Name: "return " + address, Limit: returnLockout}}
@@ -108,12 +107,13 @@ func (k *Manager) ExamineReturn(ctx context.Context, from policy.Address, proof 
 	return k.Examine(ctx, proof)
 }
 
-func lockedOut(door string, wait time.Duration) *Denial {
-	return &Denial{
-		Status: http.StatusTooManyRequests, Door: door, Reason: ReasonLockedOut, Wait: wait,
-		Message: fmt.Sprintf("Too many failed sign-ins from this address. Mend the credential, and try again in %d seconds.", Seconds(wait)),
-	}
+func lockedOut(door string, wait time.Duration) *fault.Error {
+	return deny(door, fault.LockedOut, "Too many failed sign-ins from this address. Mend the credential, and try again in %d seconds.", fault.Seconds(wait)).After(wait)
 }
 
-// Seconds rounds a wait up, so that a client which obeys it is not early.
-func Seconds(wait time.Duration) int { return int((wait + time.Second - 1) / time.Second) }
+func names(counters []ratelimit.Counter) (all []string) {
+	for _, counter := range counters {
+		all = append(all, counter.Name)
+	}
+	return all
+}

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 )
 
 const (
@@ -38,7 +38,7 @@ type check struct {
 	turn    chan bool // false: the queue is full, and this had the least claim
 }
 
-var errChecksBusy = &wordpress.Fault{Cause: wordpress.Busy, Message: "WordPress is busy checking other sign-ins, so this one was not sent. Try again in a moment."}
+var errChecksBusy = fault.WordPressBusy.Errorf("WordPress is busy checking other sign-ins, so this one was not sent. Try again in a moment.")
 
 // acquire waits for a turn, which release must end.
 func (q *checkQueue) acquire(ctx context.Context, address string, browser bool) error {

@@ -12,8 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caddywpmcp/caddy-wpmcp/caddymcp"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
 
@@ -56,7 +55,7 @@ func serveAPI(w http.ResponseWriter, r *http.Request) error {
 		return nil
 	}
 	status := http.StatusBadGateway
-	if _, mistaken := errors.AsType[*admin.Mistake](err); mistaken || errors.Is(err, site.ErrNoSite) || site.IsAlias(err) {
+	if fault.Is(err, fault.BadRequest, fault.NoSite, fault.WrongHost) {
 		status = http.StatusBadRequest
 	} else if errors.Is(err, store.ErrUnavailable) {
 		status = http.StatusServiceUnavailable
@@ -67,7 +66,7 @@ func serveAPI(w http.ResponseWriter, r *http.Request) error {
 func readRequest[Request any](r *http.Request) (request Request, err error) {
 	const maxRequest = 8 << 20
 	if err := json.UnmarshalRead(io.LimitReader(r.Body, maxRequest), &request, json.RejectUnknownMembers(true)); err != nil {
-		return request, &admin.Mistake{Message: "the body is not this operation's JSON object: " + err.Error()}
+		return request, fault.BadRequest.Errorf("the body is not this operation's JSON object: %v", err)
 	}
 	return request, nil
 }

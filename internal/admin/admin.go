@@ -5,26 +5,20 @@ package admin
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
 
-// Mistake is an error in what was asked, as opposed to a fault.
-type Mistake struct{ Message string } //nolint:errname // It pairs with wordpress.Fault.
-
-func (m *Mistake) Error() string { return m.Message }
-
-func mistake(format string, args ...any) error {
-	return &Mistake{Message: fmt.Sprintf(format, args...)}
-}
+// mistake is an error in what was asked, as opposed to a failure.
+func mistake(format string, args ...any) error { return fault.BadRequest.Errorf(format, args...) }
 
 // IsOperator reports whether the operator is asking.
 func IsOperator(req *gateway.Request) bool { return req.Actor == gateway.Operator }
@@ -93,10 +87,10 @@ func newRecord(req *gateway.Request, action, target string) audit.Record {
 func perform(ctx context.Context, req *gateway.Request, intent audit.Intent, record audit.Record, do func(context.Context, *audit.Record) error) error {
 	err := do(context.WithoutCancel(ctx), &record)
 	record.Outcome, record.Duration = audit.OK, time.Since(record.Time)
-	if _, refused := errors.AsType[*Mistake](err); refused {
-		record.Outcome, record.Reason = audit.Refused, "bad_request"
+	if fault.Is(err, fault.BadRequest) {
+		record.Outcome, record.Reason = audit.Refused, string(fault.BadRequest)
 	} else if err != nil {
-		record.Outcome, record.Reason = audit.Error, "failed"
+		record.Outcome, record.Reason = audit.Error, string(fault.Failed)
 	}
 	req.Finish(intent, record)
 	return err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/approvals"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
@@ -113,10 +114,10 @@ func ReviewApproval(ctx context.Context, req *gateway.Request, id string) (Appro
 		review.Unchecked = "the call is too large to keep whole"
 		return approval, nil
 	}
-	now, err := req.Replan(ctx, &approval.Request, details.Call)
-	switch _, overtaken := errors.AsType[gateway.OvertakenError](err); {
-	case overtaken:
-		review.Changed, review.Overtaken = true, err.Error()
+	now, overtaken, err := req.Replan(ctx, &approval.Request, details.Call)
+	switch {
+	case overtaken != "":
+		review.Changed, review.Overtaken = true, overtaken
 	case err != nil:
 		review.Unchecked = err.Error()
 	case now.Version != approval.Version:
@@ -182,7 +183,7 @@ func decide(ctx context.Context, req *gateway.Request, action string, request ap
 			request.DecidedBy = req.Caller.User.Login
 		}
 		request, err = req.Approvals().Decide(ctx, request)
-		if _, closed := errors.AsType[approvals.ClosedError](err); closed || errors.Is(err, approvals.ErrNotFound) {
+		if fault.Is(err, fault.BadRequest) {
 			return mistake("%v, so nothing was changed", err)
 		}
 		return err

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
@@ -79,7 +80,7 @@ func recordForEach(node *site.Node, sites []string, action string, start time.Ti
 		Tool: action, Target: "store", Outcome: audit.OK, Duration: time.Since(start),
 	}
 	if err != nil {
-		record.Outcome, record.Reason = audit.Error, "failed"
+		record.Outcome, record.Reason = audit.Error, string(fault.Failed)
 	}
 	for _, record.Site = range sites {
 		node.Trail.Write(record)

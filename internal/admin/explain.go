@@ -3,7 +3,6 @@ package admin
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"net/netip"
 	"slices"
@@ -11,8 +10,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -74,10 +73,8 @@ func Explain(ctx context.Context, req *gateway.Request, q Question) (Explanation
 		req.Address.IP = ip.Unmap()
 	}
 	err := q.enter(ctx, req)
-	if denial, ok := errors.AsType[*tokens.Denial](err); ok {
-		return Explanation{Reason: denial.Reason, Message: denial.Message}, nil
-	} else if refusal, ok := errors.AsType[*mcp.Error](err); ok {
-		return Explanation{Reason: refusal.Data.Reason, Message: refusal.Message}, nil
+	if fault.Denied(err) || fault.ReasonOf(err).Kind() == fault.Request {
+		return Explanation{Reason: string(fault.ReasonOf(err)), Message: err.Error()}, nil
 	} else if err != nil {
 		return Explanation{}, err
 	}

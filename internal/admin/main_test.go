@@ -1,10 +1,9 @@
 package admin_test
 
 import (
-	"errors"
 	"testing"
 
-	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gatewaytest"
 )
 
@@ -24,7 +23,7 @@ func equal[T any](t *testing.T, what string, got, want T) {
 func refused(t *testing.T) func(any, error) {
 	return func(_ any, err error) {
 		t.Helper()
-		if _, mistaken := errors.AsType[*admin.Mistake](err); !mistaken {
+		if !fault.Is(err, fault.BadRequest) {
 			t.Fatalf("got %v, want a refusal", err)
 		}
 	}

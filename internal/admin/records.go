@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
@@ -37,11 +36,7 @@ func ListRecords(ctx context.Context, req *gateway.Request, request RecordQuery)
 	if request.Follow {
 		find = req.Trail.Follow
 	}
-	page, err := find(ctx, audit.Query{Site: req.URL, Filter: request.Filter, Cursor: request.Cursor, Limit: request.Limit})
-	if bad, ok := errors.AsType[audit.InputError](err); ok {
-		return page, mistake("%s", bad)
-	}
-	return page, err
+	return find(ctx, audit.Query{Site: req.URL, Filter: request.Filter, Cursor: request.Cursor, Limit: request.Limit})
 }
 
 // VerifyRecords looks for records that were edited, removed or reordered.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
@@ -60,14 +61,14 @@ func ListTools(ctx context.Context, req *gateway.Request, _ struct{}) ([]Tool, e
 // toolState asks policy twice: whether the tool is offered, and whether it would be without the owner's switches.
 func toolState(access policy.Access, tool *tools.Tool) (ToolState, string) {
 	need := tool.Need()
-	if access.Decide(need) != policy.NotOffered {
+	if access.Decide(need) != fault.ToolNotOffered {
 		if tool.Tier == policy.Read {
 			return ToolOffered, "To credentials with read."
 		}
 		return ToolOffered, fmt.Sprintf("To credentials with %s, from a trusted address.", tool.Tier)
 	}
-	why := access.Explain(policy.NotOffered, need)
-	if access.SwitchedOff = nil; access.Decide(need) == policy.NotOffered {
+	why := access.Explain(fault.ToolNotOffered, need)
+	if access.SwitchedOff = nil; access.Decide(need) == fault.ToolNotOffered {
 		return ToolNotOffered, why
 	}
 	return ToolSwitchedOff, why

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -45,7 +46,7 @@ const (
 
 // Errors of a Book.
 var (
-	ErrNotFound = errors.New("there is no such request")
+	ErrNotFound = fault.BadRequest.Errorf("there is no such request")
 	ErrTooMany  = fmt.Errorf("%d calls of this credential are waiting for approval already", MaxWaiting)
 )
 
@@ -157,11 +158,6 @@ func (b Book) Peek(ctx context.Context, call Request) (found Request, err error)
 	return found, err
 }
 
-// ClosedError means that a request can no longer be decided that way. It holds the request's state.
-type ClosedError State
-
-func (e ClosedError) Error() string { return "the request is " + string(e) + " already" }
-
 // Decide sets the request's State, DecidedBy, Version and Summary to those given. An approval can be taken back until it is used.
 func (b Book) Decide(ctx context.Context, decision Request) (decided Request, err error) {
 	err = b.update(ctx, decision.Caller, func(l *ledger) error {
@@ -170,7 +166,7 @@ func (b Book) Decide(ctx context.Context, decision Request) (decided Request, er
 			return ErrNotFound
 		}
 		if withdrawn := r.State == Approved && decision.State == Denied; r.State != Waiting && !withdrawn {
-			return ClosedError(r.State)
+			return fault.BadRequest.Errorf("the request is %s already", r.State)
 		}
 		r.State, r.DecidedBy, r.Decided = decision.State, decision.DecidedBy, b.Now().UTC().Truncate(time.Second)
 		r.Version, r.Summary = decision.Version, decision.Summary
@@ -190,7 +186,7 @@ func (b Book) Find(ctx context.Context, id string) (Request, Details, error) {
 	if r := l.find(func(r Request) bool { return r.ID == id }); r != nil {
 		return *r, details.Details, err
 	}
-	return Request{}, Details{}, cmp.Or(err, ErrNotFound)
+	return Request{}, Details{}, cmp.Or[error](err, ErrNotFound)
 }
 
 // Filter picks requests. The zero Filter picks all.

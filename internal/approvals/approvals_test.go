@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
@@ -53,7 +54,7 @@ func (s *story) ask(call Request, want State, wantNew bool) Request {
 func (s *story) decide(request Request, state State, want error) {
 	s.t.Helper()
 	request.State = state
-	if _, err := s.Decide(s.t.Context(), request); !errors.Is(err, want) {
+	if _, err := s.Decide(s.t.Context(), request); fmt.Sprint(err) != fmt.Sprint(want) || fault.ReasonOf(err) != fault.ReasonOf(want) {
 		s.t.Fatalf("got %v, want %v", err, want)
 	}
 }
@@ -88,7 +89,7 @@ func TestADenialIsHeardAndThenLapses(t *testing.T) {
 	s := newStory(t)
 	request := s.ask(call("a"), Waiting, true)
 	s.decide(request, Denied, nil)
-	s.decide(request, Approved, ClosedError(Denied))
+	s.decide(request, Approved, closed(Denied))
 	s.now = s.now.Add(5 * denialStands)
 	s.ask(call("a"), Denied, false)
 	s.now = s.now.Add(denialStands - time.Minute)
@@ -105,8 +106,8 @@ func TestAnApprovalCanBeTakenBackUntilItIsUsed(t *testing.T) {
 	s.ask(call("a"), Denied, false)
 	s.decide(second, Approved, nil)
 	s.ask(call("b"), Used, false)
-	s.decide(second, Denied, ClosedError(Used))
-	s.decide(second, Approved, ClosedError(Used))
+	s.decide(second, Denied, closed(Used))
+	s.decide(second, Approved, closed(Used))
 }
 
 func TestAnApprovalCoversOnlyWhatWasSeen(t *testing.T) {
@@ -193,3 +194,5 @@ func TestShownArgumentsOwnUpToWhatTheyLeaveOut(t *testing.T) {
 		t.Errorf("got %.100v", got)
 	}
 }
+
+func closed(state State) error { return fault.BadRequest.Errorf("the request is %s already", state) }

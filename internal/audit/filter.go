@@ -1,11 +1,12 @@
 package audit
 
 import (
-	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 )
 
 // Filter matches records that have all of its values. The zero Filter matches every record.
@@ -23,13 +24,6 @@ type Filter struct {
 	RequestID  string `json:"request_id,omitzero"`
 }
 
-// InputError says that a filter or a cursor cannot be used, and what would do. It can be shown to whoever gave it.
-type InputError string
-
-func (e InputError) Error() string { return string(e) }
-
-func inputErrorf(format string, args ...any) error { return InputError(fmt.Sprintf(format, args...)) }
-
 // clean spells f as records do.
 func (f Filter) clean() (Filter, error) {
 	for _, text := range [...]*string{&f.User, &f.Connection, &f.Tool, &f.Outcome, &f.IP, &f.Event, &f.RequestID} {
@@ -39,17 +33,17 @@ func (f Filter) clean() (Filter, error) {
 	f.Event = strings.ReplaceAll(strings.ToLower(f.Event), "-", "_")
 	switch {
 	case !slices.Contains([]string{"", OK, Error, Refused}, f.Outcome):
-		return f, inputErrorf("there is no outcome %q; use ok, error or refused", f.Outcome)
+		return f, fault.BadRequest.Errorf("there is no outcome %q; use ok, error or refused", f.Outcome)
 	case !slices.Contains([]string{"", EventCall, EventRequest, EventSignIn, EventAdmin}, f.Event):
-		return f, inputErrorf("there is no event %q; use call, request, sign_in or admin", f.Event)
+		return f, fault.BadRequest.Errorf("there is no event %q; use call, request, sign_in or admin", f.Event)
 	case !f.Until.IsZero() && f.Until.Before(f.Since):
-		return f, inputErrorf("the period ends at %s, before it starts at %s; swap the two", f.Until.Format(time.RFC3339), f.Since.Format(time.RFC3339))
+		return f, fault.BadRequest.Errorf("the period ends at %s, before it starts at %s; swap the two", f.Until.Format(time.RFC3339), f.Since.Format(time.RFC3339))
 	case f.IP == "":
 		return f, nil
 	}
 	address, err := netip.ParseAddr(strings.Trim(f.IP, "[]"))
 	if err != nil {
-		return f, inputErrorf("%q is not an IP address; give a single one, such as 192.0.2.1", f.IP)
+		return f, fault.BadRequest.Errorf("%q is not an IP address; give a single one, such as 192.0.2.1", f.IP)
 	}
 	f.IP = address.Unmap().String()
 	return f, nil

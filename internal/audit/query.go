@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
 
@@ -50,7 +51,7 @@ func parsePosition(cursor string) (p position, err error) {
 		p.seq, err = strconv.ParseUint(seq, 10, 52)
 	}
 	if err != nil {
-		return p, inputErrorf("%.60q is not a cursor; pass the one that the page before gave, or none", cursor)
+		return p, fault.BadRequest.Errorf("%.60q is not a cursor; pass the one that the page before gave, or none", cursor)
 	}
 	return p, nil
 }

@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -9,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
 
@@ -131,8 +131,7 @@ func TestFiltersAreReadAsPeopleTypeThem(t *testing.T) {
 		"not a cursor":             {Cursor: "page-2"},
 	} {
 		_, err := trail.List(ctx, q)
-		bad, _ := errors.AsType[InputError](err)
-		equal(t, strings.Contains(string(bad), words), true)
+		equal(t, fault.Is(err, fault.BadRequest) && strings.Contains(err.Error(), words), true)
 	}
 }
 

@@ -27,12 +27,6 @@ const (
 )
 
 // The values of Record.Reason that the trail itself gives.
-const (
-	// ReasonUnknown marks a change that was begun, and whose outcome has not been stored.
-	ReasonUnknown = "outcome_unknown"
-	// ReasonLost marks the count of records that reached the log but not the store.
-	ReasonLost = "records_lost"
-)
 
 // Record holds no secret, no content and no personal data from arguments or results.
 type Record struct {

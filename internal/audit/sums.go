@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 )
 
 const (
@@ -100,7 +102,7 @@ func (s *sums) take(chosen func(site string) bool) (records []*Record) {
 		}
 		records = slices.AppendSeq(records, maps.Values(held.records))
 		if held.lost > 0 {
-			records = append(records, &Record{Time: time.Now(), Site: site, Event: EventRequest, Outcome: Error, Reason: ReasonLost, Count: held.lost})
+			records = append(records, &Record{Time: time.Now(), Site: site, Event: EventRequest, Outcome: Error, Reason: string(fault.RecordsLost), Count: held.lost})
 		}
 		s.total -= len(held.records)
 		delete(s.bySite, site)

@@ -12,6 +12,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
@@ -116,7 +117,7 @@ func (t *Trail) Sum(r Record) { t.sums.add(&r) }
 // Begin stores the record of a change that is about to be made. After an error, do not make it.
 func (t *Trail) Begin(ctx context.Context, r Record) (Intent, error) {
 	r.tidy()
-	r.Outcome, r.Reason = Error, ReasonUnknown
+	r.Outcome, r.Reason = Error, string(fault.OutcomeUnknown)
 	done := make(chan receipt, 1)
 	if !t.queue.add(&r, roleIntent, queued{lane: laneChanges, done: done}) {
 		return Intent{}, errClosed

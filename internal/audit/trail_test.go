@@ -16,6 +16,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/redistest"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
@@ -69,7 +70,7 @@ func TestChangeShowsAsOneRecord(t *testing.T) {
 
 		trail.Finish(finished, call(1))
 		found := trail.all(Filter{}, 1)
-		equal(t, fmt.Sprint(requestIDs(found), found[0].Outcome, found[1].Reason), fmt.Sprint([]string{"r1", "r2"}, OK, ReasonUnknown))
+		equal(t, fmt.Sprint(requestIDs(found), found[0].Outcome, found[1].Reason), fmt.Sprint([]string{"r1", "r2"}, OK, string(fault.OutcomeUnknown)))
 		equal(t, requestIDs(other.all(Filter{Outcome: Error}, 0)), []string{"r2"})
 		equal(t, requestIDs(must(other.Follow(ctx, Query{Site: site})).Records), []string{"r1"})
 		equal(t, strings.Count(log.String(), "\n"), 1)
@@ -195,7 +196,7 @@ func TestOutageIsBoundedAndOwnedUpTo(t *testing.T) {
 	}
 	server.Restart()
 	found := trail.all(Filter{}, MaxPage)
-	equal(t, found[0].Reason, ReasonLost)
+	equal(t, found[0].Reason, string(fault.RecordsLost))
 	equal(t, len(found) < maxQueuedBytes/(4*maxFieldBytes), true)
 	equal(t, events(found), written+1)
 	intact(t, trail, len(found))

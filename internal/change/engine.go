@@ -82,8 +82,12 @@ func (all Outcomes) Explain(err error) error {
 	if err == nil || made == nil {
 		return err
 	}
-	return fmt.Errorf("%w These steps were made before that, and stay: %s", err, strings.Join(made, "; "))
+	told := fault.From(err) // The store's errors would hide a sentence that was wrapped around them.
+	told.Message = nothingMore.Replace(told.Message) + " These steps were made before that, and stay: " + strings.Join(made, "; ")
+	return told
 }
+
+var nothingMore = strings.NewReplacer("Nothing was changed", "Nothing more was changed", "nothing was changed", "nothing more was changed")
 
 // ErrConflict means that a step's target is no longer as it was when the step was planned.
 var ErrConflict = fault.EditedMeanwhile.Errorf("Somebody saved the target while this call was working on it, so the change was not made. Read it again, and repeat the call.")
@@ -277,7 +281,7 @@ func (o *Outcome) read() error {
 	}
 	state, _ := stateIn(o.Answer, step.Kind, step.Scope)
 	if o.Thing = cmp.Or(o.Thing, answer.String(cmp.Or(step.IDField, "id"))); state == nil || o.Thing == "" {
-		return &wordpress.Fault{Cause: wordpress.NotJSON, Message: "WordPress's answer is not a " + step.Kind + ". A plugin may be changing its REST API."}
+		return fault.NotJSON.Errorf("WordPress's answer is not a %s. A plugin may be changing its REST API.", step.Kind)
 	}
 	for _, name := range Kinds[step.Kind].Texts {
 		if o.Before.Has(name) && !o.Sent.Has(name) && !field.Same(o.Before[name], state[name]) {

@@ -8,10 +8,8 @@ import (
 	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memo"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
-
-// Protected is how long an undo copy stays, however full its site is.
-const Protected = 7 * 24 * time.Hour
 
 // Reclaim makes room for a user's write of so many bytes by dropping old undo copies, and reports whether to try it again.
 // It takes only from users who keep at least as much, so a busy agent pushes out nobody else's, and never a proposal.
@@ -42,7 +40,7 @@ func (s *History) Reclaim(ctx context.Context, user string, bytes int64) bool {
 		if excess <= 0 {
 			return true
 		}
-		if entry.Tool == "" || held[entry.User] < held[id] || time.Since(entry.Time) < Protected {
+		if entry.Tool == "" || held[entry.User] < held[id] || time.Since(entry.Time) < store.Protected {
 			continue
 		}
 		if s.drop(ctx, entry.ID) != nil {

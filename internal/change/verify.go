@@ -17,10 +17,9 @@ import (
 
 // verify looks at the target of a write whose outcome is unknown, and gives the error that says what is known then.
 func (e *Engine) verify(ctx context.Context, o *Outcome, entry *Entry, cause error) error {
-	failure, faulted := errors.AsType[*wordpress.Fault](cause)
 	switch source := o.Step.Source; {
 	case source == nil || entry == nil:
-	case faulted && failure.Cause == wordpress.Slow, !wordpress.Settled(cause):
+	case fault.Is(cause, fault.WordPressTimeout), !wordpress.Settled(cause):
 		follower, change, lock := *e, o.Change, e.Locks.detach(source.Lock)
 		follower.WP.Meter = nil // It is the call's, which ends first.
 		safe.Go(func() { follower.follow(ctx, source, entry, &change, lock, cause) })

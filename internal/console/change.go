@@ -2,20 +2,16 @@ package console
 
 import (
 	"context"
-	"errors"
 	"net/url"
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/diff"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/builtin"
-	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
 const undoTool = "undo_change"
@@ -33,8 +29,8 @@ var changeScreen = newScreen[changeView]("change.html", "/activity", page.Frame{
 func (v *visit) change(ctx context.Context) error {
 	site := v.Tools()
 	change, err := site.View(ctx, v.Caller.User, v.id, v.Endpoint.Privacy.Exposure(true, false))
-	if _, missing := errors.AsType[*fault.Error](err); missing {
-		return &admin.Mistake{Message: "there is no such change that you may see; the copy of a change is kept for 30 days"}
+	if fault.OfTool(err) {
+		return fault.BadRequest.Errorf("there is no such change that you may see; the copy of a change is kept for 30 days")
 	} else if err != nil {
 		return err
 	}
@@ -65,8 +61,7 @@ func (v *visit) callUndo(ctx context.Context) (refusal string, err error) {
 	if err = v.Resume(ctx, v.Caller); err == nil {
 		result, err = v.Call(ctx, undoTool, schema.Args{"change_id": schema.Quote(v.id), "confirm": []byte("true")}.JSON())
 	}
-	_, denied := errors.AsType[*tokens.Denial](err)
-	if _, paused := errors.AsType[*mcp.Error](err); denied || paused {
+	if fault.Denied(err) || fault.ReasonOf(err).Kind() == fault.Request {
 		return err.Error(), nil
 	} else if barred != "" {
 		return barred, nil // An agent would be told that the tool is unknown.

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
@@ -83,7 +84,7 @@ func (v *visit) createToken(ctx context.Context) error {
 		request.ExpiresIn = int64(days) * 24 * 60 * 60
 	}
 	var token admin.Token
-	err := error(&admin.Mistake{Message: "tick at least one thing that the agent may do"})
+	err := error(fault.BadRequest.Errorf("tick at least one thing that the agent may do"))
 	if len(request.Tiers) > 0 {
 		token, err = admin.CreateToken(ctx, v.Request, request)
 	}

@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/signin"
@@ -100,11 +101,9 @@ func (c Console) Serve(req *gateway.Request, w http.ResponseWriter, r *http.Requ
 // admit refuses an address that may not see the console, and a request that is not a person's own.
 func (c Console) admit(v *visit) error {
 	if len(c.From) > 0 && !v.Address.In(c.From) {
-		problem := &page.Problem{
-			Status: http.StatusForbidden, Reason: "wrong_address", Title: "The console is not open to this address",
-			Message: fmt.Sprintf("The operator has limited the console to certain addresses, and %s is not one of them.", v.Address),
-			Remedy:  "Open it from another network, or ask the operator to add this address to the console option.",
-		}
+		problem := fault.WrongAddress.Page("The console is not open to this address",
+			fmt.Sprintf("The operator has limited the console to certain addresses, and %s is not one of them.", v.Address),
+			"Open it from another network, or ask the operator to add this address to the console option.")
 		if v.Address.Unreliable != "" {
 			problem.Message = "The operator has limited the console to certain addresses, and " + v.Address.Unreliable + "."
 		}
@@ -119,15 +118,15 @@ func (c Console) admit(v *visit) error {
 }
 
 var (
-	errForged = &page.Problem{
-		Status: http.StatusForbidden, Reason: "forged_request", Title: "This request did not come from the console",
-		Message: "It came from another page, or from a page of an earlier sign-in. Nothing was changed.", Remedy: "Open the console, and try again there.",
-	}
-	errNoPage = &page.Problem{Status: http.StatusNotFound, Reason: "no_page", Title: "There is no such page", Message: "The console has no page at this address."}
-	errForm   = &page.Problem{
-		Status: http.StatusBadRequest, Reason: "bad_form", Title: "The form could not be read",
-		Message: "It is damaged, or larger than 64 KiB. Nothing was changed.", Remedy: "Go back, shorten what you entered, and try again.",
-	}
+	errForged = fault.ForgedRequest.Page("This request did not come from the console",
+		"It came from another page, or from a page of an earlier sign-in. Nothing was changed.",
+		"Open the console, and try again there.")
+	errNoPage = fault.NoPage.Page("There is no such page",
+		"The console has no page at this address.",
+		"")
+	errForm = fault.BadForm.Page("The form could not be read",
+		"It is damaged, or larger than 64 KiB. Nothing was changed.",
+		"Go back, shorten what you entered, and try again.")
 )
 
 func (v *visit) serve(ctx context.Context) error {
@@ -160,9 +159,9 @@ func (v *visit) serve(ctx context.Context) error {
 }
 
 // refuse puts a refusal on the record. Anybody can cause one, so it is summed.
-func (v *visit) refuse(problem *page.Problem) error {
+func (v *visit) refuse(problem *fault.Error) error {
 	record := v.record(audit.EventRequest)
-	record.Outcome, record.Reason = audit.Refused, problem.Reason
+	record.Outcome, record.Reason = audit.Refused, string(problem.Reason)
 	v.Sum(record)
 	return problem
 }
@@ -171,14 +170,14 @@ func (v *visit) refuse(problem *page.Problem) error {
 func (v *visit) fail(err error) {
 	problem := page.Explain(err)
 	if mistake, ok := mistakeIn(err); ok {
-		problem = page.Problem{Status: http.StatusNotFound, Reason: "not_found", Title: "There is nothing to show here", Message: mistake.Text}
+		problem = fault.NotFound.Page("There is nothing to show here", mistake.Text, "").WithStatus(http.StatusNotFound)
 	} else if problem.Status >= http.StatusInternalServerError && v.r.Context().Err() == nil {
 		v.Endpoint.Log.Error("a console page failed", zap.String("site", v.URL), zap.String("request_id", v.RequestID), zap.Error(err))
 	}
-	if problem.Reason != "wrong_address" {
-		problem.Link = page.Link{Label: "Open the console", URL: v.link("")}
+	if problem.Reason != fault.WrongAddress {
+		problem.Link = fault.Link{Label: "Open the console", URL: v.link("")}
 	}
-	problem.Send(v.w, v.URL, v.RequestID)
+	page.SendProblem(v.w, problem, v.URL, v.RequestID)
 }
 
 // link gives the full path of one of the console's.

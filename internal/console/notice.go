@@ -2,12 +2,11 @@ package console
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"time"
 
-	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
 )
 
@@ -21,8 +20,8 @@ type notice struct {
 
 // mistakeIn gives the notice for an error that is the visitor's own.
 func mistakeIn(err error) (notice, bool) {
-	if mistake, ok := errors.AsType[*admin.Mistake](err); ok {
-		return notice{Text: sentence(mistake.Message), Bad: true}, true
+	if fault.Is(err, fault.BadRequest) {
+		return notice{Text: sentence(err.Error()), Bad: true}, true
 	}
 	return notice{}, false
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -94,7 +95,7 @@ func (v *visit) enter(ctx context.Context) (err error) {
 		return err
 	}
 	caller, err := v.Connections.Enter(ctx, v.switches.Epoch, v.session.Connection, func(c *tokens.Connection) bool { return c.Door == tokens.DoorConsole })
-	if _, denied := errors.AsType[*tokens.Denial](err); denied || errors.Is(err, tokens.ErrNoConnection) {
+	if fault.Denied(err) || errors.Is(err, tokens.ErrNoConnection) {
 		return errSignedOut
 	} else if err != nil {
 		return err

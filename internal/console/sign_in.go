@@ -60,7 +60,7 @@ func (v *visit) finishSignIn(ctx context.Context) error {
 	if record.User = c.User; err == nil {
 		record.Connection, record.Client = c.ID, c.Name
 	} else {
-		record.Outcome, record.Reason = audit.Refused, page.Explain(err).Reason
+		record.Outcome, record.Reason = audit.Refused, string(page.Explain(err).Reason)
 	}
 	if intent == (audit.Intent{}) {
 		v.Sum(record) // WordPress has vouched for nobody, so anybody can cause this.

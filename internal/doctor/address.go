@@ -64,10 +64,10 @@ func (e *exam) checkAddress(ctx context.Context) Check {
 	case direct:
 		return ok("Caddy sees clients directly. This machine is %s.", e.describe(seen.Address))
 	case !seen.TrustedProxy && !peer.IsValid():
-		return fault("Requests arrive over a unix socket, so no client has an address, and all share one lockout.").
+		return broken("Requests arrive over a unix socket, so no client has an address, and all share one lockout.").
 			fix("Set `trusted_proxies_unix` and `trusted_proxies_strict` under `servers`, and have the proxy send X-Forwarded-For.")
 	case !seen.TrustedProxy && seen.Forwarded != "":
-		return fault("A proxy sends %s, and is not in trusted_proxies. So every client is %s, and all share one lockout.", seen.Forwarded, e.describe(seen.Address)).
+		return broken("A proxy sends %s, and is not in trusted_proxies. So every client is %s, and all share one lockout.", seen.Forwarded, e.describe(seen.Address)).
 			fix(fixTrust, peer.Addr())
 	case !seen.TrustedProxy && (peer.Addr().IsPrivate() || peer.Addr().IsLoopback()):
 		return warning("The request arrived from %s, through NAT or a proxy that does not name the client. If all clients arrive so, they share that address.", e.describe(seen.Address)).
@@ -75,7 +75,7 @@ func (e *exam) checkAddress(ctx context.Context) Check {
 	case !seen.TrustedProxy:
 		return ok("Caddy sees this machine as %s.", e.describe(seen.Address))
 	case seen.Address.Unreliable != "":
-		return fault("No client gets a trusted address, because %s.", seen.Address.Unreliable).
+		return broken("No client gets a trusted address, because %s.", seen.Address.Unreliable).
 			fix("Have the proxy send X-Forwarded-For, or name its header in `client_ip_headers`, and set `trusted_proxies_strict`.")
 	}
 	return e.checkForgery(ctx, seen.Address)
@@ -89,11 +89,11 @@ func (e *exam) checkForgery(ctx context.Context, own policy.Address) Check {
 	}
 	got, err := e.knock(ctx, header)
 	if err != nil {
-		return fault("The endpoint stopped answering: %v.", err).fix("Check the proxy in front of Caddy.")
+		return broken("The endpoint stopped answering: %v.", err).fix("Check the proxy in front of Caddy.")
 	}
 	switch seen, _ := openSighting(ctx, e.Site, got); {
 	case seen.Address.IP == forged:
-		return fault("A client can choose its address: the proxy passed on a forged one, and Caddy took it. That defeats `trusted_ips` and lockouts.").
+		return broken("A client can choose its address: the proxy passed on a forged one, and Caddy took it. That defeats `trusted_ips` and lockouts.").
 			fix("Have the proxy overwrite or append to every header in `client_ip_headers`, and set `trusted_proxies_strict`.")
 	case seen.Address.Unreliable != "":
 		return warning("A client behind a proxy of its own gets no trusted address, because %s.", seen.Address.Unreliable).fix("Set `trusted_proxies_strict` under `servers`.")

@@ -44,15 +44,15 @@ func (e *exam) presentPassword(ctx context.Context) Check {
 			e.stripped = yes
 			return after("authorization_header")
 		}
-		return fault("WordPress does not accept this application password for %q.", name).
+		return broken("WordPress does not accept this application password for %q.", name).
 			fix("Make one under Users, Profile, Application Passwords. An account's own password never works.")
 	case errors.Is(err, wordpress.ErrNotMember):
-		return fault("%q is not a member of this site.", name).fix("Add the user to the site, or choose another.")
+		return broken("%q is not a member of this site.", name).fix("Add the user to the site, or choose another.")
 	case err != nil:
-		return fault("%v", err).fix("Let the REST API's /wp/v2/users/me routes through any security plugin or firewall.")
+		return broken("%v", err).fix("Let the REST API's /wp/v2/users/me routes through any security plugin or firewall.")
 	case !slices.ContainsFunc(e.Site.Endpoint.Capabilities, user.Can):
 		e.stripped = no
-		return fault("%q has none of the capabilities %v, which the site asks of all who connect.", name, e.Site.Endpoint.Capabilities).fix("Choose another user, or change `capability`.")
+		return broken("%q has none of the capabilities %v, which the site asks of all who connect.", name, e.Site.Endpoint.Capabilities).fix("Choose another user, or change `capability`.")
 	}
 	e.authorization = authorization
 	return ok("WordPress accepts the application password of %s.", user.Login)
@@ -65,7 +65,7 @@ func (e *exam) presentToken(ctx context.Context) Check {
 	e.authorization = "Bearer " + e.Credential.Token
 	if _, err := rpc[struct{}](ctx, e, ping); err != nil {
 		e.authorization = ""
-		return fault("The token is refused with %v.", err).fix("`caddy wpmcp connection list` shows its state. To check WordPress without it, give --user.")
+		return broken("The token is refused with %v.", err).fix("`caddy wpmcp connection list` shows its state. To check WordPress without it, give --user.")
 	}
 	return ok("The gateway accepts the token, and WordPress its connection's password.")
 }
@@ -120,14 +120,14 @@ func (e *exam) checkHandshake(ctx context.Context) Check {
 		Version string `json:"protocolVersion"`
 	}](ctx, e, fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":%q,"capabilities":{},"clientInfo":{"name":"doctor","version":%q}}}`, revision, mcp.Version()))
 	if err != nil {
-		return fault("initialize gives %v.", err).fix(fixInBetween)
+		return broken("initialize gives %v.", err).fix(fixInBetween)
 	}
 	got, err := e.post(ctx, `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 	switch {
 	case err != nil:
-		return fault("A notification gets no answer: %v.", err).fix(fixInBetween)
+		return broken("A notification gets no answer: %v.", err).fix(fixInBetween)
 	case got.status != http.StatusAccepted || len(got.body) > 0:
-		return fault("A notification gives %s, where clients need an empty 202.", got.describe()).fix(fixInBetween)
+		return broken("A notification gives %s, where clients need an empty 202.", got.describe()).fix(fixInBetween)
 	}
 	e.shaken = true
 	return ok("The handshake ends in MCP %s.", result.Version)
@@ -146,13 +146,13 @@ func (e *exam) checkToolList(ctx context.Context) Check {
 		} `json:"tools"`
 	}](ctx, e, `{"jsonrpc":"2.0","id":2,"method":"tools/list"}`)
 	if err != nil {
-		return fault("tools/list gives %v.", err).fix(fixInBetween)
+		return broken("tools/list gives %v.", err).fix(fixInBetween)
 	}
 	for _, tool := range result.Tools {
 		e.tools = append(e.tools, tool.Name)
 	}
 	if len(e.tools) == 0 {
-		return fault("The credential is offered no tool from this machine's address.").fix("`caddy wpmcp tools` shows what the site offers, and `caddy wpmcp explain` why a credential lacks a tool.")
+		return broken("The credential is offered no tool from this machine's address.").fix("`caddy wpmcp tools` shows what the site offers, and `caddy wpmcp explain` why a credential lacks a tool.")
 	}
 	return ok("The credential is offered %d tools from this machine's address.", len(e.tools))
 }
@@ -175,9 +175,9 @@ func (e *exam) checkCall(ctx context.Context) Check {
 	}](ctx, e, `{"jsonrpc":"2.0","id":3,"method":"tools/call","params":{"name":"`+tool+`","arguments":{}}}`)
 	switch {
 	case err != nil:
-		return fault("%s gives %v.", tool, err).fix(fixInBetween)
+		return broken("%s gives %v.", tool, err).fix(fixInBetween)
 	case result.IsError:
-		return fault("%s fails: %.500v", tool, result.Content).fix("Mend the cause that the message names. Caddy's log has more under the request's id.")
+		return broken("%s fails: %.500v", tool, result.Content).fix("Mend the cause that the message names. Caddy's log has more under the request's id.")
 	}
 	return ok("%s reaches WordPress, and answers.", tool)
 }

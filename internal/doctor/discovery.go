@@ -23,7 +23,7 @@ func (e *exam) checkDiscovery(ctx context.Context) Check {
 	pointer := resourceMetadata.FindStringSubmatch(e.probe.header.Get("Www-Authenticate"))
 	switch {
 	case pointer == nil && e.Site.Endpoint.Doors.OAuth:
-		return fault("The 401 does not point to the resource's metadata.").fix("Let the WWW-Authenticate header through the proxy unchanged.")
+		return broken("The 401 does not point to the resource's metadata.").fix("Let the WWW-Authenticate header through the proxy unchanged.")
 	case pointer == nil:
 		return ok("OAuth is off, so clients need no discovery documents.")
 	}
@@ -33,9 +33,9 @@ func (e *exam) checkDiscovery(ctx context.Context) Check {
 	}](ctx, e.public, pointer[1])
 	switch {
 	case err != nil:
-		return fault("%v.", err).fix(fixDiscovery)
+		return broken("%v.", err).fix(fixDiscovery)
 	case resource.Resource != e.Site.EndpointURL() || len(resource.Servers) == 0:
-		return fault("%s describes %.200q, and not this endpoint.", pointer[1], resource.Resource).fix(fixDiscovery)
+		return broken("%s describes %.200q, and not this endpoint.", pointer[1], resource.Resource).fix(fixDiscovery)
 	}
 	own := slices.IndexFunc(resource.Servers, e.public.owns)
 	if own < 0 {
@@ -56,7 +56,7 @@ func (e *exam) checkIssuer(ctx context.Context, issuer string) Check {
 		}](ctx, e.public, target)
 		switch {
 		case err == nil && server.Issuer != issuer:
-			return fault("%s names the issuer %.200q, and not %s.", target, server.Issuer, issuer).fix(fixDiscovery)
+			return broken("%s names the issuer %.200q, and not %s.", target, server.Issuer, issuer).fix(fixDiscovery)
 		case err == nil && failure != nil:
 			return warning("%v. Only clients that go on to %s can sign in.", failure, target).fix(fixDiscovery)
 		case err == nil:
@@ -65,7 +65,7 @@ func (e *exam) checkIssuer(ctx context.Context, issuer string) Check {
 			failure = err
 		}
 	}
-	return fault("%v.", failure).fix(fixDiscovery)
+	return broken("%v.", failure).fix(fixDiscovery)
 }
 
 func document[T any](ctx context.Context, p *public, target string) (value T, err error) {

@@ -5,9 +5,7 @@ package doctor
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
@@ -131,7 +129,7 @@ func Examine(ctx context.Context, patient Target) Report {
 
 func ok(format string, args ...any) Check        { return verdict(OK, format, args...) }
 func warning(format string, args ...any) Check   { return verdict(Warning, format, args...) }
-func fault(format string, args ...any) Check     { return verdict(Fault, format, args...) }
+func broken(format string, args ...any) Check    { return verdict(Fault, format, args...) }
 func unchecked(format string, args ...any) Check { return verdict(Unchecked, format, args...) }
 
 func verdict(v Verdict, format string, args ...any) Check {
@@ -149,9 +147,4 @@ func after(layer string) Check { return unchecked("This rests on %s.", layer) }
 func needsCredential(what string) Check {
 	return unchecked("Without a credential, %s cannot be checked.", what).
 		fix("Put a token in WPMCP_TOKEN, or give --user and one of that user's application passwords on standard input.")
-}
-
-func causedBy(err error, causes ...wordpress.Cause) bool {
-	failure, is := errors.AsType[*wordpress.Fault](err)
-	return is && slices.Contains(causes, failure.Cause)
 }

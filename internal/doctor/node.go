@@ -36,12 +36,12 @@ func (e *exam) checkStore(ctx context.Context) Check {
 	}
 	switch {
 	case errors.Is(err, store.ErrLost):
-		return fault("The store has lost data, and pauses or revocations may be among them.").
+		return broken("The store has lost data, and pauses or revocations may be among them.").
 			fix("Restore it with `caddy wpmcp store import`, or go on without them with `caddy wpmcp store accept-loss`.")
 	case errors.Is(err, keyring.ErrWrongSecret):
-		return fault("The secret does not fit the store: %v", err).fix("Give this node the `secret` that the store was sealed with, as the current or an old one.")
+		return broken("The secret does not fit the store: %v", err).fix("Give this node the `secret` that the store was sealed with, as the current or an old one.")
 	case err != nil:
-		return fault("The store cannot be used: %v", err).
+		return broken("The store cannot be used: %v", err).
 			fix("For Redis, check that it runs, and the URL, password and ACL in `store redis`. For a file, check that Caddy can write it and that no other Caddy has it open.")
 	}
 	const works = "The store takes writes, and the secret opens its keys."
@@ -78,7 +78,7 @@ func (e *exam) checkSiteStorage(ctx context.Context) Check {
 
 func (e *exam) checkSwitches(ctx context.Context) Check {
 	if e.Site.Endpoint.Disabled {
-		return fault("`enabled` is false for this site, so it has no endpoint.").fix("Set `enabled` to true for it, and reload.")
+		return broken("`enabled` is false for this site, so it has no endpoint.").fix("Set `enabled` to true for it, and reload.")
 	}
 	switches, err := e.Site.Switches(ctx)
 	const resume, console = "Run `caddy wpmcp resume`.", "An administrator of the site can resume it in the console."
@@ -86,9 +86,9 @@ func (e *exam) checkSwitches(ctx context.Context) Check {
 	case err != nil:
 		return after("store")
 	case switches.Operator == site.PauseAll:
-		return fault("The operator has paused the endpoint.").fix(resume)
+		return broken("The operator has paused the endpoint.").fix(resume)
 	case switches.Owner == site.PauseAll:
-		return fault("The site's owner has paused the endpoint.").fix(console)
+		return broken("The site's owner has paused the endpoint.").fix(console)
 	case switches.Operator == site.PauseWrites:
 		return warning("The operator has paused changes.").fix(resume)
 	case switches.Owner == site.PauseWrites:
@@ -111,7 +111,7 @@ func (e *exam) checkAdmin(context.Context) Check {
 		return ok("Caddy's admin endpoint is the unix socket %s.", admin.Address)
 	}
 	if host, _, _ := net.SplitHostPort(admin.Address); !isLoopback(host) {
-		return fault("Caddy's admin endpoint listens on TCP at %s with no sign-in. Whoever reaches it controls Caddy and the gateway.", admin.Address).fix(fix)
+		return broken("Caddy's admin endpoint listens on TCP at %s with no sign-in. Whoever reaches it controls Caddy and the gateway.", admin.Address).fix(fix)
 	}
 	return warning("Caddy's admin endpoint listens on TCP at %s with no sign-in. Any PHP on this machine can reach it, and so control Caddy and the gateway.", admin.Address).fix(fix)
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 )
 
 const (
@@ -155,8 +155,8 @@ func isCertificateError(err error) bool {
 func (e *exam) checkPublicURL(ctx context.Context) Check {
 	req := e.Site
 	switch {
-	case site.IsAlias(e.Unconfirmed):
-		return fault("%v", e.Unconfirmed).fix("Give clients, and --site, the address that WordPress has as its home, or set `url`.")
+	case fault.Is(e.Unconfirmed, fault.WrongHost):
+		return broken("%v", e.Unconfirmed).fix("Give clients, and --site, the address that WordPress has as its home, or set `url`.")
 	case !e.Named:
 		return unchecked("Neither the configuration nor WordPress names %s, so it was not called.", req.URL)
 	}
@@ -164,7 +164,7 @@ func (e *exam) checkPublicURL(ctx context.Context) Check {
 	if e.probeErr == nil || isCertificateError(e.probeErr) {
 		return ok("%s answers.", req.Origin())
 	}
-	check := fault("%s does not answer from this machine: %v.", req.Origin(), e.probeErr)
+	check := broken("%s does not answer from this machine: %v.", req.Origin(), e.probeErr)
 	if _, unknown := errors.AsType[*net.DNSError](e.probeErr); unknown {
 		return check.fix("Give the name a DNS record that leads to Caddy, or correct `url`.")
 	}
@@ -178,10 +178,10 @@ func (e *exam) checkHTTPS(context.Context) Check {
 	case home.Scheme == "http" && isLoopback(home.Hostname()):
 		return ok("The site is on plain HTTP, which does not leave this machine.")
 	case home.Scheme == "http":
-		return fault("The site is on plain HTTP, so credentials cross the network in the clear, and clients refuse OAuth.").
+		return broken("The site is on plain HTTP, so credentials cross the network in the clear, and clients refuse OAuth.").
 			fix("Serve it on https, and make that WordPress's home. If a proxy ends TLS, set `url https://%s`.", home.Hostname())
 	case isCertificateError(e.probeErr):
-		return fault("TLS fails: %v.", e.probeErr).fix("Serve a certificate for %s that clients trust. Caddy's log says why it has none; for its internal CA, run `caddy trust`.", home.Hostname())
+		return broken("TLS fails: %v.", e.probeErr).fix("Serve a certificate for %s that clients trust. Caddy's log says why it has none; for its internal CA, run `caddy trust`.", home.Hostname())
 	case e.probe == nil:
 		return after("public_url")
 	}
@@ -202,11 +202,11 @@ func (e *exam) checkRedirects(ctx context.Context) Check {
 		var err error
 		target += "/"
 		if got, err = e.public.send(ctx, request{url: target, body: ping}); err != nil {
-			return fault("%s does not answer: %v.", target, err).fix("Check the proxy in front of Caddy.")
+			return broken("%s does not answer: %v.", target, err).fix("Check the proxy in front of Caddy.")
 		}
 	}
 	if got.redirects() {
-		return fault("%s answers with %s. Clients drop their credential at a redirect.", target, got.describe()).
+		return broken("%s answers with %s. Clients drop their credential at a redirect.", target, got.describe()).
 			fix("Exempt the endpoint from the redirect in the proxy or CDN, or set `url` to the address that it leads to.")
 	}
 	return ok("The endpoint answers directly, with and without a final slash.")
@@ -220,17 +220,17 @@ func (e *exam) checkEndpoint(ctx context.Context) Check {
 	_, seen := openSighting(ctx, e.Site, got)
 	switch {
 	case got.refusal().Message == "":
-		return fault("%s is not answered by the gateway: it gives %s.", endpoint, got.describe()).
+		return broken("%s is not answered by the gateway: it gives %s.", endpoint, got.describe()).
 			fix("Put wordpress_mcp at the top level of the site block, with no matcher, and let the path through any proxy, firewall or bot check in front of Caddy.")
 	case got.status != http.StatusUnauthorized:
-		return fault("The gateway refuses every client with %s.", got.describe()).fix("Mend the faults above.")
+		return broken("The gateway refuses every client with %s.", got.describe()).fix("Mend the faults above.")
 	case !seen:
-		return fault("%s is answered by a gateway with another store, or a proxy drops the %s header.", endpoint, Header).
+		return broken("%s is answered by a gateway with another store, or a proxy drops the %s header.", endpoint, Header).
 			fix("Point the name at this Caddy. Nodes that serve one site must share `store redis` and `secret`.")
 	}
 	e.gateway = true
 	if !strings.HasPrefix(got.header.Get("Www-Authenticate"), "Bearer") {
-		return fault("The 401 arrives without its WWW-Authenticate header, so clients do not start to sign in.").fix("Let that header through the proxy in front of Caddy.")
+		return broken("The 401 arrives without its WWW-Authenticate header, so clients do not start to sign in.").fix("Let that header through the proxy in front of Caddy.")
 	}
 	return ok("The gateway answers at %s, and asks for a credential.", endpoint)
 }

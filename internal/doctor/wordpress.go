@@ -12,9 +12,9 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
-	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
 // awareness is an answer that WordPress does not always give.
@@ -34,11 +34,11 @@ func (e *exam) checkRESTRoot(ctx context.Context) Check {
 		if cause := errors.Unwrap(err); cause != nil {
 			message += " (" + cause.Error() + ")"
 		}
-		return fault("%s", message).fix("%s", restFix(err))
+		return broken("%s", message).fix("%s", restFix(err))
 	}
 	e.index = &index
 	home, _ := site.CanonicalURL(index.Home)
-	if _, rest, _ := strings.Cut(req.URL, "://"); !strings.HasSuffix(home, "://"+rest) && !site.IsAlias(e.Unconfirmed) {
+	if _, rest, _ := strings.Cut(req.URL, "://"); !strings.HasSuffix(home, "://"+rest) && !fault.Is(e.Unconfirmed, fault.WrongHost) {
 		return warning("The REST API answers, and WordPress calls its home %.200q, so the links that it gives lead there.", index.Home).
 			fix("Make `url` and WordPress's Site Address the same, and check that this is the right WordPress.")
 	}
@@ -50,11 +50,11 @@ func restFix(err error) string {
 		return "A plugin closes the REST API to visitors. Let it serve the index, or set `url` so that the gateway needs no index to know the site."
 	}
 	switch {
-	case causedBy(err, wordpress.Unreachable, wordpress.Slow, wordpress.Busy):
+	case fault.Is(err, fault.Unreachable, fault.WordPressTimeout, fault.WordPressBusy):
 		return "Start PHP, and check the address in php_fastcgi, reverse_proxy or `upstream`."
-	case causedBy(err, wordpress.Redirected):
+	case fault.Is(err, fault.Redirected):
 		return "Set `url` to the address that WordPress redirects to, or exempt ?rest_route= from the redirect."
-	case causedBy(err, wordpress.Crashed):
+	case fault.Is(err, fault.Crashed):
 		return "Mend the error in PHP's log."
 	}
 	return "Check `root`, and set `url` if WordPress is in a subdirectory. Let requests with {vars.wordpress_mcp} past basic_auth and the like."
@@ -105,7 +105,7 @@ func (e *exam) checkWordPressHTTPS(ctx context.Context) Check {
 	}
 	switch _, off := e.index.AuthorizeURL(); {
 	case e.unaware == yes:
-		return fault("WordPress believes that it is on plain HTTP. It then ignores application passwords, and its sign-in page may loop.").fix(fixUnaware)
+		return broken("WordPress believes that it is on plain HTTP. It then ignores application passwords, and its sign-in page may loop.").fix(fixUnaware)
 	case e.unaware == unknown && off != nil:
 		return unchecked("The sign-in page is moved or closed, and nothing else shows whether WordPress sees HTTPS.")
 	}
@@ -126,11 +126,11 @@ func (e *exam) checkPasswords(context.Context) Check {
 	case e.unaware == yes:
 		return after("wordpress_https")
 	case e.unaware == no:
-		return fault("Application passwords are off, although WordPress is on HTTPS: a plugin or the theme disables them.").fix(fixPlugin)
+		return broken("Application passwords are off, although WordPress is on HTTPS: a plugin or the theme disables them.").fix(fixPlugin)
 	case strings.HasPrefix(e.Site.URL, "https:"):
-		return fault("Application passwords are off: a plugin disables them, or WordPress believes that it is on plain HTTP.").fix("%s %s", fixPlugin, fixUnaware)
+		return broken("Application passwords are off: a plugin disables them, or WordPress believes that it is on plain HTTP.").fix("%s %s", fixPlugin, fixUnaware)
 	}
-	return fault("Application passwords are off. On plain HTTP, WordPress offers them only to a local site, and a plugin may disable them too.").
+	return broken("Application passwords are off. On plain HTTP, WordPress offers them only to a local site, and a plugin may disable them too.").
 		fix("Use HTTPS or, on your own machine, add define('WP_ENVIRONMENT_TYPE', 'local'); to wp-config.php. %s", fixPlugin)
 }
 
@@ -141,9 +141,9 @@ func (e *exam) checkHeader(ctx context.Context) Check {
 	if e.gateway {
 		// A placeholder is refused without counting toward a lockout.
 		got, err := e.knock(ctx, http.Header{"Authorization": {"Bearer <doctor>"}})
-		if err == nil && got.refusal().Data.Reason == tokens.ReasonAbsent {
+		if err == nil && got.refusal().Data.Reason == fault.NoCredential {
 			e.gateway = false
-			return fault("The Authorization header is dropped before it reaches the gateway.").fix("Have the proxy or CDN in front of Caddy pass it on, and remove any request_header that drops it.")
+			return broken("The Authorization header is dropped before it reaches the gateway.").fix("Have the proxy or CDN in front of Caddy pass it on, and remove any request_header that drops it.")
 		}
 	}
 	switch {
@@ -155,7 +155,7 @@ func (e *exam) checkHeader(ctx context.Context) Check {
 	e.present(ctx)
 	switch e.stripped {
 	case yes:
-		return fault("The Authorization header is dropped before it reaches PHP: XML-RPC, which has the password in its body, accepts it, and the REST API does not.").fix(fixStripped)
+		return broken("The Authorization header is dropped before it reaches PHP: XML-RPC, which has the password in its body, accepts it, and the REST API does not.").fix(fixStripped)
 	case no:
 		return ok("The Authorization header reaches PHP.")
 	}

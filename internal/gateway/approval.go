@@ -73,38 +73,32 @@ func (c *call) approvalDetails(preview change.Preview) approvals.Details {
 	return details
 }
 
-// OvertakenError says why a waiting call no longer fits its target.
-type OvertakenError string
-
-func (e OvertakenError) Error() string { return string(e) }
-
 // Replan finds out what a waiting call would do now. It reads as whoever asked or, if that was an application
 // password, which is not kept, as the site's caller. Policy has its say when the call is repeated.
-func (req *Request) Replan(ctx context.Context, request *approvals.Request, kept *approvals.Call) (change.Preview, error) {
+// overtaken says why the call no longer fits its target.
+func (req *Request) Replan(ctx context.Context, request *approvals.Request, kept *approvals.Call) (now change.Preview, overtaken string, err error) {
 	asker, err := req.asAsker(ctx, request)
 	if err != nil {
-		return change.Preview{}, err
+		return now, "", err
 	}
 	c := asker.newCall(ctx, request.Tool, nil)
 	if c.Tool == nil {
-		return change.Preview{}, errors.New("the site no longer has this tool")
+		return now, "", errors.New("the site no longer has this tool")
 	}
 	c.access = policy.Access{Allowed: kept.Held, Granted: kept.Held, Trusted: true, Capabilities: c.access.Capabilities}
 	if c.Args, err = c.Tool.Input.Check(jsontext.Value(kept.Arguments)); err != nil {
-		return change.Preview{}, err
+		return now, "", err
 	}
 	plan := c.Plan(ctx)
 	switch err = cmp.Or(c.checkAccess(plan), plan.Err); {
-	case err == nil && plan.Steps == nil:
-		return change.Preview{}, OvertakenError("The call would change nothing now.")
-	case err == nil:
-		return c.preview(plan), nil
+	case fault.OfTool(err):
+		return now, err.Error(), nil
+	case err != nil:
+		return now, "", errors.New(req.describe(err).Message)
+	case plan.Steps == nil:
+		return now, "The call would change nothing now.", nil
 	}
-	failure, _ := req.describe(err, false)
-	if _, own := errors.AsType[*fault.Error](err); own {
-		return change.Preview{}, OvertakenError(failure.Message)
-	}
-	return change.Preview{}, failure
+	return c.preview(plan), "", nil
 }
 
 func (req *Request) asAsker(ctx context.Context, request *approvals.Request) (*Request, error) {

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"cmp"
-	"errors"
 	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
@@ -16,7 +15,7 @@ import (
 // is known before WordPress is asked. waits means that all has passed but a person's approval.
 func (c *call) authorize(plan *tools.Plan) (waits bool, err error) {
 	if c.Tool == nil {
-		return false, &unknownToolError{name: c.name, reason: "unknown_tool"}
+		return false, unknownTool(fault.UnknownTool, c.name)
 	}
 	if err := c.checkAccess(plan); err != nil {
 		return false, err
@@ -60,10 +59,10 @@ func (c *call) checkAccess(plan *tools.Plan) error {
 	switch reason := c.access.Decide(need); reason {
 	case "":
 		return nil
-	case policy.NotOffered:
-		return &unknownToolError{name: c.name, reason: string(reason)}
+	case fault.ToolNotOffered:
+		return unknownTool(reason, c.name)
 	default:
-		return fault.Refuse(string(reason), "%s%s", why, c.access.Explain(reason, need))
+		return reason.Errorf("%s%s", why, c.access.Explain(reason, need))
 	}
 }
 
@@ -74,7 +73,7 @@ func (c *call) checkGuards() error {
 			continue
 		}
 		if err := guard.Check(c.Tool, c.Args); err != nil && c.enforced("guard "+guard.Kind, guard.ReportOnly) {
-			return fault.Refuse("guard_"+guard.Kind, "The %s guard refuses this call: %v.", guard.Kind, err)
+			return fault.Reason("guard_"+guard.Kind).Errorf("The %s guard refuses this call: %v.", guard.Kind, err)
 		}
 	}
 	return nil
@@ -139,9 +138,9 @@ func (c *call) checkApproval(plan *tools.Plan) (waits bool, err error) {
 		return false, nil
 	}
 	// An error may quote the target, as that of a stale version does.
-	if own, ok := errors.AsType[*fault.Error](plan.Err); ok && (config.Tiers & c.Tiers() &^ c.Tool.Tier).Has(policy.PII) {
-		return false, &fault.Error{Reason: own.Reason, Refused: own.Refused, Message: "The call failed, and nothing was changed. The details are withheld, " +
-			"since they may quote private data and this site asks a person's approval for that. Check the arguments against `reason`, or read the target first."}
+	if fault.OfTool(plan.Err) && (config.Tiers & c.Tiers() &^ c.Tool.Tier).Has(policy.PII) {
+		return false, fault.ReasonOf(plan.Err).Errorf("The call failed, and nothing was changed. The details are withheld, " +
+			"since they may quote private data and this site asks a person's approval for that. Check the arguments against `reason`, or read the target first.")
 	}
 	return false, nil
 }

@@ -2,10 +2,10 @@ package gateway
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"strings"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -22,8 +22,8 @@ func (req *Request) checkCaller(caller *tokens.Caller) error {
 	if policy.Capabilities(caller.User.Capabilities).Any(req.Endpoint.Capabilities...) {
 		return nil
 	}
-	return req.forbidden("missing_capability", fmt.Sprintf("The WordPress user lacks the capability %s, which this site asks of all who connect. Connect as a user whose role has it.",
-		strings.Join(req.Endpoint.Capabilities, " or ")))
+	return req.forbidden(fault.MissingCapability, "The WordPress user lacks the capability %s, which this site asks of all who connect. Connect as a user whose role has it.",
+		strings.Join(req.Endpoint.Capabilities, " or "))
 }
 
 func (req *Request) checkRanges(c *tokens.Connection) error {
@@ -31,13 +31,14 @@ func (req *Request) checkRanges(c *tokens.Connection) error {
 	case len(c.IPs) == 0 || req.Address.In(c.IPs):
 		return nil
 	case req.Address.Unreliable != "":
-		return req.forbidden("wrong_address", "This credential works only from certain addresses, and "+req.Address.Unreliable+".")
+		return req.forbidden(fault.WrongAddress, "This credential works only from certain addresses, and %s.", req.Address.Unreliable)
 	}
-	return req.forbidden("wrong_address", fmt.Sprintf("This credential works only from certain addresses, and %s is not one of them.", req.Address))
+	return req.forbidden(fault.WrongAddress, "This credential works only from certain addresses, and %s is not one of them.", req.Address)
 }
 
-func (req *Request) forbidden(reason, message string) *tokens.Denial {
-	return &tokens.Denial{Status: http.StatusForbidden, Reason: reason, Message: message, Door: req.Caller.Door, User: req.Caller.User.Login, Connection: req.Caller.ID}
+func (req *Request) forbidden(reason fault.Reason, format string, args ...any) error {
+	return reason.Errorf(format, args...).WithStatus(http.StatusForbidden).
+		Of(fault.Credential{Door: req.Caller.Door, User: req.Caller.User.Login, Connection: req.Caller.ID})
 }
 
 // Access gathers all that bears on what the caller may do from the site's Address. Switches or Resume comes first.

@@ -3,6 +3,7 @@ package gateway
 import (
 	"net/http"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
@@ -24,7 +25,7 @@ func (req *Request) ResourceMetadata() string {
 
 // challenge tells a client that got a 401 how to sign in. It names every scope that the site allows, because clients
 // ask for just those, and a person can grant only what was asked.
-func (req *Request) challenge(header http.Header, denial *tokens.Denial) {
+func (req *Request) challenge(header http.Header, denial *fault.Error) {
 	if denial.Status != http.StatusUnauthorized {
 		return
 	}
@@ -32,7 +33,7 @@ func (req *Request) challenge(header http.Header, denial *tokens.Denial) {
 	if metadata := req.ResourceMetadata(); metadata != "" {
 		challenge += `, resource_metadata="` + metadata + `", scope="` + tokens.Scope(req.Endpoint.Allow) + `"`
 	}
-	if denial.Reason != tokens.ReasonAbsent {
+	if denial.Reason != fault.NoCredential {
 		challenge += `, error="invalid_token"`
 	}
 	header["Www-Authenticate"] = []string{challenge}

@@ -50,8 +50,8 @@ func (req *Request) DryRun(ctx context.Context, name string, arguments jsontext.
 		run.Tiers = c.Tiers()
 	}
 	if err != nil {
-		if run.Refusal, _ = req.describe(err, false); run.Refusal.Reason == fault.Reason(policy.NotOffered) {
-			run.Refusal.Message = c.access.Explain(policy.NotOffered, c.Tool.Need())
+		if run.Refusal = req.describe(err); run.Refusal.Reason == fault.ToolNotOffered {
+			run.Refusal.Message = c.access.Explain(fault.ToolNotOffered, c.Tool.Need())
 		}
 	}
 	return run

@@ -13,7 +13,6 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
@@ -35,8 +34,8 @@ func (c *call) CheckJob(ctx context.Context, name string, arguments jsontext.Val
 	if err != nil {
 		c.notes = append(c.notes, inner.notes...)
 	}
-	if unknown, ok := errors.AsType[*unknownToolError](err); ok {
-		err = fault.UnknownTool.Errorf("tool: %v", unknown)
+	if fault.Is(err, fault.UnknownTool, fault.ToolNotOffered) {
+		err = fault.UnknownTool.Errorf("tool: %v", err)
 	}
 	return inner.Tool, err
 }
@@ -75,7 +74,7 @@ func (req *Request) reopen(ctx context.Context) (*Request, error) {
 // stillAllowed fails once the site is paused or the credential is refused. A WordPress that is busy with the job is no reason.
 func (req *Request) stillAllowed(ctx context.Context) error {
 	_, err := req.reopen(ctx)
-	if _, faulted := errors.AsType[*wordpress.Fault](err); faulted {
+	if fault.ReasonOf(err).Kind() == fault.Upstream {
 		return nil
 	}
 	return err
@@ -135,7 +134,7 @@ func (c *call) report(ctx context.Context, job jobs.Job, err error) (tools.Resul
 	}
 	c.Target = "job:" + job.ID
 	if reason := c.access.Lacks(kept.Tiers); reason != "" {
-		return tools.Result{}, fault.Refuse(string(reason), "The job's result needs the tiers that the job did. %s", c.access.Explain(reason, policy.Need{Base: kept.Tiers}))
+		return tools.Result{}, reason.Errorf("The job's result needs the tiers that the job did. %s", c.access.Explain(reason, policy.Need{Base: kept.Tiers}))
 	}
 	reply, err := tools.Reply(struct {
 		ID         string         `json:"id"`

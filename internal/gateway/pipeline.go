@@ -12,6 +12,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
@@ -47,7 +48,7 @@ func (req *Request) serve(w http.ResponseWriter, r *http.Request) error {
 	}
 	reply := mcp.NewReply(r.Header, batch)
 	for i := range requests {
-		if err := req.answer(r, &requests[i], reply); err != nil {
+		if err := req.answer(w, r, &requests[i], reply); err != nil {
 			reply.Error(requests[i].ID, req.refusal(w, &requests[i], err))
 		}
 		memory.From(ctx).EndCall()
@@ -99,13 +100,13 @@ func (req *Request) admit(ctx context.Context, call bool) error {
 }
 
 // answer judges one message, alone.
-func (req *Request) answer(r *http.Request, request *mcp.Request, reply *mcp.Reply) error {
+func (req *Request) answer(w http.ResponseWriter, r *http.Request, request *mcp.Request, reply *mcp.Reply) error {
 	ctx := r.Context()
 	call := request.IsCall()
 	if err := req.admit(ctx, call); err != nil {
 		return err
 	}
-	var err *mcp.Error
+	var err *fault.Error
 	switch {
 	case request.Err != nil:
 		err = request.Err
@@ -114,8 +115,9 @@ func (req *Request) answer(r *http.Request, request *mcp.Request, reply *mcp.Rep
 	case call:
 		req.WordPress.Header = traceContext(request, r.Header)
 		result, err := req.Call(ctx, request.Name, request.Arguments)
-		if err != nil {
-			return err
+		if err != nil { // It has its record.
+			reply.Error(request.ID, req.tell(w, request, fault.From(err)))
+			return nil
 		}
 		reply.ToolResult(request, result.JSON, result.Content, result.IsError)
 		result.Recycle()
@@ -134,4 +136,4 @@ func (req *Request) answer(r *http.Request, request *mcp.Request, reply *mcp.Rep
 // maxStale bounds how often one request starts over because the switches changed under it.
 const maxStale = 10
 
-var errUnsettled = mcp.Unavailable("busy", "The site's connections are being changed at this moment. Try again.")
+var errUnsettled = fault.Busy.Errorf("The site's connections are being changed at this moment. Try again.").WithStatus(http.StatusServiceUnavailable)

@@ -3,18 +3,14 @@ package gateway
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
-	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
-
-const reasonOverQuota = "rate_limited"
 
 // quotas are those that a message counts against. Handshakes and lists count against none.
 func (req *Request) quotas(call bool) []ratelimit.Counter {
@@ -44,11 +40,8 @@ func describeQuota(counter ratelimit.Counter) string {
 	return fmt.Sprintf("%d calls in %g seconds for this %s", counter.Limit.Count, counter.Limit.Window.Seconds(), scope)
 }
 
-func overQuota(verdict ratelimit.Verdict) *mcp.Error {
-	seconds := tokens.Seconds(verdict.Wait)
-	err := mcp.Refusal(http.StatusTooManyRequests, reasonOverQuota, fmt.Sprintf("The rate limit of %s is spent. Try again in %d seconds.", describeQuota(verdict.Counter), seconds))
-	err.Data.RetryAfter = seconds
-	return err
+func overQuota(verdict ratelimit.Verdict) error {
+	return fault.RateLimited.Errorf("The rate limit of %s is spent. Try again in %d seconds.", describeQuota(verdict.Counter), fault.Seconds(verdict.Wait)).After(verdict.Wait)
 }
 
 // requestsPerUnit is how many of a call's requests to WordPress count as one more call.

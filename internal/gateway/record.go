@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
@@ -48,11 +49,11 @@ func (req *Request) EmitConnected(c *tokens.Connection) {
 	req.Emit("connected", map[string]string{"connection": c.ID, "door": c.Door, "user": c.User, "client": c.Name, "tiers": c.Tiers.String()})
 }
 
-func (req *Request) announceLockouts(denial *tokens.Denial) {
-	for _, counter := range denial.Began {
+func (req *Request) announceLockouts(c *fault.Credential) {
+	for _, counter := range c.Lockouts {
 		data := map[string]string{"kind": "ip", "ip": req.Address.Bucket()}
-		if user, _ := tokens.Lockout(counter.Name); user != "" {
-			data["kind"], data["user"] = "user", denial.User
+		if user, _ := tokens.Lockout(counter); user != "" {
+			data["kind"], data["user"] = "user", c.User
 		}
 		req.Emit("lockout", data)
 	}

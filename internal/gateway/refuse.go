@@ -1,18 +1,16 @@
 package gateway
 
 import (
-	"context"
 	"errors"
 	"net/http"
+	"slices"
 
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
@@ -22,104 +20,75 @@ func (req *Request) Refuse(w http.ResponseWriter, r *http.Request, err error) {
 	req.refusal(w, &mcp.Request{}, err).Send(w, r)
 }
 
+// ErrMisconfigured refuses a site whose placeholders gave a value that cannot be used.
+var ErrMisconfigured = fault.Misconfigured.Errorf("The gateway's settings for this site are wrong. Its log names the setting.")
+
 // refusal records an error of a request or of one of its messages, and returns what the client is told.
 func (req *Request) refusal(w http.ResponseWriter, request *mcp.Request, err error) *mcp.Error {
-	record := req.NewRecord(audit.EventRequest)
+	failure, record := req.describe(err), req.NewRecord(audit.EventRequest)
 	if request.Method == "tools/call" {
 		record.Event, record.Tool = audit.EventCall, request.Name
 	}
-	var refusal mcp.Error
-	if denial, ok := errors.AsType[*tokens.Denial](err); ok {
-		refusal = *mcp.Refusal(denial.Status, denial.Reason, denial.Message)
-		refusal.Data.RetryAfter = tokens.Seconds(denial.Wait)
-		record.Event, record.Door, record.User, record.Connection = audit.EventSignIn, denial.Door, denial.User, denial.Connection
-		req.challenge(w.Header(), denial)
-		req.announceLockouts(denial)
-	} else if unknown, ok := errors.AsType[*unknownToolError](err); ok {
-		refusal = *request.InvalidParams("unknown_tool", "%v", unknown)
-	} else {
-		refusal = *req.requestError(err)
+	if c := failure.Credential; fault.Denied(failure) {
+		record.Event, record.Door, record.User, record.Connection = audit.EventSignIn, c.Door, c.User, c.Connection
 	}
-	refusal.Data.RequestID = req.RequestID
-	if _, done := errors.AsType[recorded](err); !done {
-		record.Outcome, record.Reason = audit.Refused, refusal.Data.Reason
-		req.recordRefusal(record)
-	}
-	return &refusal
+	record.Outcome, record.Reason = audit.Refused, string(failure.Reason)
+	told := req.tell(w, request, failure)
+	req.recordRefusal(record)
+	return told
 }
 
-func (req *Request) requestError(err error) *mcp.Error {
-	if refusal, ok := errors.AsType[*mcp.Error](err); ok {
-		return refusal
+// tell gives an error as the client gets it.
+func (req *Request) tell(w http.ResponseWriter, request *mcp.Request, failure *fault.Error) *mcp.Error {
+	if fault.Denied(failure) {
+		req.challenge(w.Header(), failure)
+		req.announceLockouts(failure.Credential)
+	} else if fault.Is(failure, fault.UnknownTool, fault.ToolNotOffered) {
+		failure = request.InvalidParams(fault.UnknownTool, "%s", failure.Message)
 	}
-	if full, ok := errors.AsType[*memory.Error](err); ok {
-		return mcp.NoMemory(full)
-	}
-	if down := req.storeFault(err); down != nil {
-		return down
-	}
-	failure, _ := req.describe(err, false)
-	return mcp.Unavailable(string(failure.Reason), failure.Message)
+	return mcp.NewError(failure, req.RequestID)
 }
 
-// ErrMisconfigured refuses a site whose placeholders gave a value that cannot be used.
-var ErrMisconfigured = mcp.Unavailable("misconfigured", "The gateway's settings for this site are wrong. Its log names the setting.")
-
-// storeFault returns the refusal for an error of the store or its keys, and nil for any other error.
-func (req *Request) storeFault(err error) *mcp.Error {
-	var refusal *mcp.Error
-	switch {
-	case errors.Is(err, context.Canceled):
-		return nil
-	case errors.Is(err, keyring.ErrWrongSecret), errors.Is(err, keyring.ErrInvalid):
-		refusal = mcp.Unavailable("wrong_secret", "The gateway's secret does not fit its store. The operator must give this node the `secret` that the store was sealed with.")
-	case errors.Is(err, store.ErrLost):
-		refusal = mcp.Unavailable("store_lost", "The gateway's store has lost data, so the endpoint stays closed until the operator restores it or accepts the loss. Keep your credential, and try again later.")
-	case errors.Is(err, store.ErrDamaged):
-		refusal = mcp.Unavailable("store_damaged", "The gateway's store is damaged, and the operator must restore it. Keep your credential, and try again later.")
-	case errors.Is(err, site.ErrNoSecret):
-		refusal = mcp.Unavailable("no_secret", "The gateway cannot read or make its secret file. Its log tells the operator why. Keep your credential, and try again later.")
-	case errors.Is(err, store.ErrUnavailable):
-		refusal = mcp.Unavailable("store_down", "The gateway's store is down, so nothing can be checked or recorded. Your credential is unaffected: try again shortly.")
-	default:
-		return nil
+// describe is fault.From, and gives the operator the cause that the caller does not see.
+func (req *Request) describe(err error) *fault.Error {
+	failure := fault.From(err)
+	log := func(level zapcore.Level, what string) {
+		req.Endpoint.Log.Log(level, what, zap.String("site", req.URL), zap.String("request_id", req.RequestID), zap.Error(failure.Cause))
 	}
-	req.Complaints.Do(func() {
-		req.Endpoint.Log.Error("the store failed", zap.String("request_id", req.RequestID), zap.Error(err))
-	})
-	return refusal
-}
-
-// logFault gives the operator the cause that callers do not see.
-func (req *Request) logFault(fault *wordpress.Fault) {
-	if fault.Err != nil {
-		req.Complaints.Do(func() {
-			req.Endpoint.Log.Warn("WordPress failed", zap.String("site", req.URL), zap.String("request_id", req.RequestID), zap.Error(fault.Err))
-		})
+	switch kind := failure.Reason.Kind(); {
+	case failure.Reason == fault.InternalError:
+		log(zap.ErrorLevel, "call failed")
+	case kind == fault.Store:
+		req.Complaints.Do(func() { log(zap.ErrorLevel, "the store failed") })
+	case kind == fault.Upstream && failure.Cause != nil:
+		req.Complaints.Do(func() { log(zap.WarnLevel, "WordPress failed") })
 	}
+	return failure
 }
 
 // recordRefusal writes a record, or adds to a count when the refusal is of a kind that comes in floods.
 func (req *Request) recordRefusal(record audit.Record) {
-	switch {
-	case record.Reason == tokens.ReasonAbsent, record.Reason == tokens.ReasonLockedOut, record.Reason == reasonOverQuota:
-	case req.MayRecord(req.Actor != Anonymous):
+	floods := slices.Contains([]fault.Reason{fault.NoCredential, fault.LockedOut, fault.RateLimited}, fault.Reason(record.Reason))
+	if !floods && req.MayRecord(req.Actor != Anonymous) {
 		req.Record(record)
-		return
+	} else {
+		req.Sum(record)
 	}
-	req.Sum(record)
 }
 
 // answerUnchecked deals with a good token whose user WordPress could not confirm. Nothing is run for it, but a call
 // gets the cause as a tool's error, which clients show to the model. Any other error is passed on.
 func (req *Request) answerUnchecked(w http.ResponseWriter, r *http.Request, err error) error {
-	unchecked, ok := errors.AsType[*tokens.Unchecked](err)
-	if _, fault := errors.AsType[*wordpress.Fault](err); !ok || !fault {
+	unchecked, ok := errors.AsType[*fault.Error](err)
+	if !ok || unchecked.Credential == nil || fault.Denied(err) {
 		return err
 	}
-	c := unchecked.Connection
-	req.SetCaller(&tokens.Caller{Door: c.Door, ID: c.ID, Client: c.Name, Connection: c, User: &wordpress.User{ID: c.UserID, Login: c.User}})
-	if err := req.checkRanges(c); err != nil {
+	c, getErr := req.Connections.Get(r.Context(), unchecked.Credential.Connection)
+	if getErr != nil {
+		return err
+	}
+	req.SetCaller(&tokens.Caller{Door: c.Door, ID: c.ID, Client: c.Name, Connection: &c, User: &wordpress.User{ID: c.UserID, Login: c.User}})
+	if err := req.checkRanges(&c); err != nil {
 		return err
 	}
 	requests, batch, readErr := req.read(w, r)

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"fmt"
 	"net/http"
 	"regexp"
 	"slices"
@@ -9,6 +8,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
@@ -26,7 +26,7 @@ func (req *Request) checkOrigin(w http.ResponseWriter, r *http.Request) (preflig
 	header.Add("Vary", "Origin")
 	origin, _ := site.CanonicalURL(sent[0])
 	if len(sent) > 1 || origin != req.Origin() && !slices.Contains(req.Endpoint.Origins, origin) && !slices.Contains(req.Endpoint.Origins, "any") {
-		return false, mcp.Refusal(http.StatusForbidden, "bad_origin", fmt.Sprintf("Pages from %.100q may not use this endpoint. The operator can add it to `origins`.", sent[0]))
+		return false, fault.BadOrigin.Errorf("Pages from %.100q may not use this endpoint. The operator can add it to `origins`.", sent[0])
 	}
 	header.Set("Access-Control-Allow-Origin", sent[0])
 	if r.Method != http.MethodOptions || r.Header.Get("Access-Control-Request-Method") == "" {
@@ -55,7 +55,7 @@ func (req *Request) bodyLimit() int64 {
 func (req *Request) read(w http.ResponseWriter, r *http.Request) (requests []mcp.Request, batch bool, err error) {
 	if r.Method != http.MethodPost {
 		w.Header().Set("Allow", http.MethodPost)
-		return nil, false, mcp.Refusal(http.StatusMethodNotAllowed, "bad_method", "This endpoint takes POST alone. It has no stream and no session.")
+		return nil, false, fault.BadMethod.Errorf("This endpoint takes POST alone. It has no stream and no session.")
 	}
 	ctx := r.Context()
 	memory.From(ctx).SetCredential(req.Caller.ID)

@@ -21,6 +21,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/crypto/chacha20poly1305"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
@@ -28,12 +29,14 @@ import (
 // IDLength is the length of every key id.
 const IDLength = 8
 
+const wrongSecret = "The gateway's secret does not fit its store. The operator must give this node the `secret` that the store was sealed with."
+
 var (
 	// ErrWrongSecret means that keys in the store open with none of the configured secrets.
-	ErrWrongSecret = errors.New("the secret does not fit the store: its keys were sealed with another one; " +
-		"configure the secret that the store was made with, or name both as `secret <new> <old>`")
+	ErrWrongSecret = fault.WrongSecret.Hide(errors.New("the secret does not fit the store: its keys were sealed with another one; "+
+		"configure the secret that the store was made with, or name both as `secret <new> <old>`"), wrongSecret)
 	// ErrInvalid means that a value is forged, damaged, or was made for another purpose.
-	ErrInvalid = errors.New("the value is forged, damaged or meant for something else")
+	ErrInvalid = fault.WrongSecret.Hide(errors.New("the value is forged, damaged or meant for something else"), wrongSecret)
 )
 
 // Ring is safe for concurrent use. Once loaded, it does no I/O and takes no lock.

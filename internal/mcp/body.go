@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"math/bits"
 	"mime"
@@ -14,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
 )
 
@@ -22,7 +22,7 @@ import (
 func ReadBody(w http.ResponseWriter, r *http.Request, limit int64, welcome func() error) ([]byte, error) {
 	if kind := r.Header.Get("Content-Type"); kind != "application/json" {
 		if media, _, _ := mime.ParseMediaType(kind); media != "application/json" {
-			return nil, Refusal(http.StatusUnsupportedMediaType, "bad_content_type", fmt.Sprintf("Content-Type is %.60q. Send application/json.", kind))
+			return nil, fault.BadContentType.Errorf("Content-Type is %.60q. Send application/json.", kind)
 		}
 	}
 	body, err := read(w, r, limit, welcome)
@@ -68,11 +68,10 @@ func read(w http.ResponseWriter, r *http.Request, limit int64, welcome func() er
 	case paced.unwelcome != nil:
 		err = paced.unwelcome
 	case late:
-		err = Refusal(http.StatusRequestTimeout, "slow_sender",
-			fmt.Sprintf("The body came too slowly. Send at least %d KB a second, with no pause of %s.", minRate>>10, grace))
+		err = fault.SlowSender.Errorf("The body came too slowly. Send at least %d KB a second, with no pause of %s.", minRate>>10, grace)
 	case memory.Refused(err):
 	case err != nil:
-		return nil, Refusal(http.StatusBadRequest, "bad_request", "The body could not be read: it was cut short, or is over the server's own size limit.")
+		return nil, fault.BadRequest.Errorf("The body could not be read: it was cut short, or is over the server's own size limit.")
 	case int64(len(body)) > limit:
 		return nil, tooLarge(w, limit)
 	default:
@@ -142,7 +141,7 @@ func drain(w http.ResponseWriter, r *http.Request, into io.Writer) {
 	}
 }
 
-func tooLarge(w http.ResponseWriter, limit int64) *Error {
+func tooLarge(w http.ResponseWriter, limit int64) error {
 	w.Header().Set("Connection", "close")
-	return Refusal(http.StatusRequestEntityTooLarge, "too_large", fmt.Sprintf("The request is larger than the limit of %d bytes for this caller. Send less.", limit))
+	return fault.TooLarge.Errorf("The request is larger than the limit of %d bytes for this caller. Send less.", limit)
 }

@@ -1,10 +1,10 @@
 package mcp
 
 import (
-	"fmt"
+	"cmp"
 	"net/http"
 
-	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 )
 
 // JSON-RPC's and MCP's error codes.
@@ -17,60 +17,53 @@ const (
 	CodeVersion        = -32022
 )
 
-// Error is a JSON-RPC error, and the HTTP status that carries it.
+// Error is a JSON-RPC error as it is sent, and the HTTP status that carries it.
 type Error struct {
-	Status  int       `json:"-"`
-	Code    int       `json:"code"`
-	Message string    `json:"message"`
-	Data    ErrorData `json:"data,omitzero"`
+	Status  int    `json:"-"`
+	Code    int    `json:"code"`
+	Message string `json:"message"`
+	Data    struct {
+		Reason     fault.Reason `json:"reason,omitzero"`
+		RequestID  string       `json:"request_id,omitzero"`
+		RetryAfter int          `json:"retry_after,omitzero"` // seconds
+		Supported  []string     `json:"supported,omitzero"`
+		Requested  string       `json:"requested,omitzero"`
+	} `json:"data,omitzero"`
 }
 
-// ErrorData is what a program can act on in an error.
-type ErrorData struct {
-	Reason     string   `json:"reason,omitzero"` // the stable code that the record has too
-	RequestID  string   `json:"request_id,omitzero"`
-	RetryAfter int      `json:"retry_after,omitzero"` // seconds
-	Supported  []string `json:"supported,omitzero"`
-	Requested  string   `json:"requested,omitzero"`
-}
-
-func (e *Error) Error() string { return e.Message }
-
-// Refusal is an error for which MCP has no code. Its code, -31000 less the status, lies outside the reserved range.
-func Refusal(status int, reason, message string) *Error {
-	return &Error{Status: status, Code: -31000 - status, Message: message, Data: ErrorData{Reason: reason}}
-}
-
-// NoMemory is the refusal of a request for which there is no memory.
-func NoMemory(cause *memory.Error) *Error {
-	if cause.Wait == 0 {
-		return Refusal(http.StatusRequestEntityTooLarge, cause.Reason, cause.Message)
+// NewError gives a failure as the error of a request. One with no status of its own, such as WordPress's, is a 503.
+// Where MCP has no code it gets -31000 less the status, which lies outside the reserved range.
+func NewError(failure *fault.Error, requestID string) *Error {
+	e := &Error{Status: cmp.Or(failure.Status, http.StatusServiceUnavailable), Message: failure.Message}
+	e.Code = cmp.Or(failure.Code, -31000-e.Status)
+	e.Data.Reason, e.Data.RequestID, e.Data.RetryAfter = failure.Reason, requestID, failure.RetryAfter()
+	if e.Status == http.StatusServiceUnavailable {
+		e.Data.RetryAfter = cmp.Or(e.Data.RetryAfter, 5)
 	}
-	err := Refusal(http.StatusServiceUnavailable, cause.Reason, cause.Message)
-	err.Data.RetryAfter = int(cause.Wait.Seconds())
-	return err
+	if failure.Reason == fault.UnsupportedVersion {
+		e.Data.Supported, e.Data.Requested = Versions, failure.Fields["requested"]
+	}
+	return e
 }
 
-func malformed(code int, reason, format string, args ...any) *Error {
-	return &Error{Status: http.StatusBadRequest, Code: code, Message: fmt.Sprintf(format, args...), Data: ErrorData{Reason: reason}}
+func malformed(code int, reason fault.Reason, format string, args ...any) *fault.Error {
+	err := reason.Errorf(format, args...)
+	err.Code = code
+	return err
 }
 
 // NoMethod is the error for a method that the server lacks.
-func (r *Request) NoMethod() *Error {
-	err := malformed(CodeNoMethod, "unknown_method", "Method not found: %.100q.", r.Method)
-	err.Status = r.status(http.StatusNotFound)
-	return err
+func (r *Request) NoMethod() *fault.Error {
+	return malformed(CodeNoMethod, fault.UnknownMethod, "Method not found: %.100q.", r.Method).WithStatus(r.status(http.StatusNotFound))
 }
 
 // InvalidParams is the error for params that name nothing here, such as an unknown tool.
-func (r *Request) InvalidParams(reason, format string, args ...any) *Error {
-	err := malformed(CodeInvalidParams, reason, format, args...)
-	err.Status = r.status(http.StatusBadRequest)
-	return err
+func (r *Request) InvalidParams(reason fault.Reason, format string, args ...any) *fault.Error {
+	return malformed(CodeInvalidParams, reason, format, args...).WithStatus(r.status(http.StatusBadRequest))
 }
 
-func (r *Request) unknownCursor() *Error {
-	return r.InvalidParams("bad_request", "Unknown cursor. The list is one page: ask for it without a cursor.")
+func (r *Request) unknownCursor() *fault.Error {
+	return r.InvalidParams(fault.BadRequest, "Unknown cursor. The list is one page: ask for it without a cursor.")
 }
 
 // status keeps errors at 200 for clients with a handshake, which take any other status for a broken connection.
@@ -79,11 +72,4 @@ func (r *Request) status(modern int) int {
 		return modern
 	}
 	return http.StatusOK
-}
-
-// Unavailable is a refusal that a client should retry.
-func Unavailable(reason, message string) *Error {
-	err := Refusal(http.StatusServiceUnavailable, reason, message)
-	err.Data.RetryAfter = 5
-	return err
 }

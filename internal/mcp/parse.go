@@ -10,6 +10,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 )
 
 // Limits on a message. Its size is the gateway's to limit.
@@ -33,17 +35,17 @@ type Request struct {
 	Traceparent, Tracestate string
 
 	// Err says why the message is no good. It is answered even when ID is nil.
-	Err *Error
+	Err *fault.Error
 }
 
 // IsCall reports whether the message is a call of a tool, in good form.
 func (r *Request) IsCall() bool { return r.Err == nil && r.ID != nil && r.Method == "tools/call" }
 
 // Parse reads a POST's body: one message, or a batch in which each is judged alone.
-func Parse(header http.Header, body []byte) (requests []Request, batch bool, err *Error) {
+func Parse(header http.Header, body []byte) (requests []Request, batch bool, err *fault.Error) {
 	body = bytes.TrimSpace(body)
 	if tooDeep(body) {
-		return nil, false, malformed(CodeInvalidRequest, "too_deep", "The JSON is nested more than %d levels deep.", MaxDepth)
+		return nil, false, malformed(CodeInvalidRequest, fault.TooDeep, "The JSON is nested more than %d levels deep.", MaxDepth)
 	}
 	if len(body) == 0 || body[0] != '[' {
 		return []Request{parseMessage(header, body)}, false, nil
@@ -53,21 +55,21 @@ func Parse(header http.Header, body []byte) (requests []Request, batch bool, err
 		return nil, false, err
 	}
 	if version := header.Get(versionHeader); version != "" && version != batchVersion {
-		return nil, false, malformed(CodeInvalidRequest, "bad_request", "Only MCP %s has batches. Send one message in each POST.", batchVersion)
+		return nil, false, malformed(CodeInvalidRequest, fault.BadRequest, "Only MCP %s has batches. Send one message in each POST.", batchVersion)
 	}
 	for _, element := range elements {
 		request := parseMessage(header, element)
 		if request.Err == nil && request.Method == "initialize" {
-			request.Err = malformed(CodeInvalidRequest, "bad_request", "initialize cannot be part of a batch. Send it alone.")
+			request.Err = malformed(CodeInvalidRequest, fault.BadRequest, "initialize cannot be part of a batch. Send it alone.")
 		}
 		requests = append(requests, request)
 	}
 	return requests, true, nil
 }
 
-func splitBatch(body []byte) ([]jsontext.Value, *Error) {
+func splitBatch(body []byte) ([]jsontext.Value, *fault.Error) {
 	if !jsontext.Value(body).IsValid(jsontext.AllowDuplicateNames(true)) {
-		return nil, malformed(CodeParse, "bad_json", "The batch is not valid JSON.")
+		return nil, malformed(CodeParse, fault.BadJSON, "The batch is not valid JSON.")
 	}
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true))
 	_, _ = decoder.ReadToken() // The body is a valid array, so nothing below fails.
@@ -77,7 +79,7 @@ func splitBatch(body []byte) ([]jsontext.Value, *Error) {
 		elements = append(elements, element.Clone())
 	}
 	if len(elements) == 0 || len(elements) > MaxBatch {
-		return nil, malformed(CodeInvalidRequest, "bad_request", "A batch holds 1 to %d messages.", MaxBatch)
+		return nil, malformed(CodeInvalidRequest, fault.BadRequest, "A batch holds 1 to %d messages.", MaxBatch)
 	}
 	return elements, nil
 }
@@ -153,17 +155,17 @@ func parseMessage(header http.Header, body []byte) (r Request) {
 	case err != nil:
 		r.Err = envelopeError(err)
 	case string(message.JSONRPC) != `"2.0"`:
-		r.Err = malformed(CodeInvalidRequest, "bad_request", `The message needs "jsonrpc": "2.0".`)
+		r.Err = malformed(CodeInvalidRequest, fault.BadRequest, `The message needs "jsonrpc": "2.0".`)
 	case r.Method == "" && (message.Result.in(body) != nil || message.Error.in(body) != nil):
 		r.ID = nil // A client's answer. The gateway asks nothing, so it is dropped.
 	case r.Method == "":
-		r.Err = malformed(CodeInvalidRequest, "bad_request", `The message needs a "method".`)
+		r.Err = malformed(CodeInvalidRequest, fault.BadRequest, `The message needs a "method".`)
 	case r.ID != nil:
 		r.Err = r.readParams(header, message.Params.in(body))
 	case message.ID != nil:
-		r.Err = malformed(CodeInvalidRequest, "bad_request", `"id" must be an integer or a string of at most %d bytes.`, maxID)
+		r.Err = malformed(CodeInvalidRequest, fault.BadRequest, `"id" must be an integer or a string of at most %d bytes.`, maxID)
 	case !strings.HasPrefix(r.Method, "notifications/"):
-		r.Err = malformed(CodeInvalidRequest, "bad_request", `%.100q needs an "id". Nothing was done.`, r.Method)
+		r.Err = malformed(CodeInvalidRequest, fault.BadRequest, `%.100q needs an "id". Nothing was done.`, r.Method)
 	}
 	return r
 }
@@ -172,17 +174,17 @@ func validID(id jsontext.Value) bool {
 	return len(id) <= maxID && (id.Kind() == '"' || id.Kind() == '0' && !bytes.ContainsAny(id, ".eE"))
 }
 
-func envelopeError(err error) *Error {
+func envelopeError(err error) *fault.Error {
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		if errors.Is(err, jsontext.ErrDuplicateName) {
-			return malformed(CodeInvalidRequest, "duplicate_key", "The JSON has a duplicate key, at %.100q. Send each key once.", syntax.JSONPointer)
+			return malformed(CodeInvalidRequest, fault.DuplicateKey, "The JSON has a duplicate key, at %.100q. Send each key once.", syntax.JSONPointer)
 		}
-		return malformed(CodeParse, "bad_json", "The body is not valid JSON: %.100v, at byte %d.", syntax.Err, syntax.ByteOffset)
+		return malformed(CodeParse, fault.BadJSON, "The body is not valid JSON: %.100v, at byte %d.", syntax.Err, syntax.ByteOffset)
 	}
 	if errors.Is(err, json.ErrUnknownName) {
-		return malformed(CodeInvalidRequest, "bad_request", "Unknown key %.100q. A message has jsonrpc, id, method and params, in lower case.", pointerOf(err).LastToken())
+		return malformed(CodeInvalidRequest, fault.BadRequest, "Unknown key %.100q. A message has jsonrpc, id, method and params, in lower case.", pointerOf(err).LastToken())
 	}
-	return malformed(CodeInvalidRequest, "bad_request", "A message is a JSON object whose method is a string.")
+	return malformed(CodeInvalidRequest, fault.BadRequest, "A message is a JSON object whose method is a string.")
 }
 
 func pointerOf(err error) jsontext.Pointer {
@@ -195,11 +197,11 @@ func pointerOf(err error) jsontext.Pointer {
 // checked spares a second look for duplicates, which the envelope's parse has ruled out at every depth.
 var checked = jsontext.AllowDuplicateNames(true)
 
-func (r *Request) readParams(header http.Header, raw jsontext.Value) *Error {
+func (r *Request) readParams(header http.Header, raw jsontext.Value) *fault.Error {
 	var p params
 	if raw != nil {
 		if err := json.Unmarshal(raw, &p, checked); err != nil {
-			return malformed(CodeInvalidParams, "bad_request", "params%.100s has the wrong type.", pointerOf(err))
+			return malformed(CodeInvalidParams, fault.BadRequest, "params%.100s has the wrong type.", pointerOf(err))
 		}
 	}
 	if err := checkCase(p.Others); err != nil {
@@ -215,7 +217,7 @@ func (r *Request) readParams(header http.Header, raw jsontext.Value) *Error {
 
 // checkCase looks at the unknown members of params. A decoder that folds case, before or behind us, would read a key
 // such as NAME in place of the one that was checked.
-func checkCase(others jsontext.Value) *Error {
+func checkCase(others jsontext.Value) *fault.Error {
 	if len(others) == 0 {
 		return nil
 	}
@@ -226,7 +228,7 @@ func checkCase(others jsontext.Value) *Error {
 		key := token.String()
 		for _, exact := range []string{"name", "arguments", "_meta"} {
 			if strings.EqualFold(key, exact) {
-				return malformed(CodeInvalidParams, "bad_request", "Unknown key %q in params. Keys are exact: write %q.", key, exact)
+				return malformed(CodeInvalidParams, fault.BadRequest, "Unknown key %q in params. Keys are exact: write %q.", key, exact)
 			}
 		}
 		_ = decoder.SkipValue()

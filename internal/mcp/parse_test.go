@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 )
 
 const modernMeta = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}`
@@ -96,7 +98,7 @@ func TestARefusalOfAnUnreadRequestHasItsID(t *testing.T) {
 	} {
 		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", strings.NewReader(c.body))
 		r.Header.Set(versionHeader, c.version)
-		Refusal(c.status, "reason", "No.").Send(w, r)
+		NewError(fault.Paused.Errorf("No.").WithStatus(c.status), "").Send(w, r)
 		if w.Code != c.status || !strings.HasPrefix(w.Body.String(), `{"jsonrpc":"2.0"`+c.want+`,"error":`) {
 			t.Errorf("%d in %q: got %d %s", c.status, c.version, w.Code, w.Body)
 		}
@@ -112,7 +114,7 @@ func FuzzParse(f *testing.F) {
 		requests, batch, err := Parse(headers(versionHeader, version), []byte(body))
 		reply, w := NewReply(headers(versionHeader, version), batch), httptest.NewRecorder()
 		if err != nil {
-			reply.Error(nil, err)
+			reply.Error(nil, NewError(err, ""))
 		}
 		for i := range requests {
 			request := &requests[i]
@@ -123,7 +125,7 @@ func FuzzParse(f *testing.F) {
 				request.Err = reply.Answer(request, &Server{Prompts: []Prompt{{Name: "a"}}})
 			}
 			if request.Err != nil {
-				reply.Error(request.ID, request.Err)
+				reply.Error(request.ID, NewError(request.Err, ""))
 			}
 		}
 		reply.Send(w)

@@ -6,6 +6,8 @@ import (
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 )
 
 const modulePath = "github.com/caddywpmcp/caddy-wpmcp"
@@ -53,7 +55,7 @@ func (r *Reply) addServer(s *Server) {
 }
 
 // Answer answers every method but those for tools, which are the gateway's.
-func (r *Reply) Answer(req *Request, s *Server) *Error {
+func (r *Reply) Answer(req *Request, s *Server) *fault.Error {
 	switch {
 	case req.Method == "initialize" && !req.Modern:
 		r.result(req, func() {
@@ -87,7 +89,7 @@ func (r *Reply) Answer(req *Request, s *Server) *Error {
 	return nil
 }
 
-func (r *Reply) prompt(req *Request, prompts []Prompt) *Error {
+func (r *Reply) prompt(req *Request, prompts []Prompt) *fault.Error {
 	for _, prompt := range prompts {
 		if prompt.Name == req.Name {
 			r.result(req, func() {
@@ -100,7 +102,7 @@ func (r *Reply) prompt(req *Request, prompts []Prompt) *Error {
 			return nil
 		}
 	}
-	return req.InvalidParams("unknown_prompt", "Unknown prompt: %.100q. prompts/list names them.", req.Name)
+	return req.InvalidParams(fault.UnknownPrompt, "Unknown prompt: %.100q. prompts/list names them.", req.Name)
 }
 
 // emptySubscription acknowledges that nothing will be sent, and closes the stream cleanly.
@@ -113,7 +115,7 @@ func (r *Reply) emptySubscription(req *Request) {
 }
 
 // Tools answers tools/list with prepared declarations. It is one page, since some clients read no other.
-func (r *Reply) Tools(req *Request, declarations iter.Seq[jsontext.Value]) *Error {
+func (r *Reply) Tools(req *Request, declarations iter.Seq[jsontext.Value]) *fault.Error {
 	if req.Cursor {
 		return req.unknownCursor()
 	}

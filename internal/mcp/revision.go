@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 )
 
 const (
@@ -21,7 +23,7 @@ var handshakeVersions = []string{"2025-11-25", "2025-06-18", batchVersion, "2024
 var Versions = append([]string{modernVersion}, handshakeVersions...)
 
 // checkRevision finds which revision the request is of, and holds it to that revision's rules.
-func (r *Request) checkRevision(header http.Header, p *params) *Error {
+func (r *Request) checkRevision(header http.Header, p *params) *fault.Error {
 	version := header.Get(versionHeader)
 	saysHandshake := p.Meta.Version == version && slices.Contains(handshakeVersions, version)
 	r.Modern = version == modernVersion || p.Meta.Version != "" && !saysHandshake
@@ -32,7 +34,7 @@ func (r *Request) checkRevision(header http.Header, p *params) *Error {
 		return nil
 	}
 	if p.Meta.Version == "" || p.Meta.Capabilities.Kind() != '{' {
-		return malformed(CodeInvalidParams, "bad_request",
+		return malformed(CodeInvalidParams, fault.BadRequest,
 			"params._meta needs io.modelcontextprotocol/protocolVersion and io.modelcontextprotocol/clientCapabilities.")
 	}
 	if err := mirrors(header, versionHeader, p.Meta.Version); err != nil {
@@ -51,7 +53,7 @@ func (r *Request) checkRevision(header http.Header, p *params) *Error {
 }
 
 // mirrors checks that a header, on which a proxy may have routed, says what the body says.
-func mirrors(header http.Header, name, want string) *Error {
+func mirrors(header http.Header, name, want string) *fault.Error {
 	if values := header[name]; len(values) == 1 {
 		value := values[0]
 		if encoded, ok := strings.CutPrefix(value, "=?base64?"); ok && name == "Mcp-Name" && strings.HasSuffix(encoded, "?=") {
@@ -63,12 +65,12 @@ func mirrors(header http.Header, name, want string) *Error {
 			return nil
 		}
 	}
-	return malformed(CodeHeaderMismatch, "header_mismatch", "The %s header must be sent once, and equal the body's %.100q.", name, want)
+	return malformed(CodeHeaderMismatch, fault.HeaderMismatch, "The %s header must be sent once, and equal the body's %.100q.", name, want)
 }
 
-func unsupported(version string) *Error {
-	err := malformed(CodeVersion, "unsupported_version", "Unsupported protocol version %.40q. Use one of %s.", version, strings.Join(Versions, ", "))
-	err.Data.Supported, err.Data.Requested = Versions, version
+func unsupported(version string) *fault.Error {
+	err := malformed(CodeVersion, fault.UnsupportedVersion, "Unsupported protocol version %.40q. Use one of %s.", version, strings.Join(Versions, ", "))
+	err.Fields = map[string]string{"requested": version}
 	return err
 }
 

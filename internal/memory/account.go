@@ -2,10 +2,10 @@ package memory
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"time"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 )
 
 // Use is what a call needs memory for. An account holds the most that it has needed for each use, and not the sum: a
@@ -31,26 +31,11 @@ const (
 	diskPerByte = 4
 )
 
-// Error is a refusal for want of memory. Callers may see its text.
-type Error struct {
-	Reason  string
-	Message string
-	Wait    time.Duration // after which to try again; zero if that would not help
-}
-
-func (e *Error) Error() string { return e.Message }
-
 // ErrBusy refuses a call for which no room came in time.
-var ErrBusy = &Error{
-	Reason: "memory_busy", Wait: 5 * time.Second,
-	Message: "The gateway's memory is taken by other large calls, so this one was not made. Try again in 5 seconds, with fewer large calls at once.",
-}
+var ErrBusy = fault.MemoryBusy.Errorf("The gateway's memory is taken by other large calls, so this one was not made. Try again in 5 seconds, with fewer large calls at once.")
 
 // Refused reports whether err is a refusal for want of memory.
-func Refused(err error) bool {
-	_, refused := errors.AsType[*Error](err)
-	return refused
-}
+func Refused(err error) bool { return fault.Is(err, fault.MemoryBusy, fault.TooLarge) }
 
 // Account is what one request or job holds. It is safe for concurrent use, and a nil one does nothing.
 type Account struct {
@@ -81,7 +66,7 @@ func From(ctx context.Context) *Account {
 }
 
 // Need makes room for bytes of live data in the context's account, if it has one. The room stays until the call ends.
-// It fails with an *Error, or with the context's.
+// It fails as Refused, or with the context's error.
 func Need(ctx context.Context, use Use, bytes int) error { return need(ctx, use, bytes, true) }
 
 // NeedNow is Need without the wait, for data that is in memory already and would go uncounted meanwhile.
@@ -146,8 +131,8 @@ func (a *Account) ask(use Use, charge int64, wait bool) (*waiter, error) {
 	}
 	if total, most := a.total()-a.held[use]+charge, siteShare(b.limit); total > most && charge > a.held[use] && !a.mustFinish {
 		b.refusals++
-		return nil, &Error{Reason: "too_large", Message: fmt.Sprintf(
-			"This call needs more than the %d MiB of memory that one call may take, so it was not made. Send or ask for less at once, or ask the operator to raise `memory`.", most>>20)}
+		return nil, fault.TooLarge.Errorf(
+			"This call needs more than the %d MiB of memory that one call may take, so it was not made. Send or ask for less at once, or ask the operator to raise `memory`.", most>>20)
 	}
 	if b.grant(a, use, charge) {
 		return nil, nil

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 )
 
 const (
@@ -82,8 +84,7 @@ func TestACallWaitsForRoomAndIsThenRefused(t *testing.T) {
 		gone, leave := context.WithCancel(With(t.Context(), third.Account))
 		time.AfterFunc(time.Second, leave)
 		want(t, "a call whose client leaves", Need(gone, Answer, 30*mib), context.Canceled)
-		refusal, _ := errors.AsType[*Error](third.need(Answer, 81))
-		want(t, "a call that can never fit", refusal.Reason, "too_large")
+		want(t, "a call that can never fit", fault.ReasonOf(third.need(Answer, 81)), fault.TooLarge)
 		second.Close()
 		third.Close()
 		wantEmpty(t, b)

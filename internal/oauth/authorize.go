@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
@@ -46,23 +47,22 @@ func (q *request) answer(req *gateway.Request, values url.Values) string {
 	return withQuery(q.RedirectURI, values)
 }
 
-func (q *request) refusal(req *gateway.Request, refused *refusal) string {
-	return q.answer(req, url.Values{"error": {refused.Code}, "error_description": {refused.Description}})
+func (q *request) refusal(req *gateway.Request, refused *fault.Error) string {
+	return q.answer(req, url.Values{"error": {string(refused.Reason)}, "error_description": {description(refused)}})
 }
 
 // wayBack lets a person tell the client of a failure, so that it stops waiting. Templates pass only web URLs.
-func (q *request) wayBack(req *gateway.Request, refused *refusal) page.Link {
+func (q *request) wayBack(req *gateway.Request, refused *fault.Error) fault.Link {
 	u, err := parseRedirect(q.RedirectURI)
 	if err != nil || !isWeb(u) {
-		return page.Link{}
+		return fault.Link{}
 	}
-	return page.Link{Label: "Return to " + destination(u), URL: q.refusal(req, refused)}
+	return fault.Link{Label: "Return to " + destination(u), URL: q.refusal(req, refused)}
 }
 
-var errOffPage = &page.Problem{
-	Status: http.StatusNotFound, Reason: "door_closed", Title: "This site does not offer this sign-in",
-	Message: "OAuth is turned off for this site.", Remedy: "Connect with a token, or ask whoever runs this site to add `oauth` to its `auth` option.",
-}
+var errOffPage = fault.DoorClosed.Page("This site does not offer this sign-in",
+	"OAuth is turned off for this site.",
+	"Connect with a token, or ask whoever runs this site to add `oauth` to its `auth` option.").WithStatus(http.StatusNotFound)
 
 // checkOpen refuses new connections while OAuth is off or the site is paused.
 func checkOpen(req *gateway.Request, r *http.Request) error {
@@ -71,10 +71,9 @@ func checkOpen(req *gateway.Request, r *http.Request) error {
 	}
 	switches, err := req.Switches(r.Context())
 	if switches.Operator == site.PauseAll || switches.Owner == site.PauseAll {
-		return &page.Problem{
-			Status: http.StatusServiceUnavailable, Reason: "paused", Title: "This site is paused",
-			Message: "Whoever runs this site has paused all access by applications.", Remedy: "Try again when they have resumed it.",
-		}
+		return fault.Paused.Page("This site is paused",
+			"Whoever runs this site has paused all access by applications.",
+			"Try again when they have resumed it.")
 	}
 	return err
 }
@@ -97,7 +96,7 @@ func (srv *Server) authorize(req *gateway.Request, w http.ResponseWriter, r *htt
 		return err
 	}
 	if malformed != nil { // The parser has dropped a parameter, which may be the scope or the resource.
-		return srv.turnAway(req, w, &q, refuse("invalid_request", "A parameter holds a ; or a %% that is not percent-encoded."))
+		return srv.turnAway(req, w, &q, fault.InvalidRequest.Errorf("A parameter holds a ; or a %% that is not percent-encoded."))
 	}
 	if refused := checkRequest(req, query); refused != nil {
 		return srv.turnAway(req, w, &q, refused)
@@ -114,11 +113,9 @@ func (srv *Server) chooseRedirect(client *Client, asked []string) (string, error
 	if strings.Join(asked, "") == "" {
 		asked = client.RedirectURIs
 	}
-	problem := &page.Problem{
-		Status: http.StatusBadRequest, Reason: "invalid_redirect_uri", Title: "The application's return address is wrong",
-		Message: "The application did not name one address to send you back to.",
-		Remedy:  "Nothing was connected. Remove this site from the application and add it again. If somebody sent you this link, do not trust it.",
-	}
+	problem := fault.InvalidRedirectURI.Page("The application's return address is wrong",
+		"The application did not name one address to send you back to.",
+		"Nothing was connected. Remove this site from the application and add it again. If somebody sent you this link, do not trust it.")
 	switch {
 	case len(asked) != 1:
 		return "", problem
@@ -131,17 +128,17 @@ func (srv *Server) chooseRedirect(client *Client, asked []string) (string, error
 	return asked[0], nil
 }
 
-func checkRequest(req *gateway.Request, query url.Values) *refusal {
+func checkRequest(req *gateway.Request, query url.Values) *fault.Error {
 	challenge, err := base64.RawURLEncoding.DecodeString(query.Get("code_challenge"))
 	switch state := query.Get("state"); {
 	case len(state) > maxState || strings.ContainsFunc(state, func(r rune) bool { return r < ' ' || r > '~' }):
-		return refuse("invalid_request", "state must be at most %d printable ASCII characters.", maxState)
+		return fault.InvalidRequest.Errorf("state must be at most %d printable ASCII characters.", maxState)
 	case query.Get("response_type") == "":
-		return refuse("invalid_request", "response_type is missing. Send code.")
+		return fault.InvalidRequest.Errorf("response_type is missing. Send code.")
 	case query.Get("response_type") != "code":
-		return refuse("unsupported_response_type", "response_type is %.40q. Send code.", query.Get("response_type"))
+		return fault.UnsupportedResponseType.Errorf("response_type is %.40q. Send code.", query.Get("response_type"))
 	case query.Get("code_challenge_method") != "S256" || err != nil || len(challenge) != sha256.Size:
-		return refuse("invalid_request", "PKCE is required: send code_challenge_method S256, and a code_challenge of 43 base64url characters.")
+		return fault.InvalidRequest.Errorf("PKCE is required: send code_challenge_method S256, and a code_challenge of 43 base64url characters.")
 	}
 	if refused := checkOnce(query); refused != nil {
 		return refused
@@ -151,18 +148,17 @@ func checkRequest(req *gateway.Request, query url.Values) *refusal {
 
 // turnAway answers a faulty request. Anybody can register any web address, so to redirect there unasked would make
 // the site an open redirector (RFC 9700, section 4.11.2): the person gets a page with a link.
-func (srv *Server) turnAway(req *gateway.Request, w http.ResponseWriter, q *request, refused *refusal) error {
+func (srv *Server) turnAway(req *gateway.Request, w http.ResponseWriter, q *request, refused *fault.Error) error {
 	if len(q.State) > maxState {
 		q.State = ""
 	}
 	if u, err := parseRedirect(q.RedirectURI); srv.configured(q.ClientID) != nil || err == nil && anyPort(u) {
-		req.Sum(refusedRecord(req, nil, refused.Code))
+		req.Sum(refusedRecord(req, refused))
 		page.Redirect(w, q.refusal(req, refused))
 		return nil
 	}
-	return &page.Problem{
-		Status: http.StatusBadRequest, Reason: refused.Code, Title: "The application's request is not valid",
-		Message: "Nothing was connected. For the application's maker: " + refused.Description,
-		Remedy:  "Check the address that you gave the application, and update it or tell its maker.", Link: q.wayBack(req, refused),
-	}
+	problem := refused.Reason.Page("The application's request is not valid", "Nothing was connected. For the application's maker: "+description(refused),
+		"Check the address that you gave the application, and update it or tell its maker.")
+	problem.Link = q.wayBack(req, refused)
+	return problem
 }

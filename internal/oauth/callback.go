@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
@@ -65,7 +66,7 @@ func (srv *Server) callback(req *gateway.Request, w http.ResponseWriter, r *http
 		return
 	}
 	problem := page.Explain(err)
-	record.Outcome, record.Reason, record.Connection = audit.Refused, problem.Reason, ""
+	record.Outcome, record.Reason, record.Connection = audit.Refused, string(problem.Reason), ""
 	if intent == (audit.Intent{}) {
 		req.Sum(record)
 	} else {
@@ -76,7 +77,7 @@ func (srv *Server) callback(req *gateway.Request, w http.ResponseWriter, r *http
 		page.Redirect(w, q.refusal(req, errDenied))
 		return
 	case c.User != "", errors.Is(err, signin.ErrDisabled): // It is this browser's own sign-in, and no reload will help.
-		problem.Link = q.wayBack(req, refuse("access_denied", "%s", problem.Message))
+		problem.Link = q.wayBack(req, fault.AccessDenied.Errorf("%s", problem.Message))
 	}
-	problem.Send(w, req.URL, req.RequestID)
+	page.SendProblem(w, problem, req.URL, req.RequestID)
 }

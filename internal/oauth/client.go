@@ -12,9 +12,9 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
@@ -87,17 +87,13 @@ func (srv *Server) Proven(c *tokens.Connection) bool {
 	return client != nil && client.SecretDigest != nil && len(c.Digest) > 0 || Vouches(c.Grant.RedirectURI)
 }
 
-var errUnknownClient = &page.Problem{
-	Status: http.StatusBadRequest, Reason: "invalid_client", Title: "This site does not know the application",
-	Message: "The application's client id is missing, or was not issued by this site.",
-	Remedy:  "Remove this site from the application and add it again, so that it registers anew.",
-}
+var errUnknownClient = fault.InvalidClient.Page("This site does not know the application",
+	"The application's client id is missing, or was not issued by this site.",
+	"Remove this site from the application and add it again, so that it registers anew.").WithStatus(http.StatusBadRequest)
 
-var errClientNotAllowed = &page.Problem{
-	Status: http.StatusForbidden, Reason: "unauthorized_client", Title: "This site does not allow the application",
-	Message: "Whoever runs this site has limited which applications may connect, and where they may send you back to.",
-	Remedy:  "Use another application, or ask them to allow this one.",
-}
+var errClientNotAllowed = fault.UnauthorizedClient.Page("This site does not allow the application",
+	"Whoever runs this site has limited which applications may connect, and where they may send you back to.",
+	"Use another application, or ask them to allow this one.").WithStatus(http.StatusForbidden)
 
 func (srv *Server) findClient(ctx context.Context, req *gateway.Request, id string) (Client, error) {
 	if client := srv.configured(id); client != nil {

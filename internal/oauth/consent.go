@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
@@ -74,12 +75,10 @@ func (srv *Server) ask(req *gateway.Request, w http.ResponseWriter, r *http.Requ
 var (
 	crossOrigin http.CrossOriginProtection
 
-	errForged = &page.Problem{
-		Status: http.StatusForbidden, Reason: "forged_consent", Title: "This approval did not come from this site's page",
-		Message: "The form was sent from another site, or was changed on its way. Nothing was connected.",
-		Remedy:  "If you want to connect an application, start from that application.",
-	}
-	errDenied = refuse("access_denied", "The person did not approve the connection.")
+	errForged = fault.ForgedConsent.Page("This approval did not come from this site's page",
+		"The form was sent from another site, or was changed on its way. Nothing was connected.",
+		"If you want to connect an application, start from that application.")
+	errDenied = fault.AccessDenied.Errorf("The person did not approve the connection.")
 )
 
 // decide takes the person's answer.
@@ -103,7 +102,7 @@ func (srv *Server) decide(req *gateway.Request, w http.ResponseWriter, r *http.R
 	case !signin.Marked(r, req.URL, c.Browser):
 		return signin.ErrOtherBrowser
 	case form.Get("decision") != "approve":
-		req.Sum(refusedRecord(req, nil, signin.ErrDeclined.Reason))
+		req.Sum(refusedRecord(req, signin.ErrDeclined))
 		page.Redirect(w, c.Request.refusal(req, errDenied))
 		return nil
 	}

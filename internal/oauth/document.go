@@ -17,9 +17,9 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/singleflight"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fetch"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
@@ -182,9 +182,7 @@ func freshFor(header http.Header) time.Duration {
 }
 
 func documentProblem(cause error) error {
-	return &page.Problem{
-		Status: http.StatusBadRequest, Reason: "bad_client_document", Title: "The application could not be identified",
-		Message: fmt.Sprintf("The application describes itself in a document on its own server, which this site could not use: %v.", cause),
-		Remedy:  "Try again in a minute. If it goes on, tell the application's maker, or ask whoever runs this site to register the application.",
-	}
+	return fault.BadClientDocument.Page("The application could not be identified",
+		fmt.Sprintf("The application describes itself in a document on its own server, which this site could not use: %v.", cause),
+		"Try again in a minute. If it goes on, tell the application's maker, or ask whoever runs this site to register the application.")
 }

@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
@@ -21,30 +22,30 @@ func readForm(w http.ResponseWriter, r *http.Request) (url.Values, error) {
 	}
 	form, err := url.ParseQuery(strings.TrimSpace(string(body)))
 	if err != nil || strings.Contains(r.Header.Get("Content-Type"), "json") {
-		return nil, mcp.Refusal(http.StatusBadRequest, "bad_request", "The body must be a form, sent as application/x-www-form-urlencoded.")
+		return nil, fault.BadRequest.Errorf("The body must be a form, sent as application/x-www-form-urlencoded.")
 	}
 	return form, nil
 }
 
 // checkOnce holds parameters to RFC 6749, section 3.1. RFC 8707 lets resource repeat.
-func checkOnce(parameters url.Values) *refusal {
+func checkOnce(parameters url.Values) *fault.Error {
 	for name, values := range parameters {
 		if len(values) > 1 && name != "resource" {
-			return refuse("invalid_request", "The parameter %.40s is given twice.", name)
+			return fault.InvalidRequest.Errorf("The parameter %.40s is given twice.", name)
 		}
 	}
 	return nil
 }
 
 // checkResource takes any name that clients have for this endpoint.
-func checkResource(req *gateway.Request, parameters url.Values) *refusal {
+func checkResource(req *gateway.Request, parameters url.Values) *fault.Error {
 	for _, resource := range parameters["resource"] {
 		canonical, _ := site.CanonicalURL(resource)
 		switch canonical {
 		case req.EndpointURL(), req.URL, req.Issuer(), req.Origin(), req.Origin() + req.Endpoint.Path:
 		default:
 			if resource != "" {
-				return refuse("invalid_target", "The resource %.200q is not this site. Its endpoint is %s.", resource, req.EndpointURL())
+				return fault.InvalidTarget.Errorf("The resource %.200q is not this site. Its endpoint is %s.", resource, req.EndpointURL())
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package oauth
 
 import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
@@ -16,8 +17,11 @@ func newRecord(req *gateway.Request, act string, c *tokens.Connection) audit.Rec
 	return record
 }
 
-func refusedRecord(req *gateway.Request, c *tokens.Connection, reason string) audit.Record {
-	record := newRecord(req, "", c)
-	record.Outcome, record.Reason = audit.Refused, reason
+func refusedRecord(req *gateway.Request, refused *fault.Error) audit.Record {
+	record := newRecord(req, "", nil)
+	record.Outcome, record.Reason = audit.Refused, string(refused.Reason)
+	if c := refused.Credential; c != nil {
+		record.User, record.Connection, record.Client, record.Tiers = c.User, c.Connection, c.Client, c.Tiers
+	}
 	return record
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
@@ -29,7 +30,7 @@ const maxRedirectBytes = 3 << 10
 // register is RFC 7591. It stores nothing, so it needs no limit that could keep anybody out.
 func (srv *Server) register(req *gateway.Request, w http.ResponseWriter, r *http.Request) error {
 	if srv.NoRegistration {
-		return refuse("access_denied", "This site does not let clients register themselves. Ask its operator for a client id.").with(http.StatusForbidden)
+		return fault.AccessDenied.Errorf("This site does not let clients register themselves. Ask its operator for a client id.")
 	}
 	body, tooMuch := mcp.ReadBytes(w, r, maxBody)
 	if tooMuch != nil {
@@ -37,7 +38,7 @@ func (srv *Server) register(req *gateway.Request, w http.ResponseWriter, r *http
 	}
 	var asked clientMetadata
 	if json.Unmarshal(body, &asked) != nil {
-		return refuse("invalid_client_metadata", "The body must be one JSON object, with redirect_uris as a list of strings and client_name as a string.")
+		return fault.InvalidClientMetadata.Errorf("The body must be one JSON object, with redirect_uris as a list of strings and client_name as a string.")
 	}
 	redirects, err := srv.registerRedirects(asked.RedirectURIs)
 	if err != nil {
@@ -66,20 +67,19 @@ func (srv *Server) register(req *gateway.Request, w http.ResponseWriter, r *http
 
 // registerRedirects refuses a list with an unsafe URI in it, and leaves out those that only the operator rules out.
 func (srv *Server) registerRedirects(asked []string) (allowed []string, err error) {
-	const code = "invalid_redirect_uri"
 	if len(asked) == 0 || len(strings.Join(asked, `","`)) > maxRedirectBytes {
-		return nil, refuse(code, "redirect_uris must list at least one URI, and at most %d bytes of them.", maxRedirectBytes)
+		return nil, fault.InvalidRedirectURI.Errorf("redirect_uris must list at least one URI, and at most %d bytes of them.", maxRedirectBytes)
 	}
 	for _, uri := range asked {
 		if err := CheckRedirect(uri); err != nil {
-			return nil, refuse(code, "Nothing was registered, because %v.", err)
+			return nil, fault.InvalidRedirectURI.Errorf("Nothing was registered, because %v.", err)
 		}
 		if srv.RedirectHosts.allow(uri) {
 			allowed = append(allowed, uri)
 		}
 	}
 	if len(allowed) == 0 {
-		return nil, refuse(code, "This site lets clients return only to %s. Its operator can add to redirect_hosts.", strings.Join(srv.RedirectHosts, ", "))
+		return nil, fault.InvalidRedirectURI.Errorf("This site lets clients return only to %s. Its operator can add to redirect_hosts.", strings.Join(srv.RedirectHosts, ", "))
 	}
 	return allowed, nil
 }

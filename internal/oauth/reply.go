@@ -2,61 +2,29 @@ package oauth
 
 import (
 	"errors"
-	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
-	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
-const (
-	invalidGrant = "invalid_grant"           // on which a client throws its tokens away
-	unavailable  = "temporarily_unavailable" // on which it keeps them
-)
-
-// refusal is an error as RFC 6749 gives it to a client.
-type refusal struct {
-	Code        string `json:"error"`
-	Description string `json:"error_description"`
-
-	status     int
-	retryAfter int                // seconds
-	connection *tokens.Connection // if it is known
-}
-
-func (e *refusal) Error() string { return e.Description }
-
-// refuse makes a 400. RFC 6749 keeps a description to printable ASCII with no quote or backslash.
-func refuse(code, format string, args ...any) *refusal {
-	return &refusal{status: http.StatusBadRequest, Code: code, Description: strings.Map(func(r rune) rune {
+// description is an error's message as RFC 6749 allows it: in printable ASCII, with no quote or backslash.
+func description(refused *fault.Error) string {
+	return strings.Map(func(r rune) rune {
 		if r < ' ' || r > '~' || r == '"' || r == '\\' {
 			return '\''
 		}
 		return r
-	}, fmt.Sprintf(format, args...))}
+	}, refused.Message)
 }
 
-func (e *refusal) with(status int) *refusal {
-	e.status = status
-	return e
-}
-
-func (e *refusal) after(seconds int) *refusal {
-	e.retryAfter = seconds
-	return e
-}
-
-func (e *refusal) of(c *tokens.Connection) *refusal {
-	e.connection = c
-	return e
-}
-
-var errOff = refuse("not_found", "This site does not offer OAuth. Connect with a token, or ask its operator to add oauth to the auth option.").with(http.StatusNotFound)
+var errOff = fault.NotFound.Errorf("This site does not offer OAuth. Connect with a token, or ask its operator to add oauth to the auth option.").WithStatus(http.StatusNotFound)
 
 // step answers a request, or returns an error having sent nothing.
 type step func(*gateway.Request, http.ResponseWriter, *http.Request) error
@@ -75,7 +43,7 @@ func forClient(method string, serve step) Page {
 			w.WriteHeader(http.StatusNoContent)
 		case r.Method != method && (method != http.MethodGet || r.Method != http.MethodHead):
 			header.Set("Allow", method)
-			err = refuse("invalid_request", "This address takes %s alone.", method).with(http.StatusMethodNotAllowed)
+			err = fault.InvalidRequest.Errorf("This address takes %s alone.", method).WithStatus(http.StatusMethodNotAllowed)
 		case method == http.MethodPost && !req.Endpoint.Doors.OAuth:
 			err = errOff
 		default:
@@ -87,30 +55,29 @@ func forClient(method string, serve step) Page {
 	}
 }
 
-// sendError never words a fault as invalidGrant.
+// sendError never words a failure as invalid_grant, on which a client throws its tokens away.
 func sendError(req *gateway.Request, w http.ResponseWriter, err error) {
-	refused, ok := errors.AsType[*refusal](err)
-	var reason string
-	if ok {
-		reason = refused.Code
-	} else {
-		problem := page.Explain(err)
-		reason, refused = problem.Reason, refuse("invalid_request", "%s", problem.Message).with(problem.Status)
-		if problem.Status >= http.StatusInternalServerError {
-			refused = refuse(unavailable, "%s %s", problem.Message, problem.Remedy).with(problem.Status).after(5)
-		}
+	refused := page.Explain(err)
+	code := refused.Reason
+	switch {
+	case code.Kind() == fault.OAuth, errors.Is(err, errOff):
+	case refused.Status < http.StatusInternalServerError:
+		code = fault.InvalidRequest
+	default:
+		code, refused.Message, refused.Wait = fault.TemporarilyUnavailable, refused.Message+" "+refused.Remedy, 5*time.Second
 	}
-	if refused.retryAfter > 0 {
-		w.Header().Set("Retry-After", strconv.Itoa(refused.retryAfter))
+	if refused.Wait > 0 {
+		w.Header().Set("Retry-After", strconv.Itoa(refused.RetryAfter()))
 	}
-	if refused.status == http.StatusUnauthorized {
+	if refused.Status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", `Basic realm="WordPress MCP"`)
 	}
-	req.Sum(refusedRecord(req, refused.connection, reason))
-	sendJSON(w, refused.status, struct {
-		*refusal
-		RequestID string `json:"request_id"`
-	}{refused, req.RequestID})
+	req.Sum(refusedRecord(req, refused))
+	sendJSON(w, refused.Status, struct {
+		Code        fault.Reason `json:"error"`
+		Description string       `json:"error_description"`
+		RequestID   string       `json:"request_id"`
+	}{code, description(refused), req.RequestID})
 }
 
 func sendJSON[T any](w http.ResponseWriter, status int, body T) {
@@ -126,8 +93,8 @@ func forBrowser(serve step) Page {
 	return func(req *gateway.Request, w http.ResponseWriter, r *http.Request) {
 		if err := serve(req, w, r); err != nil {
 			problem := page.Explain(err)
-			req.Sum(refusedRecord(req, nil, problem.Reason))
-			problem.Send(w, req.URL, req.RequestID)
+			req.Sum(refusedRecord(req, problem))
+			page.SendProblem(w, problem, req.URL, req.RequestID)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
@@ -20,7 +21,7 @@ func (srv *Server) revoke(req *gateway.Request, w http.ResponseWriter, r *http.R
 	}
 	token := form.Get("token")
 	if token == "" {
-		return refuse("invalid_request", "token is missing from the form.")
+		return fault.InvalidRequest.Errorf("token is missing from the form.")
 	}
 	id, _, err := req.Connections.ReadRefreshToken(ctx, token)
 	if errors.Is(err, keyring.ErrInvalid) {

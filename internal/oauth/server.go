@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/signin"
 	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
@@ -49,7 +50,7 @@ const (
 // charge counts one use against a quota. When that is spent, it gives the seconds to wait.
 func charge(ctx context.Context, req *gateway.Request, name string, limit ratelimit.Limit) (wait int, err error) {
 	verdict, err := req.Limiter.Admit(ctx, req.URL, ratelimit.Precondition{}, []ratelimit.Counter{{Name: name, Limit: limit}})
-	return tokens.Seconds(verdict.Wait), err
+	return fault.Seconds(verdict.Wait), err
 }
 
 // Paths say where a site is on its host.

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -39,13 +40,13 @@ func (srv *Server) token(req *gateway.Request, w http.ResponseWriter, r *http.Re
 		return err
 	}
 	if !srv.allows(c.ClientID, c.Grant.RedirectURI) {
-		return refuse("unauthorized_client", "This site no longer allows this client or its redirect URI. Ask its operator.").of(&c)
+		return fault.UnauthorizedClient.Errorf("This site no longer allows this client or its redirect URI. Ask its operator.").Of(c.Credential())
 	}
 	tiers := c.Tiers
 	// Clients repeat the scope that they first asked for, which may be more than they got.
 	if asked, _ := tokens.ParseScope(form.Get("scope")); asked != 0 && generation > 0 {
 		if tiers &= asked; tiers == 0 {
-			return refuse("invalid_scope", "This connection was granted %s alone.", tokens.Scope(c.Tiers)).of(&c)
+			return fault.InvalidScope.Errorf("This connection was granted %s alone.", tokens.Scope(c.Tiers)).Of(c.Credential())
 		}
 	}
 	if c, err = srv.advance(ctx, req, &c, generation); err != nil {
@@ -67,11 +68,11 @@ func readGrant(ctx context.Context, req *gateway.Request, form url.Values) (c to
 	parameter := map[string]string{grantCode: "code", grantRefresh: "refresh_token"}[grant]
 	switch {
 	case grant == "":
-		return c, 0, refuse("invalid_request", "grant_type is missing from the form.")
+		return c, 0, fault.InvalidRequest.Errorf("grant_type is missing from the form.")
 	case parameter == "":
-		return c, 0, refuse("unsupported_grant_type", "grant_type is %.60q. Send %s or %s.", grant, grantCode, grantRefresh)
+		return c, 0, fault.UnsupportedGrantType.Errorf("grant_type is %.60q. Send %s or %s.", grant, grantCode, grantRefresh)
 	case form.Get(parameter) == "":
-		return c, 0, refuse("invalid_request", "%s is missing from the form.", parameter)
+		return c, 0, fault.InvalidRequest.Errorf("%s is missing from the form.", parameter)
 	case grant == grantCode:
 		id, err = readCode(ctx, req, form)
 	default:
@@ -81,9 +82,9 @@ func readGrant(ctx context.Context, req *gateway.Request, form url.Values) (c to
 		c, err = req.Connections.Get(ctx, id)
 	}
 	if errors.Is(err, keyring.ErrInvalid) || errors.Is(err, tokens.ErrNoConnection) {
-		err = refuse(invalidGrant, "The %s is not valid for this site. Connect again.", parameter)
+		err = fault.InvalidGrant.Errorf("The %s is not valid for this site. Connect again.", parameter)
 	} else if sent := form.Get("redirect_uri"); err == nil && grant == grantCode && sent != "" && sent != c.Grant.RedirectURI {
-		err = refuse(invalidGrant, "redirect_uri is not the one that the code was sent to.").of(&c)
+		err = fault.InvalidGrant.Errorf("redirect_uri is not the one that the code was sent to.").Of(c.Credential())
 	}
 	return c, generation, err
 }
@@ -100,7 +101,7 @@ func readCode(ctx context.Context, req *gateway.Request, form url.Values) (id st
 	verifier := form.Get("code_verifier")
 	sum := sha256.Sum256([]byte(verifier))
 	if !verifierShape.MatchString(verifier) || base64.RawURLEncoding.EncodeToString(sum[:]) != opened.Challenge {
-		return "", refuse(invalidGrant, "code_verifier must be the 43 to 128 characters that code_challenge was made from.")
+		return "", fault.InvalidGrant.Errorf("code_verifier must be the 43 to 128 characters that code_challenge was made from.")
 	}
 	return opened.Connection, nil
 }
@@ -114,9 +115,9 @@ func (srv *Server) authenticate(r *http.Request, form url.Values, c *tokens.Conn
 	decodedPassword, _ := url.QueryUnescape(password)
 	switch id := cmp.Or(form.Get("client_id"), decodedUser, user); {
 	case id == "" && form.Get("grant_type") == grantCode:
-		return refuse("invalid_request", "client_id is missing from the form.").of(c)
+		return fault.InvalidRequest.Errorf("client_id is missing from the form.").Of(c.Credential())
 	case id != "" && shortID(id) != c.ClientID && user != c.ClientID:
-		return refuse(invalidGrant, "This was issued to another client.").of(c)
+		return fault.InvalidGrant.Errorf("This was issued to another client.").Of(c.Credential())
 	}
 	digest := c.Digest
 	if client := srv.configured(c.ClientID); client != nil {
@@ -124,7 +125,7 @@ func (srv *Server) authenticate(r *http.Request, form url.Values, c *tokens.Conn
 	}
 	fits := func(secret string) bool { return subtle.ConstantTimeCompare(Digest(secret), digest) == 1 }
 	if len(digest) > 0 && !slices.ContainsFunc([]string{form.Get("client_secret"), decodedPassword, password}, fits) {
-		return refuse("invalid_client", "The client's secret is missing or wrong.").with(http.StatusUnauthorized).of(c)
+		return fault.InvalidClient.Errorf("The client's secret is missing or wrong.").Of(c.Credential())
 	}
 	return nil
 }
@@ -137,28 +138,27 @@ func (srv *Server) advance(ctx context.Context, req *gateway.Request, c *tokens.
 	if wait, err := charge(ctx, req, "refresh "+c.ID, refreshes); err != nil {
 		return *c, err
 	} else if wait > 0 {
-		return *c, refuse(unavailable, "This connection has refreshed %d times in a minute. Try again in %d seconds.", refreshes.Count, wait).
-			with(http.StatusTooManyRequests).after(wait).of(c)
+		return *c, fault.TemporarilyUnavailable.Errorf("This connection has refreshed %d times in a minute. Try again in %d seconds.", refreshes.Count, wait).After(time.Duration(wait) * time.Second).Of(c.Credential())
 	}
 	next, err := req.Connections.Advance(ctx, c.ID, generation, srv.Terms)
 	switch {
 	case errors.Is(err, tokens.ErrReused):
-		reason, what := "refresh_token_reused", "refresh token was replaced too long ago"
+		reason, what := fault.RefreshTokenReused, "refresh token was replaced too long ago"
 		if generation == 0 {
-			reason, what = "code_reused", "code was used before"
+			reason, what = fault.CodeReused, "code was used before"
 		}
-		req.Record(refusedRecord(req, c, reason))
-		return next, cmp.Or[error](req.Connections.End(ctx, c.ID), refuse(invalidGrant, "This %s, so its connection has been ended. Connect again.", what).of(c))
+		req.Record(refusedRecord(req, reason.Errorf("").Of(c.Credential())))
+		return next, cmp.Or[error](req.Connections.End(ctx, c.ID), fault.InvalidGrant.Errorf("This %s, so its connection has been ended. Connect again.", what).Of(c.Credential()))
 	case !errors.Is(err, tokens.ErrEnded):
 		return next, err
 	case next.Grant.Generation == 0:
-		return next, refuse(invalidGrant, "The code has expired: it lasts %.0f seconds. Connect again.", tokens.CodeLife.Seconds()).of(c)
+		return next, fault.InvalidGrant.Errorf("The code has expired: it lasts %.0f seconds. Connect again.", tokens.CodeLife.Seconds()).Of(c.Credential())
 	case !next.Ended(time.Now()): // The operator has lowered max_age since its last refresh.
 		if err := req.Connections.End(ctx, c.ID); err != nil {
 			return next, err
 		}
 	}
-	return next, refuse(invalidGrant, "This connection was revoked or has expired. Connect again.").of(c)
+	return next, fault.InvalidGrant.Errorf("This connection was revoked or has expired. Connect again.").Of(c.Credential())
 }
 
 func issue(ctx context.Context, req *gateway.Request, w http.ResponseWriter, c *tokens.Connection, tiers policy.Tiers) error {
@@ -173,6 +173,6 @@ func issue(ctx context.Context, req *gateway.Request, w http.ResponseWriter, c *
 		ExpiresIn int    `json:"expires_in"`
 		Refresh   string `json:"refresh_token"`
 		Scope     string `json:"scope"`
-	}{access, "Bearer", tokens.Seconds(life), refresh, tokens.Scope(tiers)})
+	}{access, "Bearer", fault.Seconds(life), refresh, tokens.Scope(tiers)})
 	return nil
 }

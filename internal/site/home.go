@@ -15,13 +15,12 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/singleflight"
 
-	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
-	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
 // HostQuery is where a request says that its site is. A client chose the host, so WordPress must confirm it.
@@ -90,7 +89,7 @@ func BareHost(host string) string {
 // ConfirmHost gives the URL of the site that WordPress calls its home, if that is the one asked for.
 func (n *Node) ConfirmHost(ctx context.Context, query HostQuery) (string, error) {
 	if len(query.Host) > MaxHost || len(query.Folder) > maxFolder {
-		return "", notThisHost("This host or folder is too long to be a site's.")
+		return "", fault.WrongHost.Errorf("This host or folder is too long to be a site's.")
 	}
 	key := BareHost(query.Host) + query.Folder
 	if value, ok := n.homes.confirmed.Load(key); ok && !query.Fresh {
@@ -120,13 +119,12 @@ func (n *Node) confirm(ctx context.Context, key string, query HostQuery) (string
 			query.Scheme = scheme
 		}
 		siteURL, err := n.askWithinBudget(ctx, query, known.URL != "")
-		_, refused := errors.AsType[*mcp.Error](err)
 		switch {
 		case err == nil:
 			known = home{URL: siteURL, Checked: time.Now()}
 			// A full store must not keep the operator from the site. It is saved at the next confirmation.
 			_ = store.Save(ctx, n.Store, stored, known, 0)
-		case IsAlias(err):
+		case fault.Is(err, fault.WrongHost):
 			n.homes.confirmed.Delete(key)
 			n.homes.refused.Add(key, home{err: err, until: time.Now().Add(aliasStands)})
 			if known.URL != "" {
@@ -136,7 +134,7 @@ func (n *Node) confirm(ctx context.Context, key string, query HostQuery) (string
 		case known.URL != "":
 			known.Checked = time.Now()
 		default:
-			if !refused {
+			if !fault.Is(err, fault.LockedOut) {
 				n.homes.refused.Add(key, home{err: err, until: time.Now().Add(faultStands)})
 			}
 			return "", err
@@ -170,9 +168,7 @@ func (n *Node) askWithinBudget(ctx context.Context, query HostQuery, known bool)
 		return "", err
 	}
 	if wait > 0 {
-		refusal := mcp.Refusal(http.StatusTooManyRequests, tokens.ReasonLockedOut, "This address has asked for too many hosts that are not sites here. Try again in a minute.")
-		refusal.Data.RetryAfter = tokens.Seconds(wait)
-		return "", refusal
+		return "", fault.LockedOut.Errorf("This address has asked for too many hosts that are not sites here. Try again in a minute.").After(wait)
 	}
 	if err := n.homes.slots.Acquire(ctx); err != nil {
 		return "", err
@@ -196,7 +192,7 @@ func homeAt(ctx context.Context, client wordpress.Client, transport http.RoundTr
 	}
 	canonical, err := CanonicalURL(index.Home)
 	if err != nil {
-		return nil, &wordpress.Fault{Cause: wordpress.NotJSON, Message: "The REST index names no home address.", Err: err}
+		return nil, fault.NotJSON.Errorf("The REST index names no home address.").Because(err)
 	}
 	return url.Parse(canonical)
 }
@@ -204,9 +200,9 @@ func homeAt(ctx context.Context, client wordpress.Client, transport http.RoundTr
 func askHome(ctx context.Context, query HostQuery) (string, error) {
 	began := time.Now()
 	found, err := homeAt(ctx, query.WordPress, query.WordPress.Transport, url.URL{Scheme: query.Scheme, Host: query.Host, Path: query.Folder})
-	if fault, ok := errors.AsType[*wordpress.Fault](err); ok && fault.Cause == wordpress.Redirected {
+	if fault.Is(err, fault.Redirected) {
 		// A network redirects a host that it does not know.
-		return "", notThisHost("%s is not the address of a site here. %s", query.Host, fault.Message)
+		return "", fault.WrongHost.Errorf("%s is not the address of a site here. %s", query.Host, err)
 	} else if err != nil {
 		return "", fmt.Errorf("The gateway could not confirm the site's address. %w If WordPress is in a subdirectory or hides its REST index, the operator must set `url`.", err) //nolint:staticcheck,revive // Words for a client.
 	}
@@ -215,13 +211,13 @@ func askHome(ctx context.Context, query HostQuery) (string, error) {
 		if query.Folder != "" {
 			folder = found.Path
 		}
-		return "", notThisHost("%s is not this site's address. Its endpoint is %s://%s%s.", query.Host+query.Folder, found.Scheme, found.Host, EndpointPath(folder, query.Path))
+		return "", fault.WrongHost.Errorf("%s is not this site's address. Its endpoint is %s://%s%s.", query.Host+query.Folder, found.Scheme, found.Host, EndpointPath(folder, query.Path))
 	}
 	// The same WordPress answers about as fast again. One that takes much longer is another, which must not hold this one up.
 	ctx, cancel := context.WithTimeout(ctx, slotLease+10*time.Since(began))
 	defer cancel()
 	if !query.Named() && mirrors(ctx, query, found.Hostname()) {
-		return "", notThisHost("WordPress takes any host for its home, so it cannot confirm %s. The operator must set `url`, or name the host in the site block.", query.Host)
+		return "", fault.WrongHost.Errorf("WordPress takes any host for its home, so it cannot confirm %s. The operator must set `url`, or name the host in the site block.", query.Host)
 	}
 	return found.String(), nil
 }
@@ -245,10 +241,6 @@ func mirrors(ctx context.Context, query HostQuery, name string) bool {
 	return ask(query.Via(sibling), sibling).Hostname() == sibling
 }
 
-func notThisHost(format string, args ...any) *mcp.Error {
-	return mcp.Refusal(http.StatusNotFound, "wrong_host", fmt.Sprintf(format, args...))
-}
-
 // KnownSites lists the sites whose address WordPress has confirmed.
 func (n *Node) KnownSites(ctx context.Context) ([]string, error) {
 	known, err := store.List[home](ctx, n.Store, "", homeKind)
@@ -257,10 +249,4 @@ func (n *Node) KnownSites(ctx context.Context) ([]string, error) {
 		urls[i] = h.URL
 	}
 	return urls, err
-}
-
-// IsAlias reports whether the error says that a host is not a site's address.
-func IsAlias(err error) bool {
-	refusal, ok := errors.AsType[*mcp.Error](err)
-	return ok && refusal.Status == http.StatusNotFound
 }

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
@@ -50,7 +51,8 @@ type storeWatch struct {
 }
 
 // ErrNoSecret means that the embedded store's own secret can be neither read nor made.
-var ErrNoSecret = fmt.Errorf("%w: its secret file cannot be used", store.ErrUnavailable)
+var ErrNoSecret = fault.NoSecret.Hide(fmt.Errorf("%w: its secret file cannot be used", store.ErrUnavailable),
+	"The gateway cannot read or make its secret file. Its log tells the operator why. Keep your credential, and try again later.")
 
 func entryOf(site string) store.Entry {
 	digest := sha256.Sum256([]byte(site))

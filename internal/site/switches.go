@@ -5,7 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 
-	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
 )
 
@@ -55,9 +55,9 @@ func (s *Switches) Refusal(pause Pause) error {
 		return nil
 	}
 	if pause == PauseWrites {
-		return mcp.Unavailable("writes_paused", "The site's "+who+" has paused changes. Reading still works; nothing was changed.")
+		return fault.WritesPaused.Errorf("The site's %s has paused changes. Reading still works; nothing was changed.", who)
 	}
-	return mcp.Unavailable("paused", "The site's "+who+" has paused this endpoint. Your credential is unaffected: try again later.")
+	return fault.Paused.Errorf("The site's %s has paused this endpoint. Your credential is unaffected: try again later.", who)
 }
 
 // CachedSwitches returns the node's copy. A pause is read afresh each time, since no later step would learn that it is over.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
@@ -183,9 +182,7 @@ func (p *peer) exchange(do doer, wp wordpress.Client, t *terms, method string, p
 	case message.Has("code") && message.Has("message") && message.String("code") != "internal_server_error":
 		err = &wordpress.Error{Status: resp.Status, Code: message.String("code"), Message: wordpress.PlainText(optionalText(message["message"]))}
 	default:
-		err = &wordpress.Fault{
-			Cause: wordpress.Cause(fault.PluginServerError), Message: fmt.Sprintf("The plugin's MCP server gave no MCP answer (HTTP %d). The operator can check its path, and that it is running.", resp.Status),
-		}
+		err = fault.PluginServerError.Errorf("The plugin's MCP server gave no MCP answer (HTTP %d). The operator can check its path, and that it is running.", resp.Status)
 	}
 	return nil, resp, err
 }

@@ -3,8 +3,12 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync/atomic"
+	"time"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 )
 
 // DefaultBudget is what a site may keep unless SetBudget says otherwise.
@@ -15,7 +19,13 @@ const DefaultBudget = 512 << 20
 const valueOverhead = 2 << 10
 
 // ErrFull means that a write was refused, and not applied, because its site's Budget has no room for it.
-var ErrFull = errors.New("the site's storage is full")
+var ErrFull = fault.StorageFull.Hide(errors.New("the site's storage is full"), fmt.Sprintf(
+	"The call was refused, because this user's share of the site's storage has no room for what the gateway must keep of it, "+
+		"such as its undo copy. Reading still works, and so does undo_change without an idempotency_key. Room comes back as changes grow older than %.0f days, "+
+		"or the operator can raise `site_storage`.", Protected.Hours()/24))
+
+// Protected is how long Reclaim must leave an undo copy, however full its site is.
+const Protected = 7 * 24 * time.Hour
 
 // Budget bounds what each site keeps, apart from its trail. The backends count a value in the same atomic step that
 // writes it, so the sums are exact on any number of nodes.

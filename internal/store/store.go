@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 )
 
 // Format is the version of the stored data. A release refuses a store or an export with a higher one.
@@ -22,12 +24,14 @@ var (
 	ErrNotFound = errors.New("not found")
 	// ErrUnavailable is wrapped by every failure of the store. A write that fails with it may
 	// still have been applied, once.
-	ErrUnavailable = errors.New("the store is unavailable")
+	ErrUnavailable = fault.StoreDown.Hide(errors.New("the store is unavailable"),
+		"The gateway's store is down, so nothing can be checked or recorded. Your credential is unaffected: try again shortly.")
 	// ErrDamaged comes with ErrUnavailable when the embedded store's file cannot be read.
 	ErrDamaged = errors.New("the file is damaged")
 	// ErrLost means that the store answers, but no longer holds what it did.
-	ErrLost = fmt.Errorf("%w: it has lost data, and pauses or revocations may be among them; "+
-		"restore it with `caddy wpmcp store import`, or go on without them with `caddy wpmcp store accept-loss`", ErrUnavailable)
+	ErrLost = fault.StoreLost.Hide(fmt.Errorf("%w: it has lost data, and pauses or revocations may be among them; "+
+		"restore it with `caddy wpmcp store import`, or go on without them with `caddy wpmcp store accept-loss`", ErrUnavailable),
+		"The gateway's store has lost data, so the endpoint stays closed until the operator restores it or accepts the loss. Keep your credential, and try again later.")
 	// ErrConflict means that a Change found another value than it expected, and did nothing.
 	ErrConflict = errors.New("the stored value has changed")
 
@@ -241,7 +245,10 @@ func unavailable(where string, err error) error {
 	if errors.Is(err, ErrUnavailable) {
 		return err
 	}
-	return fmt.Errorf("%w: %s: %w", ErrUnavailable, where, err)
+	if err = fmt.Errorf("%w: %s: %w", ErrUnavailable, where, err); errors.Is(err, ErrDamaged) {
+		return fault.StoreDamaged.Hide(err, "The gateway's store is damaged, and the operator must restore it. Keep your credential, and try again later.")
+	}
+	return err
 }
 
 func checkFormat(stored string) error {

@@ -8,6 +8,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 )
 
 // ErrPassword means that WordPress does not take the credential as an application password.
@@ -71,7 +73,7 @@ func (c Client) Me(ctx context.Context) (*User, error) {
 		return nil, signInError(err)
 	}
 	if user.ID == 0 || user.Login == "" {
-		return nil, faultf(NotJSON, "WordPress did not say who the user is. A plugin may be changing the users/me route.")
+		return nil, fault.NotJSON.Errorf("WordPress did not say who the user is. A plugin may be changing the users/me route.")
 	}
 	return &user, nil
 }
@@ -81,7 +83,7 @@ func (c Client) Me(ctx context.Context) (*User, error) {
 func (c Client) Introspect(ctx context.Context) (Password, error) {
 	password, err := Get[Password](ctx, c, passwordsRoute+"/introspect", url.Values{"_fields": {"uuid,app_id,name,created"}})
 	if err == nil && password.UUID == "" {
-		err = faultf(NotJSON, "WordPress did not describe the application password. A plugin may be changing its REST API.")
+		err = fault.NotJSON.Errorf("WordPress did not describe the application password. A plugin may be changing its REST API.")
 	}
 	return password, signInError(err)
 }
@@ -99,9 +101,7 @@ func signInError(err error) error {
 		Refused(err, "rest_no_authenticated_app_password", "application_passwords_disabled_for_user", "incorrect_password", "invalid_username", "invalid_email"):
 		return ErrPassword
 	}
-	fault := faultf(Crashed, "WordPress refused to check the credential (%s, HTTP %d). A security plugin may be blocking its users routes.", refusal.Code, refusal.Status)
-	fault.Err = err
-	return fault
+	return fault.Crashed.Errorf("WordPress refused to check the credential (%s, HTTP %d). A security plugin may be blocking its users routes.", refusal.Code, refusal.Status).Because(err)
 }
 
 // CreatePassword makes an application password for the client's user. appID may be empty.

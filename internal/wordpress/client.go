@@ -20,6 +20,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
 )
 
@@ -114,7 +115,7 @@ func Fetch[T any](ctx context.Context, c Client, req Request) (value T, err erro
 	return value, err
 }
 
-// Do makes a request, once. WordPress's refusal is an *Error, and a failure to get its answer a *Fault.
+// Do makes a request, once. WordPress's refusal is an *Error, and a failure to get its answer a *fault.Error.
 func (c Client) Do(ctx context.Context, req Request) (*Response, error) {
 	req.Method = cmp.Or(req.Method, http.MethodGet)
 	change := req.Changes || !req.Safe && req.Method != http.MethodGet && req.Method != http.MethodOptions
@@ -175,17 +176,17 @@ func (c Client) exchange(ctx context.Context, req Request, change bool) (*Respon
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return nil, ctx.Err()
 	}
-	fault := faultf(Slow, "WordPress did not answer within %s (timeout). Try again later, or ask the operator to raise `timeout`.", c.Timeout)
+	slow := fault.WordPressTimeout.Errorf("WordPress did not answer within %s (timeout). Try again later, or ask the operator to raise `timeout`.", c.Timeout)
 	if change {
-		fault.late = sync.OnceValue(func() error {
+		slow.Cause = lateError(sync.OnceValue(func() error {
 			a := <-done
 			if a.err != nil {
 				return a.err
 			}
 			return a.resp.check()
-		})
+		}))
 	}
-	return nil, fault
+	return nil, slow
 }
 
 // build addresses the route through ?rest_route=, the one form that works with every permalink setting and layout.

@@ -12,6 +12,9 @@ import (
 	"syscall"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
 // Error is a refusal by WordPress.
@@ -32,51 +35,28 @@ func Refused(err error, codes ...string) bool {
 	return ok && slices.Contains(codes, refusal.Code)
 }
 
-// Cause is the stable code of a fault.
-type Cause string
-
-// The causes of faults.
-const (
-	Unreachable  Cause = "wordpress_unreachable"
-	Slow         Cause = "wordpress_timeout"
-	Busy         Cause = "wordpress_busy"
-	Redirected   Cause = "wordpress_redirect"
-	NotJSON      Cause = "wordpress_not_json"
-	TooLarge     Cause = "wordpress_too_large"
-	Crashed      Cause = "wordpress_error"
-	PasswordsOff Cause = "application_passwords_off"
-)
-
-// Fault is a failure to get an answer from WordPress. Its text names no inner address, so callers may see it.
-type Fault struct { //nolint:errname // Error is a refusal, and the two are told apart by name.
-	Cause   Cause
-	Message string
-	Err     error // for the operator's log
-
-	late func() error // waits for the end of a change that timed out
+// Masked implements fault.Quoted: WordPress and its plugins quote users' data in their messages.
+func (e *Error) Masked() string {
+	return (&Error{Status: e.Status, Code: e.Code, Message: policy.Hidden.Text(e.Message)}).Error()
 }
+
+// lateError is the cause of a change that timed out. It waits for the change's end.
+type lateError func() error
+
+func (lateError) Error() string { return "PHP is still working on a change" }
 
 // Settled waits for a change that failed with err, and reports whether PHP is known to be done with it. Only
 // WordPress's own answer shows that: a proxy that gives up answers in its place, and PHP carries on.
 func Settled(err error) bool {
-	fault, faulted := errors.AsType[*Fault](err)
-	if faulted && fault.late != nil {
-		return Settled(fault.late())
+	if late, ok := errors.AsType[lateError](err); ok {
+		return Settled(late())
 	}
-	return !faulted || fault.Cause != Unreachable && fault.Cause != NotJSON
+	return !fault.Is(err, fault.Unreachable, fault.NotJSON)
 }
 
-func (f *Fault) Error() string { return f.Message }
-
-func (f *Fault) Unwrap() error { return f.Err }
-
-func faultf(cause Cause, format string, args ...any) *Fault {
-	return &Fault{Cause: cause, Message: fmt.Sprintf(format, args...)}
-}
-
-func transportFault(err error) *Fault {
+func transportFault(err error) *fault.Error {
 	if errors.Is(err, ErrTooLarge) {
-		return faultf(TooLarge, "WordPress's answer is larger than %d MB. Ask for fewer items.", MaxResponse>>20)
+		return fault.WordPressTooBig.Errorf("WordPress's answer is larger than %d MB. Ask for fewer items.", MaxResponse>>20)
 	}
 	why := "the connection failed"
 	if _, ok := errors.AsType[*net.DNSError](err); ok {
@@ -86,9 +66,7 @@ func transportFault(err error) *Fault {
 	} else if errors.Is(err, syscall.ECONNREFUSED) {
 		why = "the connection was refused"
 	}
-	fault := faultf(Unreachable, "WordPress is unreachable: %s. Try again later, or ask the operator to check that it is running.", why)
-	fault.Err = err
-	return fault
+	return fault.Unreachable.Errorf("WordPress is unreachable: %s. Try again later, or ask the operator to check that it is running.", why).Because(err)
 }
 
 var tags = regexp.MustCompile(`<[^<>]*>`)

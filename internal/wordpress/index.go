@@ -6,6 +6,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 )
 
 // Index is what a site says of itself at the root of its REST API.
@@ -40,7 +42,7 @@ func (i Index) AuthorizeURL() (string, error) {
 	return ways.Passwords.Endpoints.Authorization, nil
 }
 
-func errPasswordsOff() *Fault {
-	return faultf(PasswordsOff, "Application passwords are off in WordPress: a plugin disables them, or WordPress believes that it is on plain HTTP. "+
+func errPasswordsOff() *fault.Error {
+	return fault.PasswordsOff.Errorf("Application passwords are off in WordPress: a plugin disables them, or WordPress believes that it is on plain HTTP. " +
 		"The operator can find out which with `caddy wpmcp doctor`.")
 }

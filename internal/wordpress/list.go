@@ -8,6 +8,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 )
 
 // Page is one page of a list.
@@ -56,7 +58,7 @@ func (r *Response) unwrap() error {
 	}
 	headers, _ := Decode[map[string]jsontext.Value](&Response{Body: envelope.Headers})
 	if r.total, err = strconv.Atoi(strings.Trim(string(headers["X-WP-Total"]), `"`)); err != nil {
-		return faultf(NotJSON, "WordPress did not say how many items this list has (X-WP-Total). A plugin may be changing its answer.")
+		return fault.NotJSON.Errorf("WordPress did not say how many items this list has (X-WP-Total). A plugin may be changing its answer.")
 	}
 	return nil
 }

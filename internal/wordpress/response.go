@@ -12,6 +12,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 )
 
 // Response is WordPress's answer. Read it with Decode.
@@ -39,9 +41,7 @@ func Decode[T any](r *Response) (value T, err error) {
 	if err == nil {
 		return value, nil
 	}
-	fault := faultf(NotJSON, "WordPress's answer is not the JSON that this route gives. A plugin may be changing or cutting it.")
-	fault.Err = err
-	return value, fault
+	return value, fault.NotJSON.Errorf("WordPress's answer is not the JSON that this route gives. A plugin may be changing or cutting it.").Because(err)
 }
 
 // check tells a good answer from a refusal and from a fault.
@@ -54,7 +54,7 @@ func (r *Response) check() error {
 	case r.Status/100 == 2 && labelled:
 		return nil
 	case r.Status/100 == 3:
-		return faultf(Redirected, "WordPress answered with a redirect (HTTP %d) to %s instead of JSON. The operator must set `url` to the site's real address.",
+		return fault.Redirected.Errorf("WordPress answered with a redirect (HTTP %d) to %s instead of JSON. The operator must set `url` to the site's real address.",
 			r.Status, withoutQuery(r.Header.Get("Location")))
 	}
 	found := findJSON(r.Body, labelled)
@@ -68,21 +68,21 @@ func (r *Response) check() error {
 	return nil
 }
 
-func (r *Response) notJSON() *Fault {
+func (r *Response) notJSON() *fault.Error {
 	what := "HTML or text instead of JSON"
 	if len(bytes.TrimSpace(r.Body)) == 0 {
 		what = "an empty page instead of JSON"
 	}
 	switch r.Status {
 	case http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		return faultf(Unreachable, "WordPress is down or unreachable (HTTP %d %s). Try again later, or ask the operator to check PHP and the web server.",
+		return fault.Unreachable.Errorf("WordPress is down or unreachable (HTTP %d %s). Try again later, or ask the operator to check PHP and the web server.",
 			r.Status, http.StatusText(r.Status))
 	case http.StatusRequestEntityTooLarge:
-		return faultf(TooLarge, "The web server in front of WordPress refused the request as too large (HTTP 413). Send less, or ask the operator to raise its limit.")
+		return fault.WordPressTooBig.Errorf("The web server in front of WordPress refused the request as too large (HTTP 413). Send less, or ask the operator to raise its limit.")
 	case http.StatusUnauthorized, http.StatusForbidden:
-		return faultf(NotJSON, "Something in front of WordPress, such as basic_auth or a firewall, refused the gateway (HTTP %d). The operator must let it through.", r.Status)
+		return fault.NotJSON.Errorf("Something in front of WordPress, such as basic_auth or a firewall, refused the gateway (HTTP %d). The operator must let it through.", r.Status)
 	}
-	return faultf(NotJSON, "WordPress answered with %s (HTTP %d). It may be in maintenance, have a PHP error, or not be at this address.", what, r.Status)
+	return fault.NotJSON.Errorf("WordPress answered with %s (HTTP %d). It may be in maintenance, have a PHP error, or not be at this address.", what, r.Status)
 }
 
 func withoutQuery(location string) string {
@@ -110,7 +110,7 @@ func refusalIn(body jsontext.Value, status int) error {
 	_ = json.Unmarshal(refusal.Data, &data, lenient) // Plugins put anything here.
 	code := strings.Trim(string(refusal.Code), `"`)
 	if code == "internal_server_error" {
-		return faultf(Crashed, "WordPress stopped with a fatal PHP error (HTTP 500). Its error log names the plugin or theme.")
+		return fault.Crashed.Errorf("WordPress stopped with a fatal PHP error (HTTP 500). Its error log names the plugin or theme.")
 	}
 	message := []string{*refusal.Message}
 	for _, name := range slices.Sorted(maps.Keys(data.Params)) {

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 )
 
 func TestAnswersAreToldApart(t *testing.T) {
@@ -22,13 +24,13 @@ func TestAnswersAreToldApart(t *testing.T) {
 		"headers already sent":       {200, page, strings.Repeat("noise ", 1000) + `{"id":7}`, "ok"},
 		"a refusal":                  {404, labelled, refusal, "rest_post_invalid_id"},
 		"a refusal that came as 200": {200, page, "noise " + refusal, "rest_post_invalid_id"},
-		"a page with JSON in it":     {200, page, `<html><script>{"id":7}</script></html>`, string(NotJSON)},
-		"cut short":                  {200, labelled, `{"title":{"id":7},"content":"ab`, string(NotJSON)},
-		"another shape":              {200, labelled, `[]`, string(NotJSON)},
-		"nothing":                    {200, "", "", string(NotJSON)},
-		"a redirect":                 {301, page, "", string(Redirected)},
-		"PHP is down":                {502, "", "", string(Unreachable)},
-		"a fatal error":              {500, labelled, `{"code":"internal_server_error","message":"<p>critical</p>","data":{"status":500}}`, string(Crashed)},
+		"a page with JSON in it":     {200, page, `<html><script>{"id":7}</script></html>`, string(fault.NotJSON)},
+		"cut short":                  {200, labelled, `{"title":{"id":7},"content":"ab`, string(fault.NotJSON)},
+		"another shape":              {200, labelled, `[]`, string(fault.NotJSON)},
+		"nothing":                    {200, "", "", string(fault.NotJSON)},
+		"a redirect":                 {301, page, "", string(fault.Redirected)},
+		"PHP is down":                {502, "", "", string(fault.Unreachable)},
+		"a fatal error":              {500, labelled, `{"code":"internal_server_error","message":"<p>critical</p>","data":{"status":500}}`, string(fault.Crashed)},
 	} {
 		response := &Response{Status: row.status, Header: http.Header{"Content-Type": {row.kind}}, Body: []byte(row.body)}
 		var post struct {
@@ -46,8 +48,8 @@ func TestAnswersAreToldApart(t *testing.T) {
 			if refused.Status != http.StatusNotFound || refused.Message != "Invalid post ID." {
 				t.Errorf("%s: got %+v", name, refused)
 			}
-		} else if fault, ok := errors.AsType[*Fault](err); ok {
-			got = string(fault.Cause)
+		} else if err != nil {
+			got = string(fault.ReasonOf(err))
 		}
 		if got != row.want || got == "ok" && post.ID != 7 {
 			t.Errorf("%s: got %s (%v, id %d), want %s", name, got, err, post.ID, row.want)

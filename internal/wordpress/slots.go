@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 )
 
@@ -60,7 +61,7 @@ func (s *Slots) Acquire(ctx context.Context) error {
 			return ctx.Err()
 		}
 	}
-	return faultf(Busy, "WordPress is busy with up to %d other requests from the gateway, so this one was not sent. Try again in a moment.", s.size)
+	return fault.WordPressBusy.Errorf("WordPress is busy with up to %d other requests from the gateway, so this one was not sent. Try again in a moment.", s.size)
 }
 
 // Release gives a slot back.

@@ -2,7 +2,6 @@ package find
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -11,8 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -154,10 +153,7 @@ func (r *reader) pages(ctx context.Context, query url.Values, limit int, allOrNo
 	return false, nil
 }
 
-func tooLarge(err error) bool {
-	refusal, ok := errors.AsType[*memory.Error](err)
-	return ok && refusal.Wait == 0 || errors.Is(err, wordpress.ErrTooLarge)
-}
+func tooLarge(err error) bool { return fault.Is(err, fault.TooLarge, fault.WordPressTooBig) }
 
 // page searches as many of the items as there is room for. It returns the room that is left, or -1 if it ran out.
 func (r *reader) page(ctx context.Context, items []field.Map, room int) (int, error) {

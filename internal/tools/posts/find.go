@@ -74,7 +74,7 @@ func findPost(ctx context.Context, c *tools.Call, typeName string, id int, read 
 	return p, err
 }
 
-var errNoPost = &wordpress.Fault{Cause: wordpress.NotJSON, Message: "WordPress's answer is not a post. A plugin may be changing its REST API."}
+var errNoPost = fault.NotJSON.Errorf("WordPress's answer is not a post. A plugin may be changing its REST API.")
 
 // underType runs a request about one post under its type's route. Ids are unique across types, so
 // where no type is named it tries a post and a page.

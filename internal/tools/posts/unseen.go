@@ -2,7 +2,6 @@ package posts
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -100,8 +99,7 @@ func withRendering[T any](c *tools.Call, kind tools.PostType, fields []string, r
 		return read(fields)
 	}
 	found, err := read(append(slices.Clip(fields), renderedField))
-	if failure, ok := errors.AsType[*wordpress.Fault](err); ok &&
-		slices.Contains([]wordpress.Cause{wordpress.Crashed, wordpress.NotJSON, wordpress.Redirected, wordpress.TooLarge, wordpress.Slow}, failure.Cause) {
+	if fault.Is(err, fault.Crashed, fault.NotJSON, fault.Redirected, fault.WordPressTooBig, fault.WordPressTimeout) {
 		return read(fields)
 	}
 	return found, err

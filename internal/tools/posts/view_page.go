@@ -3,7 +3,6 @@ package posts
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
 	"slices"
 	"strconv"
@@ -168,13 +167,11 @@ func checkLink(ctx context.Context, c *tools.Call, link string) (checkedLink, er
 		page, err = visitLink(ctx, c, http.MethodGet, link)
 	}
 	item := checkedLink{URL: link}
-	own, _ := errors.AsType[*fault.Error](err)
-	failure, _ := errors.AsType[*wordpress.Fault](err)
 	switch {
-	case own != nil && (own.Reason == fault.NotThisSite || own.Reason == fault.BadArguments):
+	case fault.Is(err, fault.NotThisSite, fault.BadArguments):
 		item.Error = "not checked: no page of this site"
-	case failure != nil:
-		item.Error = failure.Message
+	case fault.ReasonOf(err).Kind() == fault.Upstream:
+		item.Error = err.Error()
 	case err != nil:
 		return item, err
 	default:

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/people"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
@@ -81,7 +82,7 @@ func listWithheld(access *policy.Access, catalogue *tools.Catalogue) []withheld 
 	}
 	for _, tool := range catalogue.All() {
 		reason := access.Decide(tool.Need())
-		if reason == "" || reason == policy.NotOffered {
+		if reason == "" || reason == fault.ToolNotOffered {
 			continue
 		}
 		why := access.Explain(reason, tool.Need())
