@@ -91,6 +91,7 @@ linters:
             - {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/redistest, desc: for tests only}
             - {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/wptest, desc: for tests only}
             - {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/gatewaytest, desc: for tests only}
+            - {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/costtest, desc: for tests only}
         modules:
           files: ["**/caddymcp/*.go"]
           deny:
@@ -119,10 +120,8 @@ linters:
             - *admin
             - &oauth {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/oauth, desc: a layer above}
             - &doctor {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/doctor, desc: a layer above}
-        services:
-          files:
-            - "**/tokens/**"
-            - "**/internal/{tools,sources,audit,page,signin,jobs,approvals}/**"
+        site:
+          files: ["**/internal/site/**", "!$test"]
           deny:
             - *caddymcp
             - *console
@@ -130,10 +129,11 @@ linters:
             - *oauth
             - *doctor
             - &gateway {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/gateway, desc: a layer above}
-        foundations:
+        services:
           files:
-            - "**/{policy,ratelimit}/**"
-            - "**/internal/{mcp,memory,wordpress,blocks,fetch,store,schema,keyring}/**"
+            - "**/tokens/**"
+            - "**/internal/{tools,integrations,change,sources,audit,page,signin,jobs,approvals}/**"
+            - "!$test"
           deny:
             - *caddymcp
             - *console
@@ -141,6 +141,24 @@ linters:
             - *oauth
             - *doctor
             - *gateway
+            - &site {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/site, desc: a layer above}
+        engine:
+          files: ["**/internal/change/**", "!$test"]
+          deny:
+            - {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/tools, desc: tools make plans for the engine}
+        foundations:
+          files:
+            - "**/{policy,ratelimit}/**"
+            - "**/internal/{mcp,memory,wordpress,blocks,diff,match,field,memo,fetch,store,schema,keyring,logqueue}/**"
+          deny:
+            - *caddymcp
+            - *console
+            - *admin
+            - *oauth
+            - *doctor
+            - *gateway
+            - *site
+            - {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/change, desc: a layer above}
             - {pkg: github.com/caddywpmcp/caddy-wpmcp/tokens, desc: a layer above}
             - {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/tools, desc: a layer above}
             - {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/sources, desc: a layer above}
@@ -149,6 +167,10 @@ linters:
             - {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/signin, desc: a layer above}
             - {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/jobs, desc: a layer above}
             - {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/approvals, desc: a layer above}
+        leaves:
+          files: ["**/internal/{fault,safe,wptest,redistest,costtest}/**", "!$test"]
+          deny:
+            - {pkg: github.com/caddywpmcp/caddy-wpmcp, desc: any package may import these}
 
   exclusions:
     presets: [std-error-handling]
