@@ -40,7 +40,7 @@ func TestApprovalLetsOneCallRunOnce(t *testing.T) {
 	rig.Equal(t, "the id of a repeat", approvalAsk(t, agent, "create_post", rig.Args{"status": "publish", "title": "Opening hours", "idempotency_key": "k"}), id)
 	node.Record(rig.Args{"tool": "create_post", "outcome": "refused", "reason": "approval_required"})
 	rig.Eventually(t, "the event", func() bool { return strings.Count(node.Log(), `"name":"wpmcp_approval_requested"`) == 1 })
-	node.Logged(`"approval_url":"`+refusal.Str("approval_url"))
+	node.Logged(`"approval_url":"` + refusal.Str("approval_url"))
 	node.Wpmcp("approval", "list", "--json").JSON().Want(rig.Args{"*.id": []string{id}, "0.user": site.Editor.Login, "0.tool": "create_post", "0.state": "waiting"})
 	rig.Contains(t, node.Wpmcp("approval", "list", id).OK().Stdout, "+ title: Opening hours")
 	rig.Equal(t, "posts", jobsTitled(site, "Opening hours"), 0)

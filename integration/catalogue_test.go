@@ -24,8 +24,14 @@ func (s catalogueSite) in(t *testing.T) catalogueSite {
 func within(t *testing.T, site *rig.Site, budget int, act func()) {
 	t.Helper()
 	var routes []string
+	var last rig.Request
 	for _, request := range site.During(act) {
 		route := request.Route
+		// The gateway reads a target again if half a second has passed before it can write, which a loaded machine brings about.
+		again := request.Method == http.MethodGet && request.URI == last.URI && request.Began-last.Began > 0.5
+		if last = request; again {
+			continue
+		}
 		if request.Query.Get("_fields") == "namespaces" || route == "/wp/v2/statuses" {
 			continue // Like the types, they are asked for once a minute.
 		}

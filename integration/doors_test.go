@@ -61,7 +61,7 @@ func doorsTime(t *testing.T, text string) time.Time {
 func doorsFiles(t *testing.T, node *rig.Node) string {
 	t.Helper()
 	paths, _ := filepath.Glob(filepath.Join(node.Dir, "data", "caddy", "wordpress_mcp", "*"))
-	rig.Equal(t, "files: a store and a secret", len(paths), 2)
+	rig.Equal(t, "files: a store, a secret and the node's own", len(paths), 3)
 	var all strings.Builder
 	for _, path := range paths {
 		info, statErr := os.Stat(path)

@@ -135,6 +135,8 @@ type Request struct {
 	Header         http.Header
 	// Body is cut at 64 KB.
 	Body string
+	// Began is when PHP took the request, in Unix seconds.
+	Began float64
 
 	// Route is the REST route, however it was spelled, or "".
 	Route string

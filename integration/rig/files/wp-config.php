@@ -5,6 +5,7 @@ $rig = json_decode(file_get_contents(__DIR__ . '/site.json'), true);
 if ($rig['record'] && empty($_SERVER['RIG_DIRECT'])) {
 	file_put_contents(__DIR__ . '/requests.jsonl', json_encode([
 		'Method' => $_GET['_method'] ?? $_SERVER['HTTP_X_HTTP_METHOD_OVERRIDE'] ?? $_SERVER['REQUEST_METHOD'],
+		'Began' => $_SERVER['REQUEST_TIME_FLOAT'],
 		'URI' => $_SERVER['REQUEST_URI'],
 		'User' => $_SERVER['PHP_AUTH_USER'] ?? '',
 		'Password' => $_SERVER['PHP_AUTH_PW'] ?? '',

@@ -174,7 +174,7 @@ func addressInUse(ctx context.Context, c *tools.Call, address string) (why strin
 		// With plain permalinks, or a plugin that redirects every 404, all unused paths get some other answer.
 		var unused visitAnswer
 		if unused, err = visit(ctx, c, strings.ToLower(rand.Text())); answer != unused || answer.status >= http.StatusBadRequest {
-			why = fmt.Sprintf("The site already answers at /%s/ (HTTP %d), and a draft page with that address would hide what is there. Choose another slug.",
+			why = fmt.Sprintf("The site already answers at /%s/ (HTTP %d), and a draft page with that address could hide it. Choose another slug.",
 				address, answer.status)
 		}
 	}
