@@ -16,6 +16,8 @@ type Site struct {
 	change.History
 	Fetcher *fetch.Fetcher
 	Privacy policy.Privacy
+	// RESTFields are plugins' fields of posts that the operator offers.
+	RESTFields []string
 	// Visitor asks for pages with none of the exemptions that the gateway's own requests have. It may be nil.
 	Visitor http.RoundTripper
 }

@@ -33,6 +33,9 @@ func (w *postWrite) check(ctx context.Context, c *tools.Call) error {
 	if err := w.settleStatus(ctx, c); err != nil {
 		return err
 	}
+	if err := w.planPluginFields(ctx, c); err != nil {
+		return err
+	}
 	if err := w.checkTexts(c); err != nil {
 		return err
 	}
@@ -44,7 +47,7 @@ func (w *postWrite) checkTexts(c *tools.Call) error {
 	for _, name := range slices.Sorted(maps.Keys(w.sent)) {
 		var active *blocks.Active
 		switch w.sent[name].Kind() {
-		case '{':
+		case '{', '[':
 			active = blocks.NewActiveJSON(name, w.before[name], w.sent[name])
 		case '"':
 			before, after := w.before.String(name), w.sent.String(name)

@@ -1,6 +1,7 @@
 package posts
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/integrations"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
@@ -38,7 +40,7 @@ func postTarget(id int) string { return "post:" + strconv.Itoa(id) }
 
 // run reads the post under its lock, lets plan say what to send, and plans a write or a proposal.
 func (e postEdit) run(ctx context.Context, c *tools.Call, plan func(*postWrite) error) (tools.Plan, error) {
-	w := &postWrite{scope: postScope(e.fields), exact: e.exact}
+	w := &postWrite{scope: postScope(e.fields), exact: e.exact, writesBody: slices.Contains(e.fields, "content")}
 	var err error
 	if e.trashing { // First, so that the post's own read is the last.
 		if w.hidden, err = newTrashRecord(ctx, c, e.id, "all"); err != nil {
@@ -98,6 +100,7 @@ type postUnchanged struct {
 func (w *postWrite) dropUnchanged() error {
 	for name, value := range w.sent {
 		switch {
+		case !w.before.Has(name) && integrations.Owns(name): // Its plugin says what is wrong.
 		case !w.before.Has(name) && field.IsFiller(value):
 			delete(w.sent, name)
 		case !w.before.Has(name):
@@ -118,7 +121,7 @@ func (w *postWrite) dropUnchanged() error {
 	w.terms = slices.DeleteFunc(w.terms, func(t *termChoice) bool {
 		return t.missing == nil && field.SameIDs(t.value(), w.before[t.taxonomy.Field])
 	})
-	return w.refuseUnregistered()
+	return cmp.Or(w.refuseUnregistered(), w.refuseUnusedContent())
 }
 
 func (w *postWrite) onlyTexts() bool {

@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/integrations"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
@@ -32,7 +33,7 @@ var _ = tools.Declare(tools.Tool{
 			formatBlocks, formatMarkdown, formatOutline),
 		schema.Integer("part", "Which part of a long body. Default 1.").Range(1, 100_000),
 		schema.Identifier("position", `Only the block at this position in the outline, such as "3.1".`).MaxLength(400),
-		schema.Boolean("details", "Also give the excerpt, link, author, terms, featured image and meta."),
+		schema.Boolean("details", "Also give the excerpt, link, author, terms, featured image, meta and plugins' fields."),
 		schema.ID("revision", "Read this revision, from list_revisions."),
 		schema.Boolean("proposal", "Whether to show your proposed edits in place of the live text. Default: true if your edits become proposals."),
 	},
@@ -56,7 +57,7 @@ func getPost(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	id := c.Args.Int("id")
 	p, err := findPost(ctx, c, c.Args.String("type"), id, func(kind tools.PostType) (*post, error) {
 		return withRendering(c, kind, details, func(fields []string) (*post, error) {
-			return readOrView(ctx, c, kind.Route+"/"+strconv.Itoa(id), fields)
+			return readOrView(ctx, c, kind.Route+"/"+strconv.Itoa(id), withWidgets(c, kind, fields))
 		})
 	})
 	if err != nil {
@@ -74,7 +75,7 @@ func postDetailFields(ctx context.Context, c *tools.Call) ([]string, error) {
 		return nil, nil
 	}
 	taxonomies, err := tools.ListTaxonomies(ctx, c)
-	fields := slices.Clone(postDetails)
+	fields := slices.Concat(postDetails, integrations.Names(c.Site))
 	for _, taxonomy := range taxonomies {
 		fields = append(fields, taxonomy.Field)
 	}
@@ -83,12 +84,16 @@ func postDetailFields(ctx context.Context, c *tools.Call) ([]string, error) {
 
 // renderedFieldsQuery asks for what a user who may not edit a post gets of it.
 func renderedFieldsQuery(more []string) url.Values {
-	return url.Values{"_fields": {strings.Join(append([]string{"id,status,slug,date,modified,title,content"}, more...), ",")}}
+	return integrations.Ask(url.Values{"_fields": {strings.Join(append([]string{"id,status,slug,date,modified,title,content"}, more...), ",")}}, more)
 }
 
 // readOrView reads a post's stored text, or else its rendered text if the user may not edit it.
 func readOrView(ctx context.Context, c *tools.Call, route string, more []string) (*post, error) {
-	p, err := wordpress.Get[*post](ctx, c.WP, route, postFieldsQuery(more))
+	query := postFieldsQuery(more)
+	if c.Args.Bool("details") && slices.Contains(more, renderedField) {
+		query.Del("_fields") // Only the whole post shows which fields plugins have added.
+	}
+	p, err := wordpress.Get[*post](ctx, c.WP, route, query)
 	if !mayNotEdit(err) {
 		return p, err
 	}
@@ -122,7 +127,7 @@ func getPosts(ctx context.Context, c *tools.Call, details []string) (tools.Plan,
 		return tools.Plan{}, err
 	}
 	found, err := withRendering(c, kind, details, func(fields []string) (map[int]*post, error) {
-		return ReadPosts(ctx, c, kind, c.Args.Ints("ids"), fields)
+		return ReadPosts(ctx, c, kind, c.Args.Ints("ids"), withWidgets(c, kind, fields))
 	})
 	if err != nil {
 		return tools.Plan{}, err

@@ -14,6 +14,7 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/integrations"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
@@ -33,6 +34,7 @@ var _ = tools.Declare(tools.Tool{
 		schema.String("search", "Words in the title, excerpt or content.").MaxLength(1000),
 		schema.Identifier("slug", "The exact slug.").MaxLength(600),
 		schema.ID("author", "The author's id."),
+		schema.Identifier("language", "With Polylang: a code, such as fr.").MaxLength(100),
 		schema.Integer("parent", "The parent's id; 0 for top-level pages."),
 		schema.Date("after", "Dated after this."),
 		schema.Date("before", "Dated before this."),
@@ -99,7 +101,7 @@ func listPosts(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 		return tools.Plan{}, err
 	}
 	var list tools.List[*post]
-	if query.Has("search") && !c.Holds(policy.PII) {
+	if query.Has("search") && !c.Holds(policy.PII) || c.Args.Has("language") {
 		list, err = searchOpenPosts(ctx, c, kind, query)
 	} else {
 		list, err = listShownPosts(ctx, c, kind, query)
@@ -238,20 +240,24 @@ func shownPosts(ctx context.Context, c *tools.Call, posts []*post) (shown []*pos
 }
 
 // searchOpenPosts pages and counts the matches itself. WordPress searches inside password-protected
-// posts for any signed-in user, so its total, or a gap in a page, would tell what they say.
+// posts for any signed-in user, so its total, or a gap in a page, would tell what they say. It also filters by language, which WordPress cannot.
 func searchOpenPosts(ctx context.Context, c *tools.Call, kind tools.PostType, query url.Values) (tools.List[*post], error) {
 	const maxRequests = 2 * tools.MaxTied / tools.MaxPerPage
 	_, end := tools.PageBounds(c)
+	inLanguage, err := integrations.InLanguage(ctx, c, kind, "language")
+	if err != nil {
+		return tools.List[*post]{}, err
+	}
 	var open []*post
 	var hiddenErr error
 	requests, unfinished := 0, false
-	_, err := sortedPosts(c, kind, query).Walk(ctx, 0, tools.MaxPerPage, func(posts []*post, more bool) bool {
-		posts, hiddenErr = shownPosts(ctx, c, posts)
+	_, err = sortedPosts(c, kind, query).Walk(ctx, 0, tools.MaxPerPage, func(posts []*post, more bool) bool {
+		posts, hiddenErr = shownPosts(ctx, c, slices.DeleteFunc(posts, func(p *post) bool { return !inLanguage(p.Link) }))
 		open, unfinished, requests = append(open, posts...), more, requests+1
 		return hiddenErr == nil && len(open) < min(end, tools.MaxTied) && requests < maxRequests
 	})
 	list := tools.PageOf(c, open)
-	if unfinished && end > tools.MaxTied {
+	if unfinished && (end > tools.MaxTied || c.Args.Has("language") && len(open) < end) {
 		return list, tools.ErrTooManyMatches()
 	}
 	if unfinished {

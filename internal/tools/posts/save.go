@@ -10,6 +10,7 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/integrations"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -35,7 +36,7 @@ var (
 		schema.String("template", "A page template's name; empty for the default.").MaxLength(200),
 		schema.Map("meta", "Custom fields that are registered for REST. Others stay; null deletes one."),
 	}
-	postWriteArgs = slices.Concat([]schema.Property{tools.TypeArg}, postFieldArgs, postTermArgs("All of its"))
+	postWriteArgs = slices.Concat([]schema.Property{tools.TypeArg}, postFieldArgs, postTermArgs("All of its"), []schema.Property{pluginFieldsArg})
 	versionArg    = schema.Identifier("version", "From get_post or your last edit. The call is refused if the post has changed since.").MaxLength(100)
 	editsPosts    = []string{"edit_posts", "edit_pages"}
 )
@@ -57,14 +58,15 @@ var _ = tools.Declare(tools.Tool{
 })
 
 // sentPostFields picks the call's arguments that are fields of the post.
-func sentPostFields(c *tools.Call) field.Map {
+func sentPostFields(c *tools.Call) (field.Map, error) {
 	sent := field.DropByteOrderMark(field.Pick(c.Args, tools.ArgNames(postFieldArgs)))
 	// WordPress answers in local time or UTC, so only those can be compared with what it stored.
 	if moment, err := time.Parse(time.RFC3339, sent.String("date")); err == nil {
 		delete(sent, "date")
 		sent["date_gmt"] = schema.Quote(moment.UTC().Format(schema.LocalTime))
 	}
-	return sent
+	ofPlugins, err := integrations.Parse(c.Site, c.Args.Object(pluginFieldsArg.Name))
+	return field.Merge(sent, ofPlugins), err
 }
 
 // checkSentStatus refuses a status that the site does not have.
@@ -81,7 +83,11 @@ func createPost(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	if err != nil {
 		return tools.Plan{}, err
 	}
-	sent := field.Merge(field.Map{"status": schema.Quote(statusDraft)}, sentPostFields(c))
+	sent, err := sentPostFields(c)
+	if err != nil {
+		return tools.Plan{}, err
+	}
+	sent = field.Merge(field.Map{"status": schema.Quote(statusDraft)}, sent)
 	if !sent.Has("title") && !sent.Has("content") && !sent.Has("excerpt") {
 		return tools.Plan{}, fault.BadArgument("title", "a new post needs a title, content or an excerpt.")
 	}
@@ -97,7 +103,10 @@ func createPost(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 }
 
 func updatePost(ctx context.Context, c *tools.Call) (tools.Plan, error) {
-	sent := sentPostFields(c)
+	sent, err := sentPostFields(c)
+	if err != nil {
+		return tools.Plan{}, err
+	}
 	if sent.Has("content") && c.Args.String("version") == "" {
 		return tools.Plan{}, fault.BadArgument("version", "replacing the whole content needs the version from get_post, so that nobody's edit is lost.")
 	}

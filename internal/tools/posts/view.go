@@ -77,12 +77,15 @@ func viewPost(ctx context.Context, c *tools.Call, p *post, details []string) (po
 			return view, err
 		}
 	}
+	if built, err := view.setWidgets(ctx, c, p); built {
+		return view, err
+	}
 	return view, view.setBody(ctx, c, p)
 }
 
 // viewNames are the keys that a taxonomy's field must not take: those of postView, and the one for such taxonomies.
 var viewNames = func() []string {
-	names := append([]string{"terms"}, postDetails...)
+	names := append([]string{"terms", pluginFieldsArg.Name, otherFields}, postDetails...)
 	for name := range reflect.TypeFor[postView]().Fields() {
 		name, _, _ := strings.Cut(name.Tag.Get("json"), ",")
 		names = append(names, name)
@@ -93,7 +96,11 @@ var viewNames = func() []string {
 // setDetails gives each of the type's taxonomies under its own field, or in terms if that name is taken.
 func (v *postView) setDetails(ctx context.Context, c *tools.Call, p *post) error {
 	taxonomies, err := tools.ListTaxonomies(ctx, c)
-	v.Details = field.Mask(p.state(postDetails), c.Exposure(), false)
+	details := p.state(postDetails)
+	if err == nil {
+		err = setPluginFields(ctx, c, p, details, taxonomies)
+	}
+	v.Details = field.Mask(details, c.Exposure(), false)
 	v.Details["link"] = schema.Quote(p.Link)
 	clashing := field.Map{}
 	for _, taxonomy := range taxonomies {
@@ -161,7 +168,7 @@ func (v *postView) setBody(ctx context.Context, c *tools.Call, p *post) error {
 			return fault.BrokenMarkup.Errorf("This post has no outline: %v. Read it with format blocks.", err)
 		}
 		if v.Problems = doc.Problems; format == formatOutline {
-			return v.setOutline(doc, part)
+			return v.setOutline(doc.Outline(), part)
 		}
 		if text, err = doc.Markup(c.Args.String("position")); err != nil {
 			return fault.BadArgument("position", "%v.", err)
@@ -185,8 +192,7 @@ func (v *postView) setBody(ctx context.Context, c *tools.Call, p *post) error {
 	return nil
 }
 
-func (v *postView) setOutline(doc *blocks.Document, part int) error {
-	entries := doc.Outline()
+func (v *postView) setOutline(entries []blocks.Entry, part int) error {
 	if err := v.setPart(part, max((len(entries)+outlinePart-1)/outlinePart, 1)); err != nil {
 		return err
 	}

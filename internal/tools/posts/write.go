@@ -14,6 +14,7 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/integrations"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
@@ -50,6 +51,9 @@ type postWrite struct {
 	terms  []*termChoice
 	// namespaces are those of the site's REST API, which tell its plugins. A new post has none.
 	namespaces []string
+	// writesBody marks an edit of the content, for which a page builder's data is read along.
+	writesBody bool
+	plugins    *integrations.Write
 	// dateWarning says that the date gave the post another status than the call named or the post had.
 	dateWarning string
 	// exact marks an undo, which puts back what was there even if it was broken, and never becomes a proposal.
@@ -58,7 +62,7 @@ type postWrite struct {
 
 // postScope names the fields of a post's state. Those that cost WordPress work are in it only when they are written.
 func postScope(written []string) []string {
-	scope := append([]string{"title", "content", "status", "slug", "author", "parent"}, written...)
+	scope := append([]string{"title", "content", "status", "slug", "author", "parent"}, integrations.Scope(written)...)
 	if slices.Contains(written, "status") {
 		scope = append(scope, "date") // Publishing sets it.
 	}
@@ -93,17 +97,26 @@ func (w *postWrite) summary() string {
 
 // read locks the post, and reads the fields in scope and some more.
 func (w *postWrite) read(ctx context.Context, c *tools.Call, typeName string, id int, more ...string) (err error) {
-	if w.namespaces, err = siteNamespaces(ctx, c); err != nil { // First, so that the post's own read is the last.
+	if w.namespaces, err = integrations.Namespaces(ctx, c); err != nil { // First, so that the post's own read is the last.
 		return err
+	}
+	if w.writesBody && slices.Contains(w.namespaces, integrations.ElementorNamespace) {
+		more = append(slices.Clip(more), integrations.Elementor)
 	}
 	if err = lockPost(ctx, c, id); err == nil {
 		w.post, err = ReadPost(ctx, c, typeName, id, slices.Concat(w.scope, more)...)
+	}
+	if err == nil {
+		if w.writesBody && integrations.ElementorData(w.post.Others) != nil {
+			w.scope = postScope(append(w.scope, integrations.Elementor))
+		}
+		err = w.post.addPluginFields(ctx, c, w.scope)
 	}
 	if err != nil {
 		return err
 	}
 	w.before = w.post.state(w.scope)
-	source := change.Source{Kind: "post", Lock: postTarget(id), Route: w.post.route(), Query: postFieldsQuery(w.scope), Scope: w.scope}
+	source := change.Source{Kind: "post", Lock: postTarget(id), Route: w.post.route(), Query: postFieldsQuery(w.scope), Scope: w.scope, Complete: w.completer(c)}
 	w.source = source.Stamp(c.WP, w.before, w.post.saved())
 	return nil
 }
@@ -137,6 +150,7 @@ func init() {
 // plan gives the steps of a write that check has passed: the new terms, the post, and what follows a move into or out of the trash.
 func (w *postWrite) plan(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	save := w.step()
+	w.plugins.Attach(save, w.completer(c))
 	var steps change.Steps
 	for _, choice := range w.terms {
 		for _, name := range choice.missing {

@@ -1,0 +1,75 @@
+package posts
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/integrations"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+)
+
+var pluginFieldsArg = schema.Map("fields", "Plugins' fields (seo, acf, product, language), as get_post's details give them. Others stay.")
+
+func (p *post) forPlugins() integrations.Post {
+	return integrations.Post{Type: p.kind, ID: p.ID, Title: p.Title.String(), Link: p.Link, Fields: p.Others}
+}
+
+// addPluginFields puts the plugins' fields in scope where state finds them.
+func (p *post) addPluginFields(ctx context.Context, c *tools.Call, scope []string) error {
+	if !slices.ContainsFunc(scope, integrations.Owns) {
+		return nil
+	}
+	values, err := integrations.Values(ctx, c, p.forPlugins(), scope)
+	p.Others = field.Merge(p.Others, integrations.Flatten(values))
+	return err
+}
+
+// completer is addPluginFields for the engine's reads and for the answer to a save. It is nil if no such field is in scope.
+func (w *postWrite) completer(c *tools.Call) func(context.Context, wordpress.Client, jsontext.Value) (jsontext.Value, error) {
+	if !slices.ContainsFunc(w.scope, integrations.Owns) {
+		return nil
+	}
+	site, user, kind, scope := c.Site, c.User, w.post.kind, w.scope // It may outlast the call.
+	return func(ctx context.Context, wp wordpress.Client, answer jsontext.Value) (jsontext.Value, error) {
+		p := postIn(answer)
+		if p.kind = kind; p.ID == 0 {
+			return answer, nil
+		}
+		err := p.addPluginFields(ctx, &tools.Call{Site: site, User: user, WP: wp}, scope)
+		return field.Merge(field.Parse(answer), p.Others).JSON(), err
+	}
+}
+
+// planPluginFields has each plugin check the fields that are sent to it.
+func (w *postWrite) planPluginFields(ctx context.Context, c *tools.Call) (err error) {
+	sent := maps.Clone(w.sent)
+	maps.DeleteFunc(sent, func(name string, _ jsontext.Value) bool { return !integrations.Owns(name) })
+	if len(sent) > 0 && !w.exact {
+		if err := field.RefuseMasks("", sent, w.before); err != nil {
+			return err
+		}
+	}
+	w.plugins, err = integrations.Plan(ctx, c, w.post.forPlugins(), w.sent, w.exact)
+	return err
+}
+
+// setPluginFields adds the plugins' fields to details that are yet to be masked.
+func setPluginFields(ctx context.Context, c *tools.Call, p *post, details field.Map, taxonomies []tools.Taxonomy) error {
+	values, err := integrations.Values(ctx, c, p.forPlugins(), integrations.Names(c.Site))
+	if len(values) > 0 {
+		details[pluginFieldsArg.Name] = values.JSON()
+	}
+	if others := integrations.Others(c.Site, p.forPlugins(), taxonomies); len(others) > 0 {
+		maps.Copy(details, field.From(map[string][]string{otherFields: others}))
+	}
+	return err
+}
+
+// otherFields names, in get_post's details, the fields of plugins that the operator could offer.
+const otherFields = "other_fields"
