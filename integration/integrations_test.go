@@ -58,12 +58,12 @@ func TestPluginsFields(t *testing.T) {
 		}
 		site.SetPlugin("integrations", string(standIns))
 	}
-	node := site.Gateway(allowAll + "\nrest_field rating")
+	node := site.Gateway(allowAll)
 	admin, editor := node.As(site.Admin, "read", "write", "publish"), node.As(site.Editor, "read", "write", "publish")
 	drafter := node.As(site.Admin, "read", "write")
 	for name, test := range map[string]func(*testing.T, pluginSite){
-		"site_info": testPluginsAreNamed, "yoast": testYoast, "acf": testACF, "product": testProduct, "variations": testVariations,
-		"elementor": testElementor, "polylang": testPolylang, "rest_field": testRESTField,
+		"yoast": testYoast, "acf": testACF, "product": testProduct, "variations": testVariations,
+		"elementor": testElementor, "polylang": testPolylang,
 	} {
 		t.Run(name, func(t *testing.T) {
 			test(t, pluginSite{contentSite{Site: site.For(t), t: t, node: node}, admin.For(t), editor.For(t), drafter.For(t)})

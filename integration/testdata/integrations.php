@@ -3,9 +3,9 @@
 
 $route = fn (string $namespace, string $path, string $methods, string $capability, callable $callback) => add_action('rest_api_init',
 	fn () => register_rest_route($namespace, $path, ['methods' => $methods, 'callback' => $callback, 'permission_callback' => fn () => current_user_can($capability)]));
-add_filter('user_has_cap', fn (array $has): array => $has + ['wpseo_manage_options' => !empty($has['manage_options'])]);
 
 // Yoast SEO
+add_action('wp_roles_init', fn (WP_Roles $roles) => $roles->get_role('administrator')->capabilities['wpseo_manage_options'] = true);
 const YOAST_COLUMNS = ['seo_title' => '_yoast_wpseo_title', 'meta_description' => '_yoast_wpseo_metadesc', 'focus_keyphrase' => '_yoast_wpseo_focuskw'];
 foreach (YOAST_COLUMNS as $key) {
 	register_post_meta('post', $key, ['show_in_rest' => true, 'single' => true, 'auth_callback' => '__return_true']);
@@ -27,7 +27,7 @@ $route('yoast/v1', 'bulk_editor/update_search', 'POST', 'wpseo_manage_options', 
 const ACF_FIELDS = [
 	'subtitle' => ['type' => ['string', 'null'], 'required' => true],
 	'seats' => ['type' => ['number', 'null'], 'maximum' => 500],
-	'size' => ['type' => ['string', 'array', 'null'], 'items' => ['type' => ['string'], 'enum' => ['small', 'large']]],
+	'size' => ['type' => ['string', 'array', 'null'], 'enum' => ['small', 'large', null]],
 	'contact_email' => ['type' => ['string', 'null'], 'format' => 'email'],
 ];
 add_action('rest_api_init', fn () => register_rest_field('post', 'acf', [

@@ -15,6 +15,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/match"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
@@ -203,25 +204,29 @@ func (p *ElementorPage) Outline() []blocks.Entry {
 	return entries
 }
 
-// Texts lists the widgets' texts.
-func (p *ElementorPage) Texts() []string {
-	texts := make([]string, len(p.texts))
-	for i, t := range p.texts {
-		texts[i] = t.text
-	}
-	return texts
-}
-
 // Rewrite gives the page's JSON with each text passed through rewrite. Every other byte stays.
-func (p *ElementorPage) Rewrite(rewrite func(text string) string) string {
+func (p *ElementorPage) Rewrite(rewrite func(text string, format match.Format) string) string {
 	var out strings.Builder
 	at := 0
 	for _, t := range p.texts {
-		if text := rewrite(t.text); text != t.text {
+		if text := rewrite(t.text, formatOf(t.text, match.HTML)); text != t.text {
 			out.WriteString(p.data[at:t.start])
 			out.Write(schema.Quote(text))
 			at = t.end
 		}
 	}
 	return out.String() + p.data[at:]
+}
+
+var address = regexp.MustCompile(`^(https?://|mailto:|tel:|/|#)\S*$`)
+
+// formatOf tells links and markup from a field's usual kind of text.
+func formatOf(text string, usual match.Format) match.Format {
+	switch {
+	case address.MatchString(text):
+		return match.Address
+	case strings.Contains(text, "</"):
+		return match.HTML
+	}
+	return usual
 }

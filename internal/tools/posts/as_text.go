@@ -7,6 +7,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/integrations"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/match"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
@@ -19,6 +20,9 @@ func replaceAsText(ctx context.Context, c *tools.Call, name string) (tools.Plan,
 		return tools.Plan{}, err
 	}
 	return editOfArgs(c, name).run(ctx, c, func(w *postWrite) error {
+		if w.before.Has(integrations.Elementor) {
+			return w.replaceInWidgets(ctx, c, matcher.Run)
+		}
 		result, err := matcher.Run(w.before.String(name), match.HTML)
 		switch {
 		case err != nil:

@@ -2,6 +2,7 @@ package posts
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/integrations"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/match"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
@@ -56,9 +58,51 @@ func (v *postView) setWidgets(ctx context.Context, c *tools.Call, p *post) (bool
 	return true, v.setOutline(entries, max(c.Args.Int("part"), 1))
 }
 
-// rewriteWidgets plans an edit of each of the widgets' texts. The content is edited along, since WordPress's search reads that copy.
-func (w *postWrite) rewriteWidgets(page *integrations.ElementorPage, rewrite func(string) string) {
-	w.sent = field.Merge(w.sent, field.Map{integrations.Elementor: schema.Quote(page.Rewrite(rewrite)), "content": schema.Quote(rewrite(w.before.String("content")))})
+// replaceInWidgets is replace_text for an Elementor page. The content is edited along, since WordPress's search reads that copy.
+func (w *postWrite) replaceInWidgets(ctx context.Context, c *tools.Call, replace func(text string, format match.Format) (match.Result, error)) error {
+	page, err := w.post.widgets(ctx)
+	if err != nil {
+		return err
+	}
+	count, size := 0, 0
+	rewrite := func(text string, format match.Format) string {
+		if err != nil {
+			return text
+		}
+		var result match.Result
+		result, err = replace(text, format)
+		if count, size = count+result.Count, size+len(result.Text); size > maxPostBytes {
+			err = errTooLong
+		}
+		return result.Text
+	}
+	data := page.Rewrite(rewrite)
+	inWidgets := count
+	w.sent = field.Map{integrations.Elementor: schema.Quote(data), "content": schema.Quote(rewrite(w.before.String("content"), match.HTML))}
+	switch {
+	case err != nil:
+		return fault.BadArgument("new_text", "%v.", err)
+	case inWidgets == 0:
+		return fault.NoMatch.Errorf("old_text: no widget of this Elementor page holds %q. Copy it from one text in get_post's outline, where tags count too.",
+			blocks.Clip(c.Args.String("old_text"), 100))
+	case inWidgets > 1 && !c.Args.Bool("all"):
+		return errManyMatches(inWidgets, "widgets")
+	}
+	return roomToEdit(ctx, len(data))
+}
+
+var errTooLong = fmt.Errorf("the page would pass its limit of %d bytes", maxPostBytes)
+
+// replaceExactly is replace_text's own way of matching, for one of many texts.
+func replaceExactly(old, replacement string) func(string, match.Format) (match.Result, error) {
+	return func(text string, _ match.Format) (match.Result, error) {
+		old, replacement := matchLineEnds(text, old, replacement)
+		count := blocks.Count(text, old)
+		if len(text)+count*(len(replacement)-len(old)) > maxPostBytes {
+			return match.Result{}, errTooLong
+		}
+		return match.Result{Count: count, Text: blocks.ReplaceAll(text, old, replacement)}, nil
+	}
 }
 
 // refuseUnusedContent stops an edit of the copy that Elementor keeps for when it is switched off.

@@ -11,6 +11,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/integrations"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -58,6 +59,9 @@ func replaceText(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 		return tools.Plan{}, fault.BadArgument("old_text", "it is empty. To add a block, use edit_block.")
 	}
 	return editOfArgs(c, name).run(ctx, c, func(w *postWrite) error {
+		if w.before.Has(integrations.Elementor) {
+			return w.replaceInWidgets(ctx, c, replaceExactly(old, replacement))
+		}
 		text := w.before.String(name)
 		old, replacement := matchLineEnds(text, old, replacement)
 		count := blocks.Count(text, old)
