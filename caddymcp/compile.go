@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fetch"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/integrations"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/builtin"
@@ -41,6 +42,12 @@ func (h *Handler) compile(expand expander) error {
 	base.Tools.Except = parseList(v, "tools", policy.ParsePatterns, h.ToolsExcept)
 	base.Privacy, _ = policy.ParsePrivacy(v.choice("privacy", Setting(h.Privacy), "mask", "strict", "off"))
 	base.Fetcher = fetch.New(parseList(v, "fetch_allow", policy.ParseRanges, h.FetchAllow))
+	base.RESTFields = slices.Compact(slices.Sorted(slices.Values(policy.Words(h.RESTFields...))))
+	for _, name := range base.RESTFields {
+		if err := integrations.CheckRESTField(name); err != nil {
+			v.failf("rest_field: %v", err)
+		}
+	}
 	h.compileDoors(v)
 	h.compileOrigins(v)
 	h.compileConsole(v)

@@ -48,6 +48,8 @@ type Handler struct {
 	// ToolsOnly and ToolsExcept pick tools by pattern. Default: all.
 	ToolsOnly   []string `json:"tools_only,omitempty"`
 	ToolsExcept []string `json:"tools_except,omitempty"`
+	// RESTFields are fields that plugins add to posts in the REST API, which the tools then offer. Default: none.
+	RESTFields []string `json:"rest_fields,omitempty"`
 	// Privacy is mask, strict or off. Default: mask.
 	Privacy string `json:"privacy,omitempty"`
 

@@ -108,7 +108,7 @@ func (req *Request) EndpointURL() string { return req.Origin() + req.EndpointPat
 
 // Tools is the site as tools know it.
 func (req *Request) Tools() tools.Site {
-	return tools.Site{History: req.History(), Fetcher: req.Endpoint.Fetcher, Privacy: req.Endpoint.Privacy, Visitor: req.Visitor}
+	return tools.Site{History: req.History(), Fetcher: req.Endpoint.Fetcher, Privacy: req.Endpoint.Privacy, RESTFields: req.Endpoint.RESTFields, Visitor: req.Visitor}
 }
 
 // Switches reads the site's switches from the store. Access and Call then go by them.

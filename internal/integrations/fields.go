@@ -59,9 +59,6 @@ type Post struct {
 func Namespaces(ctx context.Context, c *tools.Call) ([]string, error) {
 	return memo.Remember(c.Site.Memo, "namespaces", tools.ShapeLife, func() ([]string, error) {
 		index, err := wordpress.Get[wordpress.Index](ctx, c.WP, "/", url.Values{"_fields": {"namespaces"}})
-		if slices.Contains(index.Namespaces, ElementorNamespace) {
-			c.Findings().Builder.Store(true)
-		}
 		return index.Namespaces, tools.UnlessRefused(err) // Plugins that harden a site close its index.
 	})
 }
@@ -72,18 +69,23 @@ type Noticed struct {
 	Field  string `json:"field,omitzero"`
 }
 
-// Notice lists the plugins that have one of the namespaces, and the fields that the operator offers.
-func Notice(site tools.Site, namespaces []string) (noticed []Noticed) {
-	for _, f := range offered(site) {
-		switch {
-		case f.plugin != "" && !slices.Contains(namespaces, f.namespace):
-		case f.isBody:
-			noticed = append(noticed, Noticed{Plugin: f.plugin})
-		default:
-			noticed = append(noticed, Noticed{f.plugin, f.name})
+// Notice lists the plugins of a site with these namespaces, and the fields that the operator offers.
+func Notice(c *tools.Call, namespaces []string) (noticed []Noticed) {
+	for _, f := range installed(c, namespaces) {
+		if noticed = append(noticed, Noticed{f.plugin, f.name}); f.isBody {
+			noticed[len(noticed)-1].Field = ""
 		}
 	}
 	return noticed
+}
+
+func installed(c *tools.Call, namespaces []string) []*pluginField {
+	if slices.Contains(namespaces, ElementorNamespace) {
+		c.Findings().Builder.Store(true) // get_post then looks for widgets in posts too.
+	}
+	return slices.DeleteFunc(slices.Clone(offered(c.Site)), func(f *pluginField) bool {
+		return f == &acfField && !bool(c.User.ACF) || f.namespace != "" && !slices.Contains(namespaces, f.namespace)
+	})
 }
 
 func offered(site tools.Site) []*pluginField {

@@ -32,6 +32,8 @@ type Endpoint struct {
 	// Trusts reports whether the address is a trusted one for the connection, which is nil for a caller without one.
 	Trusts  func(policy.Address, *tokens.Connection) bool
 	Privacy policy.Privacy
+	// RESTFields are plugins' fields of posts that the tools offer.
+	RESTFields []string
 
 	Quotas      []Quota
 	MaxBody     int64

@@ -26,6 +26,17 @@ type User struct {
 	Registered   string       `json:"registered_date"`
 	Roles        []string     `json:"roles"`
 	Capabilities Capabilities `json:"capabilities"`
+	// ACF is set on a site that has Advanced Custom Fields, which nothing in the REST index shows.
+	ACF Presence `json:"acf"`
+}
+
+// Presence notes that WordPress gave a field, and drops its value.
+type Presence bool
+
+// UnmarshalJSON takes any value but false and null.
+func (p *Presence) UnmarshalJSON(data []byte) error {
+	*p = string(data) != "false" && string(data) != "null"
+	return nil
 }
 
 // Capabilities holds those that a user has.
@@ -67,7 +78,7 @@ const passwordsRoute = "/wp/v2/users/me/application-passwords" //nolint:gosec //
 // Me returns the user whom the client signs in as, or ErrPassword.
 func (c Client) Me(ctx context.Context) (*User, error) {
 	user, err := Get[User](ctx, c, "/wp/v2/users/me", url.Values{
-		"context": {"edit"}, "_fields": {"id,username,name,registered_date,roles,capabilities"},
+		"context": {"edit"}, "_fields": {"id,username,name,registered_date,roles,capabilities,acf"},
 	})
 	if err != nil {
 		return nil, signInError(err)

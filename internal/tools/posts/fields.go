@@ -3,7 +3,6 @@ package posts
 import (
 	"context"
 	"maps"
-	"net/url"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -74,5 +73,3 @@ func setPluginFields(ctx context.Context, c *tools.Call, p *post, details field.
 
 // otherFields names, in get_post's details, the fields of plugins that the operator could offer.
 const otherFields = "other_fields"
-
-func queryWithPlugins(more []string) url.Values { return integrations.Ask(postFieldsQuery(more), more) }

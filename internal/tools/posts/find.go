@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/integrations"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memo"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
@@ -32,7 +33,7 @@ func postFieldsQuery(more []string) url.Values {
 			fields = append(fields, name)
 		}
 	}
-	return url.Values{"context": {"edit"}, "_fields": {strings.Join(fields, ",")}}
+	return integrations.Ask(url.Values{"context": {"edit"}, "_fields": {strings.Join(fields, ",")}}, more)
 }
 
 // ReadPost reads a post that the user may edit.

@@ -89,7 +89,7 @@ func renderedFieldsQuery(more []string) url.Values {
 
 // readOrView reads a post's stored text, or else its rendered text if the user may not edit it.
 func readOrView(ctx context.Context, c *tools.Call, route string, more []string) (*post, error) {
-	query := queryWithPlugins(more)
+	query := postFieldsQuery(more)
 	if c.Args.Bool("details") && slices.Contains(more, renderedField) {
 		query.Del("_fields") // Only the whole post shows which fields plugins have added.
 	}
@@ -207,7 +207,7 @@ func ReadPosts(ctx context.Context, c *tools.Call, kind tools.PostType, ids []in
 	uneditable := false
 	readRaw := func(statuses string) error {
 		had := len(found)
-		total, err := read(queryWithPlugins(more), statuses, false)
+		total, err := read(postFieldsQuery(more), statuses, false)
 		uneditable = uneditable || total != len(found)-had
 		return err
 	}

@@ -102,9 +102,10 @@ func (w *postWrite) read(ctx context.Context, c *tools.Call, typeName string, id
 	}
 	if w.writesBody && slices.Contains(w.namespaces, integrations.ElementorNamespace) {
 		more = append(slices.Clip(more), integrations.Elementor)
+		c.Findings().Builder.Store(true)
 	}
 	if err = lockPost(ctx, c, id); err == nil {
-		w.post, err = ReadPost(ctx, c, typeName, id, strings.Split(integrations.Ask(url.Values{"_fields": {strings.Join(slices.Concat(w.scope, more), ",")}}, slices.Concat(w.scope, more)).Get("_fields"), ",")...)
+		w.post, err = ReadPost(ctx, c, typeName, id, slices.Concat(w.scope, more)...)
 	}
 	if err == nil {
 		if w.writesBody && integrations.ElementorData(w.post.Others) != nil {
@@ -116,7 +117,7 @@ func (w *postWrite) read(ctx context.Context, c *tools.Call, typeName string, id
 		return err
 	}
 	w.before = w.post.state(w.scope)
-	source := change.Source{Kind: "post", Lock: postTarget(id), Route: w.post.route(), Query: queryWithPlugins(w.scope), Scope: w.scope, Complete: w.completer(c)}
+	source := change.Source{Kind: "post", Lock: postTarget(id), Route: w.post.route(), Query: postFieldsQuery(w.scope), Scope: w.scope, Complete: w.completer(c)}
 	w.source = source.Stamp(c.WP, w.before, w.post.saved())
 	return nil
 }
@@ -190,7 +191,7 @@ func (w *postWrite) step() *change.Step {
 	if w.sent.String("status") == statusTrash {
 		step.Request.Method, step.Body, step.Proof = http.MethodDelete, nil, change.ProofOfTrashing
 	}
-	step.Scope, step.Request.Query = w.scope, queryWithPlugins(append(slices.Clip(w.scope), w.answerFields()...))
+	step.Scope, step.Request.Query = w.scope, postFieldsQuery(append(slices.Clip(w.scope), w.answerFields()...))
 	return step
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/integrations"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/people"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
@@ -25,15 +26,16 @@ type siteInfo struct {
 		Name  string   `json:"name,omitzero"`
 		Roles []string `json:"roles"`
 	} `json:"user"`
-	Door          string           `json:"door"`
-	Tiers         policy.Tiers     `json:"tiers"`
-	Withheld      []withheld       `json:"withheld"`
-	NeedApproval  []string         `json:"need_approval,omitempty"`
-	ChangesPaused bool             `json:"changes_paused,omitzero"`
-	Privacy       string           `json:"privacy"`
-	PostTypes     []tools.PostType `json:"post_types"`
-	Taxonomies    []tools.Taxonomy `json:"taxonomies"`
-	Limits        tools.Limits     `json:"limits"`
+	Door          string                 `json:"door"`
+	Tiers         policy.Tiers           `json:"tiers"`
+	Withheld      []withheld             `json:"withheld"`
+	NeedApproval  []string               `json:"need_approval,omitempty"`
+	ChangesPaused bool                   `json:"changes_paused,omitzero"`
+	Privacy       string                 `json:"privacy"`
+	PostTypes     []tools.PostType       `json:"post_types"`
+	Taxonomies    []tools.Taxonomy       `json:"taxonomies"`
+	Plugins       []integrations.Noticed `json:"plugins,omitempty"`
+	Limits        tools.Limits           `json:"limits"`
 }
 
 // withheld is a tier or some tools that the caller cannot use.
@@ -60,6 +62,7 @@ var _ = tools.Declare(tools.Tool{
 		}
 		info.Site.Name, info.Site.Description = wordpress.PlainText(index.Name), wordpress.PlainText(index.Description)
 		info.Site.URL, info.Site.Timezone = c.Site.URL, tools.Timezone(index)
+		info.Plugins = integrations.Notice(c, index.Namespaces)
 		info.User.ID, info.User.Roles = c.User.ID, c.User.Roles
 		if !people.HoldsLogin(c.User.Name, c.User.Login) {
 			info.User.Name = policy.Hidden.Addresses(c.User.Name)
