@@ -18,15 +18,22 @@ const maxEmbedding = 3
 // whose members are left out. JSON inside a string, as MCP's text blocks carry it, is masked as JSON.
 // Order and numbers are kept exactly. The only error is a value that is not JSON.
 func (e Exposure) JSON(value jsontext.Value) (jsontext.Value, error) {
-	return e.maskJSON(value, 0)
+	return e.maskJSON(value, 0, nil)
 }
 
-func (e Exposure) maskJSON(value []byte, embedding int) ([]byte, error) {
+// JSONExcept is JSON for what a site publishes. It leaves each email address, and each value of a personal key such as
+// phone, that published accepts. Secrets never stay.
+func (e Exposure) JSONExcept(value jsontext.Value, published func(text string) bool) (jsontext.Value, error) {
+	return e.maskJSON(value, 0, published)
+}
+
+func (e Exposure) maskJSON(value []byte, embedding int, published func(string) bool) ([]byte, error) {
 	out := bytes.NewBuffer(make([]byte, 0, len(value)+1))
 	lenient := jsontext.AllowInvalidUTF8(true)
 	m := jsonMask{
 		exposure:  e,
 		embedding: embedding,
+		published: published,
 		in:        jsontext.NewDecoder(bytes.NewBuffer(value), lenient),
 		out:       jsontext.NewEncoder(out, lenient),
 	}
@@ -42,6 +49,7 @@ func (e Exposure) maskJSON(value []byte, embedding int) ([]byte, error) {
 type jsonMask struct {
 	exposure  Exposure
 	embedding int
+	published func(text string) bool // may be nil
 	in        *jsontext.Decoder
 	out       *jsontext.Encoder
 	renamed   int         // Keys masked so far. Numbering them keeps them distinct.
@@ -117,6 +125,8 @@ func (m *jsonMask) members() func() error {
 
 func (m *jsonMask) text(kind sensitivity, text string) string {
 	switch {
+	case (kind == emailKey || kind == personalKey) && m.published != nil && m.published(text):
+		return text
 	case kind.private() && m.exposure != Revealed:
 		return m.exposure.byKey(kind, text)
 	case kind == versionKey && strings.Trim(text, "0123456789.") == "":
@@ -125,11 +135,22 @@ func (m *jsonMask) text(kind sensitivity, text string) string {
 		m.lastText = classifyKey(text)
 	}
 	if start := strings.TrimSpace(text); m.embedding < maxEmbedding && start != "" && (start[0] == '{' || start[0] == '[') {
-		if masked, err := m.exposure.maskJSON([]byte(text), m.embedding+1); err == nil {
+		if masked, err := m.exposure.maskJSON([]byte(text), m.embedding+1, m.published); err == nil {
 			return keepSpelling(text, masked)
 		}
 	}
-	return m.exposure.Text(text)
+	// No shape matches an address whose @ has been swapped for a character of private use.
+	const at = "\uE000"
+	if m.published == nil || !strings.Contains(text, "@") || strings.Contains(text, at) {
+		return m.exposure.Text(text)
+	}
+	text = replaceEmails(text, func(address string) string {
+		if m.published(address) {
+			return strings.Replace(address, "@", at, 1)
+		}
+		return address
+	})
+	return strings.ReplaceAll(m.exposure.Text(text), at, "@")
 }
 
 // keepSpelling returns text itself if masking changed only its spacing and escapes: the string may

@@ -39,10 +39,17 @@ func (e Exposure) Addresses(text string) string {
 		return text
 	}
 	text = replaceShape(avatarShape, text, "/avatar/"+hiddenMark)
-	if strings.Contains(text, "@") || strings.Contains(text, "%40") {
-		text = replaceRuns(text, "._%+'-@", e.emailsInRun)
-	}
+	text = replaceEmails(text, func(address string) string { return e.Email(strings.Replace(address, "%40", "@", 1)) })
 	return replaceRuns(text, ".:", e.ipsInRun)
+}
+
+// Emails lists the email addresses in a text.
+func Emails(text string) (addresses []string) {
+	replaceEmails(text, func(address string) string {
+		addresses = append(addresses, address)
+		return address
+	})
+	return addresses
 }
 
 func replaceShape(shape *regexp.Regexp, text, mark string) string {
@@ -91,15 +98,20 @@ func replaceRuns(text, joiners string, replace func(run string) string) string {
 	return result.String()
 }
 
-func (e Exposure) emailsInRun(run string) string {
-	if !strings.ContainsAny(run, "@%") {
-		return run
+func replaceEmails(text string, replace func(address string) string) string {
+	if !strings.Contains(text, "@") && !strings.Contains(text, "%40") {
+		return text
 	}
-	return emailShape.ReplaceAllStringFunc(run, func(address string) string {
-		if retinaImage.MatchString(address) {
-			return address
+	return replaceRuns(text, "._%+'-@", func(run string) string {
+		if !strings.ContainsAny(run, "@%") {
+			return run
 		}
-		return e.Email(strings.Replace(address, "%40", "@", 1))
+		return emailShape.ReplaceAllStringFunc(run, func(address string) string {
+			if retinaImage.MatchString(address) {
+				return address
+			}
+			return replace(address)
+		})
 	})
 }
 

@@ -220,7 +220,7 @@ func showChange(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 		return tools.Plan{}, err
 	}
 	item, ch := describeChange(ctx, c, entry), ch.Shown()
-	before, after := field.Mask(ch.Before, c.Exposure(), ch.Personal), field.Mask(ch.After, c.Exposure(), ch.Personal)
+	before, after := c.MaskState(ch, ch.Before), c.MaskState(ch, ch.After)
 	for _, name := range slices.Sorted(maps.Keys(field.Merge(before, after))) {
 		shown := changeField{Field: name}
 		shown.Before, shown.After = field.Excerpts(before.String(name), after.String(name), excerptBytes)
