@@ -8,6 +8,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
 // Type is a JSON Schema type.
@@ -50,6 +52,7 @@ type Schema struct {
 	// A plugin applies its own defaults, or does not: sending one that it only
 	// documents could overwrite a field that the caller left alone.
 	keepAbsent bool
+	brief      bool // it does not say that other members than the declared ones are refused
 }
 
 // Property is a named member of an object.
@@ -57,6 +60,7 @@ type Property struct {
 	Name     string
 	Required bool
 	Schema   *Schema
+	Tiers    policy.Tiers // see Needs
 }
 
 var anything = &Schema{Type: TypeString, untyped: true, nullable: true}
@@ -230,7 +234,9 @@ func (s *Schema) MarshalJSON() ([]byte, error) {
 	}
 	if s.Type == TypeObject {
 		out.Properties = new(inOrder(s.Properties))
-		out.Additional = new(s.rest != nil)
+		if !s.brief || len(s.Properties) == 0 {
+			out.Additional = new(s.rest != nil)
+		}
 	}
 	for _, p := range s.Properties {
 		if p.Required {

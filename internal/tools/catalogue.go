@@ -16,8 +16,14 @@ import (
 // Catalogue is a fixed set of tools, in a stable order. Sites that offer the same tools share one.
 type Catalogue struct {
 	tools        []*Tool
-	declarations []jsontext.Value // of the tools, as tools/list gives them
+	declarations []declarations // of the tools
 	byName       map[string]*Tool
+}
+
+// declarations are one tool's as tools/list gives them, for each set of the tiers that its arguments need.
+type declarations struct {
+	needed policy.Tiers
+	byHeld map[policy.Tiers]jsontext.Value
 }
 
 // With returns a catalogue that also holds more. A name that is taken keeps its first tool.
@@ -25,7 +31,7 @@ func (c *Catalogue) With(more []*Tool) *Catalogue {
 	next := &Catalogue{tools: slices.Clip(c.tools), declarations: slices.Clip(c.declarations), byName: map[string]*Tool{}}
 	maps.Copy(next.byName, c.byName)
 	for _, tool := range more {
-		if declaration, err := tool.declaration(); err == nil && next.byName[tool.Name] == nil {
+		if declaration, err := tool.declarations(); err == nil && next.byName[tool.Name] == nil {
 			next.byName[tool.Name] = tool
 			next.tools, next.declarations = append(next.tools, tool), append(next.declarations, declaration)
 		}
@@ -33,14 +39,31 @@ func (c *Catalogue) With(more []*Tool) *Catalogue {
 	return next
 }
 
-func (t *Tool) declaration() (jsontext.Value, error) {
+func (t *Tool) declarations() (all declarations, err error) {
+	all.byHeld = map[policy.Tiers]jsontext.Value{}
+	for _, arg := range t.Input.Properties {
+		all.needed |= arg.Tiers
+	}
+	for held := range all.needed + 1 {
+		if all.needed.Has(held) && err == nil {
+			all.byHeld[held], err = t.declaration(held)
+		}
+	}
+	return all, err
+}
+
+func (t *Tool) declaration(held policy.Tiers) (jsontext.Value, error) {
+	input := t.Input.For(held)
+	if t.Source == "" {
+		input = input.Brief()
+	}
 	return json.Marshal(struct {
 		Name        string         `json:"name"`
 		Title       string         `json:"title,omitzero"`
 		Description string         `json:"description"`
 		Input       *schema.Schema `json:"inputSchema"`
 		Hints       Hints          `json:"annotations"`
-	}{t.Name, t.Title, t.Description, t.Input, t.Hints}, field.JSONOptions)
+	}{t.Name, t.Title, t.Description, input, t.Hints}, field.JSONOptions)
 }
 
 // All lists the tools. The slice is shared.
@@ -54,11 +77,12 @@ func (c *Catalogue) Matches(patterns policy.Patterns) bool {
 	return slices.ContainsFunc(c.tools, func(tool *Tool) bool { return patterns.Match(tool.Name) })
 }
 
-// Declarations yields those of the tools that the access may call.
+// Declarations yields those of the tools that the access may call, with the arguments that it can use.
 func (c *Catalogue) Declarations(access *policy.Access) iter.Seq[jsontext.Value] {
 	return func(yield func(jsontext.Value) bool) {
+		held := access.Held()
 		for i, tool := range c.tools {
-			if access.Decide(tool.Need()) == "" && !yield(c.declarations[i]) {
+			if all := c.declarations[i]; access.Decide(tool.Need()) == "" && !yield(all.byHeld[held&all.needed]) {
 				return
 			}
 		}

@@ -54,7 +54,7 @@ func (t *Tool) Need() policy.Need {
 }
 
 // ConfirmArg is for a tool that calls Call.NeedConfirm only for some arguments.
-var ConfirmArg = schema.Boolean("confirm", "Must be true. Ask the person first.")
+var ConfirmArg = schema.Boolean("confirm", "Must be true. Ask the person first.").Needs(policy.Dangerous)
 
 // IdempotencyArg is an argument of every tool that changes something. The gateway takes it out before the tool runs.
 var IdempotencyArg = schema.String("idempotency_key", "Any unique text. Repeating the call with it returns the first result and changes nothing.").MaxLength(200)
@@ -64,17 +64,23 @@ var declared []*Tool
 // Declared lists the built-in tools of the packages that the program links. Package builtin links them all.
 func Declared() []*Tool { return declared }
 
-// Declare adds a built-in tool to the catalogue.
+// Declare adds a built-in tool to the catalogue of every site.
 func Declare(t Tool) *Tool {
+	tool := Define(t)
+	declared = append(declared, tool)
+	return tool
+}
+
+// Define completes a tool of the gateway's own, and leaves it to the caller to offer it.
+func Define(t Tool) *Tool {
 	args := slices.Clone(t.Args)
 	if t.Confirm {
-		args = append(args, ConfirmArg)
+		args = append(args, ConfirmArg.Needs(t.Tier))
 	}
 	if !t.Hints.ReadOnly {
 		args = append(args, IdempotencyArg)
 	}
 	t.Input = schema.Object(args...)
-	declared = append(declared, &t)
 	return &t
 }
 
