@@ -98,6 +98,7 @@ func (h *Handler) options() options {
 		"abilities":     {syntax: "{ <tier> <name or pattern>… }", repeats: true, read: h.readAbilities},
 		"route":         {syntax: "<tool> <tier> <verb> <path>", least: 4, most: 4, repeats: true, read: h.readRoute},
 		"server":        {syntax: "<path> { <tier> <name or pattern>… }", least: 1, most: 1, repeats: true, read: h.readServer},
+		"integrations":  list("<plugin>…", &h.Integrations),
 		"refresh_tools": one("<duration>", &h.RefreshTools),
 		"pin_tools":     toggle(&h.PinTools),
 		"guard":         {syntax: "sql|path|wp_cli <tool> <argument>…", least: 3, most: many, repeats: true, read: h.readGuard},

@@ -48,10 +48,33 @@ func (h *Handler) readAbilities(d *caddyfile.Dispenser, _ []string) error {
 //	route <tool> <tier> <verb> <path> {
 //		description <text>
 //		capability <capability>…
+//		argument <name> <type> [required] [<description>]
+//		fixed <name> <value>
 //	}
 func (h *Handler) readRoute(d *caddyfile.Dispenser, words []string) error {
 	route := Route{Name: words[0], Tier: words[1], Method: words[2], Path: words[3]}
-	err := options{"description": sentence(&route.Description), "capability": list("<capability>…", &route.Capabilities)}.readBlock(d, nil)
+	err := options{
+		"description": sentence(&route.Description),
+		"capability":  list("<capability>…", &route.Capabilities),
+		"argument": {syntax: "<name> <type> [required] [<description>]", least: 2, most: many, repeats: true, read: func(_ *caddyfile.Dispenser, words []string) error {
+			arg, rest := Argument{Name: words[0], Type: words[1]}, words[2:]
+			if arg.Required = len(rest) > 0 && strings.EqualFold(rest[0], "required"); arg.Required {
+				rest = rest[1:]
+			}
+			arg.Description = strings.Join(rest, " ")
+			route.Arguments = append(route.Arguments, arg)
+			return nil
+		}},
+		"fixed": {syntax: "<name> <value>", least: 2, most: 2, repeats: true, read: func(d *caddyfile.Dispenser, words []string) error {
+			if route.Fixed == nil {
+				route.Fixed = map[string]string{}
+			} else if _, twice := route.Fixed[words[0]]; twice {
+				return d.Errf("fixed %s is given twice; keep one", words[0])
+			}
+			route.Fixed[words[0]] = words[1]
+			return nil
+		}},
+	}.readBlock(d, nil)
 	h.Routes = append(h.Routes, route)
 	return err
 }

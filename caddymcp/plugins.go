@@ -12,10 +12,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/sources"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/shop"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/policy/guard"
 	"github.com/caddywpmcp/caddy-wpmcp/policy/rule"
@@ -29,6 +33,8 @@ type PluginOptions struct {
 	Routes []Route `json:"routes,omitempty"`
 	// Servers are plugins' own MCP endpoints.
 	Servers []Server `json:"servers,omitempty"`
+	// Integrations names plugins whose own tools are added: woocommerce, for its orders. Default: none.
+	Integrations []string `json:"integrations,omitempty"`
 	// RefreshTools is the age at which a source is asked for its tools again. Default: 5m.
 	RefreshTools string `json:"refresh_tools,omitempty"`
 	// PinTools withholds a plugin's tool that has changed, until the operator accepts it. Default: false.
@@ -55,6 +61,21 @@ type Route struct {
 	Description string `json:"description,omitempty"`
 	// Capabilities are those of which the user needs one. Default: none but what the route asks.
 	Capabilities []string `json:"capabilities,omitempty"`
+	// Arguments are offered beside those that the route declares in WordPress's index.
+	Arguments []Argument `json:"arguments,omitempty"`
+	// Fixed are arguments that go with every call, and that the agent cannot set. A value is JSON, or else plain text.
+	Fixed map[string]string `json:"fixed,omitempty"`
+}
+
+// Argument is one that a route takes and does not declare.
+type Argument struct {
+	Name string `json:"name"`
+	// Type is string, integer, number, boolean, array or object.
+	Type string `json:"type"`
+	// Required refuses a call without it. Default: false.
+	Required bool `json:"required,omitempty"`
+	// Description tells the model what to give.
+	Description string `json:"description,omitempty"`
 }
 
 // Server is a plugin's own MCP endpoint on the same site.
@@ -118,7 +139,9 @@ func (h *Handler) compileRules() error {
 	return nil
 }
 
-func (o *PluginOptions) hasSources() bool { return len(o.Abilities)+len(o.Routes)+len(o.Servers) > 0 }
+func (o *PluginOptions) hasSources() bool {
+	return len(o.Abilities)+len(o.Routes)+len(o.Servers)+len(o.Integrations) > 0
+}
 
 // compileSources checks all but the rules.
 func (h *Handler) compileSources(v *values) {
@@ -127,8 +150,17 @@ func (h *Handler) compileSources(v *values) {
 		Named:     slices.Concat(h.base.Tools.Only, h.base.Tools.Except, h.base.Approval.Tools),
 		Abilities: h.Abilities.compile(v, "abilities", abilityPattern, "acme/get-report or acme/*"),
 	}
+	for _, name := range policy.Words(h.Integrations...) {
+		if !strings.EqualFold(name, "woocommerce") {
+			v.failf("integrations: %q has no tools of its own: only woocommerce has. Other plugins' fields are noticed without this option", name)
+		}
+		config.Own = shop.Tools
+	}
 	for _, r := range h.Routes {
 		route := r.compile(v)
+		if slices.ContainsFunc(config.Own, func(tool *tools.Tool) bool { return tool.Name == route.Name }) {
+			v.failf("route %s: `integrations` adds a tool of this name: rename or remove the route", r.Name)
+		}
 		if slices.ContainsFunc(config.Routes, func(other sources.Route) bool { return other.Name == route.Name }) {
 			v.failf("route %s: another route has this name: rename one", r.Name)
 		}
@@ -186,10 +218,18 @@ func (r Route) compile(v *values) sources.Route {
 	option := "route " + r.Name
 	route := sources.Route{
 		Name: strings.ToLower(r.Name), Method: strings.ToUpper(r.Method), Description: r.Description,
-		Tiers: v.tiers(option, r.Tier), Capabilities: v.capabilities(r.Capabilities),
+		Tiers: v.tiers(option, r.Tier), Capabilities: v.capabilities(r.Capabilities), Fixed: schema.Args{},
 	}
 	if route.Path, _ = restPath(r.Path); strings.Contains(r.Path, "://") {
 		v.failf("%s: name the route by its path, without the site's address", option)
+	}
+	for _, arg := range r.Arguments {
+		route.Arguments = append(route.Arguments, sources.Argument{Name: arg.Name, Type: strings.ToLower(arg.Type), Required: arg.Required, Description: arg.Description})
+	}
+	for name, value := range r.Fixed {
+		if route.Fixed[name] = jsontext.Value(value); !route.Fixed[name].IsValid() {
+			route.Fixed[name] = schema.Quote(value)
+		}
 	}
 	v.check(option, route.Check())
 	return route

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
@@ -19,6 +20,7 @@ type Config struct {
 	Abilities Offers
 	Routes    []Route
 	Servers   []*Server
+	Own       []*tools.Tool // the gateway's own for a plugin, which `integrations` adds
 	Guards    []*Guard
 	Named     policy.Patterns // by other options, which would silently miss a tool that is misspelt
 	Pin       bool            // a tool that changes is withheld until the operator accepts it
@@ -26,7 +28,7 @@ type Config struct {
 }
 
 // Empty reports whether there are no sources.
-func (c *Config) Empty() bool { return len(c.Abilities)+len(c.Routes)+len(c.Servers) == 0 }
+func (c *Config) Empty() bool { return len(c.Abilities)+len(c.Routes)+len(c.Servers)+len(c.Own) == 0 }
 
 // Offer gives tiers to a plugin's tool by name, or to several by a pattern with *.
 type Offer struct {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -30,6 +31,8 @@ type Route struct {
 	Path         string // such as /wc/v3/orders/{id}. The route names the part in braces.
 	Description  string
 	Capabilities []string
+	Arguments    []Argument
+	Fixed        schema.Args // sent with every call
 }
 
 // Check reports a route that cannot be a tool.
@@ -47,7 +50,7 @@ func (r *Route) Check() error {
 	case strings.HasPrefix(lower, "/batch/"), strings.HasPrefix(lower, AbilitiesRoute+"/"):
 		return fmt.Errorf("%s runs other routes or abilities, and so would go around their tiers: name each under `route` or `abilities`", r.Path)
 	}
-	return nil
+	return r.checkArguments()
 }
 
 var routePath = regexp.MustCompile(`^/[\w.~@:-]+(/([\w.~@:-]|\{[\w.-]+\})+)+$`)
@@ -107,12 +110,13 @@ type boundRoute struct {
 	method  string
 	pattern routePattern
 	fixed   map[string]string // parts of the path that the operator wrote out
+	always  schema.Args       // arguments that the operator fixed
 	earlier []*regexp.Regexp  // routes that WordPress would pick first
 }
 
 func (f *findings) addRoute(route Route, routes index) {
 	source := "route " + route.Method + " " + route.Path
-	bound := &boundRoute{method: route.Method}
+	bound := &boundRoute{method: route.Method, always: route.Fixed}
 	namespace := strings.ToLower(route.Path[:strings.IndexByte(route.Path[1:], '/')+1])
 	for _, candidate := range routes {
 		args, hasMethod := candidate.arguments(route.Method)
@@ -127,7 +131,7 @@ func (f *findings) addRoute(route Route, routes index) {
 			continue
 		}
 		bound.pattern = candidate.pattern
-		input, err := bound.input(args)
+		input, err := bound.input(route.withOwnArguments(args))
 		var said annotations
 		if route.Method != http.MethodGet && route.Method != http.MethodPost { // Some routes search by POST.
 			said.readOnly = new(false)
@@ -167,12 +171,13 @@ func (b *boundRoute) input(args jsontext.Value) (*schema.Schema, error) {
 	}
 	return schema.Object(slices.DeleteFunc(input.Properties, func(p schema.Property) bool {
 		name := strings.ReplaceAll(p.Name, ".", "_")
-		return b.fixed[p.Name] != "" || !parts.Has(p.Name) && (steers.MatchString(p.Name) || parts.Has(name))
+		return b.fixed[p.Name] != "" || !parts.Has(p.Name) && (steers.MatchString(p.Name) || parts.Has(name) || b.always.Has(name))
 	})...), nil
 }
 
 func (b *boundRoute) send(ctx context.Context, c *tools.Call, args schema.Args) (_ tools.Result, err error) {
 	wp, req := c.WP, wordpress.Request{Method: b.method, Route: b.pattern.literals[0]}
+	maps.Copy(args, b.always)
 	for i, part := range b.pattern.parts {
 		value := cmp.Or(b.fixed[part.name], args.String(part.name))
 		if !part.takes(value) {

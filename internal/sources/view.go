@@ -33,7 +33,8 @@ type candidate struct {
 }
 
 func (s *Cache) build(ctx context.Context, found findings) *View {
-	candidates := s.name(found.tools)
+	base := builtin.Catalogue().With(s.config.Own)
+	candidates := s.name(base, found.tools)
 	// What one source cannot offer, another may.
 	found.problems = slices.DeleteFunc(found.problems, func(p Problem) bool {
 		return slices.ContainsFunc(candidates, func(c *candidate) bool { return c.offered.source == p.Source })
@@ -55,7 +56,7 @@ func (s *Cache) build(ctx context.Context, found findings) *View {
 			kept = append(kept, c.tool)
 		}
 	}
-	view.Catalogue = builtin.Catalogue().With(kept)
+	view.Catalogue = base.With(kept)
 	if n := len(view.Catalogue.All()); n > manyTools {
 		found.note("catalogue", "", "it has %d tools, and some clients refuse more than %d; narrow it with `tools`, or a token with --tools", n, manyTools)
 	}
@@ -64,13 +65,13 @@ func (s *Cache) build(ctx context.Context, found findings) *View {
 }
 
 // name gives each tool its name. One that is taken gets a mark from the tool's origin, the same on every node.
-func (s *Cache) name(found []*offered) (candidates []*candidate) {
+func (s *Cache) name(base *tools.Catalogue, found []*offered) (candidates []*candidate) {
 	byOrigin, taken := map[string]*candidate{}, map[string]bool{}
 	for _, o := range found {
 		c := byOrigin[o.origin]
 		if c == nil {
 			name := toolName(o.name)
-			for taken[name] || builtin.Catalogue().Find(name) != nil {
+			for taken[name] || base.Find(name) != nil {
 				name = marked(name, name+" "+o.origin)
 			}
 			c = &candidate{tool: o.tool(name, s.config.Guards), offered: o}
@@ -108,7 +109,7 @@ func (s *Cache) noteUnmatched(found *findings, candidates []*candidate) {
 				"and must be read-only for a pattern under read or pii", offer.Pattern)
 		}
 	}
-	all := slices.Clone(builtin.Catalogue().All())
+	all := slices.Concat(builtin.Catalogue().All(), s.config.Own)
 	for _, c := range candidates {
 		all = append(all, c.tool)
 	}
