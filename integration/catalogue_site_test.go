@@ -97,11 +97,11 @@ func catalogueSettings(t *testing.T, s catalogueSite) {
 	s.admin.CallError("update_settings", edit, "confirm")
 	s.writer.CallError("update_settings", catalogueConfirmed(edit), "dangerous")
 	var changed rig.JSON
-	within(t, s.Site, 2, func() { changed = s.admin.Call("update_settings", edit) })
+	within(t, s.Site, 3, func() { changed = s.admin.Call("update_settings", edit) })
 	s.admin.Call("get_settings", nil).Want(rig.Args{"title": "Renamed", "posts_per_page": 7, "show_on_front": "page"})
 	s.admin.Call("undo_change", catalogueConfirmed(catalogueUndo(changed)))
 	rig.Equal(t, "the settings after the undo", s.admin.Call("get_settings", nil).String(), before.String())
-	s.admin.Call("update_settings", rig.Args{"timezone": "Mars/Olympus", "confirm": true}).Want(rig.Args{"differences.0.field": "timezone"})
+	s.admin.Call("update_settings", rig.Args{"timezone": "Mars/Olympus", "start_of_week": 3, "confirm": true}).Want(rig.Args{"differences.0.field": "timezone"})
 	s.admin.CallError("update_settings", rig.Args{"url": "https://example.com", "confirm": true}, "url")
 
 	within(t, s.Site, 1, func() { rig.Contains(t, "good recommended critical", s.admin.Call("site_health", nil).Str("status")) })

@@ -112,7 +112,7 @@ func catalogueTerms(t *testing.T, s catalogueSite) {
 	s.writer.CallError("list_terms", rig.Args{"taxonomy": "lead_source"}, "pii")
 
 	var renamed rig.JSON
-	within(t, s.Site, 2, func() { renamed = s.editor.Call("update_term", rig.Args{"id": id, "name": "Coffee", "parent": 0}) })
+	within(t, s.Site, 3, func() { renamed = s.editor.Call("update_term", rig.Args{"id": id, "name": "Coffee", "parent": 0}) })
 	s.editor.CallError("update_term", rig.Args{"id": id}, "nothing to save")
 	s.editor.Call("undo_change", catalogueUndo(renamed))
 	s.PHP("return get_term($args[0]);", id).Want(rig.Args{"name": "Tea &amp; Cake", "parent": 1})

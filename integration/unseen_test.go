@@ -118,6 +118,7 @@ func unseenBuilders(t *testing.T, site *rig.Site, agent rig.Client) {
 	// The gateway has not seen this one edited.
 	id := site.AddPost(rig.Args{"post_type": "page", "post_content": "<p>Stale words</p>", "meta_input": rig.Args{"_layout": text}})
 	warned(t, agent, "get_post", rig.Args{"id": id}, "Stale words")
+	warned(t, agent, "get_post", rig.Args{"id": site.AddPost(rig.Args{"post_type": "page", "meta_input": rig.Args{"_layout": text}})}, "empty", "builder")
 	rig.Contains(t, agent.Call("search", rig.Args{"search": "stale"}).Str("items.0.warning"), "builder")
 }
 
@@ -159,5 +160,7 @@ func unseenCache(t *testing.T, site *rig.Site, agent rig.Client) {
 	offer["type"] = "wp_block"
 	warned(t, agent, "replace_text", offer, "page cache")
 	warned(t, agent, "replace_text", replacing(post, "Old", "New"), "page cache")
+	warned(t, agent, "update_post", rig.Args{"id": post, "title": "Better headline"}, "page cache")
+	warned(t, agent, "update_settings", rig.Args{"description": "New tagline", "confirm": true}, "page cache")
 	agent.Call("view_page", rig.Args{"url": "/"}).Want(rig.Args{"cached": true})
 }

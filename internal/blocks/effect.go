@@ -29,7 +29,9 @@ func newShingle(a, b string) shingle {
 
 var (
 	// replacedText matches what WordPress puts something else in place of: shortcodes, embedded addresses and smilies.
-	replacedText = regexp.MustCompile(`\[[^\[\]]*\]|https?://\S+|:[a-z]+:|[:;8]-?[DPOopx)]\B|[:;]-?[DPOopx]\b`)
+	replacedText = regexp.MustCompile(`\[[^\[\]]*\]|https?://\S+|(^|\s)(:[a-z]+:|[:;8]-?[DPOox)])(\s|$)`)
+	// conditionalBlock matches the delimiters of blocks that show their content only for some posts or queries.
+	conditionalBlock = regexp.MustCompile(`^\s*(/?)wp:(query-no-results|post-template|comments)\s`)
 	// respelled undoes wptexturize and capital_P_dangit, where they change letters.
 	respelled = strings.NewReplacer("×", "x", "™", " tm ", "Wordpress", "WordPress")
 )
@@ -76,12 +78,14 @@ func shownShingles(page string) iter.Seq[shingle] {
 
 // storedShingles gives those that stored markup should show, each with the first text that holds it, or "" if that is a tag.
 func storedShingles(markup string) map[shingle]string {
-	found, conditional := map[shingle]string{}, false
+	found, conditional := map[shingle]string{}, 0
 	for token := range htmlTokens(markup) {
 		switch name := target(token); {
-		case token.Type == html.CommentToken && strings.Contains(token.Data, "wp:query-no-results"):
-			conditional = !strings.Contains(token.Data, "/wp:") && !strings.HasSuffix(token.Data, "/")
-		case conditional:
+		case token.Type == html.CommentToken && !strings.HasSuffix(token.Data, "/"):
+			if match := conditionalBlock.FindStringSubmatch(token.Data); match != nil {
+				conditional = max(conditional+1-2*len(match[1]), 0)
+			}
+		case conditional > 0:
 		case name != "":
 			found[newShingle("<", name)] = ""
 		case token.Type == html.TextToken:

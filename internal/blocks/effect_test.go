@@ -14,6 +14,7 @@ func TestEffectTellsANewPageFromAnOldOne(t *testing.T) {
 		{`<a href="/old/">Go</a>`, `<a href="/new/">Go</a>`, `<a href="https://example.com/new/?ref=1">Go</a>`},
 		{`<img src="/a.jpg">`, `<img src="/b.jpg">`, `<img src="data:," data-src="//cdn.example/b.jpg.webp">`},
 		{`<p>九時に開きます。</p>`, `<p>十時に開きます。</p>`, `十時に開きます。`},
+		{`<p>Wide</p>`, `<p>Wide 18px; tall :D</p>`, `Wide 18px; tall`},
 	} {
 		if e := NewEffect(c.before, c.after); !e.Known() || e.ShowsIn(c.before) || !e.ShowsIn(c.newPage) {
 			t.Errorf("%s: known %v, in the old page %v, in the new one %v", c.after, e.Known(), e.ShowsIn(c.before), e.ShowsIn(c.newPage))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
@@ -16,6 +17,9 @@ var termResource = tools.DeclareResource(tools.Resource{
 	State: []string{"name", "slug", "description", "parent"}, Returned: []string{"name", "slug", "link"},
 	CreateTiers: policy.Write, UpdateTiers: policy.Publish, DeleteTiers: policy.Publish,
 	Verify: func(ctx context.Context, c *tools.Call, e *tools.Edit, stored field.Map) string {
+		if strings.Contains(stored.String("link"), "?taxonomy=") {
+			return "" // That is the link of a term without a page.
+		}
 		return c.VerifyMove(ctx, e.Current.String("link"), stored.String("link"))
 	},
 })

@@ -48,6 +48,9 @@ func (w *postWrite) unseen(ctx context.Context, c *tools.Call, stored *post) (wa
 	}
 	if w.sent.Has("content") {
 		warning = strings.TrimSpace(w.unseenBody(ctx, c, stored) + " " + warning)
+	} else if w.sent.Has("title") && warning == "" && stored.Status == statusPublish && hasOwnPage(w.post.kind) && c.Findings().Cache.Load() {
+		retitled := blocks.NewEffect(w.before.String("title"), stored.Title.String())
+		warning, _ = c.Verify(ctx, tools.Expectation{URL: stored.Link, Shows: tools.Showing(retitled)})
 	}
 	return warning
 }
@@ -116,6 +119,9 @@ func unusedBody(ctx context.Context, c *tools.Call, p *post) (string, error) {
 	}
 	if passage := blocks.Unshown(p.Content.String(), p.Content.shown()); passage != "" {
 		return fmt.Sprintf("Visitors do not get all of this stored text: the rendered page lacks %q. %s", blocks.Clip(passage, 100), builderCause), nil
+	}
+	if len(p.Content.Raw) == len(`""`) && wordpress.PlainText(p.Content.shown()) != "" {
+		return "The stored body is empty, but the rendered page has text. " + builderCause, nil
 	}
 	if _, unused := c.Findings().Unused.Load(p.ID); unused {
 		return "Visitors do not get this stored text: its last edit did not show on the page. " + builderCause, nil
