@@ -10,6 +10,7 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/integrations"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
@@ -74,9 +75,12 @@ func (w *postWrite) unseenBody(ctx context.Context, c *tools.Call, stored *post)
 	const unused = "Visitors will not see this change: it is saved, but the page does not show it. " + builderCause
 	warning, findings := "", c.Findings()
 	expected := tools.Expectation{URL: stored.Link, Shows: tools.Showing(effect), Cause: unused}
-	if !effect.ShowsIn(stored.Content.shown()) {
+	switch {
+	case w.sent.Has(integrations.Elementor):
+		expected.Cause = "" // Its own data was edited, and the answer was rendered before its cache was cleared.
+	case !effect.ShowsIn(stored.Content.shown()):
 		warning = unused
-	} else if effect.Removal {
+	case effect.Removal:
 		expected.Cause = "" // The theme may have the same words elsewhere on the page.
 	}
 	cause := warning != "" || kind.Name != tools.TypePost.Name || findings.Builder.Load() || findings.Cache.Load()
