@@ -58,12 +58,12 @@ func TestPluginsFields(t *testing.T) {
 		}
 		site.SetPlugin("integrations", string(standIns))
 	}
-	node := site.Gateway(allowAll)
+	node := site.Gateway(allowAll + "\nrest_field rating")
 	admin, editor := node.As(site.Admin, "read", "write", "publish"), node.As(site.Editor, "read", "write", "publish")
 	drafter := node.As(site.Admin, "read", "write")
 	for name, test := range map[string]func(*testing.T, pluginSite){
-		"yoast": testYoast, "acf": testACF, "product": testProduct, "variations": testVariations,
-		"elementor": testElementor, "polylang": testPolylang,
+		"site_info": testPluginsAreNamed, "yoast": testYoast, "acf": testACF, "product": testProduct, "variations": testVariations,
+		"elementor": testElementor, "polylang": testPolylang, "rest_field": testRESTField, "find_text": testFindInPluginsFields,
 	} {
 		t.Run(name, func(t *testing.T) {
 			test(t, pluginSite{contentSite{Site: site.For(t), t: t, node: node}, admin.For(t), editor.For(t), drafter.For(t)})
@@ -100,7 +100,7 @@ func asSent(t *testing.T, change rig.JSON) rig.JSON {
 }
 
 func testPluginsAreNamed(t *testing.T, s pluginSite) {
-	rig.Contains(t, s.editor.Call("site_info", nil).Get("plugins").String(), "Yoast SEO", "WooCommerce", "Elementor", "Polylang", "rating")
+	rig.Contains(t, s.editor.Call("site_info", nil).Get("plugins").String(), "Yoast SEO", "Advanced Custom Fields", "WooCommerce", "Elementor", "Polylang", "rating")
 }
 
 func testYoast(t *testing.T, s pluginSite) {
@@ -265,4 +265,14 @@ func testRESTField(t *testing.T, s pluginSite) {
 	contentRefused(t, s.editor, "tier_not_granted", "update_post", setFields("post", id, "rating", []string{"<script>go()</script>"}), "dangerous")
 	s.undo(change)
 	rig.Equal(t, "after the undo", s.meta(id, "rating"), "")
+}
+
+func testFindInPluginsFields(t *testing.T, s pluginSite) {
+	page := s.addElementorPage(strings.Replace(elementorPage, "Our center", "Zephyr Hall", 1))
+	post := s.editor.Call("create_post", rig.Args{"title": "Gig", "status": "publish", "fields": rig.Args{
+		"seo": rig.Args{"title": "At Zephyr & co"}, "acf": rig.Args{"subtitle": "Zephyr live", "contact_email": "zephyr@example.org"},
+	}}).Int("id")
+	found := s.editor.Call("find_text", rig.Args{"text": "zephyr", "kinds": "posts"})
+	rig.Equal(t, "the fields", found.Strs("items.*.field"), []string{"widget 1.1 title", "fields.acf.subtitle", "fields.seo.title"})
+	rig.Equal(t, "the targets", slices.Compact(found.Strs("items.*.target")), []string{fmt.Sprint("post:", page), fmt.Sprint("post:", post)})
 }

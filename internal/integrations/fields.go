@@ -30,6 +30,8 @@ type pluginField struct {
 	reads     []string // what get needs of the post, as _fields names it
 	hint      string   // why a post may lack a member
 	isBody    bool     // it stands for the post's content, and is not shown among its fields
+	noText    bool     // find_text has nothing to look for in it
+	unlisted  string   // the texts that a list of posts does not hold
 
 	// input checks an argument. Without it any value passes.
 	input *schema.Schema

@@ -21,7 +21,7 @@ import (
 const PolylangNamespace = "pll/v1"
 
 var languageField = pluginField{
-	name: "language", plugin: "Polylang", namespace: PolylangNamespace, reads: []string{"link"},
+	name: "language", plugin: "Polylang", namespace: PolylangNamespace, reads: []string{"link"}, noText: true,
 	input: schema.Identifier("", "").MaxLength(100).Schema, hint: languageStays,
 	get: func(ctx context.Context, c *tools.Call, p Post) (jsontext.Value, error) {
 		all, err := siteLanguages(ctx, c)

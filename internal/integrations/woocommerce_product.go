@@ -39,7 +39,7 @@ var (
 )
 
 var productField = pluginField{
-	name: "product", plugin: "WooCommerce", namespace: "wc/v3", postType: "product",
+	name: "product", plugin: "WooCommerce", namespace: "wc/v3", postType: "product", noText: true,
 	hint: "WooCommerce shows these fields only to those who manage products. A person must add or remove variations.",
 	input: schema.Object(append(slices.Clip(productArgs), schema.Identifier("type", ""), schema.Array("variations", "",
 		schema.Object(append(slices.Clip(productArgs), schema.ID("id", "").Require(), schema.String("name", ""))...)).MaxItems(100))...),

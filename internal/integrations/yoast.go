@@ -21,8 +21,9 @@ import (
 
 var seoField = pluginField{
 	name: "seo", plugin: "Yoast SEO", namespace: "yoast/v1", hint: yoastLimits,
+	unlisted: "Yoast SEO's fields of other types than post",
 	reads: []string{
-		"yoast_head_json", "meta._yoast_wpseo_title", "meta._yoast_wpseo_metadesc", "meta._yoast_wpseo_focuskw",
+		yoastHead, "meta._yoast_wpseo_title", "meta._yoast_wpseo_metadesc", "meta._yoast_wpseo_focuskw",
 		"meta._yoast_wpseo_canonical", "meta._yoast_wpseo_meta-robots-noindex",
 	},
 	input: schema.Object(
@@ -40,6 +41,7 @@ var seoField = pluginField{
 const (
 	yoastLimits = "Yoast's REST API takes the title, description and keyphrase: of a post from any editor, and of other types from " +
 		"an administrator or SEO manager. A person must set canonical and noindex in WordPress, unless the site has registered their meta for REST."
+	yoastHead       = "yoast_head_json"
 	yoastEditor     = "/yoast/v1/bulk_editor/"
 	yoastCapability = "wpseo_manage_options"
 )
@@ -78,7 +80,7 @@ func getSEO(ctx context.Context, c *tools.Call, p Post) (jsontext.Value, error) 
 	if value := seo.String("noindex"); seo.Has("noindex") && value != "2" { // "2" overrules the type's default, and an undo must keep it.
 		seo["noindex"] = jsontext.Value(strconv.FormatBool(value == "1"))
 	}
-	if head := p.Fields.Object("yoast_head_json"); head != nil {
+	if head := p.Fields.Object(yoastHead); head != nil {
 		shown := field.Pick(head, []string{"title", "description", "canonical"})
 		shown["noindex"] = jsontext.Value(strconv.FormatBool(head.Object("robots").String("index") == "noindex"))
 		seo["shown"] = shown.JSON()

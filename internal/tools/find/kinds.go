@@ -6,10 +6,12 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/integrations"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/match"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
@@ -56,24 +58,61 @@ func searchPosts(ctx context.Context, s *Search) error {
 		s.Skip("other people's posts and files", "WordPress does not let this user edit them")
 		query.Set("author", strconv.Itoa(c.User.ID))
 	}
+	ofPlugins, err := integrations.NewTexts(ctx, c)
+	if err != nil {
+		return err
+	}
+	for _, what := range ofPlugins.Omitted {
+		s.Skip(what, "the plugin leaves them out of lists")
+	}
+	unsearchable := ""
+	if len(ofPlugins.Reads) > 0 {
+		unsearchable = "text in plugins' fields"
+		query.Set("acf_format", "light")
+	}
 	for _, postType := range types {
 		err := s.Collection(ctx, Collection{
-			Name: "posts of type " + postType.Name, Route: postType.Route, Query: query, Searchable: true,
-			Fields: []string{"id", "status", "slug", "password", "title.raw", "content.raw", "excerpt.raw"},
-			Thing: func(item field.Map) (Thing, error) {
-				private, err := posts.IsPrivate(ctx, c, item)
-				return Thing{
-					Target: "post:" + item.String("id"), Type: postType.Name, Title: item.String("title"), Texts: Texts(item, "title", "content", "excerpt"),
-					Private: private || !postType.Public, Caution: postType.Caution(),
-					Change: func(changed field.Map) []tools.Invocation { return s.replaceText(item, postType, changed) },
-				}, err
-			},
+			Name: "posts of type " + postType.Name, Route: postType.Route, Query: query, Searchable: true, Unsearchable: unsearchable,
+			Fields: append([]string{"id", "status", "slug", "password", "title.raw", "content.raw", "excerpt.raw"}, ofPlugins.Reads...),
+			Thing:  func(item field.Map) (Thing, error) { return s.post(ctx, postType, item, ofPlugins) },
 		})
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s *Search) post(ctx context.Context, postType tools.PostType, item field.Map, ofPlugins *integrations.Texts) (Thing, error) {
+	private, err := posts.IsPrivate(ctx, s.Call, item)
+	if err != nil {
+		return Thing{}, err
+	}
+	more, built, fieldsArg, err := ofPlugins.Of(ctx, s.Call, integrations.Post{Type: postType, ID: item.Int("id"), Fields: item})
+	if built {
+		delete(item, "content")
+	}
+	texts := Texts(item, "title", "content", "excerpt")
+	for _, text := range more {
+		texts = append(texts, Text(text))
+	}
+	return Thing{
+		Target: "post:" + item.String("id"), Type: postType.Name, Title: item.String("title"), Texts: texts,
+		Private: private || !postType.Public, Caution: postType.Caution(),
+		Change: func(changed field.Map) []tools.Invocation {
+			own := field.Pick(changed, []string{"title", "content", "excerpt"})
+			for name := range changed {
+				if strings.HasPrefix(name, integrations.WidgetPrefix) {
+					own["content"] = changed[name] // replace_text finds the widgets itself.
+				}
+			}
+			calls := s.replaceText(item, postType, own)
+			if fields := fieldsArg(changed); fields != nil {
+				calls = append(calls, Call("update_post", field.Map{"id": item["id"], "type": schema.Quote(postType.Name), "fields": fields})...)
+			}
+			return calls
+		},
+	}, err
 }
 
 // replaceText names the replacement and not its result, so that the calls stay small.
