@@ -76,6 +76,7 @@ func (h *Handler) options() options {
 		"trusted_ips": addressList(&h.TrustedIPs, &h.TrustedSourcesRaw),
 		"tools":       {syntax: "only|except <pattern>…", least: 2, most: many, repeats: true, read: h.readTools},
 		"privacy":     one("mask|strict|off", &h.Privacy),
+		"rest_field":  list("<name>…", &h.RESTFields),
 		"rate_limit":  {syntax: "[credential|user|site] <calls> <window> | off", least: 1, most: 3, repeats: true, read: h.readRateLimit},
 		"concurrency": one("<requests>", &h.Concurrency),
 		"timeout":     one("<duration>", &h.Timeout),
