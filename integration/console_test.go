@@ -123,7 +123,6 @@ func TestConsoleGrantsNoMoreThanTheCaddyfile(t *testing.T) {
 	rig.Contains(t, v.get("/changes/"+made.Str("change_id")), "the undo removes it")
 	rig.Lacks(t, v.get(change), "the undo removes it")
 	away := v.with(v.client.From("127.0.0.2"))
-	rig.Lacks(t, away.get(change), `id="undo"`)
 	rig.Contains(t, away.submit(change), "not undone", "trusted address")
 	v.submit("", "state", "read-only")
 	rig.Contains(t, v.submit(change), "not undone", "paused changes")

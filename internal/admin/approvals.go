@@ -18,6 +18,8 @@ type Approval struct {
 	approvals.Request
 	Site string `json:"site"`
 	URL  string `json:"approval_url,omitzero"`
+	// Ended means that the request's connection has, so no call can spend it.
+	Ended bool `json:"connection_ended,omitzero"`
 	// Review is there when one request was asked for.
 	Review *Review `json:"review,omitzero"`
 }
@@ -59,7 +61,7 @@ func ListApprovals(ctx context.Context, req *gateway.Request, filter ApprovalFil
 	return visibleApprovals(ctx, req, requests...)
 }
 
-// visibleApprovals also leaves out the requests of connections that have ended, since no call can spend them.
+// visibleApprovals also leaves out the undecided requests of connections that have ended, since no call could spend them.
 func visibleApprovals(ctx context.Context, req *gateway.Request, requests ...approvals.Request) ([]Approval, error) {
 	callers := make([]string, len(requests))
 	for i := range requests {
@@ -72,8 +74,10 @@ func visibleApprovals(ctx context.Context, req *gateway.Request, requests ...app
 	}
 	list := []Approval{}
 	for _, request := range requests {
-		if Sees(req, request.UserID) && (live[request.Caller] || request.Door == tokens.DoorAppPassword) {
-			list = append(list, viewApproval(req, request))
+		approval := viewApproval(req, request)
+		approval.Ended = !live[request.Caller] && request.Door != tokens.DoorAppPassword
+		if Sees(req, request.UserID) && (!approval.Ended || !request.Decided.IsZero()) {
+			list = append(list, approval)
 		}
 	}
 	return list, nil
@@ -144,7 +148,10 @@ func Approve(ctx context.Context, req *gateway.Request, decision Decision) (Appr
 	if err != nil {
 		return Approval{}, err
 	}
-	return decide(ctx, req, "approval_approve", approval.Request, func(request *approvals.Request) error {
+	if approval.State == approvals.Approved { // by a first click
+		return approval, nil
+	}
+	decided, err := decide(ctx, req, "approval_approve", approval.Request, func(request *approvals.Request) error {
 		seen := cmp.Or(decision.Seen, request.Version)
 		switch {
 		case !MayApprove(req) || request.AdminsOnly && !Manages(req):
@@ -159,6 +166,10 @@ func Approve(ctx context.Context, req *gateway.Request, decision Decision) (Appr
 		}
 		return mistake("the target changed while you were looking; read the request again, and then decide")
 	})
+	if err == nil && approval.Review.Changed {
+		err = req.Approvals().Revise(ctx, &decided.Request, approval.Review.Effect)
+	}
+	return decided, err
 }
 
 // Deny refuses a call that is waiting, or takes back an approval that has not been used.
@@ -167,6 +178,9 @@ func Deny(ctx context.Context, req *gateway.Request, decision Decision) (Approva
 	if err != nil {
 		return Approval{}, err
 	}
+	if approval.State == approvals.Denied {
+		return approval, nil
+	}
 	return decide(ctx, req, "approval_deny", approval.Request, func(request *approvals.Request) error {
 		request.State = approvals.Denied
 		return nil
@@ -174,11 +188,13 @@ func Deny(ctx context.Context, req *gateway.Request, decision Decision) (Approva
 }
 
 func decide(ctx context.Context, req *gateway.Request, action string, request approvals.Request, judge func(*approvals.Request) error) (Approval, error) {
+	id, wanted := request.ID, approvals.State("")
 	err := act(ctx, req, action, "approval:"+request.ID, func(ctx context.Context, record *audit.Record) (err error) {
 		record.Tiers, record.Detail = request.Tiers.Names(), request.Tool
 		if err := judge(&request); err != nil {
 			return err
 		}
+		wanted = request.State
 		if request.DecidedBy = ""; !IsOperator(req) {
 			request.DecidedBy = req.Caller.User.Login
 		}
@@ -188,5 +204,11 @@ func decide(ctx context.Context, req *gateway.Request, action string, request ap
 		}
 		return err
 	})
+	// Two clicks may also arrive side by side.
+	if fault.Is(err, fault.BadRequest) && wanted != "" {
+		if now, _, _ := findApproval(ctx, req, id); now.State == wanted {
+			return now, nil
+		}
+	}
 	return viewApproval(req, request), err
 }

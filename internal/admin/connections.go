@@ -126,6 +126,7 @@ func Revoke(ctx context.Context, req *gateway.Request, request Revocation) (Revo
 		}
 		began := time.Now()
 		for i, id := range ids {
+			withdrawProposals(ctx, req, id)
 			err := req.Connections.DeletePasswords(ctx, id)
 			if err == nil && i+1 < len(ids) && time.Since(began) > tidyFor {
 				err = errors.New("there are too many to wait for")

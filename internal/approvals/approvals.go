@@ -111,7 +111,9 @@ func (b Book) Ask(ctx context.Context, call Request, details func() Details) (an
 	filed := false
 	file := sync.OnceValue(func() error {
 		filed = true
-		return b.saveDetails(ctx, &call, details())
+		made := details()
+		call.Summary = cmp.Or(made.Summary, call.Summary)
+		return b.saveDetails(ctx, &call, made)
 	})
 	err = b.update(ctx, call.Caller, func(l *ledger) error {
 		earlier := l.standing(&call, now)
@@ -126,9 +128,10 @@ func (b Book) Ask(ctx context.Context, call Request, details func() Details) (an
 		if len(l.waiting()) >= MaxWaiting {
 			return ErrTooMany
 		}
+		err := file()
 		answer = Answer{Request: call, New: true, Replaces: earlier != nil}
 		*l = append(*l, call)
-		return file()
+		return err
 	})
 	if filed && (errors.Is(err, ErrTooMany) || !answer.New) {
 		b.dropDetails(ctx, call.ID) // A call beside this one came first.

@@ -22,6 +22,8 @@ import (
 type Details struct {
 	Arguments []Argument `json:"arguments"`
 	Effect
+	// Summary, if set, replaces the request's.
+	Summary string `json:"-"`
 	// Call is never shown. It is nil if the call has no target that could change, or is too large to keep.
 	Call *Call `json:"rehearsal,omitzero"`
 }
@@ -105,6 +107,16 @@ func (b Book) saveDetails(ctx context.Context, r *Request, details Details) erro
 		return err
 	}
 	return b.Store.Put(ctx, b.key(detailsKind, r.ID), []byte(sealed), Life)
+}
+
+// Revise keeps the effect that a person approved, in place of the one that the call first had.
+func (b Book) Revise(ctx context.Context, r *Request, effect Effect) error {
+	stored, err := b.loadDetails(ctx, r.ID)
+	if err != nil {
+		return err
+	}
+	stored.Effect = effect
+	return b.saveDetails(store.Unlimited(ctx), r, stored.Details)
 }
 
 func (b Book) loadDetails(ctx context.Context, id string) (storedDetails, error) {

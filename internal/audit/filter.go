@@ -3,6 +3,7 @@ package audit
 import (
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -22,14 +23,23 @@ type Filter struct {
 	IP         string `json:"ip,omitzero"`
 	Event      string `json:"event,omitzero"`
 	RequestID  string `json:"request_id,omitzero"`
+	// Client is the agent's name, in any letter case.
+	Client string `json:"client,omitzero"`
+	// Target is as in "post:7". A number alone means a post, and a post includes the proposals for it.
+	Target string `json:"target,omitzero"`
+	// Changes keeps the calls that left an undo copy, or succeeded with a tier that changes something.
+	Changes bool `json:"changes,omitzero"`
+	// Served leaves out refusals.
+	Served bool `json:"served,omitzero"`
 }
 
 // clean spells f as records do.
 func (f Filter) clean() (Filter, error) {
-	for _, text := range [...]*string{&f.User, &f.Connection, &f.Tool, &f.Outcome, &f.IP, &f.Event, &f.RequestID} {
+	for _, text := range [...]*string{&f.User, &f.Connection, &f.Tool, &f.Outcome, &f.IP, &f.Event, &f.RequestID, &f.Client, &f.Target} {
 		*text = cut(strings.TrimSpace(*text))
 	}
 	f.User, f.Outcome = strings.ToLower(f.User), strings.ToLower(f.Outcome)
+	f.Target = cleanTarget(f.Target)
 	f.Event = strings.ReplaceAll(strings.ToLower(f.Event), "-", "_")
 	switch {
 	case !slices.Contains([]string{"", OK, Error, Refused}, f.Outcome):
@@ -49,9 +59,35 @@ func (f Filter) clean() (Filter, error) {
 	return f, nil
 }
 
+func cleanTarget(target string) string {
+	kind, id, found := strings.Cut(target, ":")
+	if _, err := strconv.ParseUint(strings.TrimPrefix(target, "#"), 10, 63); err == nil {
+		return "post:" + strings.TrimPrefix(target, "#")
+	} else if !found {
+		return target
+	}
+	if kind = strings.ToLower(strings.TrimSpace(kind)); kind == "page" || kind == "proposal" {
+		kind = "post"
+	}
+	return kind + ":" + strings.TrimSpace(id)
+}
+
+// keeps is matches for a stored record, which holds its tiers as one text.
+func (f *Filter) keeps(r *stored) bool {
+	if f.Changes && r.Change == "" {
+		changes := func(tier string) bool { return tier != "read" && tier != "pii" }
+		if r.Event != EventCall || r.Outcome != OK && r.Reason != string(fault.OutcomeUnknown) || !slices.ContainsFunc(strings.Fields(r.tiers), changes) {
+			return false
+		}
+	}
+	return f.matches(&r.Record)
+}
+
 func (f *Filter) matches(r *Record) bool {
 	is := func(want, have string) bool { return want == "" || want == have }
 	return is(f.Connection, r.Connection) && is(f.Tool, r.Tool) && is(f.Outcome, r.Outcome) && is(f.IP, r.IP) &&
 		is(f.Event, r.Event) && is(f.RequestID, r.RequestID) && (f.User == "" || is(f.User, strings.ToLower(r.User))) &&
+		(f.Client == "" || strings.EqualFold(f.Client, r.Client)) && (!f.Served || r.Outcome != Refused) &&
+		(f.Target == "" || f.Target == r.Target || f.Target == strings.Replace(r.Target, "proposal:", "post:", 1)) &&
 		!r.Time.Before(f.Since) && (f.Until.IsZero() || r.Time.Before(f.Until))
 }

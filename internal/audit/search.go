@@ -30,7 +30,7 @@ func (s search) run(ctx context.Context, h *head) ([]Record, error) {
 	if s.reverse {
 		open := slices.DeleteFunc(slices.Clone(h.open), func(seq uint64) bool { return seq < s.first || seq > s.last })
 		err := s.trail.openIntents(ctx, h, open, func(r *stored) {
-			if s.filter.matches(&r.Record) {
+			if s.filter.keeps(r) {
 				found = append(found, *r)
 			}
 		})
@@ -93,7 +93,7 @@ func (l *laneSearch) run(ctx context.Context) error {
 func (l *laneSearch) read(ctx context.Context, from, to uint64) error {
 	return l.trail.batches(ctx, l.head, l.lane, store.Span{From: from, To: to, Reverse: l.reverse}, func(b *batch) bool {
 		for r := range b.records() {
-			if r.role == rolePlain && r.seq >= l.first && r.seq <= l.last && l.filter.matches(&r.Record) {
+			if r.role == rolePlain && r.seq >= l.first && r.seq <= l.last && l.filter.keeps(r) {
 				l.found = append(l.found, *r)
 			}
 		}

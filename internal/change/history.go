@@ -20,7 +20,6 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
-	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
 const (
@@ -196,22 +195,6 @@ func (s *History) Entries(ctx context.Context) ([]*Entry, error) {
 	entries, err := store.List[*Entry](ctx, s.Store, s.URL, changeEntryKind)
 	slices.SortFunc(entries, func(a, b *Entry) int { return b.Time.Compare(a.Time) })
 	return entries, err
-}
-
-// View is a stored change as a person sees it.
-type View struct {
-	Preview
-	Undoable bool
-}
-
-// View describes a change to its user, or to one who has manage_options.
-func (s *History) View(ctx context.Context, viewer *wordpress.User, id string, exposure policy.Exposure) (View, error) {
-	entry, change, err := s.Load(ctx, viewer, id)
-	if err != nil {
-		return View{}, err
-	}
-	s.FollowUndos(ctx, entry)
-	return View{Preview: change.Shown().preview(exposure), Undoable: entry.Undoable()}, nil
 }
 
 // Undoable reports whether an undo is worth offering. Call History.FollowUndos first.

@@ -6,38 +6,14 @@ import (
 	"strings"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/approvals"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
-type approvalList struct {
-	Waiting, Decided []admin.Approval
-	Required         []string
-}
-
-var approvalsScreen = newScreen[approvalList]("approvals.html", "/approvals", page.Frame{Title: "Approvals"})
-
-func (v *visit) approvals(ctx context.Context) error {
-	const maxDecided = 50
-	all, err := admin.ListApprovals(ctx, v.Request, admin.ApprovalFilter{All: true})
-	if err != nil {
-		return err
-	}
-	list := approvalList{Required: v.Endpoint.Approval.Describe()}
-	for _, approval := range all {
-		if approval.State == approvals.Waiting {
-			list.Waiting = append(list.Waiting, approval)
-		} else if len(list.Decided) < maxDecided {
-			list.Decided = append(list.Decided, approval)
-		}
-	}
-	return approvalsScreen.show(ctx, v, list)
-}
-
 type approvalView struct {
 	admin.Approval
 	MayApprove bool
+	TargetName string
 	Post       string // where WordPress shows the target, if that is a post
 	GoesLive   bool   // the status changes, so the diff is not all that there is to judge
 	Partial    bool   // an argument is not shown whole
@@ -51,6 +27,7 @@ func (v *visit) approval(ctx context.Context) error {
 		return err
 	}
 	data := approvalView{Approval: approval, MayApprove: admin.MayApprove(v.Request)}
+	data.TargetName = v.names(ctx, approval.Target).Of(approval.Target).Name
 	if id, isPost := strings.CutPrefix(approval.Target, "post:"); isPost {
 		data.Post = v.URL + "/?preview=true&p=" + url.QueryEscape(id)
 	}

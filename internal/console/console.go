@@ -78,9 +78,12 @@ var routes = map[string]route{
 	"GET /export/ID":      {person, (*visit).export},
 	"GET /changes/ID":     {person, (*visit).change},
 	"POST /changes/ID":    {person, (*visit).undo},
-	"GET /approvals":      {person, (*visit).approvals},
+	"GET /approvals":      {person, (*visit).review},
 	"GET /approvals/ID":   {person, (*visit).approval},
 	"POST /approvals/ID":  {person, (*visit).decide},
+	"GET /proposals/ID":   {person, (*visit).proposal},
+	"POST /proposals/ID":  {person, (*visit).decideProposal},
+	"GET /preview/ID":     {person, (*visit).preview},
 }
 
 // Serve answers a request whose path is Path under the site's endpoint, or begins so.

@@ -49,6 +49,9 @@ func (v *visit) overview(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if _, err := v.proposalEntries(ctx); err != nil { // So that the count leaves out those that have ended.
+		return err
+	}
 	return overviewScreen.show(ctx, v, overview{
 		Endpoint: v.EndpointURL(), Switches: v.switches, Allowed: v.Endpoint.Allow, Approval: v.Endpoint.Approval.Describe(),
 		Address: v.Address, Trusted: v.Endpoint.Trusts(v.Address, nil), LastCall: activity.LastCall,

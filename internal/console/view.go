@@ -29,7 +29,7 @@ type view[T any] struct {
 	User    string
 	Manages bool
 	FormKey string
-	Waiting int // requests for approval
+	Waiting int // for review
 	Pause   string
 	Notice  notice
 	Page    T
@@ -39,7 +39,7 @@ type item struct{ Path, Title string }
 
 var menu = []item{
 	{"", "Overview"}, {"/connect", "Connect"}, {"/connections", "Connections"},
-	{"/tools", "Tools"}, {"/activity", "Activity"}, {"/approvals", "Approvals"},
+	{"/tools", "Tools"}, {"/activity", "Activity"}, {"/approvals", "Review"},
 }
 
 // screen is a page for a person who has signed in.
@@ -50,7 +50,7 @@ type screen[T any] struct {
 }
 
 func newScreen[T any](file, section string, frame page.Frame) screen[T] {
-	extras := page.Extras{Style: asset("console.css"), Script: asset("console.js"), Funcs: words}
+	extras := page.Extras{Style: asset("console.css"), Script: asset("console.js") + asset("preview.js"), Funcs: words}
 	return screen[T]{template: page.New[view[T]](asset("shell.html")+asset(file), extras), frame: frame, section: section}
 }
 
@@ -60,14 +60,14 @@ func (s screen[T]) show(ctx context.Context, v *visit, data T) error {
 }
 
 func (s screen[T]) showWith(ctx context.Context, v *visit, n notice, status int, data T) error {
-	waiting, err := admin.ListApprovals(ctx, v.Request, admin.ApprovalFilter{})
+	waiting, err := v.countWaiting(ctx)
 	if err != nil {
 		return err
 	}
 	s.frame.Site, s.frame.Wide = v.URL, true
 	s.template.Send(v.w, status, s.frame, view[T]{
 		Base: v.link(""), Section: s.section, Menu: menu, User: v.session.User, Manages: admin.Manages(v.Request), FormKey: v.session.FormKey,
-		Waiting: len(waiting), Pause: describePause(v.switches), Notice: n, Page: data,
+		Waiting: waiting, Pause: describePause(v.switches), Notice: n, Page: data,
 	})
 	return nil
 }

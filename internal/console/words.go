@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/approvals"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
@@ -22,6 +23,8 @@ var words = template.FuncMap{
 	"plain":    plain,
 	"sentence": sentence,
 	"relative": relative,
+	"human":    human,
+	"count":    func(n int, noun string) string { return english.Plural(n, noun, "") },
 	"took":     took,
 	"action":   action,
 	"approval": approvalOf,
@@ -43,6 +46,8 @@ var tones = map[string]string{
 	"ok": "good", "refused": "warn", "error": "bad",
 	"active": "good", "suspended": "warn", "expired": "quiet",
 	"waiting": "warn", "approved": "good", "denied": "bad", "used": "quiet", "outdated": "quiet",
+	"staged": "warn", "partial": "warn", "applied": "good", "undone": "quiet", "discarded": "quiet", "passed_over": "quiet",
+	"left_out": "quiet", "conflict": "warn", "failed": "bad", "unknown": "bad",
 	"read": "quiet", "pii": "violet", "publish": "warn", "dangerous": "bad",
 }
 
@@ -102,6 +107,7 @@ var actionNames = map[string]string{
 	"approval_approve": "Approved a call", "approval_deny": "Denied a call", "link": "Linked an identity",
 	"oauth_approve": "Authorized a client", "oauth_redeem": "Client connected", "oauth_refresh": "Client refreshed its token",
 	"oauth_revoke": "Client disconnected", "pin_accept": "Accepted a changed tool", "sign_out": "Signed out",
+	"proposal_discard": "Discarded a proposal",
 }
 
 // action names a record that is not of a call.

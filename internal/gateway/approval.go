@@ -13,6 +13,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/describe"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
@@ -29,7 +30,7 @@ func (req *Request) ApprovalURL(id string) string {
 func (c *call) spendApproval(ctx context.Context, plan *tools.Plan) error {
 	req, preview := c.req, c.preview(plan)
 	request := c.approvalRequest(preview)
-	answer, err := req.Approvals().Ask(ctx, request, func() approvals.Details { return c.approvalDetails(preview) })
+	answer, err := req.Approvals().Ask(ctx, request, func() approvals.Details { return c.approvalDetails(c.describedPreview(ctx, plan)) })
 	if errors.Is(err, approvals.ErrTooMany) {
 		return fault.TooManyApprovals.Errorf("This call needs a person's approval, and %v. Ask the person to approve or deny those first.", err)
 	} else if err != nil {
@@ -65,8 +66,15 @@ func (c *call) preview(plan *tools.Plan) change.Preview {
 	return preview
 }
 
+// describedPreview is preview for a person to read. It asks WordPress for names.
+func (c *call) describedPreview(ctx context.Context, plan *tools.Plan) change.Preview {
+	preview := describe.Preview(ctx, &c.Call, plan.Steps, c.req.Endpoint.Privacy.Exposure(true, true))
+	preview.Summary = blocks.Clip(cmp.Or(preview.Summary, c.Tool.Title, c.Tool.Name), maxSummary)
+	return preview
+}
+
 func (c *call) approvalDetails(preview change.Preview) approvals.Details {
-	details := approvals.Details{Arguments: approvals.Show(c.Args, c.req.Endpoint.Privacy.Exposure(true, true)), Effect: approvals.EffectOf(preview)}
+	details := approvals.Details{Arguments: approvals.Show(c.Args, c.req.Endpoint.Privacy.Exposure(true, true)), Effect: approvals.EffectOf(preview), Summary: preview.Summary}
 	if arguments := c.Args.JSON(); preview.Version != "" && len(arguments) <= approvals.MaxArguments {
 		details.Call = &approvals.Call{Arguments: string(arguments), Held: c.access.Held()}
 	}
@@ -98,7 +106,7 @@ func (req *Request) Replan(ctx context.Context, request *approvals.Request, kept
 	case plan.Steps == nil:
 		return now, "The call would change nothing now.", nil
 	}
-	return c.preview(plan), "", nil
+	return c.describedPreview(ctx, plan), "", nil
 }
 
 func (req *Request) asAsker(ctx context.Context, request *approvals.Request) (*Request, error) {

@@ -8,7 +8,7 @@ import (
 
 // Reader lets the gateway's own pages read WordPress as the caller, the way a tool does.
 func (req *Request) Reader() *tools.Call {
-	c := &call{req: req, access: req.Access(req.Caller)}
+	c := &call{req: req}
 	c.Call = tools.Call{
 		Site: req.Tools(), Tool: new(tools.Tool), WP: req.WordPress.As(req.Caller.Authorization).ReadOnly(),
 		User: req.Caller.User, Access: &c.access, Gateway: c,

@@ -27,6 +27,9 @@ type Frame struct {
 	Leaves bool
 	// Fetches says that the page's script sends requests to its own origin.
 	Fetches bool
+	// ShowsSite says that the page puts one of the site's own into a frame's srcdoc, which inherits this page's policy.
+	// Styles, images and fonts may then come from anywhere. Scripts still may not.
+	ShowsSite bool
 }
 
 // Extras are a page's additions to the frame. Style and Script are sent inline, and allowed by their digests.
@@ -41,6 +44,8 @@ type Template[T any] struct {
 	style  template.CSS
 	script template.JS
 	policy string
+	// looks is the part of the policy for styles and images.
+	looks string
 }
 
 // New parses a page, and panics if it is wrong. source defines "body", and may define "nav", which joins the top bar.
@@ -49,11 +54,12 @@ func New[T any](source string, extras Extras) *Template[T] {
 	html := template.New("layout").Funcs(template.FuncMap{"tiers": Tiers, "bare": Bare}).Funcs(extras.Funcs)
 	html = template.Must(template.Must(html.Parse(layout)).Parse(source))
 	css := style + extras.Style
-	policy := "default-src 'none'; img-src data:; base-uri 'none'; frame-ancestors 'none'; style-src " + digest(css)
+	policy := "default-src 'none'; base-uri 'none'; frame-ancestors 'none'"
 	if extras.Script != "" {
 		policy += "; script-src " + digest(extras.Script)
 	}
-	return &Template[T]{html: html, style: template.CSS(css), script: template.JS(extras.Script), policy: policy} //nolint:gosec // Both are embedded files.
+	looks := "; img-src data:; style-src " + digest(css)
+	return &Template[T]{html: html, style: template.CSS(css), script: template.JS(extras.Script), policy: policy, looks: looks} //nolint:gosec // Both are embedded files.
 }
 
 func digest(source string) string {
@@ -76,7 +82,10 @@ func (t *Template[T]) Send(w http.ResponseWriter, status int, frame Frame, data 
 		http.Error(w, "The page could not be drawn: "+err.Error(), http.StatusInternalServerError)
 		return
 	}
-	policy := t.policy
+	policy := t.policy + t.looks
+	if frame.ShowsSite {
+		policy = t.policy + "; img-src * data:; font-src * data:; media-src *; style-src * 'unsafe-inline'"
+	}
 	if !frame.Leaves {
 		policy += "; form-action 'self'"
 	}

@@ -25,6 +25,15 @@ for (const time of all("time.local")) {
 	time.textContent = localTime.format(new Date(time.getAttribute("datetime") ?? ""));
 }
 
+// A second click would send the form again, and its answer would hide that of the first.
+for (const form of all("form[method=post]")) {
+	let sent = -Infinity;
+	form.addEventListener("submit", (event) => {
+		if (event.timeStamp - sent < 3000) event.preventDefault();
+		else sent = event.timeStamp;
+	});
+}
+
 // Picking a client stays on the page, because a new token is on no other.
 for (const link of all("[data-pick]")) {
 	link.addEventListener("click", (event) => {

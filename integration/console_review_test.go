@@ -1,0 +1,95 @@
+package integration
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/caddywpmcp/caddy-wpmcp/integration/rig"
+)
+
+// consolePreview follows a link to a preview, and returns the text of the page that it shows.
+func consolePreview(t *testing.T, b *rig.Browser, link string) (text string) {
+	t.Helper()
+	b.Follow(link)
+	const shown = `document.querySelector("#preview-status.warn")?.textContent ?? document.querySelector("#preview").contentDocument?.body?.innerText ?? ""`
+	rig.Eventually(t, "the preview", func() bool {
+		text = rig.Ask(b, chromedp.Evaluate[string](shown))
+		return text != ""
+	})
+	return text
+}
+
+func TestReviewInABrowser(t *testing.T) {
+	t.Parallel()
+	site := rig.NewSite(t)
+	node := site.Gateway(allowAll, "require_approval publish dangerous")
+	console, b, owner := site.URL+"/mcp/console", rig.NewBrowser(t), site.AddUser("owner", "administrator")
+	b.Open(console)
+	consoleEnter(b, owner)
+	token := node.Token(site.Editor, "--name", "Assistant", "--tiers", "read,write")
+	writer := node.Client().Bearer(token.Token)
+	addPost := func(title string) int {
+		return site.AddPost(rig.Args{"post_title": title, "post_date": "2020-01-01 00:00:00", "post_content": consoleParagraphs("We open at nine. Call 555 0100 today, or 555 0100 tomorrow.")})
+	}
+	autosave := func(id int, user rig.User) string {
+		return site.PHP(`return wp_get_post_autosave($args[0], $args[1])->post_content ?? '';`, id, user.ID).Str("")
+	}
+	propose := func(id int) string {
+		writer.Call("replace_text", rig.Args{"id": id, "old_text": "nine", "new_text": "seven"}).Want(rig.Args{"autosave": true})
+		return fmt.Sprintf("%s/proposals/%d-%d", console, id, site.Editor.ID)
+	}
+
+	// A proposal shows, previews, and is discarded by another user.
+	shop := addPost("Visit the shop")
+	site.PHP(`update_post_meta($args[0], 'footnotes', ''); return true;`, shop) // as the block editor leaves it
+	proposal := propose(shop)
+	b.Open(console)
+	rig.Contains(t, b.Text("#waiting"), "1 thing waits")
+	consoleLook(t, b, "review-overview")
+	b.Follow("#waiting a")
+	rig.Contains(t, b.Text("#waiting"), "Visit the shop", "Assistant")
+	b.Follow("#waiting li a")
+	rig.Equal(t, "the new words", b.Text(".diff ins mark"), "seven")
+	consoleLook(t, b, "review-proposal")
+	rig.Contains(t, consolePreview(t, b, ".links a"), "We open at seven")
+	consoleLook(t, b, "review-preview")
+	rig.Lacks(t, autosave(shop, owner), "seven")
+	site.REST(owner, "POST", fmt.Sprintf("/wp/v2/posts/%d/autosaves", shop), rig.Args{"content": "Typed by hand"}).Expect(200)
+	b.Open(proposal)
+	rig.Contains(t, consolePreview(t, b, ".links a"), "unsaved work")
+	rig.Equal(t, "the owner's autosave", autosave(shop, owner), "Typed by hand")
+	b.Open(proposal)
+	b.Follow("[value=discard]")
+	rig.Equal(t, "the notice", b.Text("#notice"), "The proposal is discarded.")
+	rig.Lacks(t, autosave(shop, site.Editor), "seven")
+
+	// A request names things, and shows all that would go out.
+	publisher := node.As(site.Admin, "read", "pii", "write", "publish", "dangerous")
+	draft := writer.Call("create_post", rig.Args{"title": "Autumn menu", "excerpt": "Buy pills", "tags": []string{"Plums"}}).Int("id")
+	b.Open(console + "/approvals/" + approvalAsk(t, publisher, "update_post", rig.Args{"id": draft, "status": "publish", "author": owner.ID, "categories": []string{"Food"}}))
+	rig.Contains(t, b.Text(".whole"), "excerpt: Buy pills", "tags: Plums", "author: owner", "categories: Food (new)", "featured image: none")
+	consoleLook(t, b, "review-approval")
+	b.Open(console + "/approvals/" + approvalAsk(t, publisher, "update_user", rig.Args{"id": site.Author.ID, "roles": []string{"administrator"}, "confirm": true}))
+	rig.Contains(t, b.Text("h1"), `Give the user "`, "the role administrator")
+
+	b.Open(fmt.Sprintf("%s/activity?show=changes&client=assistant&target=%d", console, draft))
+	rig.Contains(t, b.Text("tbody"), "Autumn menu")
+	rig.Lacks(t, b.Text("tbody"), "update_post", "Visit the shop")
+	consoleLook(t, b, "review-activity")
+	b.Follow("td.buttons a")
+	rig.Contains(t, b.Text("#made"), "Assistant", site.Editor.Login)
+	consoleLook(t, b, "review-change")
+
+	// MORE
+
+	// A proposal ends with its connection, in the block editor too.
+	last := addPost("Contact")
+	proposal = propose(last)
+	b.Open(console + "/approvals")
+	consoleLook(t, b, "review-list")
+	node.Wpmcp("connection", "revoke", token.ID).OK()
+	rig.Equal(t, "the status", b.Open(proposal), 404)
+	rig.Lacks(t, autosave(last, site.Editor), "seven")
+}

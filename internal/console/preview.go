@@ -1,0 +1,43 @@
+package console
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
+)
+
+// previewView is what the page's script needs. The gateway cannot fetch a preview: WordPress shows one only to a cookie.
+type previewView struct{ Title, Back, Site, Route, Texts string }
+
+var previewScreen = newScreen[previewView]("preview.html", "/approvals", page.Frame{Title: "Preview", Fetches: true, ShowsSite: true})
+
+// previewed are the fields that an autosave holds.
+var previewed = []string{"title", "content", "excerpt"}
+
+// preview takes the path of a proposal, or that of a set and an item's index.
+func (v *visit) preview(ctx context.Context) error {
+	var target, back string
+	var after field.Map
+	switch section, id, _ := strings.Cut(v.id, "/"); section {
+	case "proposals":
+		p, err := admin.ReviewProposal(ctx, v.Request, id)
+		if err != nil {
+			return err
+		}
+		target, back, after = fmt.Sprint("post:", p.Post), "/proposals/"+id, p.After
+	default:
+		return errNoPage
+	}
+	post := v.names(ctx, target).Of(target)
+	if post.Route == "" {
+		return fault.BadRequest.Errorf("WordPress does not show you this post")
+	}
+	return previewScreen.show(ctx, v, previewView{
+		Title: post.Name, Back: v.link(back), Site: v.URL, Route: post.Route, Texts: string(field.Pick(after, previewed).JSON()),
+	})
+}

@@ -1,0 +1,67 @@
+package console
+
+import (
+	"context"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/diff"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/builtin"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/describe"
+)
+
+// links lead from a change to its target. Each may be empty.
+type links struct{ Preview, View, Edit, History string }
+
+func (v *visit) linksOf(target string, names describe.Names) (l links) {
+	kind, id, _ := strings.Cut(target, ":")
+	if id == "" {
+		return l
+	}
+	l.View, l.History = names.Of(target).Link, v.link("/activity?target="+url.QueryEscape(target))
+	if l.View != "" && (kind == "post" || kind == "proposal" || kind == "media") {
+		l.Edit = v.URL + "/wp-admin/post.php?action=edit&post=" + url.QueryEscape(id)
+	}
+	return l
+}
+
+func (v *visit) names(ctx context.Context, targets ...string) describe.Names {
+	ctx, cancel := context.WithTimeout(ctx, glance)
+	defer cancel()
+	return describe.Look(ctx, v.Reader(), targets)
+}
+
+func (v *visit) wordsFor(ctx context.Context, changes ...*change.Change) describe.Words {
+	ctx, cancel := context.WithTimeout(ctx, glance)
+	defer cancel()
+	return describe.For(ctx, v.Reader(), changes...)
+}
+
+// compare shows what a change does, with names in place of ids and without secrets.
+func (v *visit) compare(words describe.Words, ch *change.Change) diff.Diff {
+	text := func(state field.Map) string {
+		return field.Text(words.Fields(ch.Kind, field.Mask(state, v.Endpoint.Privacy.Exposure(true, false), ch.Personal)))
+	}
+	before, after := field.Differing(ch.Before, ch.After)
+	return diff.Compare(text(before), text(after))
+}
+
+var (
+	clauses   = regexp.MustCompile(`(?s).*?(?:[.;] |$)`)
+	toolNames = regexp.MustCompile(`\b[a-z]+(?:_[a-z]+)+\b`)
+)
+
+// human takes from a message for an agent what tells it to use a tool.
+func human(message string) string {
+	var kept strings.Builder
+	for _, clause := range clauses.FindAllString(message, -1) {
+		if !slices.ContainsFunc(toolNames.FindAllString(clause, -1), func(name string) bool { return builtin.Catalogue().Find(name) != nil }) {
+			kept.WriteString(clause)
+		}
+	}
+	return sentence(strings.TrimRight(kept.String(), "; "))
+}
