@@ -29,7 +29,7 @@ func (r *Changed) Warn(sentence string) { r.Warning = strings.TrimSpace(r.Warnin
 func (c *Call) Changed(o *change.Outcome) Changed {
 	result := Changed{
 		ID: ThingID(o.Thing), ChangeID: o.ChangeID, Undoable: o.Final == "", Warning: o.Warning,
-		Differences: field.Compare(o.Sent, o.After, func(f field.Map) field.Map { return field.Mask(f, c.Exposure(), o.Personal) }),
+		Differences: field.Compare(o.Sent, o.After, func(f field.Map) field.Map { return c.MaskState(&o.Change, f) }),
 	}
 	if ignored := o.Ignored(); ignored != nil && o.Step.Keep == "" {
 		result.WarnFirst("WordPress ignored " + blocks.Clip(strings.Join(ignored, ", "), 300) +

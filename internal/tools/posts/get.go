@@ -36,6 +36,7 @@ var _ = tools.Declare(tools.Tool{
 		schema.Boolean("details", "Also give the excerpt, link, author, terms, featured image, meta and plugins' fields."),
 		schema.ID("revision", "Read this revision, from list_revisions."),
 		schema.Boolean("proposal", "Whether to show your proposed edits in place of the live text. Default: true if your edits become proposals."),
+		tools.RevealArg,
 	},
 	Run: getPost,
 })

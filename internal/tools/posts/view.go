@@ -100,7 +100,9 @@ func (v *postView) setDetails(ctx context.Context, c *tools.Call, p *post) error
 	if err == nil {
 		err = setPluginFields(ctx, c, p, details, taxonomies)
 	}
-	v.Details = field.Mask(details, c.Exposure(), false)
+	var note string
+	v.Details, note = p.maskFields(ctx, c, details)
+	v.note(note)
 	v.Details["link"] = schema.Quote(p.Link)
 	clashing := field.Map{}
 	for _, taxonomy := range taxonomies {
