@@ -40,6 +40,8 @@ type Resource struct {
 	// Shape is for a thing whose state is not its fields as WordPress gives them. It makes the state from Fields.
 	Shape  func(field.Map) field.Map
 	Fields []string
+	// Complete, if set, adds to WordPress's answer what a read leaves out.
+	Complete func(ctx context.Context, wp wordpress.Client, answer jsontext.Value) (jsontext.Value, error)
 
 	// What each action needs. Deletion is permanent, so it needs dangerous besides.
 	CreateTiers, UpdateTiers, DeleteTiers policy.Tiers
@@ -232,12 +234,17 @@ func (r *Resource) query() url.Values {
 // Read sets the edit's Current and Before from WordPress. It refuses an undo whose target has been edited since.
 func (r *Resource) Read(ctx context.Context, c *Call, e *Edit) error {
 	current, err := wordpress.Get[field.Map](ctx, c.WP, e.Request.Route, r.query())
+	if err == nil && r.Complete != nil {
+		var whole jsontext.Value
+		whole, err = r.Complete(ctx, c.WP, current.JSON())
+		current = field.Parse(whole)
+	}
 	if err != nil {
 		return err
 	}
 	e.Current = r.Shape(current)
 	e.Before = field.Pick(e.Current, r.State)
-	e.source = (&change.Source{Kind: r.Kind, Lock: e.Target(), Route: e.Request.Route, Query: r.query(), Scope: r.State}).Stamp(c.WP, e.Before, "")
+	e.source = (&change.Source{Kind: r.Kind, Lock: e.Target(), Route: e.Request.Route, Query: r.query(), Scope: r.State, Complete: r.Complete}).Stamp(c.WP, e.Before, "")
 	if e.Undoing == nil {
 		return nil
 	}
