@@ -145,7 +145,7 @@ func TestApprovalHoldsOnlyForTheTargetThatWasSeen(t *testing.T) {
 	rig.Equal(t, "the id of a repeat", approvalAsk(t, agent, "get_post", private), id)
 	rig.Contains(t, editor.submit("/approvals/"+id, "decision", "approve"), ">pii<")
 	agent.Call("get_post", private).Want(rig.Args{"title": "Salaries"})
-	rig.Lacks(t, agent.CallError("get_post", private), "Salaries")
+	rig.Lacks(t, agent.CallError("get_post", private, "approval_required"), "Salaries")
 
 	// A job's call waits like any other.
 	live := rig.Args{"title": "From a job", "status": "publish"}

@@ -66,7 +66,7 @@ func catalogueFetch(t *testing.T, s catalogueSite) {
 	s.writer.CallError("upload_media", rig.Args{"url": files.URL + "/a.png", "post": 1}, "publish")
 	s.writer.CallError("upload_media", rig.Args{"url": files.URL + "/a.png", "data": cataloguePNG}, "either")
 	rig.Equal(t, "fetches for refused calls", hits.Load(), 0)
-	s.writer.CallError("upload_media", rig.Args{"url": files.URL + "/page.png"}, "HTML")
+	s.writer.CallError("upload_media", rig.Args{"url": files.URL + "/page.png"}, "active_upload")
 	rig.Contains(t, s.writer.Call("upload_media", rig.Args{"url": files.URL + "/files/get.php?id=3"}).Str("source_url"), "/get.png")
 }
 

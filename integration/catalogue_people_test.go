@@ -73,9 +73,9 @@ func catalogueUsers(t *testing.T, s catalogueSite) {
 	unseen := s.node.As(s.Admin, "read", "pii", "dangerous").For(t)
 	unseen.CallError("update_user", rig.Args{"id": id, "name": "Shown", "confirm": true}, "publish")
 	unseen.Call("update_user", rig.Args{"id": id, "roles": []string{"contributor"}, "confirm": true})
-	s.admin.CallError("update_user", rig.Args{"id": s.Admin.ID, "email": "agent@example.org", "confirm": true}, "own")
+	s.admin.CallError("update_user", rig.Args{"id": s.Admin.ID, "email": "agent@example.org", "confirm": true}, "own_account")
 	s.admin.CallError("update_user", rig.Args{"id": id, "password": "chosen", "confirm": true}, "password")
-	s.admin.CallError("delete_user", rig.Args{"id": s.Admin.ID, "reassign": id, "confirm": true}, "signed in as")
+	s.admin.CallError("delete_user", rig.Args{"id": s.Admin.ID, "reassign": id, "confirm": true}, "own_account")
 
 	post := s.AddPost(rig.Args{"post_title": "Hers", "post_author": id})
 	s.admin.Call("delete_user", rig.Args{"id": id, "reassign": s.Editor.ID, "confirm": true}).Want(rig.Args{"undoable": false})

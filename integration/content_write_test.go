@@ -202,7 +202,7 @@ func TestContentTrash(t *testing.T) {
 		author, own := s.node.Basic(s.Author), s.AddPost(rig.Args{"post_author": s.Author.ID})
 		catalogueAddComment(s.Site, rig.Args{"comment_post_ID": own})
 		rig.Contains(t, author.Call("trash_post", rig.Args{"id": own}).Want(rig.Args{"undoable": false}).Str("warning"), "wp-admin")
-		author.CallError("restore_post", rig.Args{"id": own}, "wp-admin")
+		author.CallError("restore_post", rig.Args{"id": own}, "restore_in_admin")
 		s.PHP(`wp_trash_post(1);`)
 		editor.CallError("restore_post", rig.Args{"id": 1}, "wp-admin")
 		s.PHP(`wp_untrash_post(1); wp_publish_post(1);`)

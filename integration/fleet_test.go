@@ -91,11 +91,11 @@ func fleetApart(t *testing.T, node *rig.Node, a, b *rig.Site) {
 	onA.Call("get_post", rig.Args{"id": madeA.Int("id")}).Want(rig.Args{"title": "On A"})
 	onB.Call("get_post", rig.Args{"id": madeB.Int("id")}).Want(rig.Args{"title": "On B"})
 	rig.Equal(t, "b's post", b.PHP("return get_post($args[0])->post_title;", madeB.Int("id")).Str(""), "On B")
-	onB.CallError("undo_change", rig.Args{"change_id": madeA.Str("change_id")})
+	onB.CallError("undo_change", rig.Args{"change_id": madeA.Str("change_id")}, "change_not_found")
 
 	job := onA.Call("job_start", rig.Args{"tool": "list_posts", "arguments": rig.Args{}}).Str("id")
 	onA.Call("job_status", rig.Args{"id": job})
-	onB.CallError("job_status", rig.Args{"id": job})
+	onB.CallError("job_status", rig.Args{"id": job}, "no_job")
 
 	for _, site := range []*rig.Site{a, b} {
 		rig.Equal(t, "connections", len(node.Wpmcp("connection", "list", "--json", "--site", site.URL).JSON().List("")), 1)

@@ -175,7 +175,7 @@ func TestListsOfCommentsByType(t *testing.T) {
 		plain.CallError("list_comments", rig.Args{"type": "note"}, "pii")
 		plain.CallError("list_comments", rig.Args{"post": locked}, "pii")
 
-		plain.CallError("reply_to_comment", rig.Args{"id": hidden[3], "content": "Between us"}, "only in public")
+		plain.CallError("reply_to_comment", rig.Args{"id": hidden[3], "content": "Between us"}, "not_a_comment")
 		if version == rig.Oldest {
 			plain.CallError("reply_to_comment", rig.Args{"id": note, "content": "Between us"}, "rest_invalid_comment_type")
 		} else {

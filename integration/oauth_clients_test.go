@@ -86,7 +86,7 @@ func TestOAuthMetadataDocuments(t *testing.T) {
 		host.URL + "/page.json": "in JSON", host.URL + "/moved.json": "redirects", host.URL + "/absent.json": "403",
 		host.URL: "no path", host.URL + "/a/../client.json": "dot segment", app.id + "#x": "fragment",
 	} {
-		oauthProblem(t, app.as(id, oauthWeb).ask(nil), 400, "could not be identified", words)
+		oauthProblem(t, app.as(id, oauthWeb).ask(nil), 400, "bad_client_document", words)
 	}
 
 	cached, before := app.as(host.describe(t, "/cached.json", nil), oauthWeb), host.hits.Load()

@@ -100,17 +100,17 @@ func TestOAuthConsent(t *testing.T) {
 	back := app.visit(app.wordPressApproves(site.Editor, app.answer(consent, "approve", "read", "publish", "dangerous")))
 	tokens := app.redeem(oauthQuery(t, back).Get("code"), nil).Expect(200).JSON().Want(rig.Args{"scope": "wp:read", "token_type": "Bearer", "expires_in": 3600})
 	app.agent(tokens).CallError("create_post", rig.Args{"title": "x"}, "not granted")
-	oauthProblem(t, app.visit(app.wordPressApproves(site.Editor, app.answer(consent, "approve", "write"))), 400, "already finished")
+	oauthProblem(t, app.visit(app.wordPressApproves(site.Editor, app.answer(consent, "approve", "write"))), 400, "sign_in_used")
 	app.wantPasswords(site.Editor, 1)
 
 	denied := oauthQuery(t, app.answer(consent, "deny"))
 	rig.Equal(t, "a denial", []string{denied.Get("error"), denied.Get("state"), denied.Get("iss"), denied.Get("code")}, []string{"access_denied", oauthState, site.URL, ""})
-	oauthProblem(t, app.otherBrowser().answer(consent, "approve", "read"), 403, "another browser")
+	oauthProblem(t, app.otherBrowser().answer(consent, "approve", "read"), 403, "other_browser")
 	foreign := app
 	foreign.client = app.client.Header("Origin", "https://evil.test")
-	oauthProblem(t, foreign.answer(consent, "approve", "read"), 403, "did not come from")
+	oauthProblem(t, foreign.answer(consent, "approve", "read"), 403, "forged_consent")
 	consent.Body = strings.Replace(consent.Body, `name="consent" value="`, `name="consent" value="AAAA`, 1)
-	oauthProblem(t, app.answer(consent, "approve", "read"), 403, "did not come from")
+	oauthProblem(t, app.answer(consent, "approve", "read"), 403, "forged_consent")
 
 	for _, resource := range [][]string{nil, {site.URL + "/mcp/"}, {site.URL}, {site.URL + "/"}, {strings.ToUpper(site.URL) + "/mcp"}, {site.URL, site.URL + "/mcp"}} {
 		app.ask(url.Values{"resource": resource}).Expect(200)
@@ -161,7 +161,7 @@ func TestOAuthReturnFromWordPress(t *testing.T) {
 	// Somebody consents, and has another person approve in WordPress.
 	stolen := app.callbackURL(user)
 	response := app.otherBrowser().visit(stolen)
-	oauthProblem(t, response, 403, "another browser")
+	oauthProblem(t, response, 403, "other_browser")
 	rig.Equal(t, "the referrer policy", response.Header.Get("Referrer-Policy"), "no-referrer")
 	app.wantPasswords(user, 0)
 	oauthProblem(t, app.visit(stolen), 400, "used up")
@@ -173,7 +173,7 @@ func TestOAuthReturnFromWordPress(t *testing.T) {
 		oauthProblem(t, app.visit(callback+"&"+url.Values{"user_login": {user.Login}, "password": {password}}.Encode()), 400, "not valid")
 	}
 	app.wantPasswords(user, 0)
-	oauthProblem(t, app.visit(strings.Replace(callback, "state=", "state=x", 1)+"&password=p"), 400, "link is not valid")
+	oauthProblem(t, app.visit(strings.Replace(callback, "state=", "state=x", 1)+"&password=p"), 400, "bad_state")
 	oauthProblem(t, app.visit(callback+"&success=false&error=disabled"), 403, "Application passwords are off", "Return to client.test")
 	oauthProblem(t, app.visit(strings.Replace(callback, "?", "/?", 1)+"&password=p"), 400, "not valid")
 	if other := oauthQuery(t, app.answer(app.ask(nil), "approve", "read")); other.Get("app_id") == oauthQuery(t, toWordPress).Get("app_id") {
@@ -186,8 +186,8 @@ func TestOAuthReturnFromWordPress(t *testing.T) {
 	oauthProblem(t, app.visit(once), 503, "WordPress did not answer", "Reload this page")
 	site.SetPlugin("down", "")
 	code := oauthQuery(t, app.visit(once)).Get("code")
-	oauthProblem(t, app.visit(once), 400, "already finished")
-	oauthProblem(t, app.visit(app.wordPressApproves(user, toWordPress)), 400, "already finished")
+	oauthProblem(t, app.visit(once), 400, "sign_in_used")
+	oauthProblem(t, app.visit(app.wordPressApproves(user, toWordPress)), 400, "sign_in_used")
 	app.works(app.redeem(code, nil).Expect(200).JSON())
 	app.wantPasswords(user, 1)
 

@@ -157,9 +157,9 @@ func TestOAuthAcrossNodes(t *testing.T) {
 	// A node with another secret says so, and an outage of the store is no reason for a client to drop its tokens.
 	tokens = app.connect(site.Editor)
 	stranger := app.via(site.Serve(rig.Config{App: "store redis " + redis.URL + "\nsecret some-other-secret-than-theirs"}))
-	stranger.agent(tokens).RPC("ping", nil).Expect(503, "secret does not fit")
+	stranger.agent(tokens).RPC("ping", nil).Expect(503, "wrong_secret")
 	stranger.refresh(tokens).Expect(503, "temporarily_unavailable", "secret does not fit")
-	oauthProblem(t, stranger.ask(nil), 503, "secret does not fit")
+	oauthProblem(t, stranger.ask(nil), 503, "wrong_secret", "secret does not fit")
 	callback := app.callbackURL(site.Contributor)
 	redis.Kill()
 	oauthProblem(t, app.visit(callback), 503, "store is down")

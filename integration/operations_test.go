@@ -117,7 +117,7 @@ func TestOperationsCanBeWatched(t *testing.T) {
 
 	node.Reload(config)
 	agent.Call("get_post", rig.Args{"id": 1})
-	agent.CallError("get_post", rig.Args{"id": 999})
+	agent.CallError("get_post", rig.Args{"id": 999}, "not_found")
 	for i := range 5 {
 		id := agent.TryCall(fmt.Sprint("made_up_", i), nil).JSON().Str("error.data.request_id")
 		node.Record(rig.Args{"request_id": id, "reason": "unknown_tool"})

@@ -62,7 +62,9 @@ func TestPluginServers(t *testing.T) {
 	t.Run("failures", func(t *testing.T) {
 		editor.For(t).CallError("purge", rig.Args{"how": "badly"}, "badly")
 		node.Record(rig.Args{"tool": "purge", "outcome": "error", "reason": "tool_error"})
-		requests := site.During(func() { editor.For(t).CallError("stream_purge", rig.Args{"how": "crash"}, "outcome is unknown") })
+		requests := site.During(func() {
+			editor.For(t).CallError("stream_purge", rig.Args{"how": "crash"}, "plugin_server_error", "outcome is unknown")
+		})
 		rig.Equal(t, "requests", len(pluginsTo(requests, "/acme/v1/stream")), 1)
 	})
 	t.Run("a change that fails with a word of sessions is not sent again", func(t *testing.T) {

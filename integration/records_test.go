@@ -27,7 +27,7 @@ func TestRecordsOneForEachEvent(t *testing.T) {
 		readsFirstPost(t, agent)
 		id := agent.Call("create_post", rig.Args{"title": "A private title", "content": "Write to ann@example.org"}).Int("id")
 		refusal := rig.ParseJSON(t, agent.Via(first).CallError("create_post", rig.Args{"title": "A private title", "status": "publish"}))
-		agent.CallError("get_post", rig.Args{"id": 999})
+		agent.CallError("get_post", rig.Args{"id": 999}, "not_found")
 		agent.Post("{").Expect(http.StatusBadRequest)
 		agent.Basic("arthur", "a wrong password").RPC("ping", nil).Expect(http.StatusUnauthorized)
 		first.Wpmcp("connection", "revoke", token.ID).OK()

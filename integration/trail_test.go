@@ -27,7 +27,7 @@ func TestTrailListsAndExports(t *testing.T) {
 	token := node.Token(site.Editor, "--tiers", "read,write")
 	agent := node.Client().Bearer(token.Token)
 	agent.Call("create_post", rig.Args{"title": "Private words"})
-	agent.CallError("get_post", rig.Args{"id": 999})
+	agent.CallError("get_post", rig.Args{"id": 999}, "not_found")
 	node.Basic(site.Author).From("127.0.0.2").Call("get_post", rig.Args{"id": 1})
 	agent.TryCall(hostile, nil)
 
