@@ -6,6 +6,7 @@ import (
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
+	"github.com/caddywpmcp/caddy-wpmcp/policy/guard"
 	"github.com/caddywpmcp/caddy-wpmcp/policy/rule"
 )
 
@@ -104,7 +105,7 @@ func (h *Handler) readServer(d *caddyfile.Dispenser, words []string) error {
 }
 
 func (h *Handler) readGuard(d *caddyfile.Dispenser, words []string) error {
-	g := Guard{Kind: words[0], Tool: words[1], Arguments: words[2:]}
+	g := guard.Config{Kind: words[0], Tool: words[1], Arguments: words[2:]}
 	err := options{
 		"report_only": toggle(&g.ReportOnly),
 		"read_only":   toggle(&g.ReadOnly),

@@ -40,7 +40,7 @@ type PluginOptions struct {
 	// PinTools withholds a plugin's tool that has changed, until the operator accepts it. Default: false.
 	PinTools bool `json:"pin_tools,omitempty"`
 	// Guards judge arguments that hold SQL, paths or WP-CLI commands.
-	Guards []Guard `json:"guards,omitempty"`
+	Guards []guard.Config `json:"guards,omitempty"`
 	// Deny lists the rules that refuse calls.
 	Deny []Rule `json:"deny,omitempty"`
 	// Lockdown closes WordPress's side doors. Default: off.
@@ -90,29 +90,6 @@ type Server struct {
 	Headers map[string]string `json:"headers,omitempty"`
 	// Capabilities are those of which the user needs one. Default: manage_options with Headers, else none.
 	Capabilities []string `json:"capabilities,omitempty"`
-}
-
-// Guard attaches a guard to a tool's arguments.
-type Guard struct {
-	// Kind is sql, path or wp_cli.
-	Kind      string   `json:"kind"`
-	Tool      string   `json:"tool"`
-	Arguments []string `json:"arguments"`
-	// ReportOnly records what the guard would refuse, and lets it pass. Default: false.
-	ReportOnly bool `json:"report_only,omitempty"`
-
-	// SafeMode, for sql and wp_cli, refuses what destroys data. Default: true.
-	SafeMode *bool `json:"safe_mode,omitempty"`
-	// ReadOnly, for sql, refuses every change. Default: false.
-	ReadOnly bool `json:"read_only,omitempty"`
-	// Refuse, for wp_cli, lists more commands and flags.
-	Refuse []string `json:"refuse,omitempty"`
-	// Access, for path, is read, search or write. Default: write, the strictest.
-	Access string `json:"access,omitempty"`
-	// Under, for path, lists the folders that a path must be in. Default: any in the site.
-	Under []string `json:"under,omitempty"`
-	// PHP, for path, lists the folders in which PHP may be written. Default: none.
-	PHP []string `json:"php,omitempty"`
 }
 
 // Rule refuses the calls of which a CEL expression is true.
@@ -170,7 +147,9 @@ func (h *Handler) compileSources(v *values) {
 		config.Servers = append(config.Servers, s.compile(v))
 	}
 	for _, g := range h.Guards {
-		config.Guards = append(config.Guards, g.compile(v))
+		binding, err := g.Bind()
+		v.check("guard "+g.Kind+" "+g.Tool, err)
+		config.Guards = append(config.Guards, binding)
 	}
 	h.base.Plugins.Sources = config
 	if h.Lockdown != nil && v.err == nil {
@@ -261,45 +240,3 @@ func (s Server) compile(v *values) *sources.Server {
 	server.Tools = s.Tools.compile(v, option, toolPattern, "get_report or get_*")
 	return server
 }
-
-// guardOptions lists what each kind of guard takes beside report_only.
-var guardOptions = map[string][]string{"sql": {"read_only", "safe_mode"}, "path": {"access", "under", "php"}, "wp_cli": {"safe_mode", "refuse"}}
-
-func (g Guard) compile(v *values) *sources.Guard {
-	option := "guard " + g.Kind + " " + g.Tool
-	kind := strings.NewReplacer("wp-cli", "wp_cli", "wpcli", "wp_cli").Replace(strings.ToLower(g.Kind))
-	var judge guard.Guard
-	switch unsafe := g.SafeMode != nil && !*g.SafeMode; kind {
-	case "sql":
-		judge = guard.SQL{ReadOnly: g.ReadOnly, Unsafe: unsafe}
-	case "wp_cli":
-		judge = guard.CLI{Unsafe: unsafe, Refuse: commaSeparated(g.Refuse)}
-	case "path":
-		jail := guard.Path{Access: cmp.Or(guard.Access(strings.ToLower(g.Access)), guard.Write), Under: commaSeparated(g.Under), PHP: commaSeparated(g.PHP)}
-		v.check(option, jail.Validate())
-		judge = jail
-	default:
-		v.failf("%s: the kinds of guard are sql, path and wp_cli", option)
-	}
-	if !toolPattern.MatchString(g.Tool) || len(g.Arguments) == 0 {
-		v.failf("%s: name a tool and its argument, as in `guard sql acme_run_sql query`", option)
-	}
-	for name, set := range map[string]bool{
-		"read_only": g.ReadOnly, "safe_mode": g.SafeMode != nil, "refuse": g.Refuse != nil, "access": g.Access != "", "under": g.Under != nil, "php": g.PHP != nil,
-	} {
-		if set && !slices.Contains(guardOptions[kind], name) {
-			v.failf("%s: %s is for another kind of guard; this one takes %s and report_only", option, name, strings.Join(guardOptions[kind], ", "))
-		}
-	}
-	for _, entry := range commaSeparated(g.Refuse) {
-		if !refusable.MatchString(entry) {
-			v.failf("%s: refuse cannot match %q: write the first words of a command, as in `cron event run`, or a flag alone, as in `--network`", option, entry)
-		}
-	}
-	compiled := sources.NewGuard(kind, judge, g.Tool, policy.Words(g.Arguments...))
-	compiled.ReportOnly = g.ReportOnly
-	return compiled
-}
-
-// refusable matches an entry of `refuse` that some command could match.
-var refusable = regexp.MustCompile(`^(--[\w-]+|\w[\w:-]*( +\w[\w:-]*)*)$`)

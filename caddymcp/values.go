@@ -168,13 +168,3 @@ func (v *values) capabilities(lists []string, otherwise ...string) (names []stri
 	}
 	return slices.Compact(names)
 }
-
-// commaSeparated is policy.Words for items that may hold spaces.
-func commaSeparated(lists []string) (items []string) {
-	for item := range strings.SplitSeq(strings.Join(lists, ","), ",") {
-		if item = strings.TrimSpace(item); item != "" {
-			items = append(items, item)
-		}
-	}
-	return items
-}

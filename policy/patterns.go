@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -40,3 +41,8 @@ type Switch struct {
 func (s Switch) On(tool string) bool {
 	return (len(s.Only) == 0 || s.Only.Match(tool)) && !s.Except.Match(tool)
 }
+
+var notInName = regexp.MustCompile(`[^a-z0-9_*]`)
+
+// Slug spells a plugin's name for a tool, or a pattern for such names, as tools are spelled.
+func Slug(name string) string { return notInName.ReplaceAllString(strings.ToLower(name), "_") }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/sources"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/policy/rule"
@@ -69,11 +70,8 @@ func (c *call) checkAccess(plan *tools.Plan) error {
 // checkGuards shows the call's arguments to the guards on them.
 func (c *call) checkGuards() error {
 	for _, guard := range c.req.Endpoint.Plugins.Sources.Guards {
-		if !guard.Covers(c.Tool) {
-			continue
-		}
-		if err := guard.Check(c.Tool, c.Args); err != nil && c.enforced("guard "+guard.Kind, guard.ReportOnly) {
-			return fault.Reason("guard_"+guard.Kind).Errorf("The %s guard refuses this call: %v.", guard.Kind, err)
+		if err := guard.Check(sources.Guarded(c.Tool), c.Args); err != nil && c.enforced("guard "+guard.Kind, guard.ReportOnly) {
+			return err
 		}
 	}
 	return nil

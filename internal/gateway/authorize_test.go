@@ -156,20 +156,23 @@ func TestARuleThatOnlyReports(t *testing.T) {
 
 func TestGuards(t *testing.T) {
 	for kind, c := range map[string]struct {
-		guard     guard.Guard
+		guard     guard.Config
 		good, bad string
 	}{
-		"sql":    {guard.SQL{ReadOnly: true}, "SELECT ID FROM wp_posts", "DELETE FROM wp_posts"},
-		"path":   {guard.Path{Access: guard.Write}, "wp-content/uploads/notes.txt", "../wp-config.php"},
-		"wp_cli": {guard.CLI{}, "post list", "db drop --yes"},
+		"sql":    {guard.Config{ReadOnly: true}, "SELECT ID FROM wp_posts", "DELETE FROM wp_posts"},
+		"path":   {guard.Config{}, "wp-content/uploads/notes.txt", "../wp-config.php"},
+		"wp_cli": {guard.Config{}, "post list", "db drop --yes"},
 	} {
 		t.Run(kind, func(t *testing.T) {
 			run(t, func(t *testing.T, g *gw) {
 				const route = "/acme/v1/do"
 				g.WP.Route(http.MethodPost, route, "input")
+				c.guard.Kind, c.guard.Tool, c.guard.Arguments = kind, "acme_do", []string{"input"}
+				binding, err := c.guard.Bind()
+				g.Must(nil, err)
 				g.Configure(func(config *site.Endpoint) {
 					config.Plugins.Sources.Routes = []sources.Route{{Name: "acme_do", Tiers: policy.Write, Method: http.MethodPost, Path: route}}
-					config.Plugins.Sources.Guards = []*sources.Guard{sources.NewGuard(kind, c.guard, "acme_do", []string{"input"})}
+					config.Plugins.Sources.Guards = []guard.Binding{binding}
 				})
 				agent := g.Token(g.WP.Admin, "write")
 				agent.Call("acme_do", args{"input": c.bad}).Fails("guard_" + kind)

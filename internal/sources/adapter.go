@@ -13,6 +13,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
 // WordPress's MCP Adapter hides abilities behind three tools, whose names end in these.
@@ -28,7 +29,7 @@ const reasonMetaTool = "it reaches any ability, and so is never offered; name th
 func runsAnyAbility(name string, input *schema.Schema) bool {
 	_, takesAbility := input.Property("ability_name")
 	return takesAbility || slices.ContainsFunc([]string{discoverSuffix, describeSuffix, executeSuffix}, func(suffix string) bool {
-		return strings.HasSuffix(slug(name), suffix)
+		return strings.HasSuffix(policy.Slug(name), suffix)
 	})
 }
 
@@ -41,7 +42,7 @@ type adapter struct {
 func findAdapter(p *peer, listed []serverTool) (adapter, bool) {
 	find := func(suffix string) string {
 		for _, t := range listed {
-			if strings.HasSuffix(slug(t.Name), suffix) {
+			if strings.HasSuffix(policy.Slug(t.Name), suffix) {
 				return t.Name
 			}
 		}

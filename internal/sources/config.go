@@ -6,13 +6,13 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
+	"github.com/caddywpmcp/caddy-wpmcp/policy/guard"
 )
 
 // Config is what a site takes from plugins. Sites may share one, so it never changes.
@@ -21,7 +21,7 @@ type Config struct {
 	Routes    []Route
 	Servers   []*Server
 	Own       []*tools.Tool // the gateway's own for a plugin, which `integrations` adds
-	Guards    []*Guard
+	Guards    []guard.Binding
 	Named     policy.Patterns // by other options, which would silently miss a tool that is misspelt
 	Pin       bool            // a tool that changes is withheld until the operator accepts it
 	Refresh   time.Duration   // the age at which a source is asked again
@@ -89,14 +89,9 @@ func (offers Offers) tiers(name string, readOnly bool) policy.Tiers {
 // maxName leaves room for the server's name, with which Cursor allows 60 characters.
 const maxName = 40
 
-var notInName = regexp.MustCompile(`[^a-z0-9_*]`)
-
-// slug spells a plugin's name, or a pattern for such names, as tools are spelled.
-func slug(name string) string { return notInName.ReplaceAllString(strings.ToLower(name), "_") }
-
 // toolName gives a name that every client accepts, and that depends on nothing else in the catalogue.
 func toolName(name string) string {
-	name = strings.ReplaceAll(slug(name), "*", "_")
+	name = strings.ReplaceAll(policy.Slug(name), "*", "_")
 	if name == "" || name[0] >= '0' && name[0] <= '9' { // Gemini wants a letter first
 		name = "tool_" + name
 	}

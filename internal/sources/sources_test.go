@@ -7,8 +7,9 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/builtin"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/policy/guard"
 )
@@ -45,12 +46,12 @@ func TestNamesAreShortDistinctAndStillGuarded(t *testing.T) {
 		found = append(found, &offered{origin: origin, source: "ability " + origin, name: origin, input: schema.Object()})
 	}
 	portable, taken := regexp.MustCompile(`^[a-z][a-z0-9_]{0,39}$`), map[string]bool{"get_post": true}
-	for i, c := range (&Cache{config: &Config{}}).name(found) {
+	for i, c := range (&Cache{config: &Config{}}).name(builtin.Catalogue(), found) {
 		if name := c.tool.Name; !portable.MatchString(name) || taken[name] || i == 0 && name != "acme_run_sql" {
 			t.Errorf("%s is named %s", origins[i], name)
 		}
 		taken[c.tool.Name] = true
-		if !NewGuard("sql", guard.SQL{}, origins[i], nil).Covers(c.tool) {
+		if g, _ := (guard.Config{Kind: "sql", Tool: origins[i]}).Bind(); g.Unused([]guard.Tool{Guarded(c.tool)}) != "" {
 			t.Errorf("%s lost its guard as %s", origins[i], c.tool.Name)
 		}
 	}
@@ -61,9 +62,12 @@ func TestGuardSeesEveryTypeOfAnArgument(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	g := NewGuard("path", guard.Path{Access: guard.Read}, "read", []string{"file.path"})
+	g, err := guard.Config{Kind: "path", Access: "read", Tool: "read", Arguments: []string{"file.path"}}.Bind()
+	if err != nil {
+		t.Fatal(err)
+	}
 	for _, file := range []string{`{"path":"wp-config.php"}`, `"wp-config.php"`, `["wp-config.php"]`, `[{"path":"a"},{"path":"wp-config.php"}]`} {
-		if g.Check(&tools.Tool{Input: input}, schema.Args{"file": jsontext.Value(file)}) == nil {
+		if !fault.Is(g.Check(guard.Tool{Name: "read", Input: input}, schema.Args{"file": jsontext.Value(file)}), fault.GuardPath) {
 			t.Errorf("%s passed", file)
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
+	"github.com/caddywpmcp/caddy-wpmcp/policy/guard"
 )
 
 // Problem says why something that the operator named is not offered, or needs a look.
@@ -34,7 +35,7 @@ func isTrue(hint *bool) bool { return hint != nil && *hint }
 // offered is a plugin's tool that the operator has named.
 type offered struct {
 	origin       string // the plugin's name for it. Two sources may give one ability.
-	source       string // ends in the plugin's name for it, which Guard.Covers reads
+	source       string // ends in the plugin's name for it, which guards read
 	name         string // before toolName
 	title, about string
 	input        *schema.Schema
@@ -75,7 +76,7 @@ func (f *findings) note(source, tool, format string, args ...any) {
 
 const maxDescription = 4000
 
-func (o *offered) tool(name string, guards []*Guard) *tools.Tool {
+func (o *offered) tool(name string, guards []guard.Binding) *tools.Tool {
 	about := cmp.Or(strings.TrimSpace(o.about), o.title, o.name)
 	// The tier is the operator's word. Still, a tool that admits to changes is recorded first and stops in a pause.
 	reads := onlyReads(o.tiers) && (o.hints.readOnly == nil || *o.hints.readOnly)
@@ -92,7 +93,7 @@ func (o *offered) tool(name string, guards []*Guard) *tools.Tool {
 			own = append(own, literalMasks)
 		}
 	}
-	if slices.ContainsFunc(guards, func(g *Guard) bool { return g.needsConfirm() && g.Covers(t) }) {
+	if slices.ContainsFunc(guards, func(g guard.Binding) bool { return g.NeedsConfirm(Guarded(t)) }) {
 		own = append(own, confirmSQL)
 	}
 	own = slices.DeleteFunc(own, func(p schema.Property) bool {
@@ -102,6 +103,11 @@ func (o *offered) tool(name string, guards []*Guard) *tools.Tool {
 	t.Input = o.input.With(own...)
 	t.Run = func(_ context.Context, c *tools.Call) (tools.Plan, error) { return o.plan(c, own) }
 	return t
+}
+
+// Guarded is the tool as guards see it.
+func Guarded(t *tools.Tool) guard.Tool {
+	return guard.Tool{Name: t.Name, Source: t.Source, Input: t.Input}
 }
 
 var confirmSQL = schema.Boolean(tools.ConfirmArg.Name, "Must be true for SQL that destroys data. Ask the person first.")

@@ -8,6 +8,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/builtin"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
+	"github.com/caddywpmcp/caddy-wpmcp/policy/guard"
 )
 
 // View is a site's catalogue for one audience. It never changes.
@@ -86,7 +87,7 @@ func (s *Cache) name(base *tools.Catalogue, found []*offered) (candidates []*can
 
 func (s *Cache) withheld(tool *tools.Tool, changes []Change) string {
 	for _, g := range s.config.Guards {
-		if why := g.lacks(tool); why != "" && g.Covers(tool) {
+		if why := g.Withholds(Guarded(tool)); why != "" {
 			return why
 		}
 	}
@@ -109,19 +110,20 @@ func (s *Cache) noteUnmatched(found *findings, candidates []*candidate) {
 				"and must be read-only for a pattern under read or pii", offer.Pattern)
 		}
 	}
-	all := slices.Concat(builtin.Catalogue().All(), s.config.Own)
+	var all []guard.Tool
+	for _, tool := range slices.Concat(builtin.Catalogue().All(), s.config.Own) {
+		all = append(all, Guarded(tool))
+	}
 	for _, c := range candidates {
-		all = append(all, c.tool)
+		all = append(all, Guarded(c.tool))
 	}
 	for _, g := range s.config.Guards {
-		if !slices.ContainsFunc(all, g.Covers) {
-			found.note(g.String(), "", "it covers no tool; check the tool's name")
-		} else if g.tool.wild() && !slices.ContainsFunc(all, g.judges) {
-			found.note(g.String(), "", "none of its tools has such an argument; check the argument's name")
+		if why := g.Unused(all); why != "" {
+			found.note(g.String(), "", "%s", why)
 		}
 	}
 	for _, pattern := range s.config.Named {
-		if !slices.ContainsFunc(all, func(tool *tools.Tool) bool { return policy.Patterns{pattern}.Match(tool.Name) }) {
+		if !slices.ContainsFunc(all, func(tool guard.Tool) bool { return policy.Patterns{pattern}.Match(tool.Name) }) {
 			found.note("catalogue", "", "%q in `tools` or `require_approval` matches no tool; check its spelling", pattern)
 		}
 	}

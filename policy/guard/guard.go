@@ -1,6 +1,8 @@
 // Package guard judges the SQL, file paths and WP-CLI commands that a call hands
 // to a plugin. A guard refuses whatever it cannot parse. It does no I/O, and it
 // never rewrites a value: what it passed is what goes upstream.
+//
+// [Config] is the operator's line, and its [Binding] finds the tools and arguments.
 package guard
 
 import (
