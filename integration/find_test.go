@@ -73,6 +73,7 @@ func TestFindText(t *testing.T) {
 			s := newContentSite(t, version)
 			at := s.PHP(findSetUp, s.Admin.ID)
 			findEverywhere(t, s, at)
+			addAndRemoveTerms(t, s)
 			if version == rig.Newest {
 				findAmongMany(t, s, at)
 			}

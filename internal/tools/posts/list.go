@@ -14,6 +14,7 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/integrations"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
@@ -41,6 +42,7 @@ var _ = tools.Declare(tools.Tool{
 		schema.Date("modified_after", "Changed after this."),
 		schema.Enum("orderby", "Default date.", "date", "modified", "title", "id", "menu_order", "relevance"),
 		schema.Enum("order", "Default desc.", "asc", "desc"),
+		includeArg,
 	}, postTermArgs("Only posts with one of these"))...),
 	Run: listPosts,
 })
@@ -65,6 +67,8 @@ type postSummary struct {
 	Date      string `json:"date,omitzero"`
 	Link      string `json:"link,omitzero"`
 	Protected bool   `json:"protected,omitzero"`
+
+	Included field.Map `json:",embed"`
 }
 
 // short keeps a list of ten within 4 KB, whatever its titles and addresses are.
@@ -100,6 +104,11 @@ func listPosts(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	if err != nil {
 		return tools.Plan{}, err
 	}
+	included, err := includedFields(ctx, c, kind)
+	if err != nil {
+		return tools.Plan{}, err
+	}
+	included.addTo(query)
 	var list tools.List[*post]
 	if query.Has("search") && !c.Holds(policy.PII) || c.Args.Has("language") {
 		list, err = searchOpenPosts(ctx, c, kind, query)
@@ -112,7 +121,9 @@ func listPosts(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	list.Note = strings.TrimSpace(kind.Caution() + " " + list.Note)
 	return tools.Reply(tools.MapList(list, func(p *post) postSummary {
 		notePage(c, kind.Name, p.ID)
-		return postSummary{ID: p.ID, Title: p.Title.String(), Status: p.Status, Date: p.Date, Link: p.Link, Protected: p.Content.Protected}.short(c.Site.URL)
+		return postSummary{
+			ID: p.ID, Title: p.Title.String(), Status: p.Status, Date: p.Date, Link: p.Link, Protected: p.Content.Protected, Included: included.of(p),
+		}.short(c.Site.URL)
 	}))
 }
 

@@ -53,7 +53,7 @@ var _ = tools.Declare(tools.Tool{
 	Name: "update_post", Title: "Update a post", Tier: policy.Write, Capabilities: editsPosts, Hints: tools.Hints{Destructive: true, Idempotent: true},
 	Description: "Change only the fields that you pass. content replaces the whole body and needs version; for small changes prefer " +
 		"replace_text or edit_block. Without the publish tier, a live post's new title, content or excerpt becomes a proposal for its owner.",
-	Args: slices.Concat([]schema.Property{postIDArg, versionArg}, postWriteArgs),
+	Args: slices.Concat([]schema.Property{postIDArg, versionArg}, postWriteArgs, []schema.Property{addTermsArg, removeTermsArg}),
 	Run:  updatePost,
 })
 
@@ -93,7 +93,7 @@ func createPost(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	}
 	blank := &post{kind: kind, Status: statusDraft, Title: postText{Raw: sent["title"]}}
 	write := postWrite{post: blank, sent: sent}
-	if write.terms, err = chooseTerms(ctx, c, kind); err != nil {
+	if write.terms, err = chooseTerms(ctx, c, blank); err != nil {
 		return tools.Plan{}, err
 	}
 	if err := write.check(ctx, c); err != nil {
@@ -135,7 +135,7 @@ func updatePost(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 			}
 		}
 		w.sent = sent
-		w.terms, err = chooseTerms(ctx, c, w.post.kind)
+		w.terms, err = chooseTerms(ctx, c, w.post)
 		return err
 	})
 	if errors.Is(err, tools.ErrOffline) {

@@ -25,6 +25,11 @@ func postTermArgs(purpose string) []schema.Property {
 	}
 }
 
+var (
+	addTermsArg    = schema.Map("add_terms", `Terms to add to those that it has, as {"categories": ["News"]}.`)
+	removeTermsArg = schema.Map("remove_terms", "Terms to take off it, likewise.")
+)
+
 func termNames(name, doc string) schema.Property {
 	return schema.Strings(name, doc).MaxItems(maxPostTerms).MaxLength(200).OrID()
 }
@@ -34,25 +39,45 @@ type termChoice struct {
 	taxonomy tools.Taxonomy
 	ids      []int
 	missing  []string // names that no term has yet
+	request  termRequest
 }
 
 func (t *termChoice) value() jsontext.Value { return jsontext.Value("[" + tools.JoinIDs(t.ids) + "]") }
 
-// namedTerms gathers the call's term arguments by taxonomy.
-func namedTerms(c *tools.Call) (map[string][]termRef, error) {
-	named := map[string][]termRef{}
-	for name, value := range c.Args.Object("terms") {
-		checked, err := schema.Object(termNames(name, "")).Check(field.Map{name: value}.JSON())
-		if err != nil {
-			return nil, fault.BadArgument("terms", "%v", err)
+// termRequest is what a call says of one taxonomy.
+type termRequest struct {
+	replaces bool // the post's own terms go
+	terms    []termRef
+	removed  []termRef
+}
+
+// namedTerms gathers the call's term arguments by taxonomy, as the call spells it.
+func namedTerms(c *tools.Call) (map[string]termRequest, error) {
+	named := map[string]termRequest{}
+	note := func(arg, name string, refs []termRef) {
+		request := named[name]
+		if arg == removeTermsArg.Name {
+			request.removed = refs
+		} else {
+			request.terms = append(request.terms, refs...)
 		}
-		if checked.Has(name) {
-			named[name] = termRefs(checked, name)
+		request.replaces = request.replaces || arg != addTermsArg.Name && arg != removeTermsArg.Name
+		named[name] = request
+	}
+	for _, arg := range []string{"terms", addTermsArg.Name, removeTermsArg.Name} {
+		for name, value := range c.Args.Object(arg) {
+			checked, err := schema.Object(termNames(name, "")).Check(field.Map{name: value}.JSON())
+			if err != nil {
+				return nil, fault.BadArgument(arg, "%v", err)
+			}
+			if checked.Has(name) {
+				note(arg, name, termRefs(checked, name))
+			}
 		}
 	}
 	for _, name := range []string{"categories", "tags"} {
 		if c.Args.Has(name) {
-			named[name] = append(named[name], termRefs(c.Args, name)...)
+			note(name, name, termRefs(c.Args, name))
 		}
 	}
 	return named, nil
@@ -78,11 +103,18 @@ var (
 )
 
 // chooseTerms looks up the terms that the call gives to a post. It makes none.
-func chooseTerms(ctx context.Context, c *tools.Call, kind tools.PostType) ([]*termChoice, error) {
-	return resolveTerms(ctx, c, kind, reservedPostFields, true)
+func chooseTerms(ctx context.Context, c *tools.Call, p *post) ([]*termChoice, error) {
+	choices, err := namedChoices(ctx, c, p.kind, reservedPostFields)
+	for _, choice := range choices {
+		if err := choice.resolve(ctx, c, field.Map(p.Others).Ints(choice.taxonomy.Field), true); err != nil {
+			return nil, err
+		}
+	}
+	return choices, err
 }
 
-func resolveTerms(ctx context.Context, c *tools.Call, kind tools.PostType, reserved []string, mayBeNew bool) ([]*termChoice, error) {
+// namedChoices has a choice, still to be resolved, for each taxonomy that the call names.
+func namedChoices(ctx context.Context, c *tools.Call, kind tools.PostType, reserved []string) ([]*termChoice, error) {
 	named, err := namedTerms(c)
 	if err != nil {
 		return nil, err
@@ -93,29 +125,36 @@ func resolveTerms(ctx context.Context, c *tools.Call, kind tools.PostType, reser
 		if err != nil {
 			return nil, err
 		}
+		request := named[name]
 		if !slices.Contains(taxonomy.Types, kind.Name) {
-			if len(named[name]) == 0 {
+			if len(request.terms)+len(request.removed) == 0 {
 				continue
 			}
 			return nil, fault.BadArgument(name, "the type %s has no %s.", kind.Name, taxonomy.Field)
 		}
-		if slices.ContainsFunc(choices, func(t *termChoice) bool { return t.taxonomy.Name == taxonomy.Name }) {
-			return nil, fault.BadArgument("terms", "%s is given twice, under two names.", taxonomy.Name)
+		if at := slices.IndexFunc(choices, func(t *termChoice) bool { return t.taxonomy.Name == taxonomy.Name }); at >= 0 {
+			first := choices[at].request
+			if first.replaces && request.replaces {
+				return nil, fault.BadArgument("terms", "%s is given twice, under two names.", taxonomy.Name)
+			}
+			choices[at].request = termRequest{first.replaces || request.replaces, append(first.terms, request.terms...), append(first.removed, request.removed...)}
+			continue
 		}
 		if slices.Contains(reserved, taxonomy.Field) {
 			return nil, fault.BadArgument("terms", "WordPress's REST API uses the name %s for something else, so it cannot reach that taxonomy here. "+
 				"The site's developer must register it with another rest_base.", taxonomy.Field)
 		}
-		choice := &termChoice{taxonomy: taxonomy}
-		if err := choice.resolve(ctx, c, named[name], mayBeNew); err != nil {
-			return nil, err
-		}
-		choices = append(choices, choice)
+		choices = append(choices, &termChoice{taxonomy: taxonomy, request: request})
 	}
 	return choices, nil
 }
 
-func (t *termChoice) resolve(ctx context.Context, c *tools.Call, refs []termRef, mayBeNew bool) error {
+// resolve turns the request into ids, starting from those that the post holds.
+func (t *termChoice) resolve(ctx context.Context, c *tools.Call, held []int, mayBeNew bool) error {
+	if !t.request.replaces {
+		t.ids = held
+	}
+	refs := slices.Concat(t.request.removed, t.request.terms)
 	if len(refs) == 0 {
 		return nil
 	}
@@ -123,17 +162,23 @@ func (t *termChoice) resolve(ctx context.Context, c *tools.Call, refs []termRef,
 	if err != nil {
 		return err
 	}
-	for _, ref := range refs {
+	var removed []int
+	for i, ref := range refs {
 		if slices.ContainsFunc(t.missing, func(name string) bool { return foldName(name) == foldName(ref.text) }) {
 			continue
 		}
+		removing := i < len(t.request.removed)
 		switch id, err := finder.find(ctx, ref); {
 		case err != nil:
 			return err
-		case id == 0 && !mayBeNew:
+		case id == 0 && (removing || !mayBeNew):
 			return fault.BadArgument(t.taxonomy.Field, "there is no %s %q. list_terms shows those that exist.", t.taxonomy.Name, ref.text)
 		case id == 0:
 			t.missing = append(t.missing, ref.text)
+		case removing:
+			removed, t.ids = append(removed, id), slices.DeleteFunc(t.ids, func(other int) bool { return other == id })
+		case slices.Contains(removed, id):
+			return fault.BadArgument(removeTermsArg.Name, "the %s %q is both given and removed.", t.taxonomy.Name, ref.text)
 		case !slices.Contains(t.ids, id):
 			t.ids = append(t.ids, id)
 		}
@@ -142,8 +187,11 @@ func (t *termChoice) resolve(ctx context.Context, c *tools.Call, refs []termRef,
 }
 
 func filterByTerms(ctx context.Context, c *tools.Call, kind tools.PostType, query url.Values) error {
-	choices, err := resolveTerms(ctx, c, kind, reservedListFields, false)
+	choices, err := namedChoices(ctx, c, kind, reservedListFields)
 	for _, choice := range choices {
+		if err := choice.resolve(ctx, c, nil, false); err != nil {
+			return err
+		}
 		if choice.ids != nil {
 			query.Set(choice.taxonomy.Field, tools.JoinIDs(choice.ids))
 		}

@@ -1,0 +1,107 @@
+package posts
+
+import (
+	"context"
+	"html"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+)
+
+var includeArg = schema.Strings("include", "More fields of each: categories, tags or another taxonomy, excerpt, links (in its text), slug, modified, author, featured_media…").
+	MaxItems(20).MaxLength(100)
+
+// inclusion is a field that list_posts gives on request.
+type inclusion struct {
+	fields string                       // what WordPress is asked for
+	value  func(p *post) jsontext.Value // nil where the post has none
+}
+
+// inclusions go by name.
+type inclusions map[string]inclusion
+
+var knownInclusions = func() inclusions {
+	const excerptBytes = 400
+	known := inclusions{
+		"slug":     {"slug", func(p *post) jsontext.Value { return schema.Quote(p.Slug) }},
+		"modified": {"modified", func(p *post) jsontext.Value { return schema.Quote(p.Modified) }},
+		"links":    {"content.rendered", linksOf},
+		"excerpt": {"excerpt", func(p *post) jsontext.Value {
+			return schema.Quote(blocks.Clip(wordpress.PlainText(p.Excerpt.String()), excerptBytes))
+		}},
+	}
+	for _, name := range []string{"author", "featured_media", "parent", "menu_order", "comment_status", "sticky", "template"} {
+		known[name] = asGiven(name)
+	}
+	return known
+}()
+
+func asGiven(name string) inclusion {
+	return inclusion{name, func(p *post) jsontext.Value { return p.Others[name] }}
+}
+
+var linkTag = regexp.MustCompile(`<a\s(?:[^<>]*?\s)?href=(?:"([^"#][^"]*)"|'([^'#][^']*)')`)
+
+// linksOf lists each address that the post's text links to, once.
+func linksOf(p *post) jsontext.Value {
+	links := map[string]bool{}
+	for _, found := range linkTag.FindAllStringSubmatch(p.Content.String(), -1) {
+		links[html.UnescapeString(found[1]+found[2])] = true
+	}
+	return field.From(map[string][]string{"links": slices.Sorted(maps.Keys(links))})["links"]
+}
+
+// includedFields reads the argument include.
+func includedFields(ctx context.Context, c *tools.Call, kind tools.PostType) (inclusions, error) {
+	included := inclusions{}
+	for _, name := range c.Args.Strings(includeArg.Name) {
+		name = strings.ToLower(strings.TrimSpace(name))
+		if known, ok := knownInclusions[name]; ok {
+			included[name] = known
+			continue
+		}
+		if slices.Contains([]string{"", "id", "title", "status", "date", "link"}, name) { // Each item has these.
+			continue
+		}
+		taxonomy, err := tools.FindTaxonomy(ctx, c, name)
+		switch {
+		case fault.Is(err, fault.BadArguments), err == nil && !slices.Contains(taxonomy.Types, kind.Name):
+			return nil, fault.BadArgument(includeArg.Name, "%.80q is no taxonomy of the type %s, and none of %s. get_post gives the content.",
+				name, kind.Name, strings.Join(slices.Sorted(maps.Keys(knownInclusions)), ", "))
+		case err != nil:
+			return nil, err
+		case slices.Contains(viewNames, taxonomy.Field):
+			return nil, fault.BadArgument(includeArg.Name, "the name %s has another use in a list. get_post with details gives these terms.", taxonomy.Field)
+		}
+		included[taxonomy.Field] = asGiven(taxonomy.Field)
+	}
+	return included, nil
+}
+
+// addTo has a list's query ask for the fields.
+func (included inclusions) addTo(query url.Values) {
+	for _, name := range slices.Sorted(maps.Keys(included)) {
+		query.Set("_fields", query.Get("_fields")+","+included[name].fields)
+	}
+}
+
+func (included inclusions) of(p *post) field.Map {
+	values := field.Map{}
+	for name, one := range included {
+		if value := one.value(p); value != nil {
+			values[name] = value
+		}
+	}
+	return values
+}
