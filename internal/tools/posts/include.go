@@ -2,10 +2,8 @@ package posts
 
 import (
 	"context"
-	"html"
 	"maps"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -51,15 +49,8 @@ func asGiven(name string) inclusion {
 	return inclusion{name, func(p *post) jsontext.Value { return p.Others[name] }}
 }
 
-var linkTag = regexp.MustCompile(`<a\s(?:[^<>]*?\s)?href=(?:"([^"#][^"]*)"|'([^'#][^']*)')`)
-
-// linksOf lists each address that the post's text links to, once.
 func linksOf(p *post) jsontext.Value {
-	links := map[string]bool{}
-	for _, found := range linkTag.FindAllStringSubmatch(p.Content.String(), -1) {
-		links[html.UnescapeString(found[1]+found[2])] = true
-	}
-	return field.From(map[string][]string{"links": slices.Sorted(maps.Keys(links))})["links"]
+	return field.From(map[string][]string{"links": blocks.Links(p.Content.String())})["links"]
 }
 
 // includedFields reads the argument include.

@@ -93,7 +93,10 @@ func createPost(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	}
 	blank := &post{kind: kind, Status: statusDraft, Title: postText{Raw: sent["title"]}}
 	write := postWrite{post: blank, sent: sent}
-	if write.terms, err = chooseTerms(ctx, c, blank); err != nil {
+	if write.terms, err = chooseTerms(ctx, c); err == nil {
+		write.terms, err = fitTerms(write.terms, blank)
+	}
+	if err != nil {
 		return tools.Plan{}, err
 	}
 	if err := write.check(ctx, c); err != nil {
@@ -111,22 +114,18 @@ func updatePost(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 		return tools.Plan{}, fault.BadArgument("version", "replacing the whole content needs the version from get_post, so that nobody's edit is lost.")
 	}
 	edit := editOfArgs(c, slices.Collect(maps.Keys(sent))...)
-	named, err := namedTerms(c)
+	terms, err := chooseTerms(ctx, c) // First, so that the post's own read is the last.
 	if err == nil {
 		err = checkSentStatus(ctx, c)
 	}
 	if err != nil {
 		return tools.Plan{}, err
 	}
-	if len(sent)+len(named) == 0 {
+	if len(sent)+len(terms) == 0 {
 		return tools.Plan{}, fault.BadArgument("id", "pass at least one field to change, such as title.")
 	}
-	for name := range named {
-		taxonomy, err := tools.FindTaxonomy(ctx, c, name)
-		if err != nil {
-			return tools.Plan{}, err
-		}
-		edit.fields = append(edit.fields, taxonomy.Field)
+	for _, choice := range terms {
+		edit.fields = append(edit.fields, choice.taxonomy.Field)
 	}
 	result, err := edit.run(ctx, c, func(w *postWrite) (err error) {
 		if sent.Has("content") {
@@ -135,7 +134,7 @@ func updatePost(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 			}
 		}
 		w.sent = sent
-		w.terms, err = chooseTerms(ctx, c, w.post)
+		w.terms, err = fitTerms(terms, w.post)
 		return err
 	})
 	if errors.Is(err, tools.ErrOffline) {

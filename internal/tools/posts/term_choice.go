@@ -39,6 +39,7 @@ type termChoice struct {
 	taxonomy tools.Taxonomy
 	ids      []int
 	missing  []string // names that no term has yet
+	removed  []int
 	request  termRequest
 }
 
@@ -102,19 +103,30 @@ var (
 	}
 )
 
-// chooseTerms looks up the terms that the call gives to a post. It makes none.
-func chooseTerms(ctx context.Context, c *tools.Call, p *post) ([]*termChoice, error) {
-	choices, err := namedChoices(ctx, c, p.kind, reservedPostFields)
-	for _, choice := range choices {
-		if err := choice.resolve(ctx, c, field.Map(p.Others).Ints(choice.taxonomy.Field), true); err != nil {
-			return nil, err
-		}
-	}
-	return choices, err
+// chooseTerms looks up the terms that the call gives to a post, or takes off it. It makes none.
+func chooseTerms(ctx context.Context, c *tools.Call) ([]*termChoice, error) {
+	return resolveTerms(ctx, c, reservedPostFields, true)
 }
 
-// namedChoices has a choice, still to be resolved, for each taxonomy that the call names.
-func namedChoices(ctx context.Context, c *tools.Call, kind tools.PostType, reserved []string) ([]*termChoice, error) {
+// fitTerms keeps the choices that apply to the post's type, and adds the post's own terms where those stay.
+func fitTerms(choices []*termChoice, p *post) (fitting []*termChoice, err error) {
+	for _, t := range choices {
+		if !slices.Contains(t.taxonomy.Types, p.kind.Name) {
+			if len(t.request.terms)+len(t.request.removed) == 0 {
+				continue
+			}
+			return nil, fault.BadArgument(t.taxonomy.Field, "the type %s has no %s.", p.kind.Name, t.taxonomy.Field)
+		}
+		if !t.request.replaces {
+			named := slices.Concat(t.ids, t.removed)
+			t.ids = append(slices.DeleteFunc(field.Map(p.Others).Ints(t.taxonomy.Field), func(id int) bool { return slices.Contains(named, id) }), t.ids...)
+		}
+		fitting = append(fitting, t)
+	}
+	return fitting, nil
+}
+
+func resolveTerms(ctx context.Context, c *tools.Call, reserved []string, mayBeNew bool) ([]*termChoice, error) {
 	named, err := namedTerms(c)
 	if err != nil {
 		return nil, err
@@ -126,12 +138,6 @@ func namedChoices(ctx context.Context, c *tools.Call, kind tools.PostType, reser
 			return nil, err
 		}
 		request := named[name]
-		if !slices.Contains(taxonomy.Types, kind.Name) {
-			if len(request.terms)+len(request.removed) == 0 {
-				continue
-			}
-			return nil, fault.BadArgument(name, "the type %s has no %s.", kind.Name, taxonomy.Field)
-		}
 		if at := slices.IndexFunc(choices, func(t *termChoice) bool { return t.taxonomy.Name == taxonomy.Name }); at >= 0 {
 			first := choices[at].request
 			if first.replaces && request.replaces {
@@ -146,14 +152,15 @@ func namedChoices(ctx context.Context, c *tools.Call, kind tools.PostType, reser
 		}
 		choices = append(choices, &termChoice{taxonomy: taxonomy, request: request})
 	}
+	for _, choice := range choices {
+		if err := choice.resolve(ctx, c, mayBeNew); err != nil {
+			return nil, err
+		}
+	}
 	return choices, nil
 }
 
-// resolve turns the request into ids, starting from those that the post holds.
-func (t *termChoice) resolve(ctx context.Context, c *tools.Call, held []int, mayBeNew bool) error {
-	if !t.request.replaces {
-		t.ids = held
-	}
+func (t *termChoice) resolve(ctx context.Context, c *tools.Call, mayBeNew bool) error {
 	refs := slices.Concat(t.request.removed, t.request.terms)
 	if len(refs) == 0 {
 		return nil
@@ -162,7 +169,6 @@ func (t *termChoice) resolve(ctx context.Context, c *tools.Call, held []int, may
 	if err != nil {
 		return err
 	}
-	var removed []int
 	for i, ref := range refs {
 		if slices.ContainsFunc(t.missing, func(name string) bool { return foldName(name) == foldName(ref.text) }) {
 			continue
@@ -176,8 +182,8 @@ func (t *termChoice) resolve(ctx context.Context, c *tools.Call, held []int, may
 		case id == 0:
 			t.missing = append(t.missing, ref.text)
 		case removing:
-			removed, t.ids = append(removed, id), slices.DeleteFunc(t.ids, func(other int) bool { return other == id })
-		case slices.Contains(removed, id):
+			t.removed = append(t.removed, id)
+		case slices.Contains(t.removed, id):
 			return fault.BadArgument(removeTermsArg.Name, "the %s %q is both given and removed.", t.taxonomy.Name, ref.text)
 		case !slices.Contains(t.ids, id):
 			t.ids = append(t.ids, id)
@@ -187,11 +193,11 @@ func (t *termChoice) resolve(ctx context.Context, c *tools.Call, held []int, may
 }
 
 func filterByTerms(ctx context.Context, c *tools.Call, kind tools.PostType, query url.Values) error {
-	choices, err := namedChoices(ctx, c, kind, reservedListFields)
+	choices, err := resolveTerms(ctx, c, reservedListFields, false)
+	if err == nil {
+		choices, err = fitTerms(choices, &post{kind: kind})
+	}
 	for _, choice := range choices {
-		if err := choice.resolve(ctx, c, nil, false); err != nil {
-			return err
-		}
 		if choice.ids != nil {
 			query.Set(choice.taxonomy.Field, tools.JoinIDs(choice.ids))
 		}
