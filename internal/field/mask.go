@@ -30,7 +30,7 @@ var (
 // addresses at its domain, those that it links to with mailto:, and whatever the state's texts or the further ones show.
 func MaskContent(state Map, exposure policy.Exposure, host string, texts ...string) Map {
 	for name, value := range state {
-		if value.Kind() == '"' && name != "password" {
+		if value.Kind() == '"' && name != "password" && !strings.HasPrefix(name, PluginPrefix) {
 			texts = append(texts, state.String(name))
 		}
 		texts = append(texts, mailLink.FindAllString(string(value), -1)...)
