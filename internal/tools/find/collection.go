@@ -35,6 +35,8 @@ type Collection struct {
 	// Searchable marks a route whose search parameter looks at the Fields, apart from those that Unsearchable names in words.
 	Searchable   bool
 	Unsearchable string
+	// ByPhrase marks a search that takes its words as one phrase, as that of terms does.
+	ByPhrase bool
 
 	// Thing describes an item. It may leave Texts empty.
 	Thing func(item field.Map) (Thing, error)
@@ -82,7 +84,7 @@ func (r *reader) read(ctx context.Context) error {
 	if !narrows {
 		return nil
 	}
-	query.Set("search", searchTerms(words, r.Unsearchable == ""))
+	query.Set("search", searchTerms(words, !r.ByPhrase))
 	whole, err := r.pages(ctx, query, maxRead, false)
 	if !whole && err == nil {
 		r.Skip(r.Name, fmt.Sprintf("more than %d hold these words, and only the newest were read. Look for a longer text", maxRead))

@@ -74,14 +74,14 @@ func findText(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	}{list, s.notSearched})
 }
 
-// Replacement gives the calls that make the replacement which the members of a ReplaceArg describe: at most limit of them.
+// Replacement gives the calls that make the replacement which the members of a ReplaceArg describe, in at most limit things.
 // notSearched says, a sentence each, where the old text may stay.
 func Replacement(ctx context.Context, c *tools.Call, replace schema.Args, limit int) (calls []tools.Invocation, notSearched []string, err error) {
 	s, err := newSearch(c, replace, "old_text")
 	if err != nil {
 		return nil, nil, err
 	}
-	except, size := map[string]bool{}, 0
+	except, things, size := map[string]bool{}, 0, 0
 	for _, target := range replace.Strings("except") {
 		kind, id, _ := strings.Cut(target, ":")
 		if id = strings.TrimSpace(id); id == "" {
@@ -111,7 +111,7 @@ func Replacement(ctx context.Context, c *tools.Call, replace schema.Args, limit 
 			return nil
 		}
 		more := found.Change(changed)
-		if len(calls)+len(more) > limit {
+		if things += min(len(more), 1); things > limit {
 			s.notSearched = slices.Insert(s.notSearched, 0, fmt.Sprintf("There are more matches than the %d changes that fit in this set. Apply it, then stage the replacement again.", limit))
 			return errEnough
 		}

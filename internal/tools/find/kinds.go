@@ -135,7 +135,7 @@ func searchTaxonomies(ctx context.Context, s *Search) error {
 			s.Skip(name, needsPII)
 		default:
 			err = s.Collection(ctx, Collection{
-				Name: name, Route: taxonomy.Route, Fields: []string{"id", "name", "description"}, Searchable: true, Unsearchable: "description",
+				Name: name, Route: taxonomy.Route, Fields: []string{"id", "name", "description"}, Searchable: true, Unsearchable: "description", ByPhrase: true,
 				Thing: func(item field.Map) (Thing, error) {
 					which := field.Map{"id": item["id"], "taxonomy": schema.Quote(taxonomy.Name)}
 					return Thing{

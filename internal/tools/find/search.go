@@ -145,7 +145,7 @@ func (s *Search) readKinds(ctx context.Context) error {
 			continue
 		}
 		postType, err := tools.PostTypeNamed(ctx, s.Call, name)
-		if bad, ok := errors.AsType[*fault.Error](err); ok && bad.Reason == fault.BadArguments {
+		if fault.Is(err, fault.BadArguments) {
 			names := make([]string, len(kinds))
 			for i, kind := range kinds {
 				names[i] = kind.Name
