@@ -18,6 +18,7 @@ var ErrDisk = errors.New("a download cannot be written; make room, or set TMPDIR
 // File is a download in a temporary file, which has no name, so that even a crash leaves nothing behind.
 type File struct {
 	*io.SectionReader
+	io.WriterAt
 	io.Closer
 }
 
@@ -36,7 +37,7 @@ func (f *Fetcher) Download(ctx context.Context, address string, options Options)
 		size, err = file.Seek(0, io.SeekCurrent)
 	}
 	if err == nil {
-		return &File{io.NewSectionReader(file, 0, size), file}, nil
+		return &File{io.NewSectionReader(file, 0, size), file, file}, nil
 	}
 	_ = file.Close() // Nothing of it is wanted.
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {

@@ -65,6 +65,8 @@ type Edit struct {
 	source  *change.Source
 	// Load completes the request when the step is made.
 	Load func(*wordpress.Request) error
+	// Warning goes into the result.
+	Warning string
 	// Following are the steps that the edit brings with it.
 	Following change.Steps
 }
@@ -170,6 +172,9 @@ func (r *Resource) step(ctx context.Context, c *Call, e *Edit) (*change.Step, er
 	return step, nil
 }
 
+// unescape reverses what WordPress does to names and titles, which a visitor then sees as they were sent.
+var unescape = strings.NewReplacer("&amp;", "&", "&#039;", "'", "&quot;", `"`)
+
 func (r *Resource) reply(ctx context.Context, c *Call, e *Edit, o *change.Outcome) (Plan, error) {
 	stored := r.Shape(field.Parse(o.Answer))
 	returned, deleted := field.Pick(stored, r.Returned), o.Sent == nil
@@ -180,6 +185,10 @@ func (r *Resource) reply(ctx context.Context, c *Call, e *Edit, o *change.Outcom
 		returned["version"] = schema.Quote(o.Version)
 	}
 	changed := c.Changed(o)
+	changed.Warn(e.Warning)
+	changed.Differences = slices.DeleteFunc(changed.Differences, func(d field.Difference) bool {
+		return o.Sent.Has(d.Field) && unescape.Replace(o.Sent.String(d.Field)) == unescape.Replace(o.After.String(d.Field))
+	})
 	if r.Verify != nil && !changed.Unchanged {
 		changed.WarnFirst(r.Verify(ctx, c, e, stored))
 	}

@@ -73,12 +73,14 @@ var sniffedExtensions = map[string]string{
 // upload is a file on its way to the library.
 type upload struct {
 	name string
-	url  string // where content comes from, once the call is committed
+	url  string // where content comes from, once the step is made
 	data []byte
+
+	hadLocation bool
 }
 
-// prepareUpload names every tier that the upload needs. A URL is fetched only after the commit, so
-// that no request leaves the gateway for a call that is refused, rehearsed or awaits approval.
+// prepareUpload names every tier that the upload needs. A URL is fetched only when the step is made, so
+// that no request leaves the gateway for a call that is refused, only explained, or awaits approval.
 func prepareUpload(ctx context.Context, c *tools.Call, e *tools.Edit) error {
 	file, err := uploadFromArgs(c.Args)
 	if err != nil {
@@ -101,7 +103,13 @@ func prepareUpload(ctx context.Context, c *tools.Call, e *tools.Edit) error {
 	if source, err := url.Parse(file.url); err == nil && source.Host != "" {
 		e.Summary += " from " + source.Host
 	}
-	e.Load = func(request *wordpress.Request) error { return file.load(ctx, c, request) }
+	e.Load = func(request *wordpress.Request) error {
+		err := file.load(ctx, c, request)
+		if file.hadLocation {
+			e.Warning = "The photo's GPS position was removed, because anyone can download an upload."
+		}
+		return err
+	}
 	return nil
 }
 
@@ -206,7 +214,7 @@ func holdsMarkup(file io.Reader) bool {
 func (u *upload) load(ctx context.Context, c *tools.Call, request *wordpress.Request) error {
 	if u.url == "" {
 		request.Body = u.data
-		return u.label(request, bytes.NewReader(u.data))
+		return u.finish(request, inMemory(u.data), int64(len(u.data)))
 	}
 	file, err := c.Site.Fetcher.Download(ctx, u.url, fetch.Options{MaxBytes: maxUploadBytes, Redirects: maxUploadRedirects})
 	switch {
@@ -218,7 +226,7 @@ func (u *upload) load(ctx context.Context, c *tools.Call, request *wordpress.Req
 		err = fault.ActiveUpload.Errorf("url: %s gave HTML or XML, which a browser might run. Give the URL of the file itself, not of a page that shows it. "+
 			"To upload markup, give a filename with its own extension, which needs the dangerous tier.", blocks.Clip(u.url, 200))
 	default:
-		err = u.label(request, file)
+		err = u.finish(request, file, file.Size())
 	}
 	if err != nil {
 		_ = file.Close() // It was only read.
@@ -228,8 +236,8 @@ func (u *upload) load(ctx context.Context, c *tools.Call, request *wordpress.Req
 	return nil
 }
 
-// label names the file in the request's headers.
-func (u *upload) label(request *wordpress.Request, content io.ReaderAt) error {
+// finish names the file in the request's headers, and takes the position out of a photo.
+func (u *upload) finish(request *wordpress.Request, content editable, size int64) (err error) {
 	if fileExtension(u.name) == "" {
 		head := make([]byte, 512)
 		n, _ := content.ReadAt(head, 0) // A short file ends sooner.
@@ -244,5 +252,6 @@ func (u *upload) label(request *wordpress.Request, content io.ReaderAt) error {
 		"Content-Type":        {"application/octet-stream"},
 		"Content-Disposition": {`attachment; filename="` + u.name + `"`},
 	}
-	return nil
+	u.hadLocation, err = removeLocation(u.name, content, size)
+	return err
 }
