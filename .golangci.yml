@@ -149,7 +149,7 @@ linters:
         foundations:
           files:
             - "**/{policy,ratelimit}/**"
-            - "**/internal/{mcp,memory,wordpress,blocks,diff,match,field,memo,fetch,store,schema,keyring,logqueue}/**"
+            - "**/internal/{mcp,memory,wordpress,blocks,diff,match,field,memo,fetch,store,schema,keyring,logqueue,safe}/**"
           deny:
             - *caddymcp
             - *console
@@ -168,7 +168,7 @@ linters:
             - {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/jobs, desc: a layer above}
             - {pkg: github.com/caddywpmcp/caddy-wpmcp/internal/approvals, desc: a layer above}
         leaves:
-          files: ["**/internal/{fault,safe,wptest,redistest,costtest}/**", "!$test"]
+          files: ["**/internal/{fault,wptest,redistest,costtest}/**", "!$test"]
           deny:
             - {pkg: github.com/caddywpmcp/caddy-wpmcp, desc: any package may import these}
 

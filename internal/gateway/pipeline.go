@@ -10,18 +10,24 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"net/http"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
 // ServeHTTP answers a request to the site's endpoint.
 func (req *Request) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if err := req.serve(w, r); err != nil {
+	err := safe.Do(func() error { return req.serve(w, r) })
+	if errors.Is(err, safe.ErrPanic) {
+		err = fault.From(err).WithStatus(http.StatusServiceUnavailable)
+	}
+	if err != nil {
 		req.Refuse(w, r, err)
 	}
 }

@@ -9,10 +9,16 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 )
 
 // ErrPanic is wrapped by the error that stands for a panic.
 var ErrPanic = errors.New("the gateway has a bug")
+
+// told leaves out the panic's value, which may hold anybody's data.
+const told = "The gateway ran into a bug of its own, and gave up this request. A change may have been made, so check before you repeat one. " +
+	"The operator finds the cause in the log, under this request's id."
 
 // Log gives the logger that panics are reported to. Set it only while the program initialises.
 var Log = zap.L
@@ -21,7 +27,7 @@ var Log = zap.L
 func Do(f func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w: %v", ErrPanic, cause)
+			err = fault.InternalError.Hide(fmt.Errorf("%w: %v", ErrPanic, cause), told)
 			Log().Error("recovered from a panic; please report it", zap.Error(err), zap.ByteString("stack", debug.Stack()))
 		}
 	}()

@@ -22,6 +22,7 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 )
 
 // MaxResponse is the most that is read of one answer from WordPress.
@@ -160,7 +161,8 @@ func (c Client) exchange(ctx context.Context, req Request, change bool) (*Respon
 	done := make(chan answer, 1)
 	out := c.build(running, req)
 	background(func() {
-		resp, err := roundTrip(c.Transport, out)
+		var resp *Response
+		err := safe.Do(func() (err error) { resp, err = roundTrip(c.Transport, out); return err })
 		req.closeFile()
 		c.releaseSlot()
 		end()
