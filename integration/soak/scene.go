@@ -90,9 +90,7 @@ func (s *scene) run(name string, length time.Duration, mix ...load) {
 			clients.Go(func() {
 				for time.Now().Before(end) {
 					outcome := requests[i]()
-					// All the loads together can slow the machine until a change is refused for its late record.
-					late := len(mix) > 1 && outcome == "store_down"
-					if !late && !slices.Contains(strings.Fields(l.outcomes), outcome) {
+					if !slices.Contains(strings.Fields(l.outcomes), outcome) {
 						s.t.Fatalf("%s: a request of %s ended as %s", name, l.name, outcome)
 					}
 					mu.Lock()

@@ -30,12 +30,15 @@ const (
 	// flushEvery is as long as it can be if a crash is to lose at most a second. The longer, the
 	// more records share a batch.
 	flushEvery = 750 * time.Millisecond
-	// patience is how long a caller waits for the store, so that it can answer within two seconds.
-	patience = 1800 * time.Millisecond
+	// redisPatience is how long a caller waits for Redis, so that it can answer within two seconds of an outage.
+	redisPatience = 1800 * time.Millisecond
+	// filePatience is for a disk that hangs. A file cannot fall silent as a server does: when its write is late, this
+	// process is busy, and the writer waits for the processor behind every large call.
+	filePatience = time.Minute
 )
 
 var (
-	errSlow   = fmt.Errorf("%w: a record was not stored within %v", store.ErrUnavailable, patience)
+	errSlow   = fmt.Errorf("%w: a record was not stored in time", store.ErrUnavailable)
 	errClosed = fmt.Errorf("%w: the audit trail has been closed", store.ErrUnavailable)
 )
 
@@ -44,6 +47,8 @@ type Trail struct {
 	store  store.Store
 	keys   *keyring.Ring
 	config atomic.Pointer[config]
+
+	patience time.Duration
 
 	queue queue
 	sums  sums
@@ -71,7 +76,10 @@ type Intent struct{ chain, seq uint64 }
 
 // New does no I/O until there is a record to store or a minute has passed.
 func New(s store.Store, keys *keyring.Ring) *Trail {
-	t := &Trail{store: s, keys: keys, flushes: make(chan chan struct{})}
+	t := &Trail{store: s, keys: keys, flushes: make(chan chan struct{}), patience: redisPatience}
+	if _, embedded := s.(*store.File); embedded {
+		t.patience = filePatience
+	}
 	t.queue.wake, t.chores.wake = make(chan struct{}, 1), make(chan struct{}, 1)
 	t.running, t.stop = context.WithCancel(context.Background())
 	t.Configure(zap.NewNop(), 0, 0)
@@ -122,7 +130,7 @@ func (t *Trail) Begin(ctx context.Context, r Record) (Intent, error) {
 	if !t.queue.add(&r, roleIntent, queued{lane: laneChanges, done: done}) {
 		return Intent{}, errClosed
 	}
-	got, answered := await(ctx, done)
+	got, answered := t.await(ctx, done)
 	if !answered {
 		safe.Go(func() {
 			if late := <-done; late.err == nil {
@@ -161,13 +169,13 @@ func (t *Trail) Close() {
 	t.workers.Wait()
 }
 
-func await(ctx context.Context, done <-chan receipt) (got receipt, answered bool) {
+func (t *Trail) await(ctx context.Context, done <-chan receipt) (got receipt, answered bool) {
 	select {
 	case got = <-done:
 		return got, true
 	case <-ctx.Done():
 		return receipt{err: fmt.Errorf("%w: %w", store.ErrUnavailable, ctx.Err())}, false
-	case <-time.After(patience):
+	case <-time.After(t.patience):
 		return receipt{err: errSlow}, false
 	}
 }
@@ -179,7 +187,7 @@ func (t *Trail) settle(ctx context.Context, site string) error {
 		t.write(r)
 	}
 	asked := time.Now()
-	if got, _ := await(ctx, t.queue.barrier(site)); got.err != nil && time.Since(asked) > patience/2 {
+	if got, _ := t.await(ctx, t.queue.barrier(site)); got.err != nil && time.Since(asked) > t.patience/2 {
 		return got.err
 	}
 	return nil
