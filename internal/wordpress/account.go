@@ -73,13 +73,26 @@ type Password struct {
 	Secret  string `json:"password"` // only when it was just made
 }
 
-const passwordsRoute = "/wp/v2/users/me/application-passwords" //nolint:gosec // A route.
+//nolint:gosec // A route and an error's code.
+const (
+	passwordsRoute   = "/wp/v2/users/me/application-passwords"
+	passwordNotFound = "rest_application_password_not_found"
+)
+
+var errMethodDropped = fault.Crashed.Errorf("WordPress took a read for a write, so the gateway sends it nothing more. " +
+	"Something in front of it drops the query parameter _method, and the operator must let that through.")
 
 // Me returns the user whom the client signs in as, or ErrPassword.
 func (c Client) Me(ctx context.Context) (*User, error) {
 	user, err := Get[User](ctx, c, "/wp/v2/users/me", url.Values{
 		"context": {"edit"}, "_fields": {"id,username,name,registered_date,roles,capabilities,acf"},
+		// A read ignores this, and a write is refused for it. Every credential is checked here before it is used, so
+		// where reads would arrive as writes, none is sent.
+		"email": {"none"},
 	})
+	if Refused(err, "rest_invalid_param") {
+		return nil, errMethodDropped
+	}
 	if err != nil {
 		return nil, signInError(err)
 	}
@@ -93,6 +106,9 @@ func (c Client) Me(ctx context.Context) (*User, error) {
 // Most routes take a wrong password for an anonymous visitor, and with some plugins an account's password passes them.
 func (c Client) Introspect(ctx context.Context) (Password, error) {
 	password, err := Get[Password](ctx, c, passwordsRoute+"/introspect", url.Values{"_fields": {"uuid,app_id,name,created"}})
+	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Code == passwordNotFound && refusal.Status == http.StatusNotFound {
+		return password, errMethodDropped // It looked for a password named "introspect" to update.
+	}
 	if err == nil && password.UUID == "" {
 		err = fault.NotJSON.Errorf("WordPress did not describe the application password. A plugin may be changing its REST API.")
 	}
@@ -126,7 +142,7 @@ func (c Client) CreatePassword(ctx context.Context, name, appID string) (Passwor
 // DeletePassword deletes one of the user's application passwords, which may be the client's own.
 func (c Client) DeletePassword(ctx context.Context, uuid string) error {
 	_, err := c.Do(ctx, Request{Method: http.MethodDelete, Route: passwordsRoute + "/" + url.PathEscape(uuid)})
-	if err == nil || Refused(err, "rest_application_password_not_found") {
+	if err == nil || Refused(err, passwordNotFound) {
 		return nil
 	}
 	return signInError(err)
