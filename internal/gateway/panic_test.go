@@ -1,6 +1,7 @@
 package gateway_test
 
 import (
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -23,7 +24,7 @@ func TestAPanicIsAnsweredWithItsKind(t *testing.T) {
 		agent.Call("get_post", args{"id": id}).OK()
 
 		answer := httptest.NewRecorder()
-		request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, gatewaytest.Endpoint, panickingBody{})
+		request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, gatewaytest.Endpoint, &panickingBody{})
 		request.Header = http.Header{"Authorization": {agent.Authorization}, "Content-Type": {"application/json"}}
 		g.Serve((*gateway.Request).ServeHTTP, gatewaytest.Office, answer, request)
 		if answer.Code != http.StatusServiceUnavailable || !strings.Contains(answer.Body.String(), "internal_error") {
@@ -32,6 +33,12 @@ func TestAPanicIsAnsweredWithItsKind(t *testing.T) {
 	})
 }
 
-type panickingBody struct{}
+type panickingBody struct{ read bool }
 
-func (panickingBody) Read([]byte) (int, error) { panic("a secret detail") }
+func (b *panickingBody) Read([]byte) (int, error) {
+	if b.read {
+		return 0, io.EOF
+	}
+	b.read = true
+	panic("a secret detail")
+}
