@@ -1,4 +1,4 @@
-// Package design holds the tools for menus, templates, patterns and themes.
+// Package design holds the tools for menus, templates, patterns, widgets, global styles and themes.
 package design
 
 import (
@@ -11,6 +11,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memo"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -38,82 +39,108 @@ var _ = tools.Declare(tools.Tool{
 	Name: "get_design_system", Title: "Get the design system", Tier: policy.Read, Capabilities: []string{"edit_theme_options", "edit_posts"}, Hints: tools.Reads,
 	Description: "Get the active theme's palette, gradients, fonts, type scale, spacing and content widths, with the owner's changes. " +
 		"Use their slugs in block attributes, so that new content matches the site.",
-	Run: getDesignSystem,
+	Args: []schema.Property{schema.Boolean("styles", "Also its styles and variations.")},
+	Run:  getDesignSystem,
 })
 
-// designPresets says where each list of presets lies in theme.json's settings, and which switch
-// hides WordPress's own.
-var designPresets = []struct{ name, group, list, defaults string }{
-	{"palette", "color", "palette", "defaultPalette"},
-	{"gradients", "color", "gradients", "defaultGradients"},
-	{"font_families", "typography", "fontFamilies", ""},
-	{"font_sizes", "typography", "fontSizes", "defaultFontSizes"},
-	{"spacing", "spacing", "spacingSizes", "defaultSpacingSizes"},
+// A designPreset says where a list of presets lies in theme.json's settings, which switch hides WordPress's own, and
+// what their CSS variables are called.
+type designPreset struct{ name, group, list, defaults, variable string }
+
+var designPresets = []designPreset{
+	{"palette", "color", "palette", "defaultPalette", "color"},
+	{"gradients", "color", "gradients", "defaultGradients", "gradient"},
+	{"font_families", "typography", "fontFamilies", "", "font-family"},
+	{"font_sizes", "typography", "fontSizes", "defaultFontSizes", "font-size"},
+	{"spacing", "spacing", "spacingSizes", "defaultSpacingSizes", "spacing"},
 }
 
 type activeTheme struct {
 	Stylesheet string `json:"stylesheet"`
-	Links      struct {
+	Supports   struct {
+		// WordPress turns this on for each theme that has a theme.json.
+		BlockTemplates bool `json:"block-templates"`
+	} `json:"theme_supports"`
+	Links struct {
 		Styles []struct {
 			Href string `json:"href"`
 		} `json:"wp:user-global-styles"`
 	} `json:"_links"`
 }
 
+func readActiveTheme(ctx context.Context, c *tools.Call) (activeTheme, error) {
+	themes, err := wordpress.Get[[]activeTheme](ctx, c.WP, themesRoute, url.Values{"status": {"active"}, "_fields": {"stylesheet,theme_supports.block-templates,_links"}})
+	if err == nil && len(themes) == 0 {
+		err = fault.NoTheme.Errorf("WordPress reports no active theme.")
+	}
+	if err != nil {
+		return activeTheme{}, err
+	}
+	return themes[0], nil
+}
+
+var trailingID = regexp.MustCompile(`\d+$`)
+
+// stylesID names the post that holds what was changed in the site editor, which the theme's route leaves out.
+func (t activeTheme) stylesID() string {
+	if len(t.Links.Styles) == 0 {
+		return ""
+	}
+	return trailingID.FindString(t.Links.Styles[0].Href)
+}
+
 type designSystem struct {
-	Theme   string                 `json:"theme"`
-	Layout  field.Map              `json:"layout,omitempty"`
-	Note    string                 `json:"note,omitzero"`
-	Presets map[string][]field.Map `json:",embed"`
+	Theme      string                 `json:"theme"`
+	Layout     field.Map              `json:"layout,omitempty"`
+	Note       string                 `json:"note,omitzero"`
+	Variations []string               `json:"variations,omitempty"`
+	Styles     field.Map              `json:"styles,omitempty"`
+	Presets    map[string][]field.Map `json:",embed"`
 }
 
 func getDesignSystem(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	// Which theme is active is discovery, like the post types. Its styles are read anew each time.
-	theme, err := memo.Remember(c.Site.Memo, "active theme", 10*time.Second, func() (activeTheme, error) {
-		themes, err := wordpress.Get[[]activeTheme](ctx, c.WP, themesRoute, url.Values{"status": {"active"}, "_fields": {"stylesheet,_links"}})
-		if err == nil && len(themes) == 0 {
-			err = fault.NoTheme.Errorf("WordPress reports no active theme.")
-		}
+	theme, err := memo.Remember(c.Site.Memo, "active theme", 10*time.Second, func() (activeTheme, error) { return readActiveTheme(ctx, c) })
+	if err != nil {
+		return tools.Plan{}, err
+	}
+	design, parts := designSystem{Theme: theme.Stylesheet, Presets: map[string][]field.Map{}}, []string{"settings"}
+	if c.Args.Bool("styles") {
+		all, err := theme.variations(ctx, c)
 		if err != nil {
-			return activeTheme{}, err
+			return tools.Plan{}, err
 		}
-		return themes[0], nil
-	})
+		design.Variations, parts = variationNames(all), styleParts
+	}
+	base, err := globalStyles(ctx, c, "themes/"+theme.Stylesheet, parts...)
 	if err != nil {
 		return tools.Plan{}, err
 	}
-	base, err := globalSettings(ctx, c, "themes/"+theme.Stylesheet)
-	if err != nil {
-		return tools.Plan{}, err
+	var owners field.Map
+	if id := theme.stylesID(); id != "" {
+		owners, err = globalStyles(ctx, c, id, parts...)
 	}
-	design := designSystem{Theme: theme.Stylesheet, Presets: map[string][]field.Map{}}
-	owners, err := theme.ownersSettings(ctx, c)
 	if wordpress.Refused(err, "rest_cannot_view", "rest_global_styles_not_found") {
 		design.Note = "WordPress does not show your user the changes that were made in the site editor. These are the theme's own values."
 	} else if err != nil {
 		return tools.Plan{}, err
 	}
+	design.Styles = patched(base.Object("styles"), owners.Object("styles"))
+	base, owners = base.Object("settings"), owners.Object("settings")
 	design.Layout = field.Pick(field.Merge(base.Object("layout"), owners.Object("layout")), []string{"contentSize", "wideSize"})
 	for _, p := range designPresets {
-		origins := field.Merge(base.Object(p.group).Object(p.list), owners.Object(p.group).Object(p.list))
-		design.Presets[p.name] = offeredPresets(origins, string(base.Object(p.group)[p.defaults]) != "false")
+		design.Presets[p.name] = offeredPresets(presetOrigins(base, owners, p.group, p.list), string(base.Object(p.group)[p.defaults]) != "false")
 	}
 	return tools.Reply(design)
 }
 
-var trailingID = regexp.MustCompile(`\d+$`)
-
-// ownersSettings reads what was changed in the site editor, which the theme's route leaves out.
-func (t activeTheme) ownersSettings(ctx context.Context, c *tools.Call) (field.Map, error) {
-	if len(t.Links.Styles) == 0 {
-		return field.Map{}, nil
+// presetOrigins gives one kind of presets by who defined them: default, theme or custom. The owner's settings may replace each list.
+func presetOrigins(base, owners field.Map, group, list string) field.Map {
+	origins := field.Merge(base.Object(group).Object(list), owners.Object(group).Object(list))
+	if plain := owners.Object(group)[list]; plain.Kind() == '[' {
+		origins["custom"] = plain
 	}
-	return globalSettings(ctx, c, trailingID.FindString(t.Links.Styles[0].Href))
-}
-
-func globalSettings(ctx context.Context, c *tools.Call, of string) (field.Map, error) {
-	styles, err := wordpress.Get[field.Map](ctx, c.WP, "/wp/v2/global-styles/"+of, url.Values{"_fields": {"settings"}})
-	return styles.Object("settings"), err
+	return origins
 }
 
 // offeredPresets lists the owner's and the theme's presets, or WordPress's own where the theme has
