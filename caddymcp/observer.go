@@ -24,10 +24,6 @@ var (
 	recordsTotal  = newCounter("records_total", "Calls, refusals, sign-ins and administrative acts, as the audit trail has them.", "event", "door", "outcome", "reason")
 	eventsTotal   = newCounter("events_total", "Caddy events that the gateway raised.", "event")
 	eventsDropped = newCounter("events_dropped_total", "Events that no subscriber saw, because subscribers were behind.", "event")
-
-	// Sites' plugins name their own tools, so those names have a budget.
-	pluginLabels = labelBudget{limit: 200}
-	reasonLabels = labelBudget{limit: 200}
 )
 
 const metricPrefix = "caddy_wpmcp_"
@@ -58,7 +54,7 @@ func newObserver(ctx caddy.Context) (site.Observer, error) {
 
 // Recorded counts a record. No label holds a site, a user, an address or any other text that a client chose.
 func (*observer) Recorded(record *audit.Record) {
-	recordsTotal.WithLabelValues(record.Event, record.Door, record.Outcome, reasonLabels.label(record.Reason)).Inc()
+	recordsTotal.WithLabelValues(record.Event, record.Door, record.Outcome, record.Reason).Inc()
 	if record.Event != audit.EventCall {
 		return
 	}
@@ -77,40 +73,24 @@ func toolLabel(record *audit.Record) string {
 	if len(record.Tiers) == 0 {
 		return "unknown"
 	}
-	return pluginLabels.label(record.Tool)
+	return pluginLabel(record.Tool)
 }
 
-// labelBudget admits the first values of a label, and calls all later ones "other".
-type labelBudget struct {
-	limit int
-
-	mu       sync.RWMutex
+var pluginLabels = struct {
+	sync.Mutex
 	admitted map[string]bool
-}
+}{admitted: map[string]bool{}}
 
-func (b *labelBudget) label(value string) string {
-	if value == "" {
-		return ""
+// pluginLabel admits the first names that sites' plugins give their tools, and calls all later ones "other".
+func pluginLabel(name string) string {
+	const most = 200
+	pluginLabels.Lock()
+	defer pluginLabels.Unlock()
+	if !pluginLabels.admitted[name] && len(pluginLabels.admitted) >= most {
+		return "other"
 	}
-	b.mu.RLock()
-	known, full := b.admitted[value], len(b.admitted) >= b.limit
-	b.mu.RUnlock()
-	if known || !full && b.admit(value) {
-		return value
-	}
-	return "other"
-}
-
-func (b *labelBudget) admit(value string) bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.admitted == nil {
-		b.admitted = map[string]bool{}
-	}
-	if len(b.admitted) < b.limit {
-		b.admitted[value] = true
-	}
-	return b.admitted[value]
+	pluginLabels.admitted[name] = true
+	return name
 }
 
 // Caddy runs an event's subscribers in turn, and one may call a webhook. So each event has a goroutine, and each

@@ -9,7 +9,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -47,7 +46,8 @@ const (
 // Errors of a Book.
 var (
 	ErrNotFound = fault.BadRequest.Errorf("there is no such request")
-	ErrTooMany  = fmt.Errorf("%d calls of this credential are waiting for approval already", MaxWaiting)
+	ErrTooMany  = fault.TooManyApprovals.Errorf("This call needs a person's approval, and %d calls of this credential are waiting for approval already. "+
+		"Ask the person to approve or deny those first.", MaxWaiting)
 )
 
 // Request is one call that needs a person's word.

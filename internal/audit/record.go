@@ -26,8 +26,6 @@ const (
 	Refused = "refused"
 )
 
-// The values of Record.Reason that the trail itself gives.
-
 // Record holds no secret, no content and no personal data from arguments or results.
 type Record struct {
 	// ID is set by queries.

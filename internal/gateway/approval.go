@@ -31,9 +31,7 @@ func (c *call) spendApproval(ctx context.Context, plan *tools.Plan) error {
 	req, preview := c.req, c.preview(plan)
 	request := c.approvalRequest(preview)
 	answer, err := req.Approvals().Ask(ctx, request, func() approvals.Details { return c.approvalDetails(c.describedPreview(ctx, plan)) })
-	if errors.Is(err, approvals.ErrTooMany) {
-		return fault.TooManyApprovals.Errorf("This call needs a person's approval, and %v. Ask the person to approve or deny those first.", err)
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	if c.note("approval " + answer.ID); answer.State == approvals.Used {

@@ -124,12 +124,7 @@ func (c *call) report(ctx context.Context, job jobs.Job, err error) (tools.Resul
 	if err == nil && job.Done() && job.Error == "" {
 		kept, err = jobs.Result[jobResult](ctx, c.req.Jobs, c.owner(), job.ID)
 	}
-	switch {
-	case errors.Is(err, jobs.ErrNoJob):
-		return tools.Result{}, fault.NoJob.Errorf("id: this credential has no such job. The newest %d jobs are kept, for %.0f days.", jobs.MaxKept, jobs.Life.Hours()/24)
-	case errors.Is(err, jobs.ErrTooMany):
-		return tools.Result{}, fault.TooManyJobs.Errorf("No job was started: %v. Wait for one, or cancel one.", err)
-	case err != nil:
+	if err != nil {
 		return tools.Result{}, err
 	}
 	c.Target = "job:" + job.ID

@@ -4,10 +4,10 @@ package jobs
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
@@ -62,8 +62,8 @@ func (j *Job) Done() bool { return j.State != Queued && j.State != Running }
 
 // Errors that a caller can cause.
 var (
-	ErrNoJob   = errors.New("there is no such job")
-	ErrTooMany = fmt.Errorf("this connection has %d unfinished jobs", MaxUnfinished)
+	ErrNoJob   = fault.NoJob.Errorf("id: this credential has no such job. The newest %d jobs are kept, for %.0f days.", MaxKept, Life.Hours()/24)
+	ErrTooMany = fault.TooManyJobs.Errorf("No job was started: this connection has %d unfinished jobs. Wait for one, or cancel one.", MaxUnfinished)
 )
 
 const outcomeUnknown = "Outcome unknown: the node that ran this job stopped. The job is not run again; check what WordPress holds."

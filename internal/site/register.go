@@ -50,10 +50,6 @@ type storeWatch struct {
 	secretLoader atomic.Pointer[func() error]
 }
 
-// ErrNoSecret means that the embedded store's own secret can be neither read nor made.
-var ErrNoSecret = fault.NoSecret.Hide(fmt.Errorf("%w: its secret file cannot be used", store.ErrUnavailable),
-	"The gateway cannot read or make its secret file. Its log tells the operator why. Keep your credential, and try again later.")
-
 func entryOf(site string) store.Entry {
 	digest := sha256.Sum256([]byte(site))
 	return store.Entry{Log: store.Register, Seq: max(binary.BigEndian.Uint64(digest[:])&store.MaxSeq, 1), Value: []byte(site)}
@@ -105,7 +101,8 @@ func (n *Node) LoadKeys(ctx context.Context) error {
 	err := n.Keys.Ready(ctx)
 	if load := n.secretLoader.Load(); err != nil && load != nil && !errors.Is(err, store.ErrUnavailable) {
 		if err := (*load)(); err != nil {
-			return fmt.Errorf("%w: %w", ErrNoSecret, err)
+			return fault.NoSecret.Hide(fmt.Errorf("%w: its secret file cannot be used: %w", store.ErrUnavailable, err),
+				"The gateway cannot read or make its secret file. Its log tells the operator why. Keep your credential, and try again later.")
 		}
 		err = n.Keys.Ready(ctx)
 	}

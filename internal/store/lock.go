@@ -59,9 +59,6 @@ func (l *Lock) free() bool {
 	return err == nil || errors.Is(err, ErrLockLost)
 }
 
-// Abandon takes the place of Unlock when the work may still be going on. The lock stays for as long as Extend last said.
-func (l *Lock) Abandon() { l.ended.Do(l.leave) }
-
 func (d derived) Lock(ctx context.Context, key Key) (func(), error) {
 	lock, err := d.s.Acquire(ctx, key)
 	if err != nil {

@@ -66,7 +66,7 @@ func TestOnlyAnExtendedLockOutlivesItsNode(t *testing.T) {
 			acquire(t, dying, saving, time.Hour)
 			acquire(t, dying, reading, 0)
 			acquire(t, dying, saved, time.Hour).Unlock()
-			acquire(t, dying, abandoned, Lease).Abandon()
+			acquire(t, dying, abandoned, Lease).leave()
 			equal(t, free(t, dying, abandoned), false)
 			ok(t, dying.Close())
 

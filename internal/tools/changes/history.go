@@ -59,8 +59,7 @@ func undoChange(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	}
 	// What was made and then undone is gone or in the trash, which looks like any later edit.
 	_, gone := errors.AsType[*wordpress.Error](err)
-	own, _ := errors.AsType[*fault.Error](err)
-	moved := ch.Before == nil && (gone || own != nil && (own.Reason == fault.EditedSince || own.Reason == fault.NotFound))
+	moved := ch.Before == nil && (gone || fault.Is(err, fault.EditedSince, fault.NotFound))
 	if c.Site.FollowUndos(ctx, entry); entry.UndoneBy != "" && (moved || errors.Is(err, change.ErrAlreadyUndone)) {
 		err = fmt.Errorf("%w To make it again, undo %s", change.ErrAlreadyUndone, entry.UndoneBy)
 	}
@@ -203,7 +202,7 @@ func needToShow(ctx context.Context, c *tools.Call, ch *change.Change) error {
 		return nil
 	}
 	_, err := posts.ReadPost(ctx, c, ch.Type, ch.PostID())
-	if failure, ok := errors.AsType[*fault.Error](err); ok && failure.Reason == fault.NotFound {
+	if fault.Is(err, fault.NotFound) {
 		return nil // The copy is all that is left of a deleted post.
 	}
 	return err
