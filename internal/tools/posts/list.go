@@ -109,6 +109,10 @@ func listPosts(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 		return tools.Plan{}, err
 	}
 	included.addTo(query)
+	note, err := searchBothSpellings(ctx, c.WP, kind.Route, query)
+	if err != nil {
+		return tools.Plan{}, err
+	}
 	var list tools.List[*post]
 	if query.Has("search") && !c.Holds(policy.PII) || c.Args.Has("language") {
 		list, err = searchOpenPosts(ctx, c, kind, query)
@@ -118,7 +122,7 @@ func listPosts(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	if err != nil {
 		return tools.Plan{}, err
 	}
-	list.Note = strings.TrimSpace(kind.Caution() + " " + list.Note)
+	list.Note = strings.TrimSpace(kind.Caution() + " " + list.Note + " " + note)
 	return tools.Reply(tools.MapList(list, func(p *post) postSummary {
 		notePage(c, kind.Name, p.ID)
 		return postSummary{
@@ -298,11 +302,19 @@ func searchSite(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 		query.Set("subtype", kind.Name)
 	}
 	matches := tools.SortedList[match]{WP: c.AsVisitor().WP, Route: "/wp/v2/search", Query: query, ID: func(m match) int { return m.ID }}
-	list, err := matches.Page(ctx, c)
+	page := func() (list tools.List[match], err error) {
+		note, err := searchBothSpellings(ctx, matches.WP, matches.Route, query)
+		if err == nil {
+			list, err = matches.Page(ctx, c)
+		}
+		list.Note = strings.TrimSpace(list.Note + " " + note)
+		return list, err
+	}
+	list, err := page()
 	if tools.ClosedToVisitors(err) {
 		c.Need(policy.PII, "This site closes search to visitors, and a user's search reaches into password-protected posts; list_posts can search without that.")
 		matches.WP = c.WP
-		list, err = matches.Page(ctx, c)
+		list, err = page()
 	}
 	if err != nil {
 		return tools.Plan{}, err
