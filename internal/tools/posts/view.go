@@ -157,7 +157,7 @@ func (v *postView) setBody(ctx context.Context, c *tools.Call, p *post) error {
 		return nil
 	}
 	if format == formatMarkdown || format == formatOutline || !whole {
-		const perByte, perBlock = 5, 256 // at worst, beside the copies that the answer has paid for
+		const perByte, perBlock = 7, 256 // at worst, beside the copies that the answer has paid for
 		body := p.Content.value()
 		if err := memory.Need(ctx, memory.Work, perByte*len(body)+perBlock*min(bytes.Count(body, []byte(" wp:")), blocks.MaxBlocks)); err != nil {
 			return err
