@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -22,7 +23,7 @@ func TestSeeing(t *testing.T) {
 	for _, subject := range []struct {
 		name string
 		test func(*testing.T, *rig.Site)
-	}{{"pages", seePages}, {"exemptions", seeWithoutExemptions}, {"upstream", seeThroughUpstream}, {"media", seeMedia}} {
+	}{{"pages", seePages}, {"exemptions", seeWithoutExemptions}, {"upstream", seeThroughUpstream}, {"media", seeMedia}, {"links", seeLinks}} {
 		t.Run(subject.name, func(t *testing.T) { subject.test(t, site.For(t)) })
 	}
 }
@@ -124,4 +125,30 @@ func seeMedia(t *testing.T, site *rig.Site) {
 		return array_reverse($bare);`).Ints("*")
 	reader.Call("list_media", rig.Args{"missing_alt": true}).Want(rig.Args{"items.*.id": bare, "total": 3})
 	editor.Call("list_media", rig.Args{"missing_alt": true, "per_page": 2, "page": 2}).Want(rig.Args{"items.*.id": []int{bare[2], hidden}, "total": 4})
+}
+
+func seeLinks(t *testing.T, site *rig.Site) {
+	node := site.Gateway("timeout 5m")
+	defer node.Stop()
+	site.PHP(`foreach (range(1, 200) as $n) {
+		$link = home_url($n % 50 ? '/linked-' . ($n % 200 + 1) . '/' : "/lost-$n/");
+		wp_insert_post(['post_status' => 'publish', 'post_title' => "Linked $n", 'post_date' => '2001-01-01 00:00:00', 'post_content' => "<a href='$link#top'>Next</a> <a href='mailto:a@example.com'>Mail</a>"]);
+	}`)
+	reader, size := node.As(site.Editor, "read"), 0
+	var broken []string
+	for page := range 2 {
+		list := reader.Call("list_posts", rig.Args{"before": "2002-01-01", "orderby": "id", "order": "asc", "per_page": 100, "page": page + 1, "include": []string{"links"}})
+		checked := reader.Call("view_page", rig.Args{"urls": list.Strs("items.*.links.0")})
+		for _, item := range checked.List("items") {
+			if !item.Matches(rig.Args{"status": 200}) {
+				broken = append(broken, strings.TrimPrefix(item.Str("url"), site.URL))
+			}
+		}
+		rig.Equal(t, "links left over", checked.Has("remaining"), false)
+		size += len(list.String()) + len(checked.String())
+	}
+	rig.Equal(t, "the broken links", strings.Join(broken, " "), "/lost-50/ /lost-100/ /lost-150/ /lost-200/")
+	if t.Log("four calls gave", size, "bytes"); size > 60_000 {
+		t.Error("that is over 60 KB")
+	}
 }
