@@ -49,7 +49,6 @@ type remark struct {
 }
 
 // ReviewEdit judges the blocks that an edit touches, and leaves out what was wrong with them before.
-// Markup that is broken is CheckEdit's to judge.
 func ReviewEdit(before, after string) (review Review) {
 	head, tail := 0, 0
 	shorter := min(len(before), len(after))
@@ -107,7 +106,7 @@ func remarks(text string, from, to int, report func(r remark, offset int)) {
 				if divs += strings.Count(own, "<div") - strings.Count(own, "</div"); first < 0 {
 					first = b.start
 				}
-			case doc.faults == 0 && (len(b.children) > 0 || strings.Trim(own, space) != ""):
+			case len(b.children) > 0 || strings.Trim(own, space) != "":
 				j.html(own)
 			}
 			visit(b)

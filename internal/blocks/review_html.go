@@ -112,8 +112,8 @@ func (j blockJudge) html(own string) {
 	var e element
 	ok := e.read(own)
 	form, known := shapes[j.name]
-	// The oldest form of a paragraph is any HTML at all.
-	certain := known && j.name != "paragraph"
+	// The oldest form of a paragraph is any HTML at all, and some blocks save none while they are empty.
+	certain := known && j.name != "paragraph" && (form.container || strings.Trim(own, space) != "")
 	switch {
 	case !ok || j.name == "shortcode":
 	case e.pairing() != "":
