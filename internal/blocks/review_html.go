@@ -119,10 +119,11 @@ func (j blockJudge) html(own string) {
 	case e.pairing() != "":
 		j.remark(certain, "%s", e.pairing())
 	case !known || !j.root(e, form, certain):
-	case form.classed && !hasClass(e.class, "wp-block-"+j.name):
-		j.remark(true, `lacks its class: write <%s class="wp-block-%s">`, e.root, j.name)
 	case form.container && e.loose != "":
 		j.remark(true, "holds %s outside any block: put it in a block of its own, such as <!-- wp:paragraph --><p>Hi</p><!-- /wp:paragraph -->", e.loose)
+	case form.classed && !hasClass(e.class, "wp-block-"+j.name):
+		// A plugin can rename the class.
+		j.remark(false, `lacks its class: write <%s class="wp-block-%s">`, e.root, j.name)
 	default:
 		j.styles(e)
 	}
