@@ -41,6 +41,8 @@ type Call struct {
 
 	Needs   []Need // so far
 	confirm bool
+	// Warnings are what the tool noticed while it planned. A change's result gives them.
+	Warnings []string
 }
 
 // Tiers is all that the call has needed so far.
@@ -59,6 +61,13 @@ func (c *Call) Holds(tiers policy.Tiers) bool { return c.Access.Held().Has(tiers
 func (c *Call) Need(tiers policy.Tiers, why string) {
 	if !c.Tiers().Has(tiers) {
 		c.Needs = append(slices.Clip(c.Needs), Need{tiers, why})
+	}
+}
+
+// Warn notes a sentence for the result of the change, unless it is empty.
+func (c *Call) Warn(sentence string) {
+	if sentence != "" && !slices.Contains(c.Warnings, sentence) {
+		c.Warnings = append(slices.Clip(c.Warnings), sentence)
 	}
 }
 

@@ -28,7 +28,7 @@ func (r *Changed) Warn(sentence string) { r.Warning = strings.TrimSpace(r.Warnin
 // Changed reports a step that was made, and compares what WordPress stored with what was sent.
 func (c *Call) Changed(o *change.Outcome) Changed {
 	result := Changed{
-		ID: ThingID(o.Thing), ChangeID: o.ChangeID, Undoable: o.Final == "", Warning: o.Warning,
+		ID: ThingID(o.Thing), ChangeID: o.ChangeID, Undoable: o.Final == "", Warning: strings.TrimSpace(o.Warning + " " + strings.Join(c.Warnings, " ")),
 		Differences: field.Compare(o.Sent, o.After, func(f field.Map) field.Map { return c.MaskState(&o.Change, f) }),
 	}
 	if ignored := o.Ignored(); ignored != nil && o.Step.Keep == "" {

@@ -1,7 +1,6 @@
 package design
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/url"
@@ -39,8 +38,9 @@ var (
 var _ = tools.Declare(tools.Tool{
 	Name: "list_templates", Title: "List templates", Tier: policy.Read, Capabilities: []string{"edit_theme_options", "edit_posts"}, Hints: tools.Reads,
 	Description: "List a block theme's templates or template parts. With id, get that one's block markup and version.",
-	Args:        tools.Paged(templateTypeArg, schema.Identifier("id", "Such as twentytwentyfive//single."), markupPartArg, tools.SearchArg),
-	Run:         listTemplates,
+	Args: tools.Paged(templateTypeArg, schema.Identifier("id", "Such as twentytwentyfive//single."), markupPartArg,
+		schema.Boolean("outline", "With id: positions for edit_block."), tools.SearchArg),
+	Run: listTemplates,
 })
 
 var _ = tools.Declare(tools.Tool{
@@ -50,7 +50,7 @@ var _ = tools.Declare(tools.Tool{
 		templateTypeArg,
 		schema.Identifier("id", "The one to change, from list_templates."),
 		schema.Identifier("slug", "For a new one, such as page-contact."),
-		schema.String("content", "The whole block markup."),
+		schema.String("content", "The whole block markup."), tools.ContentFormatArg,
 		schema.Identifier("version", "From list_templates. Required to replace content."),
 		schema.String("title", "Its name in the site editor."),
 		schema.String("description", "What it is for."),
@@ -62,7 +62,7 @@ var _ = tools.Declare(tools.Tool{
 
 var _ = tools.Declare(tools.Tool{
 	Name: "list_patterns", Title: "List patterns", Tier: policy.Read, Capabilities: []string{"edit_posts"}, Hints: tools.Reads,
-	Description: "List the ready-made block patterns of the theme and WordPress. With name, get that one's markup to copy into a post. " +
+	Description: "List the ready-made block patterns of the theme and WordPress. edit_block inserts them by name. With name, get that one's markup. " +
 		"The site's own and synced patterns are posts: use the post tools with type wp_block.",
 	Args: tools.Paged(tools.SearchArg, schema.Identifier("name", "Such as twentytwentyfive/hero-book."), markupPartArg),
 	Run:  listPatterns,
@@ -99,11 +99,18 @@ func listTemplates(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	if err := templateResource.Read(ctx, c, e); err != nil {
 		return tools.Plan{}, err
 	}
-	return replyMarkup(c, field.Merge(e.Before, field.Map{"id": schema.Quote(e.Thing), "version": schema.Quote(field.Digest(e.Before))}))
+	item := field.Merge(e.Before, field.Map{"id": schema.Quote(e.Thing), "version": schema.Quote(field.Digest(e.Before))})
+	if c.Args.Bool("outline") {
+		return replyOutline(item)
+	}
+	return replyMarkup(c, item)
 }
 
 func saveTemplate(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	e, err := templateEdit(c)
+	if err == nil {
+		err = tools.ConvertContent(ctx, c, e.Sent)
+	}
 	if err != nil {
 		return tools.Plan{}, err
 	}
@@ -140,22 +147,19 @@ func checkTemplate(ctx context.Context, c *tools.Call, e *tools.Edit) error {
 			return fault.BadArgument("version", "replacing content needs the version that list_templates gives for this id")
 		}
 		if c.Args.String("version") != field.Digest(e.Before) {
-			stale := fault.StaleVersion.Errorf("%s has changed since you read it. Nothing was saved. Read it again with list_templates, and make your edit on that.", e.Thing)
-			if e.Sent.Has("content") {
-				stale.Fields = map[string]string{"diff": tools.StaleDiff("the content that you sent", e.Sent.String("content"), e.Before.String("content"))}
-			}
-			return stale
+			return staleTemplate(e)
 		}
 	}
-	if err := e.RefuseLoss(ctx, c); err != nil || e.Undoing != nil || !e.Sent.Has("content") {
-		return err
+	if e.Undoing == nil && e.Sent.Has("content") {
+		if err := tools.RefuseOnePart(e.Before.String("content"), e.Sent.String("content")); err != nil {
+			return err
+		}
 	}
-	before, after := e.Before.String("content"), e.Sent.String("content")
-	return cmp.Or(tools.RefuseOnePart(before, after), tools.RefuseBroken(before, after))
+	return checkTemplateContent(ctx, c, e)
 }
 
 func listPatterns(ctx context.Context, c *tools.Call) (tools.Plan, error) {
-	const route = "/wp/v2/block-patterns/patterns"
+	const route = tools.PatternsRoute
 	name := c.Args.String("name")
 	if name == "" {
 		return tools.Listing{Route: route, Unpaged: true, Fields: []string{"name", "title", "description", "categories"}}.Run(ctx, c)

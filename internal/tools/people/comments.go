@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
@@ -34,6 +35,7 @@ var _ = tools.Declare(tools.Tool{
 		schema.ID("id", "The comment to answer."),
 		schema.ID("post", "The post to comment on."),
 		schema.String("content", "The reply: text or simple HTML.").Require(),
+		tools.ContentFormatArg,
 	},
 	Run: replyToComment,
 })
@@ -53,6 +55,12 @@ var _ = tools.Declare(tools.Tool{
 func replyToComment(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	// WordPress trims a comment, which is not worth reporting as a difference.
 	sent := field.Merge(field.Pick(c.Args, []string{"post"}), field.Map{"content": schema.Quote(strings.TrimSpace(c.Args.String("content")))})
+	if err := tools.ConvertContent(ctx, c, sent); err != nil {
+		return tools.Plan{}, err
+	}
+	if tools.SendsMarkdown(c) {
+		field.Rewrite(sent, "content", blocks.HTML)
+	}
 	if c.Args.Has("id") {
 		sent["parent"] = c.Args["id"]
 	} else if !sent.Has("post") {

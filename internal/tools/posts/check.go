@@ -36,14 +36,14 @@ func (w *postWrite) check(ctx context.Context, c *tools.Call) error {
 	if err := w.planPluginFields(ctx, c); err != nil {
 		return err
 	}
-	if err := w.checkTexts(c); err != nil {
+	if err := w.checkTexts(ctx, c); err != nil {
 		return err
 	}
 	return w.refuseLoss(ctx, c)
 }
 
 // checkTexts judges only what the write brings, so that what a post already holds does not block it.
-func (w *postWrite) checkTexts(c *tools.Call) error {
+func (w *postWrite) checkTexts(ctx context.Context, c *tools.Call) error {
 	for _, name := range slices.Sorted(maps.Keys(w.sent)) {
 		var active *blocks.Active
 		switch w.sent[name].Kind() {
@@ -66,6 +66,11 @@ func (w *postWrite) checkTexts(c *tools.Call) error {
 	for _, choice := range w.terms {
 		for _, name := range choice.missing {
 			tools.NeedInert(c, blocks.NewActive("term name", "", name))
+		}
+	}
+	if w.sent.Has("content") && !w.exact && !c.Args.Has("revision") {
+		if err := tools.ReviewBlocks(ctx, c, w.before.String("content"), w.sent.String("content")); err != nil {
+			return err
 		}
 	}
 	return w.keepParagraphs(c)
@@ -94,7 +99,7 @@ func (w *postWrite) markdownWarning() string {
 	if content := w.sent["content"]; w.exact || bytes.Contains(content, []byte(" wp:")) || !markdownSigns.MatchString(w.sent.String("content")) {
 		return ""
 	}
-	return "The content looks like Markdown, which WordPress shows as it is, signs and all. Send block markup in its place."
+	return "The content looks like Markdown, which WordPress shows as it is, signs and all. Send it again with content_format markdown."
 }
 
 // refuseLoss is tools.FilteredSave.refuseLoss for any write of a post, and for a proposal, whose autosave WordPress filters alike.

@@ -140,7 +140,7 @@ func (pr *proposal) sign(c *tools.Call) {
 
 // propose plans to keep the write as a proposal, and to copy it to the user's autosave.
 func (pr *proposal) propose(ctx context.Context, c *tools.Call, w *postWrite) (tools.Plan, error) {
-	if err := w.checkTexts(c); err != nil {
+	if err := w.checkTexts(ctx, c); err != nil {
 		return tools.Plan{}, err
 	}
 	if err := w.refuseLoss(ctx, c); err != nil {

@@ -21,7 +21,7 @@ var (
 	// postFieldArgs go to WordPress under their own names.
 	postFieldArgs = []schema.Property{
 		schema.String("title", "The title."),
-		schema.String("content", "The whole body as block markup, such as <!-- wp:paragraph --><p>Hi</p><!-- /wp:paragraph -->. Not Markdown."),
+		schema.String("content", "The whole body as block markup, such as <!-- wp:paragraph --><p>Hi</p><!-- /wp:paragraph -->. Or Markdown, with content_format."),
 		schema.String("excerpt", "A short summary."),
 		schema.Identifier("status", "draft, pending, publish, future, private, or a plugin's own. All but draft and pending need the publish tier; future also needs date.").
 			Usually(writtenStatuses...).MaxLength(100),
@@ -36,7 +36,7 @@ var (
 		schema.String("template", "A page template's name; empty for the default.").MaxLength(200),
 		schema.Map("meta", "Custom fields that are registered for REST. Others stay; null deletes one."),
 	}
-	postWriteArgs = slices.Concat([]schema.Property{tools.TypeArg}, postFieldArgs, postTermArgs("All of its"), []schema.Property{pluginFieldsArg})
+	postWriteArgs = slices.Concat([]schema.Property{tools.TypeArg, tools.ContentFormatArg}, postFieldArgs, postTermArgs("All of its"), []schema.Property{pluginFieldsArg})
 	versionArg    = schema.Identifier("version", "From get_post or your last edit. The call is refused if the post has changed since.").MaxLength(100)
 	editsPosts    = []string{"edit_posts", "edit_pages"}
 )
@@ -91,6 +91,9 @@ func createPost(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	if !sent.Has("title") && !sent.Has("content") && !sent.Has("excerpt") {
 		return tools.Plan{}, fault.BadArgument("title", "a new post needs a title, content or an excerpt.")
 	}
+	if err := tools.ConvertContent(ctx, c, sent); err != nil {
+		return tools.Plan{}, err
+	}
 	blank := &post{kind: kind, Status: statusDraft, Title: postText{Raw: sent["title"]}}
 	write := postWrite{post: blank, sent: sent}
 	if write.terms, err = chooseTerms(ctx, c); err == nil {
@@ -113,6 +116,9 @@ func updatePost(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	if sent.Has("content") && c.Args.String("version") == "" {
 		return tools.Plan{}, fault.BadArgument("version", "replacing the whole content needs the version from get_post, so that nobody's edit is lost.")
 	}
+	if err := tools.ConvertContent(ctx, c, sent); err != nil {
+		return tools.Plan{}, err
+	}
 	edit := editOfArgs(c, slices.Collect(maps.Keys(sent))...)
 	terms, err := chooseTerms(ctx, c) // First, so that the post's own read is the last.
 	if err == nil {
@@ -129,7 +135,7 @@ func updatePost(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	}
 	result, err := edit.run(ctx, c, func(w *postWrite) (err error) {
 		if sent.Has("content") {
-			if err := tools.RefuseOnePart(w.post.Content.String(), sent.String("content")); err != nil {
+			if err := checkRewrite(ctx, c, w.post.Content.String(), sent.String("content")); err != nil {
 				return err
 			}
 		}

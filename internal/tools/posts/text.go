@@ -3,7 +3,6 @@ package posts
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -38,12 +37,13 @@ var _ = tools.Declare(tools.Tool{
 	Name: "edit_block", Title: "Edit a block", Tier: policy.Write, Capabilities: editsPosts, Hints: tools.Hints{Destructive: true},
 	Description: "Replace, insert or remove one block, and keep every other byte. get_post with format outline gives the positions." + proposalHint,
 	Args: []schema.Property{
-		postIDArg, tools.TypeArg,
+		schema.ID("id", "The post's id."), tools.TypeArg,
+		schema.Identifier("template", "In place of id: a template's, or with type wp_template_part a part's."),
 		schema.Enum("action", "append adds at the end of the post, and takes no position.",
 			string(blocks.Replace), string(blocks.InsertBefore), string(blocks.InsertAfter), string(blocks.Append), string(blocks.Remove)).Require(),
 		schema.Identifier("position", `From 1: "3" is the third block, and "3.1" its first child.`).MaxLength(400),
 		schema.String("expect", "Some text of the block now at that position, or its name. The edit is refused if it does not match. Needed unless you pass version."),
-		schema.String("content", "The new block or blocks, as block markup."),
+		schema.String("content", "The new block or blocks."), tools.ContentFormatArg, tools.PatternsArg,
 		versionArg,
 	},
 	Run: editBlock,
@@ -117,31 +117,20 @@ func matchLineEnds(text, old, replacement string) (string, string) {
 }
 
 func editBlock(ctx context.Context, c *tools.Call) (tools.Plan, error) {
-	edit := blocks.Edit{
-		Action: blocks.Action(c.Args.String("action")), Position: c.Args.String("position"),
-		Expect: strings.TrimSpace(c.Args.String("expect")), Markup: strings.TrimPrefix(c.Args.String("content"), field.ByteOrderMark),
+	template := c.Args.String("template") != ""
+	if template == c.Args.Has("id") {
+		return tools.Plan{}, fault.BadArgument("id", "give a post's id, or template, but not both.")
 	}
-	switch placed := edit.Action != blocks.Append; {
-	case placed != (edit.Position != ""):
-		return tools.Plan{}, fault.BadArgument("position", "append takes none, and every other action needs one. get_post with format outline lists them.")
-	case placed && edit.Expect == "" && c.Args.String("version") == "":
-		return tools.Plan{}, fault.BadArgument("expect", "pass some text of the block, or the post's version, so that no other block is hit if the post has changed.")
+	edit, err := tools.BlockEdit(ctx, c)
+	if err != nil {
+		return tools.Plan{}, err
+	}
+	if template {
+		return tools.EditTemplateBlock(ctx, c, edit)
 	}
 	return editOfArgs(c, "content").run(ctx, c, func(w *postWrite) error {
-		doc, err := blocks.Parse(w.before.String("content"))
-		if err != nil {
-			return fault.BrokenMarkup.Errorf("This post cannot be edited by block: %v. Use replace_text.", err)
-		}
-		text, err := doc.Apply(edit)
-		switch {
-		case errors.Is(err, blocks.ErrUnexpected):
-			return fault.UnexpectedBlock.Errorf("expect: %v. Nothing was saved. Read the outline again.", err)
-		case err != nil && doc.Problems != nil:
-			return fault.BrokenMarkup.Errorf("The post's %v. Mend it with replace_text first.", err)
-		case err != nil:
-			return fault.BadArguments.Errorf("Nothing was saved: %v.", err)
-		}
+		text, err := tools.ApplyBlockEdit(edit, w.before.String("content"), "post", "replace_text")
 		w.sent = field.Map{"content": schema.Quote(text)}
-		return nil
+		return err
 	})
 }

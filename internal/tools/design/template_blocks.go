@@ -1,0 +1,82 @@
+package design
+
+import (
+	"context"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+)
+
+func init() { tools.EditTemplateBlock = editTemplateBlock }
+
+func editTemplateBlock(ctx context.Context, c *tools.Call, edit blocks.Edit) (tools.Plan, error) {
+	id, typ := c.Args.String("template"), c.Args.String("type")
+	if !templateID.MatchString(id) {
+		return tools.Plan{}, fault.BadArgument("template", "%.80q is not of the form theme//slug; list_templates gives the ids", id)
+	}
+	if typ == "" {
+		typ = "wp_template"
+	} else if typ != "wp_template" && typ != "wp_template_part" {
+		return tools.Plan{}, fault.BadArgument("type", "with template it is wp_template (default) or wp_template_part, not %.80q", typ)
+	}
+	// Whoever keeps agents from save_template means to keep them from templates.
+	need := policy.Need{Tool: "save_template", Base: policy.Publish, Capabilities: designers}
+	if reason := c.Access.Decide(need); reason != "" {
+		return tools.Plan{}, reason.Errorf("Editing a template needs all that save_template needs. %s", c.Access.Explain(reason, need))
+	}
+	if waits := policy.Patterns(c.Gateway.Overview(ctx).Approval); waits.Match(need.Tool) && !waits.Match(c.Tool.Name) {
+		return tools.Plan{}, fault.BadArgument("template", "on this site a person approves each change to a template, so use save_template")
+	}
+	resource := *templateResource
+	resource.Check = func(ctx context.Context, c *tools.Call, e *tools.Edit) error {
+		if version := c.Args.String("version"); version != "" && version != field.Digest(e.Before) {
+			return staleTemplate(e)
+		}
+		markup, err := tools.ApplyBlockEdit(edit, e.Before.String("content"), "template", need.Tool)
+		if err != nil {
+			return err
+		}
+		e.Sent["content"] = schema.Quote(markup)
+		e.Body["content"] = e.Sent["content"]
+		return checkTemplateContent(ctx, c, e)
+	}
+	return resource.Plan(ctx, c, &tools.Edit{Change: change.Change{Type: typ, Thing: id, Sent: field.Map{}}})
+}
+
+func staleTemplate(e *tools.Edit) error {
+	stale := fault.StaleVersion.Errorf("%s has changed since you read it. Nothing was saved. Read it again with list_templates, and make your edit on that.", e.Thing)
+	if e.Sent.Has("content") {
+		stale.Fields = map[string]string{"diff": tools.StaleDiff("the content that you sent", e.Sent.String("content"), e.Before.String("content"))}
+	}
+	return stale
+}
+
+func checkTemplateContent(ctx context.Context, c *tools.Call, e *tools.Edit) error {
+	if err := e.RefuseLoss(ctx, c); err != nil || e.Undoing != nil || !e.Sent.Has("content") {
+		return err
+	}
+	before, after := e.Before.String("content"), e.Sent.String("content")
+	if err := tools.RefuseBroken(before, after); err != nil {
+		return err
+	}
+	return tools.ReviewBlocks(ctx, c, before, after)
+}
+
+// replyOutline gives a template's blocks and their positions in place of its markup.
+func replyOutline(item field.Map) (tools.Plan, error) {
+	doc, err := blocks.Parse(item.String("content"))
+	if err != nil {
+		return tools.Plan{}, fault.BrokenMarkup.Errorf("This template has no outline: %v.", err)
+	}
+	delete(item, "content")
+	return tools.Reply(struct {
+		Item     field.Map      `json:",embed"`
+		Outline  []blocks.Entry `json:"outline"`
+		Problems []string       `json:"problems,omitempty"`
+	}{item, doc.Outline(), doc.Problems})
+}
