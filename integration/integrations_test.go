@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/caddywpmcp/caddy-wpmcp/integration/rig"
 )
 
@@ -24,7 +26,7 @@ const otherPlugin = `add_action('rest_api_init', function () { foreach (['rating
 const realACFGroup = `add_action('acf/init', fn () => acf_add_local_field_group(['key' => 'group_event', 'title' => 'Event', 'show_in_rest' => 1,
 	'location' => [[['param' => 'post_type', 'operator' => '==', 'value' => 'post']]], 'fields' => [
 		['key' => 'field_1', 'name' => 'subtitle', 'type' => 'text', 'required' => 1], ['key' => 'field_2', 'name' => 'seats', 'type' => 'number', 'max' => 500],
-		['key' => 'field_3', 'name' => 'size', 'type' => 'select', 'choices' => ['small' => 'Small', 'large' => 'Large']],
+		['key' => 'field_3', 'name' => 'size', 'type' => 'radio', 'choices' => ['small' => 'Small', 'large' => 'Large']],
 		['key' => 'field_4', 'name' => 'contact_email', 'type' => 'email']]]));`
 
 // withRealPlugins activates the plugins in the folder, each of which is named as in WordPress's plugin directory.
@@ -139,9 +141,9 @@ func testYoast(t *testing.T, s pluginSite) {
 
 func testACF(t *testing.T, s pluginSite) {
 	contentRefused(t, s.editor, "bad_arguments", "create_post", rig.Args{"title": "Gig", "fields": rig.Args{"acf": rig.Args{"seats": 5}}}, "subtitle")
-	id := asSent(t, s.editor.Call("create_post", rig.Args{"title": "Gig", "fields": rig.Args{"acf": rig.Args{"subtitle": "Live", "contact_email": "ann@example.org"}}})).Int("id")
+	id := asSent(t, s.editor.Call("create_post", rig.Args{"title": "Gig", "fields": rig.Args{"acf": rig.Args{"subtitle": `AC\DC`, "contact_email": "ann@example.org"}}})).Int("id")
 	change := asSent(t, s.editor.Call("update_post", setFields("post", id, "acf", rig.Args{"seats": "120", "size": "large"})))
-	read := s.details("post", id).Want(rig.Args{"fields.acf.seats": 120, "fields.acf.size": "large", "fields.acf.subtitle": "Live"})
+	read := s.details("post", id).Want(rig.Args{"fields.acf.seats": 120, "fields.acf.size": "large", "fields.acf.subtitle": `AC\DC`})
 	rig.Lacks(t, read.String(), "ann@example.org")
 	for _, bad := range []rig.Args{{"seats": "many"}, {"seat": ""}, {"contact_email": read.Str("fields.acf.contact_email")}} {
 		contentRefused(t, s.editor, "bad_arguments", "update_post", setFields("post", id, "acf", bad))
@@ -149,7 +151,7 @@ func testACF(t *testing.T, s pluginSite) {
 	s.editor.CallError("update_post", setFields("post", id, "acf", rig.Args{"size": "huge"}), "size")
 	contentRefused(t, s.editor, "tier_not_granted", "update_post", setFields("post", id, "acf", rig.Args{"subtitle": "<script>go()</script>"}), "dangerous")
 	s.undo(change)
-	rig.Equal(t, "after the undo", []string{s.meta(id, "seats"), s.meta(id, "size"), s.meta(id, "subtitle")}, []string{"", "", "Live"})
+	rig.Equal(t, "after the undo", []string{s.meta(id, "seats"), s.meta(id, "size"), s.meta(id, "subtitle")}, []string{"", "", `AC\DC`})
 
 	change = s.editor.Call("update_post", setFields("post", id, "acf", rig.Args{"contact_email": "bob@example.org"}))
 	rig.Lacks(t, s.editor.Call("list_changes", rig.Args{"change_id": change.Str("change_id")}).String(), "ann@", "bob@")
@@ -196,6 +198,10 @@ func testVariations(t *testing.T, s pluginSite) {
 	change := asSent(t, s.admin.Call("update_post", set(rig.Args{"id": large, "sale_price": "6"})))
 	rig.Equal(t, "the sale prices", s.details("product", id).Strs("fields.product.variations.*.sale_price"), []string{"", "6"})
 	s.undo(change)
+	asSent(t, s.admin.Call("update_post", set(rig.Args{"id": large, "date_on_sale_to": "2090-01-02 18:00"})))
+	echoed := s.details("product", id).Want(rig.Args{"fields.product.variations.1.date_on_sale_to": "2090-01-02T18:00:00"}).Get("fields.product").String()
+	s.admin.Call("update_post", setFields("product", id, "product", jsontext.Value(echoed))).Want(rig.Args{"unchanged": true})
+	asSent(t, s.admin.Call("update_post", set(rig.Args{"id": large, "date_on_sale_to": ""})))
 	rig.Equal(t, "the prices", []string{s.meta(small, "_price"), s.meta(large, "_price")}, []string{"5", "7"})
 	contentRefused(t, s.admin, "bad_arguments", "update_post", set(rig.Args{"id": 1, "regular_price": "1"}))
 	contentRefused(t, s.admin, "bad_arguments", "update_post", setFields("product", id, "product", rig.Args{"regular_price": "1"}), "variations")

@@ -27,7 +27,7 @@ $route('yoast/v1', 'bulk_editor/update_search', 'POST', 'wpseo_manage_options', 
 const ACF_FIELDS = [
 	'subtitle' => ['type' => ['string', 'null'], 'required' => true],
 	'seats' => ['type' => ['number', 'null'], 'maximum' => 500],
-	'size' => ['type' => ['string', 'array', 'null'], 'enum' => ['small', 'large', null]],
+	'size' => ['type' => ['string', 'null'], 'enum' => ['small', 'large']],
 	'contact_email' => ['type' => ['string', 'null'], 'format' => 'email'],
 ];
 add_action('rest_api_init', fn () => register_rest_field('post', 'acf', [
@@ -37,7 +37,8 @@ add_action('rest_api_init', fn () => register_rest_field('post', 'acf', [
 		return ['seats' => is_numeric($values['seats']) ? +$values['seats'] : ''] + $values;
 	},
 	'update_callback' => function (array $values, WP_Post $post): void {
-		foreach (array_intersect_key($values, ACF_FIELDS) as $name => $value) update_post_meta($post->ID, $name, wp_slash($value ?? ''));
+		foreach ($values['_acf_field_key_map'] ?? [] as $key => $name) $values[$name] = $values[$key];
+		foreach (array_intersect_key($values, ACF_FIELDS) as $name => $value) update_post_meta($post->ID, $name, $value ?? '');
 	},
 ]));
 
@@ -66,6 +67,7 @@ $route('wc/v3', 'products/(?:\d+/variations/)?(?P<id>\d+)', 'GET,POST', 'manage_
 		}
 		$product = array_merge(PRODUCT, array_intersect_key($sent + stand_in_product($r['id']), PRODUCT));
 		if ((float) $product['sale_price'] >= (float) $product['regular_price']) $product['sale_price'] = '';
+		$product['date_on_sale_to'] = $product['date_on_sale_to'] ?: null;
 		if (!$product['manage_stock']) $product['stock_quantity'] = null;
 		else $product['stock_status'] = $product['stock_quantity'] > 0 ? 'instock' : 'outofstock';
 		wp_update_post(['ID' => $r['id'], 'meta_input' => ['product' => $product, '_sku' => $product['sku'], '_price' => $product['sale_price'] ?: $product['regular_price']]]);

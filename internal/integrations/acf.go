@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -33,7 +34,7 @@ func putACF(ctx context.Context, c *tools.Call, w *Write, sent, held field.Map) 
 	if err != nil {
 		return err
 	}
-	schemas, body := described.Object("acf").Object("properties"), field.Map{}
+	schemas, body, keys := described.Object("acf").Object("properties"), field.Map{}, field.Map{}
 	if err := (&pluginField{name: "acf", hint: acfHint}).refuseUnknown(sent, schemas); err != nil {
 		return err
 	}
@@ -45,6 +46,9 @@ func putACF(ctx context.Context, c *tools.Call, w *Write, sent, held field.Map) 
 				return err
 			}
 			body[name] = acfValue(sent[name], rules)
+		case sent.Has(name) && rules.Has("enum") && !rules.Bool("required") && acfValue(sent[name], rules).Kind() == 'n':
+			// A choice that was never made is not among the choices, so an undo names the field through ACF's map of keys.
+			body["_"+name], keys["_"+name] = jsontext.Value("null"), schema.Quote(name)
 		case sent.Has(name):
 			body[name] = acfValue(sent[name], rules)
 		case !rules.Bool("required"):
@@ -54,7 +58,11 @@ func putACF(ctx context.Context, c *tools.Call, w *Write, sent, held field.Map) 
 			return fault.BadArgument("fields.acf."+name, "ACF requires it.")
 		}
 	}
-	w.body["acf"] = body.JSON()
+	if len(keys) > 0 {
+		body["_acf_field_key_map"] = keys.JSON()
+	}
+	// ACF passes values to WordPress without the slashes that WordPress then strips.
+	w.body["acf"] = rewriteStrings("", body.JSON(), func(_, text string) string { return strings.ReplaceAll(text, `\`, `\\`) })
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package integrations
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"regexp"
@@ -82,18 +83,22 @@ func (l languages) marked(link string) string {
 	if err != nil {
 		return ""
 	}
-	folder, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(strings.TrimPrefix(address.Path, l.sitePath+"/"), "index.php/"), "language/"), "/")
 	var onHost []string
 	for _, one := range l.all {
-		if one.Slug == address.Query().Get("lang") || one.Slug == folder {
-			return one.Slug
-		}
 		if home, err := url.Parse(one.Home); err == nil && home.Host == address.Host {
 			onHost = append(onHost, one.Slug)
 		}
 	}
 	if len(onHost) == 1 && len(l.all) > 1 {
 		return onHost[0]
+	}
+	path := address.Path
+	for _, prefix := range []string{l.sitePath + "/", "index.php/", "language/"} {
+		path = strings.TrimPrefix(path, prefix)
+	}
+	folder, _, _ := strings.Cut(path, "/")
+	if slug := cmp.Or(address.Query().Get("lang"), folder); slices.ContainsFunc(l.all, func(one language) bool { return one.Slug == slug }) {
+		return slug
 	}
 	return ""
 }

@@ -32,10 +32,12 @@ var (
 	}
 	productArgs = []schema.Property{
 		schema.String("sku", "").MaxLength(100), schema.String("regular_price", "").MaxLength(30), schema.String("sale_price", "").MaxLength(30),
-		schema.Date("date_on_sale_from", ""), schema.Date("date_on_sale_to", ""), schema.Boolean("manage_stock", ""), schema.Integer("stock_quantity", ""),
+		schema.String("date_on_sale_from", ""), schema.String("date_on_sale_to", ""),
+		schema.Boolean("manage_stock", ""), schema.Integer("stock_quantity", ""),
 		schema.Enum("stock_status", "", "instock", "outofstock", "onbackorder"), schema.Enum("backorders", "", "no", "notify", "yes"),
 	}
-	price = regexp.MustCompile(`^(\d+(\.\d+)?)?$`)
+	saleDate = schema.Object(schema.Date("date", ""))
+	price    = regexp.MustCompile(`^(\d+(\.\d+)?)?$`)
 )
 
 var productField = pluginField{
@@ -88,15 +90,19 @@ func getProduct(ctx context.Context, c *tools.Call, p Post) (jsontext.Value, err
 	if err != nil {
 		return nil, tools.UnlessRefused(err)
 	}
+	delete(product, "_links") // WooCommerce adds them whatever is asked for.
 	var variations []jsontext.Value
 	for page := 1; product.String("type") == "variable" && len(variations) < mostVariations; page++ {
 		query := productQuery("id,name")
 		maps.Copy(query, url.Values{"per_page": {"100"}, "page": {strconv.Itoa(page)}, "orderby": {"id"}, "order": {"asc"}})
-		found, err := wordpress.List[jsontext.Value](ctx, c.WP, route+"/variations", query)
+		found, err := wordpress.List[field.Map](ctx, c.WP, route+"/variations", query)
 		if err != nil {
 			return nil, err
 		}
-		variations = append(variations, found.Items...)
+		for _, variation := range found.Items {
+			delete(variation, "_links")
+			variations = append(variations, variation.JSON())
+		}
 		if product["variations"] = jsonList(variations); page*100 >= found.Total {
 			break
 		}
@@ -124,8 +130,7 @@ func Prefetch(ctx context.Context, c *tools.Call, posts []Post, paths []string) 
 	products, err := wordpress.Get[[]field.Map](ctx, c.WP, strings.TrimSuffix(productsRoute, "/"), query)
 	for _, product := range products {
 		if fields := byID[product.Int("id")]; fields != nil {
-			delete(product, "id")
-			fields[listedProduct] = product.JSON()
+			fields[listedProduct] = field.Pick(product, append(tools.ArgNames(productArgs), "type")).JSON()
 		}
 	}
 	return tools.UnlessRefused(err)
@@ -135,22 +140,26 @@ func putProduct(_ context.Context, _ *tools.Call, w *Write, sent, held field.Map
 	if sent.Has("type") && (w.post.ID != 0 || sent.String("type") != "simple") {
 		return fault.BadArgument("fields.product.type", "only a person can change it, in WooCommerce. A new product is simple.")
 	}
-	bodies := map[string]field.Map{}
+	product, bodies := field.Merge(held, sent), map[string]field.Map{}
 	for _, member := range slices.Sorted(maps.Keys(sent)) {
 		owner, name := splitVariation(member)
-		if why := productProblem(field.Merge(held, sent), owner, name); why != "" && !w.exact {
+		if why := productProblem(product, owner, name); why != "" && !w.exact {
 			return fault.BadArgument("fields.product."+member, "%s", why)
 		}
-		if owner != "" && w.post.ID == 0 {
-			return fault.BadArgument("fields.product.variations", "a new product has none. A person must add them.")
+		if strings.HasPrefix(name, "date_") { // As a plain date argument, "" would count as left out, and could not clear it.
+			date, err := saleDate.Check(field.Map{"date": sent[member]}.JSON())
+			if err != nil {
+				return fault.BadArgument("fields.product."+member, "%v", err)
+			}
+			sent[member] = field.Merge(field.Map{"date": jsontext.Value("null")}, date)["date"]
 		}
 		value := sent[member]
-		if value.Kind() == 'n' && name == "stock_quantity" { // It goes with manage_stock.
-			continue
-		} else if value.Kind() == 'n' {
+		if value.Kind() == 'n' {
 			value = schema.Quote("")
 		}
-		bodies[owner] = field.Merge(bodies[owner], field.Map{name: value})
+		if name != "stock_quantity" || value.Kind() != '"' { // No quantity follows from manage_stock.
+			bodies[owner] = field.Merge(bodies[owner], field.Map{name: value})
+		}
 	}
 	// A variation's route checks its arguments, and answers with a refusal's status. Its batch does neither.
 	for _, owner := range slices.Sorted(maps.Keys(bodies)) {
@@ -169,6 +178,8 @@ func productProblem(product field.Map, owner, name string) string {
 	regular, _ := strconv.ParseFloat(product.String(owner+"regular_price"), 64)
 	sale, noSale := strconv.ParseFloat(product.String(owner+"sale_price"), 64)
 	switch {
+	case owner != "" && kind != "variable":
+		return "a new product has no variations. A person must add them."
 	case isPrice && !price.MatchString(product.String(owner+name)):
 		return `write a price as digits with a point, such as "1299.50", or as "" for none.`
 	case isPrice && owner == "" && (kind == "variable" || kind == "grouped"):
