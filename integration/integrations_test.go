@@ -183,6 +183,8 @@ func testProduct(t *testing.T, s pluginSite) {
 	s.details("product", id).Want(rig.Args{"title": "Big mug", "fields.product.regular_price": "10", "fields.product.stock_status": "outofstock"})
 	asSent(t, s.undo(change))
 	s.details("product", id).Want(rig.Args{"title": "Mug", "fields.product.stock_status": "instock", "fields.product.manage_stock": false})
+	listed := s.admin.Call("list_posts", rig.Args{"type": "product", "slug": s.stored(id).Str("post_name"), "include": "product"})
+	listed.Want(rig.Args{"items.0.product.sku": "MUG", "items.0.product.sale_price": "15.50"})
 	rig.Equal(t, "the price after the undo", s.meta(id, "_price"), "15.50")
 	contentRefused(t, s.admin, "bad_arguments", "update_post", setFields("post", 1, "product", rig.Args{"sku": "A"}), "WooCommerce")
 }
@@ -280,5 +282,8 @@ func testFindInPluginsFields(t *testing.T, s pluginSite) {
 	}}).Int("id")
 	found := s.editor.Call("find_text", rig.Args{"text": "zephyr", "kinds": "posts"})
 	rig.Equal(t, "the fields", found.Strs("items.*.field"), []string{"widget 1.1 title", "fields.acf.subtitle", "fields.seo.title"})
+	listed := s.editor.Call("list_posts", rig.Args{"per_page": 1, "orderby": "id", "include": "seo, acf, language"}).
+		Want(rig.Args{"items.0.seo.title": "At Zephyr & co", "items.0.acf.subtitle": "Zephyr live", "items.0.language": "en"})
+	rig.Lacks(t, listed.String(), "zephyr@")
 	rig.Equal(t, "the targets", slices.Compact(found.Strs("items.*.target")), []string{fmt.Sprint("post:", page), fmt.Sprint("post:", post)})
 }

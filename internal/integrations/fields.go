@@ -225,6 +225,24 @@ func (f *pluginField) present(ctx context.Context, c *tools.Call, kind tools.Pos
 	return slices.Contains(namespaces, f.namespace), err
 }
 
+// require refuses a field that posts of the type cannot have on this site.
+func (f *pluginField) require(ctx context.Context, c *tools.Call, kind tools.PostType) error {
+	if present, err := f.present(ctx, c, kind); present || err != nil {
+		return err
+	}
+	return fault.BadArgument(f.path(""), "the type %s has no such field on this site. It comes from %s.", kind.Name, f.plugin)
+}
+
+// Find gives the name in a post's state of the field that a person calls so, or "". A taxonomy of the type has the first claim.
+func Find(ctx context.Context, c *tools.Call, kind tools.PostType, name string) (string, error) {
+	for _, f := range offered(c.Site) {
+		if !f.isBody && strings.EqualFold(f.name, name) && !slices.Contains(kind.Taxonomies, name) {
+			return f.path(""), f.require(ctx, c, kind)
+		}
+	}
+	return "", nil
+}
+
 // Values reads those of the named fields that the post has. The post must have been read with Ask's query.
 func Values(ctx context.Context, c *tools.Call, p Post, paths []string) (field.Map, error) {
 	values := field.Map{}

@@ -37,10 +37,8 @@ type Write struct {
 func Plan(ctx context.Context, c *tools.Call, p Post, sent field.Map, exact bool) (*Write, error) {
 	w := &Write{post: p, exact: exact, body: field.Map{}, meta: field.Map{}, query: url.Values{}}
 	for _, f := range among(c.Site, slices.Collect(maps.Keys(sent))) {
-		if present, err := f.present(ctx, c, p.Type); err != nil {
+		if err := f.require(ctx, c, p.Type); err != nil {
 			return nil, err
-		} else if !present {
-			return nil, fault.BadArgument(f.path(""), "the type %s has no such field on this site. It comes from %s.", p.Type.Name, f.plugin)
 		}
 		members, held := f.in(sent), f.in(p.Fields)
 		if p.ID != 0 {

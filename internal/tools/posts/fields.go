@@ -71,5 +71,32 @@ func setPluginFields(ctx context.Context, c *tools.Call, p *post, details field.
 	return err
 }
 
+// listPluginFields gives each of a list's posts the named fields, masked, under those names.
+func listPluginFields(ctx context.Context, c *tools.Call, kind tools.PostType, posts []*post, paths []string) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	listed := make([]integrations.Post, len(posts))
+	for i, p := range posts {
+		p.kind, p.Others = kind, field.Merge(p.Others, nil)
+		listed[i] = p.forPlugins()
+		listed[i].Listed = true
+	}
+	if err := integrations.Prefetch(ctx, c, listed, paths); err != nil {
+		return err
+	}
+	for i, p := range posts {
+		values, err := integrations.Values(ctx, c, listed[i], paths)
+		if err != nil {
+			return err
+		}
+		masked, _ := p.maskFields(ctx, c, field.Map{pluginFieldsArg.Name: values.JSON()})
+		for name, value := range masked.Object(pluginFieldsArg.Name) {
+			p.Others[field.PluginPrefix+name] = value
+		}
+	}
+	return nil
+}
+
 // otherFields names, in get_post's details, the fields of plugins that the operator could offer.
 const otherFields = "other_fields"

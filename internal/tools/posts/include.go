@@ -12,12 +12,13 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/integrations"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 )
 
-var includeArg = schema.Strings("include", "More fields of each: categories, tags or another taxonomy, excerpt, links (in its text), slug, modified, author, featured_media…").
+var includeArg = schema.Strings("include", "More fields of each: categories, tags or another taxonomy, excerpt, links (in its text), seo, acf, product, slug, modified, author, featured_media…").
 	MaxItems(20).MaxLength(100)
 
 // inclusion is a field that list_posts gives on request.
@@ -65,6 +66,12 @@ func includedFields(ctx context.Context, c *tools.Call, kind tools.PostType) (in
 		if slices.Contains([]string{"", "id", "title", "status", "date", "link"}, name) { // Each item has these.
 			continue
 		}
+		if path, err := integrations.Find(ctx, c, kind, name); err != nil {
+			return nil, err
+		} else if path != "" {
+			included[strings.TrimPrefix(path, field.PluginPrefix)] = asGiven(path)
+			continue
+		}
 		taxonomy, err := tools.FindTaxonomy(ctx, c, name)
 		switch {
 		case fault.Is(err, fault.BadArguments), err == nil && !slices.Contains(taxonomy.Types, kind.Name):
@@ -85,6 +92,16 @@ func (included inclusions) addTo(query url.Values) {
 	for _, name := range slices.Sorted(maps.Keys(included)) {
 		query.Set("_fields", query.Get("_fields")+","+included[name].fields)
 	}
+	integrations.Ask(query, included.ofPlugins())
+}
+
+func (included inclusions) ofPlugins() (paths []string) {
+	for _, one := range included {
+		if integrations.Owns(one.fields) {
+			paths = append(paths, one.fields)
+		}
+	}
+	return paths
 }
 
 func (included inclusions) of(p *post) field.Map {

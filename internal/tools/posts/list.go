@@ -122,6 +122,9 @@ func listPosts(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	if err != nil {
 		return tools.Plan{}, err
 	}
+	if err := listPluginFields(ctx, c, kind, list.Items, included.ofPlugins()); err != nil {
+		return tools.Plan{}, err
+	}
 	list.Note = strings.TrimSpace(kind.Caution() + " " + list.Note + " " + note)
 	return tools.Reply(tools.MapList(list, func(p *post) postSummary {
 		notePage(c, kind.Name, p.ID)
