@@ -16,8 +16,8 @@ import (
 // Paged adds the arguments that every list takes.
 func Paged(args ...schema.Property) []schema.Property {
 	return append(args,
-		schema.Integer("page", "Page number.").Range(1, 1_000_000).Default("1"),
-		schema.Integer("per_page", "Items per page.").Range(1, MaxPerPage).Default("10"),
+		schema.Integer("page", "").Range(1, 1_000_000).Default("1"),
+		schema.Integer("per_page", "").Range(1, MaxPerPage).Default("10"),
 	)
 }
 

@@ -33,8 +33,8 @@ type Listing struct {
 
 // The arguments that many lists share.
 var (
-	SearchArg = schema.String("search", "Words to look for.").MaxLength(500)
-	IDsArg    = schema.IDs("ids", "Only these.").MaxItems(100)
+	SearchArg = schema.String("search", "").MaxLength(500)
+	IDsArg    = schema.IDs("ids", "").MaxItems(100)
 )
 
 // Run is the Run of a tool that needs nothing more.

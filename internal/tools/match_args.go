@@ -10,9 +10,9 @@ import (
 
 // MatchArgs are the options of each tool that matches text as a person reads it.
 var MatchArgs = []schema.Property{
-	schema.Boolean("regex", "The text is an RE2 expression, matched within a paragraph. In new_text, ${1} is a group."),
-	schema.Boolean("match_case", "Tell capitals from small letters."),
-	schema.Boolean("in_markup", "Also match in addresses, alt text and other attributes."),
+	schema.Boolean("regex", "RE2, within a paragraph. ${1} in new_text is a group."),
+	schema.Boolean("match_case", ""),
+	schema.Boolean("in_markup", "Also in URLs, alt text and other attributes."),
 }
 
 // MaxMatchText is the most characters in a text to match.

@@ -10,7 +10,7 @@ import (
 )
 
 // RevealArg is for tools whose results hold personal data, which any plugin's may.
-var RevealArg = schema.Boolean("reveal", "Unmask personal data. Needs the pii tier, and is recorded.")
+var RevealArg = schema.Boolean("reveal", "Unmask personal data.").Needs(policy.PII)
 
 // Exposure says how the call sees personal data. It is Hidden until the call has needed pii.
 func (c *Call) Exposure() policy.Exposure {

@@ -83,7 +83,7 @@ func (e *Edit) Alters(fields ...string) bool {
 }
 
 // DeleteArg is for a tool that saves a thing and can also delete it.
-var DeleteArg = schema.Boolean("delete", "Delete it for good. Needs the dangerous tier and confirm.")
+var DeleteArg = schema.Boolean("delete", "For good. Needs confirm.").Needs(policy.Dangerous)
 
 // DeclareResource makes the changes of a resource undoable.
 func DeclareResource(r Resource) *Resource {

@@ -54,10 +54,10 @@ func (t *Tool) Need() policy.Need {
 }
 
 // ConfirmArg is for a tool that calls Call.NeedConfirm only for some arguments.
-var ConfirmArg = schema.Boolean("confirm", "Must be true. Ask the person first.").Needs(policy.Dangerous)
+var ConfirmArg = schema.Boolean("confirm", "Ask the person first.").Needs(policy.Dangerous)
 
 // IdempotencyArg is an argument of every tool that changes something. The gateway takes it out before the tool runs.
-var IdempotencyArg = schema.String("idempotency_key", "Any unique text. Repeating the call with it returns the first result and changes nothing.").MaxLength(200)
+var IdempotencyArg = schema.String("idempotency_key", "").MaxLength(200)
 
 var declared []*Tool
 

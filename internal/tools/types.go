@@ -64,7 +64,7 @@ var (
 )
 
 // TypeArg names a post type. PostTypeNamed reads it.
-var TypeArg = schema.Identifier("type", "post (default), page, or another post type from site_info.").MaxLength(100)
+var TypeArg = schema.Identifier("type", "Post type.").MaxLength(100)
 
 // Shape is a site's post types and taxonomies.
 type Shape struct {

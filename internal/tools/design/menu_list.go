@@ -19,10 +19,9 @@ import (
 
 var _ = tools.Declare(tools.Tool{
 	Name: "list_menus", Title: "List menus", Tier: policy.Read, Capabilities: []string{"edit_theme_options", "edit_posts"}, Hints: tools.Reads,
-	Description: "List classic menus, one menu's items in order, or the theme's menu locations. " +
-		"A block theme's menus are posts instead: use list_posts and edit_block with type wp_navigation.",
-	Args: tools.Paged(schema.ID("menu", "List this menu's items."), schema.Boolean("locations", "List the places where the theme shows a menu. For administrators.")),
-	Run:  listMenus,
+	Description: "List classic menus, one menu's items, or the theme's menu locations. A block theme's menus are posts of type wp_navigation.",
+	Args:        tools.Paged(schema.ID("menu", ""), schema.Boolean("locations", "")),
+	Run:         listMenus,
 })
 
 func listMenus(ctx context.Context, c *tools.Call) (tools.Plan, error) {

@@ -39,7 +39,7 @@ var _ = tools.Declare(tools.Tool{
 	Description: "Create a classic menu, or with id change or delete one. Add its links with save_menu_item.",
 	Args: []schema.Property{
 		schema.ID("id", "The menu to change. Leave out to create one."),
-		schema.String("name", "The menu's name."),
+		schema.String("name", ""),
 		schema.Strings("locations", "All the theme locations that show it, from list_menus.").MaxItems(50),
 		schema.Boolean("auto_add", "Add new top-level pages to it."),
 		tools.DeleteArg, tools.ConfirmArg,

@@ -29,8 +29,8 @@ var templateResource = tools.DeclareResource(tools.Resource{
 })
 
 var (
-	templateTypeArg = schema.Enum("type", "A whole page's template, or a part such as the header.", "wp_template", "wp_template_part").Default(`"wp_template"`)
-	markupPartArg   = schema.ID("part", "Which part of long markup to return.")
+	templateTypeArg = schema.Enum("type", "", "wp_template", "wp_template_part").Default(`"wp_template"`)
+	markupPartArg   = schema.ID("part", "Of long markup.")
 	// An id becomes part of a route.
 	templateID = regexp.MustCompile(`^\w[\w.@ -]*(/\w[\w.@ -]*)?//[\w%-]+$`)
 )

@@ -21,7 +21,7 @@ const themesRoute = "/wp/v2/themes"
 
 var _ = tools.Declare(tools.Tool{
 	Name: "list_themes", Title: "List themes", Tier: policy.Read, Capabilities: []string{"switch_themes", "edit_posts"}, Hints: tools.Reads,
-	Description: "List the installed themes; unless you may switch themes, only the active one. WordPress has no route to install, update or switch a theme.",
+	Description: "List the installed themes. No tool installs or switches one.",
 	Args:        tools.Paged(),
 	Run: func(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 		themes := tools.Listing{
@@ -37,10 +37,9 @@ var _ = tools.Declare(tools.Tool{
 
 var _ = tools.Declare(tools.Tool{
 	Name: "get_design_system", Title: "Get the design system", Tier: policy.Read, Capabilities: []string{"edit_theme_options", "edit_posts"}, Hints: tools.Reads,
-	Description: "Get the active theme's palette, gradients, fonts, type scale, spacing and content widths, with the owner's changes. " +
-		"Use their slugs in block attributes, so that new content matches the site.",
-	Args: []schema.Property{schema.Boolean("styles", "Also its styles and variations.")},
-	Run:  getDesignSystem,
+	Description: "Get the site's palette, fonts, sizes, spacing and widths. Use their slugs in block attributes.",
+	Args:        []schema.Property{schema.Boolean("styles", "Also its styles and variations.")},
+	Run:         getDesignSystem,
 })
 
 // A designPreset says where a list of presets lies in theme.json's settings, which switch hides WordPress's own, and

@@ -23,10 +23,9 @@ var options = append(slices.Clip(tools.MatchArgs),
 
 var _ = tools.Declare(tools.Tool{
 	Name: "find_text", Title: "Find text", Tier: policy.Read, Capabilities: []string{"edit_posts", "edit_pages", "edit_theme_options"}, Hints: tools.Reads,
-	Description: "Find every place that stores a text: posts of every type and status, patterns, templates, menus, terms, media and more. " +
-		"Entities, spaces, quotes and dashes match as a person reads them. stage_changes replaces it everywhere.",
-	Args: tools.Paged(slices.Concat([]schema.Property{schema.String("text", "As a visitor reads it.").Require()}, options)...),
-	Run:  findText,
+	Description: "Find every place that stores a text, whatever its entities, spaces or quotes. stage_changes replaces it everywhere.",
+	Args:        tools.Paged(slices.Concat([]schema.Property{schema.String("text", "As a visitor reads it.").Require()}, options)...),
+	Run:         findText,
 })
 
 // ReplaceArg describes a replacement across the site.

@@ -26,12 +26,12 @@ var mediaResource = tools.DeclareResource(tools.Resource{
 })
 
 var (
-	mediaIDArg = schema.ID("id", "The media item's id.").Require()
+	mediaIDArg = schema.ID("id", "").Require()
 	mediaTexts = []schema.Property{
-		schema.String("title", "Its title in the library."),
-		schema.String("alt_text", "What an image shows, for people who cannot see it."),
-		schema.String("caption", "Shown under it."),
-		schema.String("description", "Shown on its own page."),
+		schema.String("title", ""),
+		schema.String("alt_text", ""),
+		schema.String("caption", ""),
+		schema.String("description", ""),
 	}
 )
 
@@ -39,9 +39,9 @@ var _ = tools.Declare(tools.Tool{
 	Name: "list_media", Title: "List media", Tier: policy.Read, Hints: tools.Reads,
 	Description: "List the media library, newest first, with each file's URL, size and alt text.",
 	Args: tools.Paged(tools.SearchArg, tools.IDsArg,
-		schema.Enum("media_type", "Only this kind of file.", "image", "video", "audio", "text", "application"),
-		schema.Integer("post", "Only files attached to this post; 0 for unattached ones."),
-		schema.Boolean("missing_alt", "Only images without alt text."),
+		schema.Enum("media_type", "", "image", "video", "audio", "text", "application"),
+		schema.Integer("post", "Attached to it; 0 for unattached."),
+		schema.Boolean("missing_alt", ""),
 	),
 	Run: listMedia,
 })

@@ -40,15 +40,14 @@ const (
 
 var _ = tools.Declare(tools.Tool{
 	Name: "upload_media", Title: "Upload media", Tier: policy.Write, Capabilities: []string{"upload_files"}, Hints: tools.Hints{OpenWorld: true},
-	Description: "Add a file of up to 52 MB to the media library, from base64 data or a public URL. Anyone who has its URL can read it at once. " +
-		"Use the id as a post's featured image, or source_url in a block. Files that a browser would run (HTML, SVG, script) need the dangerous tier.",
+	Description: "Add a file of up to 52 MB to the media library. It is public at once. HTML, SVG and script need the dangerous tier.",
 	Args: slices.Concat([]schema.Property{
-		schema.String("data", "The file in base64, or a data: URL. Give this or url."),
-		schema.Identifier("url", "A public http or https URL to fetch the file from.").MaxLength(4000),
+		schema.String("data", "Base64, or a data: URL."),
+		schema.Identifier("url", "Or fetch it from here.").MaxLength(4000),
 		schema.Identifier("filename", "Such as photo.jpg. Default: the name in url.").MaxLength(200),
 	}, mediaTexts, []schema.Property{
-		schema.ID("post", "Attach it to this post. A live post needs the publish tier."),
-		schema.Identifier("type", "That post's type, unless it is a post or a page."),
+		schema.ID("post", "Attach it to this post."),
+		schema.Identifier("type", "That post's type."),
 	}),
 	Run: func(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 		return mediaResource.Plan(ctx, c, &tools.Edit{Change: change.Change{Sent: field.Pick(c.Args, mediaResource.State)}})

@@ -45,8 +45,8 @@ var _ = tools.Declare(tools.Tool{
 	Hints:       tools.Hints{Destructive: true, Idempotent: true},
 	Description: "Approve a comment, hold it, mark it as spam, move it to the trash, or delete it for good.",
 	Args: []schema.Property{
-		schema.ID("id", "The comment's id.").Require(),
-		schema.Enum("status", "Its new status.", "approved", "hold", "spam", "trash"),
+		schema.ID("id", "").Require(),
+		schema.Enum("status", "", "approved", "hold", "spam", "trash"),
 		tools.DeleteArg, tools.ConfirmArg,
 	},
 	Run: commentResource.PlanSave,

@@ -28,14 +28,14 @@ var userResource = tools.DeclareResource(tools.Resource{
 })
 
 var (
-	userIDArg    = schema.ID("id", "The user's id.").Require()
-	userEmailArg = schema.Identifier("email", "Email address.").MaxLength(100)
-	userRolesArg = schema.Strings("roles", "Such as subscriber, contributor, author, editor or administrator.").MaxItems(20)
+	userIDArg    = schema.ID("id", "").Require()
+	userEmailArg = schema.Identifier("email", "").MaxLength(100)
+	userRolesArg = schema.Strings("roles", "Such as subscriber, author, editor.").MaxItems(20)
 	userArgs     = []schema.Property{
 		userRolesArg,
 		schema.String("name", "Display name."),
-		schema.String("first_name", "Given name."),
-		schema.String("last_name", "Family name."),
+		schema.String("first_name", ""),
+		schema.String("last_name", ""),
 		schema.String("description", "Public biography."),
 		schema.String("url", "Website."),
 	}

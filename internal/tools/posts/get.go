@@ -23,19 +23,18 @@ import (
 
 var _ = tools.Declare(tools.Tool{
 	Name: "get_post", Title: "Get a post", Tier: policy.Read, Hints: tools.Reads,
-	Description: "Read a post, page or other type: its stored block markup, and the version that update_post needs. " +
-		"A long body comes in numbered parts. Private and password-protected posts need the pii tier.",
+	Description: "Read a post, page or other type: its block markup, and the version that edits need.",
 	Args: []schema.Property{
-		schema.ID("id", "The post's id."),
-		schema.IDs("ids", "In place of id: several posts of one type at once.").MaxItems(100),
+		schema.ID("id", ""),
+		schema.IDs("ids", "Or several of one type.").MaxItems(100),
 		tools.TypeArg,
-		schema.Enum("format", "blocks (default) can be saved back; markdown is short, for reading only; outline gives the positions for edit_block.",
+		schema.Enum("format", "blocks (default) can be saved back; markdown is short; outline gives positions.",
 			formatBlocks, formatMarkdown, formatOutline),
-		schema.Integer("part", "Which part of a long body. Default 1.").Range(1, 100_000),
-		schema.Identifier("position", `Only the block at this position in the outline, such as "3.1".`).MaxLength(400),
-		schema.Boolean("details", "Also give the excerpt, link, author, terms, featured image, meta and plugins' fields."),
+		schema.Integer("part", "Of a long body.").Range(1, 100_000),
+		schema.Identifier("position", "Only this block, such as 3.1.").MaxLength(400),
+		schema.Boolean("details", "Add excerpt, link, author, terms, image, meta and plugins' fields."),
 		schema.ID("revision", "Read this revision, from list_revisions."),
-		schema.Boolean("proposal", "Whether to show your proposed edits in place of the live text. Default: true if your edits become proposals."),
+		schema.Boolean("proposal", "false gives the live text in place of your proposal."),
 		tools.RevealArg,
 	},
 	Run: getPost,

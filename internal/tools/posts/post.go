@@ -26,7 +26,7 @@ const (
 	statusTrash   = "trash"
 )
 
-var postIDArg = schema.ID("id", "The post's id.").Require()
+var postIDArg = schema.ID("id", "").Require()
 
 // IsLive reports whether a post shows, or will without a further step. A plugin's status may be public.
 func IsLive(status string) bool {

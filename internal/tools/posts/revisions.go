@@ -17,7 +17,7 @@ import (
 
 var _ = tools.Declare(tools.Tool{
 	Name: "list_revisions", Title: "List revisions", Tier: policy.Read, Capabilities: editsPosts, Hints: tools.Reads,
-	Description: "List the revisions and autosaves that WordPress keeps of a post, newest first. get_post with revision reads one.",
+	Description: "List a post's revisions and autosaves. get_post reads one.",
 	Args:        tools.Paged(postIDArg, tools.TypeArg),
 	Run:         listRevisions,
 })

@@ -20,39 +20,38 @@ var (
 	writtenStatuses = []string{statusDraft, statusPending, statusPublish, statusFuture, statusPrivate}
 	// postFieldArgs go to WordPress under their own names.
 	postFieldArgs = []schema.Property{
-		schema.String("title", "The title."),
+		schema.String("title", ""),
 		schema.String("content", "The whole body as block markup, such as <!-- wp:paragraph --><p>Hi</p><!-- /wp:paragraph -->. Or Markdown, with content_format."),
-		schema.String("excerpt", "A short summary."),
-		schema.Identifier("status", "draft, pending, publish, future, private, or a plugin's own. All but draft and pending need the publish tier; future also needs date.").
+		schema.String("excerpt", ""),
+		schema.Identifier("status", "draft or pending; with the publish tier also publish, future (with date), private.").
 			Usually(writtenStatuses...).MaxLength(100),
-		schema.Date("date", "In the site's time zone, unless it names one."),
-		schema.Identifier("slug", "The last part of the address.").MaxLength(600),
-		schema.ID("author", "The author's id."),
-		schema.Integer("featured_media", "The featured image's media id; 0 for none."),
-		schema.Integer("parent", "A page's parent; 0 for none."),
-		schema.Integer("menu_order", "A page's place among its siblings."),
-		schema.Enum("comment_status", "Whether visitors may comment.", "open", "closed"),
-		schema.Boolean("sticky", "Pin a post to the top of the blog."),
-		schema.String("template", "A page template's name; empty for the default.").MaxLength(200),
-		schema.Map("meta", "Custom fields that are registered for REST. Others stay; null deletes one."),
+		schema.Date("date", "In the site's time zone by default."),
+		schema.Identifier("slug", "").MaxLength(600),
+		schema.ID("author", ""),
+		schema.Integer("featured_media", "A media id; 0 for none."),
+		schema.Integer("parent", "0 for none."),
+		schema.Integer("menu_order", ""),
+		schema.Enum("comment_status", "", "open", "closed"),
+		schema.Boolean("sticky", ""),
+		schema.String("template", "Empty for the default.").MaxLength(200),
+		schema.Map("meta", "Registered custom fields; null deletes one."),
 	}
 	postWriteArgs = slices.Concat([]schema.Property{tools.TypeArg, tools.ContentFormatArg}, postFieldArgs, postTermArgs("All of its"), []schema.Property{pluginFieldsArg})
-	versionArg    = schema.Identifier("version", "From get_post or your last edit. The call is refused if the post has changed since.").MaxLength(100)
+	versionArg    = schema.Identifier("version", "From get_post or your last edit.").MaxLength(100)
 	editsPosts    = []string{"edit_posts", "edit_pages"}
 )
 
 var _ = tools.Declare(tools.Tool{
 	Name: "create_post", Title: "Create a post", Tier: policy.Write, Capabilities: editsPosts,
-	Description: "Create a post, page or other type, as a draft unless status says otherwise. Terms that do not exist are made. " +
-		"Script, event handlers, frames, forms and style sheets need the dangerous tier.",
-	Args: postWriteArgs,
-	Run:  createPost,
+	Description: "Create a post, page or other type, by default as a draft. Missing terms are made.",
+	Args:        postWriteArgs,
+	Run:         createPost,
 })
 
 var _ = tools.Declare(tools.Tool{
 	Name: "update_post", Title: "Update a post", Tier: policy.Write, Capabilities: editsPosts, Hints: tools.Hints{Destructive: true, Idempotent: true},
-	Description: "Change only the fields that you pass. content replaces the whole body and needs version; for small changes prefer " +
-		"replace_text or edit_block. Without the publish tier, a live post's new title, content or excerpt becomes a proposal for its owner.",
+	Description: "Change only the fields that you pass. content replaces the whole body and needs version; for small changes prefer replace_text or edit_block. " +
+		"Without the publish tier, new text for a live post becomes a proposal.",
 	Args: slices.Concat([]schema.Property{postIDArg, versionArg}, postWriteArgs, []schema.Property{addTermsArg, removeTermsArg}),
 	Run:  updatePost,
 })

@@ -25,27 +25,27 @@ var termResource = tools.DeclareResource(tools.Resource{
 })
 
 var (
-	taxonomyArg = schema.Identifier("taxonomy", "category, post_tag, or another from site_info.").Default(`"category"`)
-	termIDArg   = schema.ID("id", "The term's id.").Require()
-	termNameArg = schema.String("name", "The term's name.").MaxLength(200)
+	taxonomyArg = schema.Identifier("taxonomy", "").Default(`"category"`)
+	termIDArg   = schema.ID("id", "").Require()
+	termNameArg = schema.String("name", "").MaxLength(200)
 	termArgs    = []schema.Property{
 		taxonomyArg,
-		schema.Identifier("slug", "Its name in URLs.").MaxLength(200),
-		schema.String("description", "Shown on its archive page by many themes."),
-		schema.Integer("parent", "The parent term's id, or 0 for none. Hierarchical taxonomies only."),
+		schema.Identifier("slug", "").MaxLength(200),
+		schema.String("description", ""),
+		schema.Integer("parent", "0 for none."),
 	}
 )
 
 var _ = tools.Declare(tools.Tool{
 	Name: "list_terms", Title: "List terms", Tier: policy.Read, Hints: tools.Reads,
-	Description: "List categories, tags or the terms of another taxonomy, by name, each with its count of published posts.",
-	Args:        tools.Paged(taxonomyArg, tools.SearchArg, tools.IDsArg, schema.Integer("parent", "Only children of this term; 0 for the top level.")),
+	Description: "List categories, tags (post_tag) or other terms, with counts of posts.",
+	Args:        tools.Paged(taxonomyArg, tools.SearchArg, tools.IDsArg, schema.Integer("parent", "0 for the top level.")),
 	Run:         listTerms,
 })
 
 var _ = tools.Declare(tools.Tool{
 	Name: "create_term", Title: "Create a term", Tier: policy.Write, Capabilities: []string{"edit_posts", "manage_categories"},
-	Description: "Create a category, a tag or a term of another taxonomy. To put terms on a post, name them in create_post or update_post.",
+	Description: "Create a category, tag (post_tag) or other term. update_post puts terms on a post.",
 	Args:        slices.Concat([]schema.Property{termNameArg.Require()}, termArgs),
 	Run:         termResource.PlanSave,
 })

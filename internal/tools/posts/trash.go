@@ -24,7 +24,7 @@ var deletesPosts = []string{"delete_posts", "delete_pages"}
 
 var _ = tools.Declare(tools.Tool{
 	Name: "trash_post", Title: "Trash a post", Tier: policy.Write, Capabilities: deletesPosts, Hints: tools.Hints{Destructive: true, Idempotent: true},
-	Description: "Move a post to the trash, from which restore_post brings it back. A live or scheduled post needs the publish tier.",
+	Description: "Move a post to the trash. A live or scheduled one needs the publish tier.",
 	Args:        []schema.Property{postIDArg, tools.TypeArg},
 	Run: func(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 		edit := editOfArgs(c, "status")
@@ -38,7 +38,7 @@ var _ = tools.Declare(tools.Tool{
 
 var _ = tools.Declare(tools.Tool{
 	Name: "restore_post", Title: "Restore a post", Tier: policy.Write, Capabilities: editsPosts, Hints: tools.Hints{Idempotent: true},
-	Description: "Bring a post back from the trash with its comments, as a draft. One that trash_post took while it was private comes back private.",
+	Description: "Bring a post back from the trash, as a draft; a private one stays private.",
 	Args:        []schema.Property{postIDArg, tools.TypeArg},
 	Run: func(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 		return editOfArgs(c, "status").run(ctx, c, func(w *postWrite) error {

@@ -14,9 +14,9 @@ import (
 // WordPress grants view_site_health_checks on the fly, to whoever may install plugins.
 var _ = tools.Declare(tools.Tool{
 	Name: "site_health", Title: "Check site health", Tier: policy.Read, Capabilities: []string{"install_plugins", "view_site_health_checks"}, Hints: tools.Reads,
-	Description: "Run one of the Site Health tests that WordPress offers over REST. Its status is good, recommended or critical.",
+	Description: "Run one of WordPress's Site Health tests.",
 	Args: []schema.Property{
-		schema.Enum("test", "Which test.", "background-updates", "loopback-requests", "https-status", "dotorg-communication", "page-cache").
+		schema.Enum("test", "", "background-updates", "loopback-requests", "https-status", "dotorg-communication", "page-cache").
 			Default(`"background-updates"`),
 	},
 	Run: func(ctx context.Context, c *tools.Call) (tools.Plan, error) {

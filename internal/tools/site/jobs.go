@@ -12,16 +12,15 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
-var jobIDArg = schema.Identifier("id", "The job's id, from job_start.").MaxLength(64).Require()
+var jobIDArg = schema.Identifier("id", "").MaxLength(64).Require()
 
 var _ = tools.Declare(tools.Tool{
 	Name: "job_start", Title: "Start a background job",
-	Description: "Run another tool in the background, when it may take longer than you can wait. " +
-		"It needs all that a direct call needs. Returns an id for job_status.",
-	Tier: policy.Read, Hints: tools.Hints{Destructive: true},
+	Description: "Run a slow call of another tool in the background. Returns an id for job_status.",
+	Tier:        policy.Read, Hints: tools.Hints{Destructive: true},
 	Args: []schema.Property{
-		schema.Identifier("tool", "The tool's name.").MaxLength(128).Require(),
-		schema.Map("arguments", "The tool's arguments."),
+		schema.Identifier("tool", "").MaxLength(128).Require(),
+		schema.Map("arguments", ""),
 	},
 	Run: func(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 		name := c.Args.String("tool")
@@ -42,7 +41,7 @@ var _ = tools.Declare(tools.Tool{
 
 var _ = tools.Declare(tools.Tool{
 	Name: "job_status", Title: "Check a background job",
-	Description: "Get a job's status (queued, running, completed, failed or cancelled) and, once it has ended, the tool's result.",
+	Description: "Get a job's status and, once it has ended, its result.",
 	Tier:        policy.Read, Hints: tools.Reads,
 	Args: []schema.Property{jobIDArg},
 	Run: func(ctx context.Context, c *tools.Call) (tools.Plan, error) {
@@ -53,7 +52,7 @@ var _ = tools.Declare(tools.Tool{
 
 var _ = tools.Declare(tools.Tool{
 	Name: "job_cancel", Title: "Cancel a background job",
-	Description: "Stop a job. A change that has already been sent to WordPress runs to its end, and job_status then has its result.",
+	Description: "Stop a job. A change that was already sent runs to its end.",
 	Tier:        policy.Read, Hints: tools.Hints{Idempotent: true},
 	Args: []schema.Property{jobIDArg},
 	Run: func(_ context.Context, c *tools.Call) (tools.Plan, error) {

@@ -35,7 +35,7 @@ var wpPluginID = regexp.MustCompile(`^[\w -]+(/[\w -]+)?$`)
 var _ = tools.Declare(tools.Tool{
 	Name: "list_plugins", Title: "List plugins", Tier: policy.Read, Capabilities: []string{"activate_plugins"}, Hints: tools.Reads,
 	Description: "List the installed plugins, with version and status.",
-	Args:        tools.Paged(tools.SearchArg, schema.Enum("status", "Only these.", "active", "inactive")),
+	Args:        tools.Paged(tools.SearchArg, schema.Enum("status", "", "active", "inactive")),
 	Run: tools.Listing{
 		Route: "/wp/v2/plugins", Unpaged: true, Filters: map[string]string{"status": "status"},
 		Fields: []string{"plugin", "name", "status", "version", "description", "requires_wp", "requires_php"},
@@ -49,10 +49,9 @@ var _ = tools.Declare(tools.Tool{
 var _ = tools.Declare(tools.Tool{
 	Name: "manage_plugin", Title: "Manage a plugin", Tier: policy.Dangerous, Capabilities: []string{"activate_plugins"},
 	Hints: tools.Hints{Destructive: true, OpenWorld: true}, Confirm: true,
-	Description: "Install a plugin from wordpress.org (it starts inactive), activate or deactivate one (this needs the publish tier too), " +
-		"or delete an inactive one with its data, which cannot be undone. WordPress has no route to update a plugin.",
+	Description: "Install a plugin from wordpress.org (it starts inactive), activate or deactivate one, or delete an inactive one with its data, for good. No tool updates one.",
 	Args: []schema.Property{
-		schema.Enum("action", "What to do.", "install", "activate", "deactivate", "delete").Require(),
+		schema.Enum("action", "", "install", "activate", "deactivate", "delete").Require(),
 		schema.Identifier("id", "From list_plugins, such as akismet/akismet. To install: its slug on wordpress.org, such as akismet.").MaxLength(200).Require(),
 	},
 	Run: managePlugin,

@@ -47,7 +47,7 @@ var settingsResource = tools.DeclareResource(tools.Resource{
 
 var _ = tools.Declare(tools.Tool{
 	Name: "get_settings", Title: "Get settings", Tier: policy.Read, Capabilities: []string{"manage_options"}, Hints: tools.Reads,
-	Description: "Get WordPress's general, reading and discussion settings. With the pii tier, also the masked administration email address.",
+	Description: "Get the general, reading and discussion settings.",
 	Args:        []schema.Property{tools.RevealArg},
 	Run:         getSettings,
 })
