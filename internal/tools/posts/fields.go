@@ -14,7 +14,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 )
 
-var pluginFieldsArg = schema.Map("fields", "Plugins' fields (seo, acf, product, language), as get_post's details give them. Others stay.")
+var pluginFieldsArg = schema.Map("fields", "Plugins' (seo, acf, product, language), as in get_post's details.")
 
 func (p *post) forPlugins() integrations.Post {
 	return integrations.Post{Type: p.kind, ID: p.ID, Title: p.Title.String(), Link: p.Link, Fields: p.Others}

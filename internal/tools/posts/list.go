@@ -26,20 +26,19 @@ var listedStatuses = append(slices.Clip(coreStatuses), "any")
 
 var _ = tools.Declare(tools.Tool{
 	Name: "list_posts", Title: "List posts", Tier: policy.Read, Hints: tools.Reads,
-	Description: "List posts, pages or another type, newest first, as short summaries. get_post reads their text. " +
-		"Private and password-protected posts need the pii tier.",
+	Description: "List posts, pages or another type, newest first. get_post reads their text.",
 	Args: tools.Paged(slices.Concat([]schema.Property{
 		tools.TypeArg,
-		schema.Strings("status", "publish (default), draft, pending, future, private, trash, or a plugin's own. any is all but trash.").
+		schema.Strings("status", "publish (default), draft, pending, future, private, trash, any.").
 			Usually(listedStatuses...).MaxItems(50).MaxLength(100),
-		schema.String("search", "Words in the title, excerpt or content.").MaxLength(1000),
-		schema.Identifier("slug", "The exact slug.").MaxLength(600),
-		schema.ID("author", "The author's id."),
+		schema.String("search", "").MaxLength(1000),
+		schema.Identifier("slug", "").MaxLength(600),
+		schema.ID("author", ""),
 		schema.Identifier("language", "With Polylang: a code, such as fr.").MaxLength(100),
-		schema.Integer("parent", "The parent's id; 0 for top-level pages."),
-		schema.Date("after", "Dated after this."),
-		schema.Date("before", "Dated before this."),
-		schema.Date("modified_after", "Changed after this."),
+		schema.Integer("parent", "0 for the top level."),
+		schema.Date("after", ""),
+		schema.Date("before", ""),
+		schema.Date("modified_after", ""),
 		schema.Enum("orderby", "Default date.", "date", "modified", "title", "id", "menu_order", "relevance"),
 		schema.Enum("order", "Default desc.", "asc", "desc"),
 		includeArg,
@@ -49,10 +48,9 @@ var _ = tools.Declare(tools.Tool{
 
 var _ = tools.Declare(tools.Tool{
 	Name: "search", Title: "Search the site", Tier: policy.Read, Hints: tools.Reads,
-	Description: "Search all published content as a visitor would, across posts, pages and other public types, best match first. " +
-		"For drafts, or to filter, use list_posts.",
+	Description: "Search published content as a visitor would, best match first. For drafts, use list_posts.",
 	Args: tools.Paged(
-		schema.String("search", "The words to find.").MaxLength(1000).Require(),
+		schema.String("search", "").MaxLength(1000).Require(),
 		schema.Identifier("type", "Only this post type.").MaxLength(100),
 	),
 	Run: searchSite,
