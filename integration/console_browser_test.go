@@ -112,8 +112,8 @@ func TestConsoleInABrowser(t *testing.T) {
 
 	reader := node.Client().Bearer(node.Token(site.AddUser("writer", "author"), "--name", "Nightly report", "--expires", "never", "--tools", "list_*").Token)
 	reader.Call("list_posts", nil)
-	reader.CallError("get_post", rig.Args{"id": post})
-	agent.CallError("get_post", rig.Args{"id": 999})
+	reader.CallError("get_post", rig.Args{"id": post}, "tool_not_granted")
+	agent.CallError("get_post", rig.Args{"id": 999}, "not_found")
 	draft := agent.Call("create_post", rig.Args{"title": "Autumn menu", "content": consoleParagraphs("Plum tart is back.")}).Int("id")
 	id = approvalAsk(t, agent, "update_post", rig.Args{"id": draft, "status": "publish"})
 	approvalRetitle(site, draft, "Autumn menu and prices")

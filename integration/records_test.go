@@ -26,7 +26,7 @@ func TestRecordsOneForEachEvent(t *testing.T) {
 		agent.Tools()
 		readsFirstPost(t, agent)
 		id := agent.Call("create_post", rig.Args{"title": "A private title", "content": "Write to ann@example.org"}).Int("id")
-		refusal := rig.ParseJSON(t, agent.Via(first).CallError("create_post", rig.Args{"title": "A private title", "status": "publish"}))
+		refusal := rig.ParseJSON(t, agent.Via(first).CallError("create_post", rig.Args{"title": "A private title", "status": "publish"}, "tier_not_allowed"))
 		agent.CallError("get_post", rig.Args{"id": 999}, "not_found")
 		agent.Post("{").Expect(http.StatusBadRequest)
 		agent.Basic("arthur", "a wrong password").RPC("ping", nil).Expect(http.StatusUnauthorized)

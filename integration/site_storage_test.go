@@ -94,7 +94,7 @@ func fullSiteStory(t *testing.T, site *rig.Site, config rig.Config, node, other 
 	agent, publisher := node.Client().Bearer(token.Token), node.As(site.Editor, "read", "write", "publish")
 	first := agent.Call("create_post", rig.Args{"title": "First"})
 	agent.Call("update_post", rig.Args{"id": 1, "title": "Proposed"}).Want(rig.Args{"proposal": true})
-	approval := rig.ParseJSON(t, publisher.CallError("create_post", rig.Args{"title": "Live", "status": "publish"})).Str("approval_id")
+	approval := rig.ParseJSON(t, publisher.CallError("create_post", rig.Args{"title": "Live", "status": "publish"}, "approval_required")).Str("approval_id")
 
 	meta := rig.Args{}
 	for i := range 1000 {
