@@ -79,6 +79,7 @@ func (h *Handler) options() options {
 		"rest_field":  list("<name>…", &h.RESTFields),
 		"rate_limit":  {syntax: "[credential|user|site] <calls> <window> | off", least: 1, most: 3, repeats: true, read: h.readRateLimit},
 		"concurrency": one("<requests>", &h.Concurrency),
+		"max_changes": one("<changes>", &h.MaxChanges),
 		"timeout":     one("<duration>", &h.Timeout),
 		"job_timeout": one("<duration>", &h.JobTimeout),
 		"max_body":    one("<size>", &h.MaxBody),

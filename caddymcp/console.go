@@ -58,7 +58,7 @@ func (h *Handler) compileConsole(v *values) {
 			v.failf("console: %w; or write only on or off", err)
 		}
 	}
-	h.base.Approval.Page = console.ApprovalPath
+	h.base.Approval.Page, h.base.SetsPage = console.ApprovalPath, console.Path+"/sets/"
 }
 
 func (h *Handler) compileApproval(v *values) {

@@ -57,6 +57,8 @@ type Handler struct {
 	RateLimits []RateLimit `json:"rate_limits,omitempty"`
 	// Concurrency caps a site's requests in PHP at once. Default: 8.
 	Concurrency Setting `json:"concurrency,omitempty"`
+	// MaxChanges caps the changes of one change set. Default: 1000.
+	MaxChanges Setting `json:"max_changes,omitempty"`
 	// Timeout is how long WordPress has for a request. Default: 30s.
 	Timeout Setting `json:"timeout,omitempty"`
 	// JobTimeout is the same for a job. Default: 10m.

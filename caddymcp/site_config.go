@@ -17,6 +17,7 @@ func (h *Handler) configure(v *values, off bool) *site.Endpoint {
 	config.Doors.IPLockout = v.limit("lockout ip", h.IPLockout, 100, 5*time.Minute)
 	config.Doors.UserLockout = v.limit("lockout user", h.UserLockout, 5, 10*time.Minute)
 	config.Concurrency = v.count("concurrency", h.Concurrency, 8)
+	config.MaxChanges = v.count("max_changes", h.MaxChanges, 1000)
 	config.Timeout = v.duration("timeout", h.Timeout, 30*time.Second)
 	config.JobTimeout = v.duration("job_timeout", h.JobTimeout, 10*time.Minute)
 	config.MaxBody = min(v.size("max_body", h.MaxBody, 72<<20), math.MaxInt32)

@@ -29,6 +29,12 @@ type Engine struct {
 	WP      wordpress.Client // signs in as the caller, and has a Meter
 	User    int
 	Tool    string
+	// Connection is whose work the change counts as, in a rollback.
+	Connection string
+	// ChangeID, if set, is the id for the undo copy of the one step that leaves one.
+	ChangeID string
+	// Hold is how long a write keeps its lock if this node dies. The default is as long as PHP may work on it.
+	Hold time.Duration
 	// Allowed is asked directly before each step. An error stops the plan.
 	Allowed func(ctx context.Context) error
 }
@@ -95,7 +101,7 @@ var ErrConflict = fault.EditedMeanwhile.Errorf("Somebody saved the target while 
 // Apply makes the steps in order. It stops at the first that fails, unless that one is optional.
 func (e *Engine) Apply(ctx context.Context, steps Steps) (outcomes Outcomes, err error) {
 	for _, step := range steps {
-		o := &Outcome{Step: step, Change: *step.expected(), State: NotApplied}
+		o := &Outcome{Step: step, Change: *step.Expected(), State: NotApplied}
 		if err == nil {
 			if o.Err = e.apply(ctx, o, outcomes); !step.Optional {
 				err = o.Err
@@ -166,11 +172,11 @@ func (e *Engine) prepare(ctx context.Context, o *Outcome) (entry *Entry, err err
 			return nil, err
 		}
 		if o.Step.Keep == "" {
-			writes.Go(safe.Task(func() error { return e.Locks.extend(ctx, source.Lock, e.longestWrite()) }))
+			writes.Go(safe.Task(func() error { return e.Locks.extend(ctx, source.Lock, cmp.Or(e.Hold, e.longestWrite())) }))
 		}
 	}
 	if !o.Step.Auxiliary && o.Step.Opaque == nil {
-		entry = newEntry(e.User, e.Tool)
+		entry = &Entry{ID: cmp.Or(e.ChangeID, NewID()), Time: time.Now().UTC(), User: e.User, Tool: e.Tool, Connection: e.Connection}
 		err = e.saveAhead(ctx, o, entry)
 	}
 	return entry, cmp.Or(err, writes.Wait())

@@ -45,25 +45,25 @@ func (s *History) Key(kind, id string) store.Key { return store.Key{Site: s.URL,
 // Entry lists a stored change. Only its label holds content, and that is sealed. The first release also
 // stored one, with no Tool, for each kept value.
 type Entry struct {
-	ID       string    `json:"id"`
-	Time     time.Time `json:"time"`
-	User     int       `json:"user"`
-	Tool     string    `json:"tool"`
-	Target   string    `json:"target"`
-	Label    []byte    `json:"label"` // the summary
-	Private  bool      `json:"private,omitzero"`
-	Final    bool      `json:"final,omitzero"`
-	UndoneBy string    `json:"undone_by,omitzero"`
-	Cost     int64     `json:"cost"`
+	ID         string    `json:"id"`
+	Time       time.Time `json:"time"`
+	User       int       `json:"user"`
+	Tool       string    `json:"tool"`
+	Target     string    `json:"target"`
+	Label      []byte    `json:"label"` // the summary
+	Private    bool      `json:"private,omitzero"`
+	Final      bool      `json:"final,omitzero"`
+	UndoneBy   string    `json:"undone_by,omitzero"`
+	Connection string    `json:"connection,omitzero"` // format 1 began without it
+	Cost       int64     `json:"cost"`
 }
 
-func newEntry(user int, tool string) *Entry {
-	return &Entry{ID: "chg_" + strings.ToLower(rand.Text()[:16]), Time: time.Now().UTC(), User: user, Tool: tool}
-}
+// NewID makes the id of a change.
+func NewID() string { return "chg_" + strings.ToLower(rand.Text()[:16]) }
 
-// VisibleTo reports whether the user made the change, or is an administrator.
+// VisibleTo reports whether the user made the change, or is an administrator. Nil sees all.
 func (e *Entry) VisibleTo(user *wordpress.User) bool {
-	return e.Tool != "" && (e.User == user.ID || user.Can("manage_options"))
+	return e.Tool != "" && (user == nil || e.User == user.ID || user.Can("manage_options"))
 }
 
 func (e *Entry) life() time.Duration {
@@ -114,7 +114,7 @@ func (s *History) keep(ctx context.Context, name string, value field.Map) error 
 
 // LoadKept returns nil where nothing is kept.
 func LoadKept[T any](ctx context.Context, s *History, name string) (*T, error) {
-	value, err := loadCopy[T](ctx, s, name, s.keptPurpose(name))
+	value, err := loadSealed[T](ctx, s, changeCopyKind, name, s.keptPurpose(name))
 	if errors.Is(err, store.ErrNotFound) {
 		err = nil
 	}
@@ -123,11 +123,15 @@ func LoadKept[T any](ctx context.Context, s *History, name string) (*T, error) {
 
 func (s *History) keptPurpose(name string) string { return "kept " + s.URL + " " + name }
 
-func loadCopy[T any](ctx context.Context, s *History, id, purpose string) (*T, error) {
-	sealed, err := s.Store.Get(ctx, s.Key(changeCopyKind, id))
+func loadSealed[T any](ctx context.Context, s *History, kind, id, purpose string) (*T, error) {
+	sealed, err := s.Store.Get(ctx, s.Key(kind, id))
 	if err != nil {
 		return nil, err
 	}
+	return openSealed[T](ctx, s, purpose, sealed)
+}
+
+func openSealed[T any](ctx context.Context, s *History, purpose string, sealed []byte) (*T, error) {
 	plain, err := s.Keys.Open(ctx, purpose, sealed)
 	if err != nil {
 		return nil, err
@@ -171,6 +175,9 @@ func (s *History) FollowUndos(ctx context.Context, entry *Entry) {
 		entry.UndoneBy = ""
 	}
 }
+
+// Forget drops the copy of a change that turns out not to have been made. One that stays is harmless.
+func (s *History) Forget(ctx context.Context, id string) { _ = s.drop(ctx, id) }
 
 func (s *History) drop(ctx context.Context, id string) error {
 	return errors.Join(s.Store.Delete(ctx, s.Key(changeCopyKind, id)), s.Store.Delete(ctx, s.Key(changeEntryKind, id)))
@@ -216,7 +223,7 @@ func (s *History) Summary(ctx context.Context, e *Entry) string {
 
 // Copy opens an entry's undo copy, for whoever may see the entry.
 func (s *History) Copy(ctx context.Context, e *Entry) (*Change, error) {
-	change, err := loadCopy[Change](ctx, s, e.ID, s.purpose("copy", e))
+	change, err := loadSealed[Change](ctx, s, changeCopyKind, e.ID, s.purpose("copy", e))
 	if err == nil && change.Owner == 0 { // In format 1, only its own user could edit a proposal.
 		change.Owner = e.User
 	}

@@ -136,7 +136,7 @@ func (steps Steps) Preview(exposure policy.Exposure) (all Preview) {
 		if step.Auxiliary {
 			continue
 		}
-		one := step.expected().preview(exposure)
+		one := step.Expected().preview(exposure)
 		if step.Before == nil && step.Thing == "" {
 			one.Version = "" // A thing that does not exist yet cannot change.
 		}
@@ -148,8 +148,8 @@ func (steps Steps) Preview(exposure policy.Exposure) (all Preview) {
 	return all
 }
 
-// expected is the change with the state that it should leave.
-func (ch Change) expected() *Change {
+// Expected is the change with the state that it should leave.
+func (ch Change) Expected() *Change {
 	if ch.Sent != nil {
 		ch.After = field.Merge(ch.Before, ch.Sent)
 	}

@@ -44,6 +44,7 @@ func (e *Engine) verify(ctx context.Context, o *Outcome, entry *Entry, cause err
 func (e *Engine) follow(ctx context.Context, source *Source, entry *Entry, change *Change, lock *store.Lock, cause error) {
 	defer lock.Unlock()
 	deadline := time.Now().Add(e.longestWrite())
+	_ = lock.Extend(ctx, e.longestWrite()) // If this fails, it lasts as long as this node renews it.
 	settled := wordpress.Settled(cause)
 	for pause := 250 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
 		state, _, err := source.read(ctx, e.WP)

@@ -39,7 +39,7 @@ func (c *call) authorize(plan *tools.Plan) (waits bool, err error) {
 	if err := c.checkRules(); err != nil {
 		return false, err
 	}
-	if plan != nil && plan.Steps.Write() {
+	if plan != nil && plan.Steps.Write() && c.req.Actor != Person {
 		if err := c.req.seen.Refusal(site.PauseWrites); err != nil {
 			return false, err
 		}
@@ -126,7 +126,7 @@ func (c *call) enforced(check string, reportOnly bool) bool {
 func (c *call) checkApproval(plan *tools.Plan) (waits bool, err error) {
 	config, caller := &c.req.Endpoint.Approval, c.req.Caller
 	switch {
-	case !config.Covers(c.Tool.Name, c.Tiers()):
+	case !config.Covers(c.Tool.Name, c.Tiers()) && !c.innerWaits, c.continues:
 		return false, nil
 	case c.req.Actor == Person && config.Approves(caller.User): // Pressing the button was the approval.
 		return false, nil

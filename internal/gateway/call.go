@@ -30,7 +30,6 @@ type call struct {
 	access    policy.Access
 	began     time.Time
 	meter     wordpress.Meter
-	locks     change.Locks
 
 	ruled       policy.Tiers // the tiers with which the rules have seen the call
 	approved    policy.Tiers // those for which a person has approved the call
@@ -40,6 +39,8 @@ type call struct {
 	idempotency *idempotency
 	intent      *audit.Intent // set once the record is stored
 	outcomes    change.Outcomes
+	// Of a call that works on a change set: one of its steps needs approval; a person has approved this very work before.
+	innerWaits, continues bool
 	// wanted fails once the job that the call runs in is cancelled. It is nil for a direct call.
 	wanted func(ctx context.Context) error
 }
@@ -52,7 +53,7 @@ func (req *Request) Call(ctx context.Context, name string, arguments jsontext.Va
 }
 
 func (req *Request) newCall(ctx context.Context, name string, arguments jsontext.Value) *call {
-	c := &call{req: req, name: name, arguments: arguments, access: req.Access(req.Caller), began: time.Now()}
+	c := &call{req: req, name: name, arguments: arguments, access: req.accessTo(name), began: time.Now()}
 	c.Call = tools.Call{
 		Site: req.Tools(), Tool: req.findTool(ctx, name), WP: req.WordPress.As(req.Caller.Authorization).ReadOnly(),
 		User: req.Caller.User, Caller: req.Caller.ID, Access: &c.access, Gateway: c,
@@ -67,9 +68,8 @@ func (c *call) run(ctx context.Context) (result tools.Result, err error) {
 	if err := c.pass(ctx, nil); err != nil {
 		return result, err
 	}
-	c.locks = change.Locks{History: &c.Site.History, Wait: c.WP.Timeout + time.Second}
-	c.Locks = &c.locks
-	defer c.locks.Release()
+	c.Locks = c.newLocks()
+	defer c.Locks.Release()
 	if replayed, err := c.replay(ctx); replayed != nil || err != nil {
 		return *cmp.Or(replayed, &result), err
 	}
@@ -107,17 +107,24 @@ func (c *call) attempt(ctx context.Context) (tools.Result, error) {
 			return tools.Result{}, err
 		}
 	}
-	engine := change.Engine{
-		History: &c.Site.History, Locks: c.Locks, WP: c.req.WordPress.As(c.req.Caller.Authorization), User: c.User.ID, Tool: c.Tool.Name,
-		Allowed: func(ctx context.Context) error { return c.authorizeAgain(ctx, plan) },
-	}
-	engine.WP.Meter = &c.meter
+	engine := c.newEngine(c.Locks, func(ctx context.Context) error { return c.authorizeAgain(ctx, plan) })
 	outcomes, err := engine.Apply(ctx, plan.Steps)
 	if c.outcomes = append(c.outcomes, outcomes...); err != nil {
 		return tools.Result{}, err
 	}
 	reply, err := plan.Reply(c.outcomes)
 	return reply.Result, err
+}
+
+func (c *call) newLocks() *change.Locks {
+	return &change.Locks{History: &c.Site.History, Wait: c.WP.Timeout + time.Second}
+}
+
+// newEngine is the only place where a call gets a client that can write.
+func (c *call) newEngine(locks *change.Locks, allowed func(context.Context) error) *change.Engine {
+	wp := c.req.WordPress.As(c.req.Caller.Authorization)
+	wp.Meter = &c.meter
+	return &change.Engine{History: &c.Site.History, Locks: locks, WP: wp, User: c.User.ID, Tool: c.Tool.Name, Connection: c.Caller, Allowed: allowed}
 }
 
 // pass authorizes the call, and spends or asks for the approval that it waits on.
@@ -148,7 +155,7 @@ func (c *call) authorizeAgain(ctx context.Context, plan *tools.Plan) error {
 	if err := c.req.admit(ctx, false); err != nil {
 		return err
 	}
-	c.access = c.req.Access(c.req.Caller)
+	c.access = c.req.accessTo(c.name)
 	_, err := c.authorize(plan)
 	return err
 }

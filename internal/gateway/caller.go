@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
@@ -19,7 +20,7 @@ func (req *Request) checkCaller(caller *tokens.Caller) error {
 			return err
 		}
 	}
-	if policy.Capabilities(caller.User.Capabilities).Any(req.Endpoint.Capabilities...) {
+	if policy.Capabilities(caller.User.Capabilities).Any(req.Endpoint.Capabilities...) || req.Actor == Person && caller.User.Can("manage_options") {
 		return nil
 	}
 	return req.forbidden(fault.MissingCapability, "The WordPress user lacks the capability %s, which this site asks of all who connect. Connect as a user whose role has it.",
@@ -54,10 +55,27 @@ func (req *Request) Access(caller *tokens.Caller) policy.Access {
 	return access
 }
 
+// accessTo is Access for a call of the tool. Tiers bind agents: a person has all that their WordPress user may do, and can
+// apply and undo whichever tools agents are offered.
+func (req *Request) accessTo(tool string) policy.Access {
+	access := req.Access(req.Caller)
+	if req.Actor != Person {
+		return access
+	}
+	access.Allowed, access.Granted, access.Trusted = policy.All, policy.All, true
+	if slices.Contains([]string{tools.StageChanges, tools.ApplyChanges, tools.UndoChange, rollbackTool}, tool) {
+		access.SiteTools, access.SwitchedOff = policy.Switch{}, nil
+	}
+	return access
+}
+
 // Resume lets in, under all the checks of a request, a caller that was found earlier or in another way. Call may follow.
 func (req *Request) Resume(ctx context.Context, was *tokens.Caller) error {
 	if req.Endpoint.Disabled {
 		return site.ErrNoSite
+	}
+	if was.Door == tokens.DoorConsole {
+		req.Actor = Person
 	}
 	req.authenticate = func(ctx context.Context, knock *tokens.AuthRequest) (*tokens.Caller, error) {
 		return req.Connections.Resume(ctx, knock, was)

@@ -63,12 +63,12 @@ func (req *Request) serve(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-// enter checks that the site is not paused, and finds the caller.
+// enter checks that the site is not paused, and finds the caller. A pause stops agents, and no person.
 func (req *Request) enter(ctx context.Context) (err error) {
 	if req.seen, err = req.CachedSwitches(ctx); err != nil {
 		return err
 	}
-	if err := req.seen.Refusal(site.PauseAll); err != nil {
+	if err := req.seen.Refusal(site.PauseAll); err != nil && req.Actor != Person {
 		return err
 	}
 	caller, err := req.authenticate(ctx, &tokens.AuthRequest{Doors: &req.Endpoint.Doors, Address: req.Address, Endpoint: req.EndpointURL(), Epoch: req.seen.Epoch})

@@ -14,7 +14,7 @@ import (
 
 // quotas are those that a message counts against. Handshakes and lists count against none.
 func (req *Request) quotas(call bool) []ratelimit.Counter {
-	if !call {
+	if !call || req.Actor == Person {
 		return nil
 	}
 	counters := make([]ratelimit.Counter, 0, len(req.Endpoint.Quotas)+1)

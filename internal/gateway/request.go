@@ -95,8 +95,10 @@ func (req *Request) OpenHost(ctx context.Context, query site.HostQuery) error {
 
 // SetCaller names whose credential has passed.
 func (req *Request) SetCaller(caller *tokens.Caller) {
-	if req.Caller, req.Actor = caller, Agent; caller.Door == tokens.DoorConsole {
+	if req.Caller = caller; caller.Door == tokens.DoorConsole {
 		req.Actor = Person
+	} else if req.Actor != Person {
+		req.Actor = Agent
 	}
 }
 

@@ -72,7 +72,7 @@ func start(t *testing.T) *Gateway {
 			IPLockout: ratelimit.Limit{Count: 100, Window: 5 * time.Minute}, UserLockout: ratelimit.Limit{Count: 5, Window: 10 * time.Minute},
 		},
 		Trusts:  func(address policy.Address, _ *tokens.Connection) bool { return address.String() == Office },
-		MaxBody: 72 << 20, Concurrency: 8, Timeout: Timeout, JobTimeout: 10 * time.Minute, Fetcher: fetch.New(nil),
+		MaxBody: 72 << 20, MaxChanges: 1000, Concurrency: 8, Timeout: Timeout, JobTimeout: 10 * time.Minute, Fetcher: fetch.New(nil),
 		Plugins: site.PluginConfig{Sources: &sources.Config{Refresh: 5 * time.Minute}},
 		Log:     zaptest.NewLogger(t), Observer: &g.events,
 	})

@@ -45,6 +45,9 @@ type Endpoint struct {
 	Plugins  PluginConfig
 	Approval approvals.Config
 
+	MaxChanges int    // in one change set
+	SetsPage   string // the path, under the endpoint, to which a set's id is added; empty without a console
+
 	Log      *zap.Logger
 	Observer Observer
 }

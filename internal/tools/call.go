@@ -34,6 +34,8 @@ type Call struct {
 	Gateway Gateway
 	// Locks lets a tool lock a thing before it reads it, which spares the engine a second read.
 	Locks *change.Locks
+	// AnyChange lets an undo take a change of another user's, since the caller may see the set or the connection that made it.
+	AnyChange bool
 
 	// Set by the tool, for the call's record. They hold no content and no personal data.
 	Target string // such as "post:7"

@@ -14,6 +14,7 @@ type Gateway interface {
 	// Live tells which of some connections have not ended.
 	Live(ctx context.Context, connections []string) (map[string]bool, error)
 	Jobs
+	Sets
 }
 
 // Overview is what the gateway tells a caller of itself.

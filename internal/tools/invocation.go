@@ -1,9 +1,6 @@
 package tools
 
-import "github.com/go-json-experiment/json/jsontext"
+import "github.com/caddywpmcp/caddy-wpmcp/internal/change"
 
 // Invocation names a tool and its arguments: one step of a change set, as a caller would send it.
-type Invocation struct {
-	Tool      string         `json:"tool"`
-	Arguments jsontext.Value `json:"arguments"`
-}
+type Invocation = change.Invocation

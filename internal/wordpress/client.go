@@ -41,6 +41,7 @@ type Client struct {
 	Authorization string      // empty for an anonymous visitor
 	Header        http.Header // sent with every request: the trace context
 	Meter         *Meter      // may be nil
+	Snapshot      *Snapshot   // if set, reads go through it
 
 	readOnly bool
 	reserved *atomic.Int32 // counts the users of the slot that Reserve took
@@ -120,6 +121,9 @@ func Fetch[T any](ctx context.Context, c Client, req Request) (value T, err erro
 func (c Client) Do(ctx context.Context, req Request) (*Response, error) {
 	req.Method = cmp.Or(req.Method, http.MethodGet)
 	change := req.Changes || !req.Safe && req.Method != http.MethodGet && req.Method != http.MethodOptions
+	if c.Snapshot != nil && req.Method == http.MethodGet && !change && !req.Raw {
+		return c.Snapshot.read(ctx, c, req)
+	}
 	if err := c.admit(ctx, change); err != nil {
 		req.closeFile()
 		return nil, err

@@ -34,15 +34,21 @@ var _ = tools.Declare(tools.Tool{
 })
 
 var _ = tools.Declare(tools.Tool{
-	Name: "undo_change", Title: "Undo a change", Tier: policy.Write, Hints: tools.Hints{Destructive: true},
+	Name: tools.UndoChange, Title: "Undo a change", Tier: policy.Write, Hints: tools.Hints{Destructive: true},
 	Description: "Restore exactly what a change replaced. It needs the tiers, and the confirm, that the reverse change needs, " +
 		"and is refused if the thing has been edited since. An undo can itself be undone.",
-	Args: []schema.Property{schema.Identifier("change_id", "From the change's result, or from list_changes.").Require(), tools.ConfirmArg},
+	Args: []schema.Property{schema.Identifier("change_id", "From a result or list_changes, or a set_id. A set that was never applied is discarded.").Require(), tools.ConfirmArg},
 	Run:  undoChange,
 })
 
 func undoChange(ctx context.Context, c *tools.Call) (tools.Plan, error) {
-	entry, ch, err := c.Site.Load(ctx, c.User, c.Args.String("change_id"))
+	id, viewer := c.Args.String("change_id"), c.User
+	if change.IsSetID(id) {
+		return c.Gateway.PlanUndoing(ctx, id)
+	} else if c.AnyChange {
+		viewer = nil
+	}
+	entry, ch, err := c.Site.Load(ctx, viewer, id)
 	if err != nil {
 		return tools.Plan{}, err
 	}
