@@ -30,6 +30,7 @@ const ACF_FIELDS = [
 	'size' => ['type' => ['string', 'null'], 'enum' => ['small', 'large']],
 	'contact_email' => ['type' => ['string', 'null'], 'format' => 'email'],
 ];
+add_action('rest_api_init', fn () => register_rest_field('user', 'acf', ['get_callback' => fn (): array => []]));
 add_action('rest_api_init', fn () => register_rest_field('post', 'acf', [
 	'schema' => ['type' => 'object', 'properties' => ACF_FIELDS],
 	'get_callback' => function (array $post): array {
