@@ -181,6 +181,8 @@ func TestAPersonLeavesChangesOutOrDiscards(t *testing.T) {
 
 		other := setOf(stage(agent, retitleAll(ids, "Never")))
 		equal(t, "discarded", agent.Call("undo_change", undoOf(other)).OK().Get("discarded"), any(true))
+		agent.Call("apply_changes", other).Fails("set_closed")
+		g.Token(g.WP.Author, "write").Call("apply_changes", other).Fails("set_not_found")
 		sets, err := admin.ListSets(ctx, g.Operator(), admin.SetFilter{All: true})
 		g.Must(nil, err)
 		equal(t, "one is discarded", sets[0].State == change.SetDiscarded != (sets[1].State == change.SetDiscarded), true)
