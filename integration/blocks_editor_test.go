@@ -160,6 +160,7 @@ func checkReviewAgainstEditor(t *testing.T, s contentSite, editor blockEditor) {
 		{"group", "<div>" + inner + "</div>", "wp-block-group"},
 		{`image {"id":5}`, `<figure class="wp-block-image"><img src="/a.png" alt=""/></figure>`, "wp-image-5"},
 		{"html", "<div>", "pair up"},
+		{"list", "<ul>" + inner + "</ul>", "only list-item"},
 	} {
 		rig.Contains(t, writer.Call("create_post", rig.Args{"content": wrongBlock(doubtful[0], doubtful[1])}).Str("warning"), doubtful[2])
 	}
@@ -263,6 +264,12 @@ func checkTemplateBlocks(t *testing.T, s contentSite, editor blockEditor) {
 	contentRefused(t, admin, "stale_version", "edit_block", edit)
 	admin.Call("undo_change", catalogueUndo(changed))
 	rig.Equal(t, "the notice after the undo", shown.MatchString(s.Get("/").Body), false)
+
+	widget := rig.Args{"area": "wp_inactive_widgets", "content": "### Hours", "content_format": "markdown"}
+	admin.Call("save_widget", widget)
+	rig.Contains(t, s.PHP(`return implode(array_column(get_option('widget_block'), 'content'));`).Str(""), `{"level":3}`, "Hours</h3>")
+	widget["content"] = wrongBlock("heading", "<h3>a</h3>")
+	contentRefused(t, admin, "invalid_blocks", "save_widget", widget)
 
 	id = admin.Call("save_template", rig.Args{"slug": "page-notice", "content": "# Notice", "content_format": "markdown"}).Str("id")
 	contentRefused(t, admin, "invalid_blocks", "edit_block", rig.Args{"template": id, "action": "append", "content": wrongBlock("heading", "<h3>a</h3>")})

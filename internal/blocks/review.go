@@ -100,6 +100,7 @@ func remarks(text string, from, to int, report func(r remark, offset int)) {
 				j.attributes = schema.Members([]byte(b.attributes))
 			}
 			j.references()
+			j.placeIn(parent.name)
 			switch own := strings.Join(slices.Collect(doc.own(b)), ""); {
 			case b.name == freeform || b.name == "html":
 				// One of these may close what another opened.
@@ -132,6 +133,19 @@ func (j blockJudge) remark(invalid bool, format string, args ...any) {
 func (j blockJudge) refer(kind ReferenceKind, name string) {
 	if name != "" {
 		j.report(remark{reference: Reference{kind, Clip(name, 200)}})
+	}
+}
+
+// onlyChild names the one kind of block that each of these holds.
+var onlyChild = map[string]string{"list": "list-item", "list-item": "list", "columns": "column", "buttons": "button"}
+
+// placeIn remarks on a block in a place where the editor lets nobody put it, though it reads it there.
+func (j blockJudge) placeIn(parent string) {
+	switch child := onlyChild[parent]; {
+	case child != "" && child != j.name && !strings.Contains(j.name, "/"):
+		j.remark(false, "stands directly in a %s block, which holds only %s blocks: write <!-- wp:%[2]s --> there", parent, child)
+	case j.name == "list-item" && parent != "list", j.name == "column" && parent != "columns":
+		j.remark(false, "stands outside its list or columns: put it in one")
 	}
 }
 

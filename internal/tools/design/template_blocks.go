@@ -24,8 +24,8 @@ func editTemplateBlock(ctx context.Context, c *tools.Call, edit blocks.Edit) (to
 	} else if typ != "wp_template" && typ != "wp_template_part" {
 		return tools.Plan{}, fault.BadArgument("type", "with template it is wp_template (default) or wp_template_part, not %.80q", typ)
 	}
-	// Whoever keeps agents from save_template means to keep them from templates.
-	need := policy.Need{Tool: "save_template", Base: policy.Publish, Capabilities: designers}
+	// Whoever keeps agents from save_template means to keep them from templates. The plan itself needs publish.
+	need := policy.Need{Tool: "save_template", Base: c.Tool.Tier, Capabilities: designers}
 	if reason := c.Access.Decide(need); reason != "" {
 		return tools.Plan{}, reason.Errorf("Editing a template needs all that save_template needs. %s", c.Access.Explain(reason, need))
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
@@ -51,7 +52,7 @@ var _ = tools.Declare(tools.Tool{
 		schema.Identifier("area", inactiveArea+" hides it."),
 		schema.ID("position", "From 1."),
 		schema.String("title", ""),
-		schema.String("content", "Block markup, or a text widget's HTML."),
+		schema.String("content", "Block markup, or a text widget's HTML."), tools.ContentFormatArg,
 		schema.Map("settings", "Only those to change."),
 		tools.DeleteArg, tools.ConfirmArg,
 	},
@@ -127,6 +128,9 @@ var widgetID = regexp.MustCompile(`^[\w-]+$`)
 
 func saveWidget(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	id, sent := c.Args.String("id"), field.DropByteOrderMark(field.Pick(c.Args, widgetResource.State))
+	if err := tools.ConvertContent(ctx, c, sent); err != nil {
+		return tools.Plan{}, err
+	}
 	moving := id != "" && (c.Args.Has("position") || sent.Has("area"))
 	switch {
 	case id != "" && !widgetID.MatchString(id):
@@ -181,10 +185,18 @@ func checkWidget(ctx context.Context, c *tools.Call, e *tools.Edit) error {
 			return err
 		}
 	}
+	if typ != "block" && tools.SendsMarkdown(c) {
+		field.Rewrite(e.Sent, "content", blocks.HTML)
+	}
 	state := field.Merge(e.Before, e.Sent)
 	e.Body["instance"] = nested(instanceOf(state, typ).JSON(), "raw").JSON()
 	if err := tools.RefuseBroken(e.Before.String("content"), state.String("content")); err != nil && e.Undoing == nil {
 		return err
+	}
+	if typ == "block" && e.Undoing == nil {
+		if err := tools.ReviewBlocks(ctx, c, e.Before.String("content"), state.String("content")); err != nil {
+			return err
+		}
 	}
 	return refuseLossInWidget(ctx, c, e)
 }
