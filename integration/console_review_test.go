@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -24,6 +25,7 @@ func consolePreview(t *testing.T, b *rig.Browser, link string) (text string) {
 func TestReviewInABrowser(t *testing.T) {
 	t.Parallel()
 	site := rig.NewSite(t)
+	site.PHP(`return update_option('show_avatars', 0);`) // They come from another host.
 	node := site.Gateway(allowAll, "require_approval publish dangerous")
 	console, b, owner := site.URL+"/mcp/console", rig.NewBrowser(t), site.AddUser("owner", "administrator")
 	b.Open(console)
@@ -69,7 +71,7 @@ func TestReviewInABrowser(t *testing.T) {
 	publisher := node.As(site.Admin, "read", "pii", "write", "publish", "dangerous")
 	draft := writer.Call("create_post", rig.Args{"title": "Autumn menu", "excerpt": "Buy pills", "tags": []string{"Plums"}}).Int("id")
 	b.Open(console + "/approvals/" + approvalAsk(t, publisher, "update_post", rig.Args{"id": draft, "status": "publish", "author": owner.ID, "categories": []string{"Food"}}))
-	rig.Contains(t, b.Text(".whole"), "excerpt: Buy pills", "tags: Plums", "author: owner", "categories: Food (new)", "featured image: none")
+	rig.Contains(t, b.Text(".whole"), "excerpt: Buy pills", "tags: Plums", "author: Person", "categories: Food (new)", "featured image: none")
 	consoleLook(t, b, "review-approval")
 	b.Open(console + "/approvals/" + approvalAsk(t, publisher, "update_user", rig.Args{"id": site.Author.ID, "roles": []string{"administrator"}, "confirm": true}))
 	rig.Contains(t, b.Text("h1"), `Give the user "`, "the role administrator")
@@ -82,7 +84,58 @@ func TestReviewInABrowser(t *testing.T) {
 	rig.Contains(t, b.Text("#made"), "Assistant", site.Editor.Login)
 	consoleLook(t, b, "review-change")
 
-	// MORE
+	// A proposal is applied by keyboard, and undone.
+	content := func(id int) string { return site.PHP(`return get_post($args[0])->post_content;`, id).Str("") }
+	about := addPost("About us")
+	b.Open(propose(about))
+	consolePress(t, b, "[value=apply]")
+	rig.Equal(t, "the notice", b.Text("#notice"), "Applied 1 change.")
+	rig.Contains(t, content(about), "seven")
+	b.Follow("[value=undo]")
+	rig.Contains(t, content(about), "nine")
+	rig.Lacks(t, writer.Call("get_post", rig.Args{"id": about}).Str("content"), "seven")
+
+	// A set of two pages, of which one change is left out and one meets a person's edit.
+	ids := site.PHP(`return array_map(fn($n) => wp_insert_post(['post_title' => "Branch $n", 'post_status' => 'publish', 'post_content' => $args[0]]), range(1, 27));`,
+		consoleParagraphs("Call 555 0100 today, or 555 0100 tomorrow."))
+	first, second, third := ids.Int("0"), ids.Int("1"), ids.Int("2")
+	set := writer.Call("stage_changes", rig.Args{"title": "The new phone number", "steps": []rig.Args{
+		{"tool": "replace_text", "arguments": rig.Args{"ids": ids.Ints(""), "old_text": "0100", "new_text": "0199", "all": true}},
+	}}).Str("review_url")
+	site.PHP(`return wp_update_post(['ID' => $args[0], 'post_content' => 'Call 555 0100, says a person.']);`, third)
+	b.Open(set)
+	rig.Contains(t, b.Text("h1")+b.Text(".title p"), "The new phone number", "27 changes", "Assistant")
+	rig.Contains(t, b.Text("#change-1"), "Branch 1")
+	rig.Equal(t, "the new words", b.Text("#change-1 ins mark"), "0199")
+	rig.Contains(t, consolePreview(t, b, "#change-2 .links a"), "555 0199 today")
+	b.Open(set)
+	consolePress(t, b, "#change-1 [value=leave_out]")
+	b.Text("#change-1.off")
+	rig.Eventually(t, "the focus to stay on the change", func() bool { return rig.Ask(b, chromedp.Evaluate[string]("document.activeElement.id")) == "change-1" })
+	b.Follow("[rel=next]")
+	rig.Contains(t, b.Text("#change-27"), "Branch 27")
+	consoleLook(t, b, "review-set")
+	b.Follow("[value=apply]")
+	rig.Contains(t, b.Text("#notice"), "Nothing was changed", "Branch 3")
+	rig.Lacks(t, content(second), "0199")
+	b.Click("[name=skip_conflicts]")
+	b.Follow("[value=apply]")
+	rig.Eventually(t, "the set to be applied", func() bool { b.Open(set); return b.Text("#state") == "partial" })
+	rig.Equal(t, "the changes made", b.Text("#count-applied"), "25")
+	rig.Contains(t, content(second), "0199")
+	rig.Lacks(t, content(first)+content(third), "0199")
+	consoleLook(t, b, "review-set-partial")
+	b.Follow("[value=undo]")
+	rig.Eventually(t, "the undo", func() bool { return !strings.Contains(content(second), "0199") })
+
+	// A rollback shows its plan first.
+	b.Open(console + "/connections")
+	b.Follow("#connection-" + token.ID + " a.button")
+	rig.Contains(t, b.Text("#undone"), "Autumn menu")
+	rig.Equal(t, "the status", approvalStatus(site, draft), "draft")
+	consoleLook(t, b, "review-rollback")
+	b.Follow("#roll-back")
+	rig.Equal(t, "the status", approvalStatus(site, draft), "trash")
 
 	// A proposal ends with its connection, in the block editor too.
 	last := addPost("Contact")

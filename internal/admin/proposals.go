@@ -1,15 +1,20 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/posts"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
@@ -57,6 +62,34 @@ func (a ProposalAction) find(ctx context.Context, req *gateway.Request) (*posts.
 		err = mistake("the proposal or its post changed while you were looking; read it again, and then decide")
 	}
 	return proposal, err
+}
+
+// ApplyProposal makes a proposal a change set of one post, and applies that as the person. It returns the set's id.
+func ApplyProposal(ctx context.Context, req *gateway.Request, action ProposalAction) (id string, report gateway.SetReport, err error) {
+	if !MayApprove(req) {
+		return "", report, mistake("on this site only a user with manage_options can apply a proposal")
+	}
+	proposal, err := action.find(ctx, req)
+	if err != nil {
+		return "", report, err
+	}
+	target := field.Map{"id": []byte(strconv.Itoa(proposal.Post)), "type": schema.Quote(proposal.Type), "version": schema.Quote(proposal.PostVersion)}
+	edit := change.Invocation{Tool: "update_post", Arguments: field.Merge(proposal.After, target).JSON()}
+	set, err := req.Stage(ctx, cmp.Or(proposal.Client, "An agent")+"'s proposal for "+proposal.Label, []change.Invocation{edit})
+	if err != nil {
+		return "", report, err
+	}
+	ctx = context.WithoutCancel(ctx)
+	report, err = ApplySet(ctx, req, SetAction{ID: set.ID, Version: set.Version})
+	if unmade := slices.Concat(report.Conflicts, report.Failed); len(unmade) > 0 {
+		err = fault.Reason(unmade[0].Reason).Errorf("%s", unmade[0].Error)
+	}
+	if err != nil {
+		_, _ = DiscardSet(ctx, req, SetAction{ID: set.ID}) // The proposal still waits, and must not be listed twice.
+	} else if len(report.Unknown) == 0 {
+		_ = proposal.End(ctx, req.Reader()) // If it stays, the post's new texts outdate it.
+	}
+	return set.ID, report, err
 }
 
 // DiscardProposal ends a proposal. withdrawn reports whether the block editor has lost its copy too.

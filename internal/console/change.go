@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
@@ -16,16 +15,12 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/diff"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/builtin"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
-const undoTool = "undo_change"
-
 type changeView struct {
 	ID, Summary     string
+	Connection      string
 	Client, User    string
 	Time            time.Time
 	Diff            diff.Diff
@@ -51,7 +46,9 @@ func (v *visit) change(ctx context.Context) error {
 		ID: made.ID, Summary: words.Summary(ch), Time: made.Time, Diff: v.compare(words, ch), Links: v.linksOf(ch.Target(), words.Names),
 		UndoneBy: made.UndoneBy, Final: ch.Final, Created: ch.Before == nil,
 	}
-	data.Client, data.User = v.maker(ctx, made)
+	if data.Client, data.User = v.maker(ctx, made); data.Client != "" {
+		data.Connection = made.Connection
+	}
 	return changeScreen.show(ctx, v, data)
 }
 
@@ -68,40 +65,21 @@ func (v *visit) maker(ctx context.Context, made *change.Entry) (client, user str
 	return "", cmp.Or(v.names(ctx, target).Of(target).Name, fmt.Sprint("user ", made.User))
 }
 
-func (v *visit) undoBarred() string {
-	access, need := v.Access(v.Caller), builtin.Catalogue().Find(undoTool).Need()
-	return access.Explain(access.Decide(need), need)
-}
-
 func (v *visit) undo(ctx context.Context) error {
-	refusal, err := v.callUndo(ctx)
+	result, err := admin.UndoChange(ctx, v.Request, v.id)
 	done := notice{Text: "The change is undone."}
-	if refusal != "" {
-		done = notice{Text: "The change was not undone. " + human(refusal), Bad: true}
+	var differing []string
+	for _, difference := range result.Differences {
+		differing = append(differing, difference.Field)
+	}
+	if refusal, refused := mistakeIn(forPerson(err)); refused {
+		done, err = notice{Text: "The change was not undone. " + refusal.Text, Bad: true}, nil
+	} else if differing != nil {
+		done = notice{Bad: true, Text: "The change is not fully undone: WordPress stored another " + strings.Join(slices.Compact(differing), " and ") +
+			" than the earlier one. The undo's own page shows what it stored."}
+	}
+	if result.Warning != "" {
+		done.Text, done.Bad = done.Text+" "+human(result.Warning), true
 	}
 	return v.conclude(ctx, "/changes/"+url.PathEscape(v.id), done, err)
-}
-
-// callUndo makes a call like an agent's, so the Caddyfile's tiers, trusted addresses and rules hold for it, and so does a pause.
-func (v *visit) callUndo(ctx context.Context) (refusal string, err error) {
-	barred := v.undoBarred()
-	var result tools.Result
-	if err = v.Resume(ctx, v.Caller); err == nil {
-		result, err = v.Call(ctx, undoTool, schema.Args{"change_id": schema.Quote(v.id), "confirm": []byte("true")}.JSON())
-	}
-	if fault.Denied(err) || fault.ReasonOf(err).Kind() == fault.Request {
-		return err.Error(), nil
-	} else if barred != "" {
-		return barred, nil // An agent would be told that the tool is unknown.
-	} else if err != nil {
-		return "", err
-	}
-	var reply struct {
-		Error    string `json:"error"`
-		Approval string `json:"approval_url"`
-	}
-	if err = json.Unmarshal(result.JSON, &reply); reply.Approval != "" {
-		return "It needs an administrator's approval, which `" + reply.Approval + "` asks for. Once you have it, undo again before you sign out.", err
-	}
-	return reply.Error, err
 }

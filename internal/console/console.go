@@ -84,6 +84,10 @@ var routes = map[string]route{
 	"GET /proposals/ID":   {person, (*visit).proposal},
 	"POST /proposals/ID":  {person, (*visit).decideProposal},
 	"GET /preview/ID":     {person, (*visit).preview},
+	"GET /sets/ID":        {person, (*visit).set},
+	"POST /sets/ID":       {person, (*visit).decideSet},
+	"GET /rollback/ID":    {person, (*visit).rollback},
+	"POST /rollback/ID":   {person, (*visit).rollback},
 }
 
 // Serve answers a request whose path is Path under the site's endpoint, or begins so.

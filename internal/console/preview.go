@@ -1,8 +1,10 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
@@ -30,11 +32,21 @@ func (v *visit) preview(ctx context.Context) error {
 			return err
 		}
 		target, back, after = fmt.Sprint("post:", p.Post), "/proposals/"+id, p.After
+	case "sets":
+		id, place, _ := strings.Cut(id, "/")
+		index, _ := strconv.Atoi(place)
+		review, err := admin.ReviewSet(ctx, v.Request, id, index, 1)
+		if err != nil || len(review.Page) == 0 {
+			return cmp.Or[error](forPerson(err), errNoPage)
+		}
+		item := review.Page[0]
+		_, after = field.Differing(item.Before, item.After)
+		target, back = item.Target, fmt.Sprint("/sets/", review.ID, "?page=", item.Index/itemsPerPage+1, "#change-", item.Index+1)
 	default:
 		return errNoPage
 	}
 	post := v.names(ctx, target).Of(target)
-	if post.Route == "" {
+	if post.Route == "" || !strings.HasPrefix(target, "post:") {
 		return fault.BadRequest.Errorf("WordPress does not show you this post")
 	}
 	return previewScreen.show(ctx, v, previewView{

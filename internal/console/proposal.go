@@ -9,6 +9,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/diff"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/posts"
 )
@@ -54,6 +55,12 @@ func (v *visit) decideProposal(ctx context.Context) error {
 	action, back := admin.ProposalAction{ID: v.id, Version: v.r.PostForm.Get("version")}, "/proposals/"+url.PathEscape(v.id)
 	var err error
 	switch v.r.PostForm.Get("do") {
+	case "apply":
+		var set string
+		var report gateway.SetReport
+		if set, report, err = admin.ApplyProposal(ctx, v.Request, action); err == nil {
+			return v.conclude(ctx, "/sets/"+set, reportNotice("Applied", report.Applied, &report), nil)
+		}
 	case "discard":
 		var withdrawn bool
 		if withdrawn, err = admin.DiscardProposal(ctx, v.Request, action); err == nil && withdrawn {
@@ -67,5 +74,5 @@ func (v *visit) decideProposal(ctx context.Context) error {
 	if _, gone := admin.ReviewProposal(ctx, v.Request, v.id); gone != nil {
 		back = "/approvals"
 	}
-	return v.conclude(ctx, back, notice{}, err)
+	return v.conclude(ctx, back, notice{}, forPerson(err))
 }

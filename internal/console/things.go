@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"regexp"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/diff"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/builtin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/describe"
@@ -64,4 +66,18 @@ func human(message string) string {
 		}
 	}
 	return sentence(strings.TrimRight(kept.String(), "; "))
+}
+
+// forPerson turns the failure of a person's call into a message for their page.
+func forPerson(err error) error {
+	if err == nil {
+		return nil
+	}
+	failure := fault.From(err)
+	if url := failure.Fields["approval_url"]; url != "" {
+		return fault.BadRequest.Errorf("this needs an administrator's approval, which `%s` asks for. Once you have it, do this again before you sign out", url)
+	} else if failure.Reason == fault.InternalError {
+		return err
+	}
+	return fault.BadRequest.Errorf("%s", cmp.Or(human(failure.Message), "the gateway refused: "+strings.ReplaceAll(string(failure.Reason), "_", " ")))
 }

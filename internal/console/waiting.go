@@ -70,6 +70,13 @@ func (v *visit) countWaiting(ctx context.Context) (int, error) {
 // entries lists the requests and the sets that wait, or all of them.
 func (v *visit) entries(ctx context.Context, all bool) (list []entry, err error) {
 	requests, err := admin.ListApprovals(ctx, v.Request, admin.ApprovalFilter{All: all})
+	if err != nil {
+		return nil, err
+	}
+	sets, err := admin.ListSets(ctx, v.Request, admin.SetFilter{All: all})
+	for i := range sets {
+		list = append(list, setEntry(&sets[i]))
+	}
 	for _, r := range requests {
 		list = append(list, entry{
 			Kind: "Call", Title: r.Summary, Path: "/approvals/" + r.ID, Client: r.Client, User: r.User, Tiers: r.Tiers,

@@ -23,6 +23,7 @@ var words = template.FuncMap{
 	"plain":    plain,
 	"sentence": sentence,
 	"relative": relative,
+	"setOf":    func(r audit.Record) string { return setID.FindString(r.Target + " " + r.Detail) },
 	"human":    human,
 	"count":    func(n int, noun string) string { return english.Plural(n, noun, "") },
 	"took":     took,
@@ -107,7 +108,7 @@ var actionNames = map[string]string{
 	"approval_approve": "Approved a call", "approval_deny": "Denied a call", "link": "Linked an identity",
 	"oauth_approve": "Authorized a client", "oauth_redeem": "Client connected", "oauth_refresh": "Client refreshed its token",
 	"oauth_revoke": "Client disconnected", "pin_accept": "Accepted a changed tool", "sign_out": "Signed out",
-	"proposal_discard": "Discarded a proposal",
+	"proposal_discard": "Discarded a proposal", "set_edit": "Chose the changes of a set", "set_discard": "Discarded a change set",
 }
 
 // action names a record that is not of a call.
@@ -118,6 +119,8 @@ func action(record audit.Record) string {
 	}
 	return cmp.Or(actionNames[record.Tool], record.Tool, event)
 }
+
+var setID = regexp.MustCompile(`\bset_[a-z2-7]{16}\b`)
 
 var approvalID = regexp.MustCompile(`\bapr_\w+`)
 
