@@ -3,12 +3,12 @@ package caddymcp
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"net/url"
 	"strings"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/doctor"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -17,7 +17,7 @@ import (
 // Target finds the site or, when the store or WordPress keeps it from being confirmed, takes the operator's word for it.
 func (a *App) DoctorTarget(ctx context.Context, text string) (doctor.Target, error) {
 	req, failure := a.Site(ctx, text)
-	if fault.Is(failure, fault.NoSite) {
+	if errors.Is(failure, site.ErrNoSite) {
 		return doctor.Target{}, failure
 	}
 	want, blocks := a.guessSite(ctx, req, text)

@@ -10,7 +10,6 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"go.uber.org/zap"
 
-	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
@@ -81,7 +80,7 @@ func (a *App) RecordedSite(ctx context.Context, text string) (*gateway.Request, 
 	}
 	req, err := a.Site(ctx, text)
 	if err != nil && text == "" {
-		if sites, _ := node.Store.Sites(ctx); len(sites) == 1 && !fault.Is(err, fault.NoSite) {
+		if sites, _ := node.Store.Sites(ctx); len(sites) == 1 && !errors.Is(err, site.ErrNoSite) {
 			return gateway.StoreOnly(node, sites[0])
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/caddymcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
 
@@ -55,7 +56,7 @@ func serveAPI(w http.ResponseWriter, r *http.Request) error {
 		return nil
 	}
 	status := http.StatusBadGateway
-	if fault.Is(err, fault.BadRequest, fault.NoSite, fault.WrongHost) {
+	if fault.Is(err, fault.BadRequest, fault.WrongHost) || errors.Is(err, site.ErrNoSite) {
 		status = http.StatusBadRequest
 	} else if errors.Is(err, store.ErrUnavailable) {
 		status = http.StatusServiceUnavailable

@@ -7,7 +7,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
@@ -33,7 +32,7 @@ func DeleteDuePasswords(ctx context.Context, n *site.Node, locate func(ctx conte
 
 func deleteDueOf(ctx context.Context, n *site.Node, locate func(context.Context, string) (*gateway.Request, error), url string, list []tokens.Due) error {
 	req, err := locate(ctx, url)
-	if fault.Is(err, fault.NoSite) || err == nil && req.URL != url {
+	if errors.Is(err, site.ErrNoSite) || err == nil && req.URL != url {
 		return nil // Another node may serve it.
 	}
 	for _, due := range list {

@@ -3,7 +3,6 @@ package fault
 // The reasons for which a request is refused, whatever it asks.
 var (
 	WrongHost          = Request.add("wrong_host", 404, "The host is not WordPress's home address, as with `www.`. The message has the right one.")
-	NoSite             = Request.add("no_site", 404, "The running configuration has no such site. A job whose site has left it ends so.")
 	Misconfigured      = Request.add("misconfigured", 503, "A placeholder gave this site a value that cannot be used. The log names it.")
 	BadOrigin          = Request.add("bad_origin", 403, "The client runs in a page whose origin is not in `origins`.")
 	Paused             = Request.add("paused", 503, "The operator or the site's owner has paused the endpoint.")
@@ -64,6 +63,6 @@ var (
 	Redirected       = Upstream.add("wordpress_redirect", 0, "WordPress answered with a redirect. Set `url` to where it leads.")
 	NotJSON          = Upstream.add("wordpress_not_json", 0, "The answer is a page, or is not what this route of the REST API gives.")
 	WordPressTooBig  = Upstream.add("wordpress_too_large", 0, "WordPress's answer is too large, or its web server found the request so.")
-	Crashed          = Upstream.add("wordpress_error", 0, "PHP stopped with a fatal error, or a plugin kept WordPress from checking a credential.")
+	Crashed          = Upstream.add("wordpress_error", 0, "PHP stopped with a fatal error. On a page it can also be a plugin that blocks the check of a credential.")
 	PasswordsOff     = Upstream.add("application_passwords_off", 0, "A plugin disables application passwords, or WordPress believes that it is on plain HTTP.")
 )

@@ -52,6 +52,8 @@ func TestReasonsOfSignIn(t *testing.T) {
 		g.Basic(g.WP.Editor).Ping().Refused(403, "not_a_member")
 		g.WP.Refuse(introspect, http.StatusNotImplemented, "application_passwords_disabled")
 		g.Basic(g.WP.Admin).Ping().Refused(503, "application_passwords_off")
+		g.WP.Refuse(introspect, http.StatusForbidden, "blocked_by_plugin")
+		g.Basic(g.WP.AddUser("ann", "editor")).Ping().Refused(503, "wordpress_refused")
 	})
 }
 
@@ -70,7 +72,9 @@ func TestReasonsOfTools(t *testing.T) {
 		answerWith(g, "GET /wp/v2/themes", "[]")
 		agent.Call("get_design_system", nil).Fails("no_theme")
 
+		// The tag is never found, so each attempt has a step before the save, and then looks at the post again.
 		for i := range 10 {
+			answerWith(g, "GET /wp/v2/tags", `{"body":[],"status":200,"headers":{"X-WP-Total":0}}`)
 			g.WP.After(readPost, func() { g.WP.EditPost(id, func(p *wptest.Post) { p.Title = "Saved " + strconv.Itoa(i) }) })
 		}
 		agent.Call("update_post", args{"id": id, "title": "New", "tags": []string{"Fresh"}}).Fails("edited_meanwhile")
@@ -95,15 +99,6 @@ func TestAPlanThatIsStoppedSaysWhatItMade(t *testing.T) {
 			})
 		})
 	}
-}
-
-func TestAJobWhoseSiteHasGoneSaysSo(t *testing.T) {
-	run(t, func(t *testing.T, g *gw) {
-		agent, post := g.Token(g.WP.Editor), args{"id": draft(g)}
-		agent.Ping().OK()
-		g.Configure(func(c *site.Endpoint) { c.Disabled = true }) // Only Caddy's handler keeps requests from such a site.
-		wantJob(t, agent, startJob(t, agent, "get_post", post), "failed", "no_site")
-	})
 }
 
 func TestAnUnknownErrorShowsNothingOfItself(t *testing.T) {

@@ -63,6 +63,9 @@ func (req *Request) describe(err error) *fault.Error {
 	case kind == fault.Upstream && failure.Cause != nil:
 		req.Complaints.Do(func() { log(zap.WarnLevel, "WordPress failed") })
 	}
+	if _, refused := errors.AsType[*wordpress.Error](err); refused && failure.Reason == fault.Crashed {
+		failure.Reason = fault.WordPressRefused // A plugin refused the check of a credential.
+	}
 	return failure
 }
 

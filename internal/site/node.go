@@ -3,6 +3,7 @@ package site
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -10,7 +11,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/jobs"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
@@ -37,12 +37,10 @@ type Node struct {
 }
 
 // ErrNoSite means that the running configuration serves no such site.
-var ErrNoSite = NoSite("no wordpress_mcp directive serves this site")
+var ErrNoSite = errors.New("no wordpress_mcp directive serves this site")
 
-// NoSite is ErrNoSite in other words for the operator, which may name other sites.
-func NoSite(words string) error {
-	return fault.NoSite.Hide(errors.New(words), "The gateway no longer serves this site.")
-}
+// NoSite is ErrNoSite in other words. The precision leaves its own out.
+func NoSite(words string) error { return fmt.Errorf("%s%.0w", words, ErrNoSite) }
 
 // NewNode makes a node with one user, who must Release it. It does no I/O.
 func NewNode(s store.Store, limiter ratelimit.Limiter) *Node {
