@@ -23,11 +23,10 @@ import (
 
 var _ = tools.Declare(tools.Tool{
 	Name: "list_changes", Title: "List changes", Tier: policy.Read, Hints: tools.Reads,
-	Description: "List the changes made through this gateway in the last 30 days, newest first: your own, or everybody's " +
-		"for an administrator. With change_id, show that change's values before and after.",
+	Description: "List agents' changes of the last 30 days. With change_id, show one's values before and after.",
 	Args: tools.Paged(
-		schema.Identifier("change_id", "Show this change in detail."),
-		schema.Identifier("target", `Only changes of this thing, such as "post:7".`),
+		schema.Identifier("change_id", ""),
+		schema.Identifier("target", "Such as post:7."),
 		tools.RevealArg,
 	),
 	Run: listChanges,
@@ -35,8 +34,7 @@ var _ = tools.Declare(tools.Tool{
 
 var _ = tools.Declare(tools.Tool{
 	Name: tools.UndoChange, Title: "Undo a change", Tier: policy.Write, Hints: tools.Hints{Destructive: true},
-	Description: "Restore exactly what a change replaced. It needs the tiers, and the confirm, that the reverse change needs, " +
-		"and is refused if the thing has been edited since. An undo can itself be undone.",
+	Description: "Restore what a change replaced, unless it has been edited since. An undo can be undone.",
 	Args: []schema.Property{schema.Identifier("change_id", "From a result or list_changes, or a set_id. A set that was never applied is discarded.").Require(), tools.ConfirmArg},
 	Run:  undoChange,
 })
