@@ -133,12 +133,11 @@ func TestMemoryUploadsByURLAreStreamed(t *testing.T) {
 		if allocated := node.AllocatedBytes() - before; allocated > len(content)/2 {
 			t.Errorf("%q: two uploads of %d bytes allocated %d", way, len(content), allocated)
 		}
-		reached := site.During(func() {
+		within(t, site, 0, func() {
 			for _, query := range []string{"cut&length", "cut", "endless"} {
 				agent.CallError("upload_media", rig.Args{"url": source.URL + "/a.pdf?" + query}, `"reason":"fetch_failed"`)
 			}
 		})
-		rig.Equal(t, "requests to PHP for files that never came whole", len(reached), 0)
 		left, _ := os.ReadDir(temporary)
 		rig.Equal(t, "temporary files", len(left), 0)
 		open, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", node.PID()))

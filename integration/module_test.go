@@ -92,7 +92,8 @@ func TestModuleLeavesTheSiteAlone(t *testing.T) {
 		})
 		rig.Equal(t, "the response to "+path, responses[0], responses[1])
 		rig.Equal(t, "requests for "+path, len(reached), 2)
-		for _, request := range reached {
+		for i, request := range reached {
+			reached[i].Began = 0
 			request.Header.Del("X-Forwarded-For")
 		}
 		rig.Equal(t, "what PHP got for "+path, reached[0], reached[1])

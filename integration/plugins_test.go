@@ -102,6 +102,8 @@ func TestAbilitiesOnManyPages(t *testing.T) {
 	site.PHP(`update_option('acme_filler', 500);`)
 	node := site.Gateway("abilities {\nread acme/filler-*\n}")
 	agent := node.Basic(site.Editor)
+	// A list does not wait for a slow load, and has none of the tools until that ends.
+	rig.Eventually(t, "the abilities", func() bool { return pluginsNamed(agent, "acme_filler_") != "" })
 	rig.Equal(t, "abilities", len(strings.Fields(pluginsNamed(agent, "acme_filler_"))), 500)
 	agent.Call("acme_filler_499", rig.Args{"n": 1}).Want(rig.Args{"given.n": 1})
 	node.Logged("some clients refuse more than 100")

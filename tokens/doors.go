@@ -146,6 +146,11 @@ func (k *Manager) Enter(ctx context.Context, epoch, id string, fits func(*Connec
 	})
 	switch {
 	case errors.Is(v.err, wordpress.ErrPassword):
+		// A revocation on another node deletes the password, and this node may not have heard of it yet.
+		e.stored.Store(nil)
+		if _, _, err := k.connection(ctx, epoch, id, fits); err != nil {
+			return nil, err
+		}
 		return nil, c.denial(fault.Suspended, "WordPress refuses this connection's application password, so the connection is suspended. "+
 			"It resumes when WordPress is mended, unless the password was revoked or its user deleted. If so: "+reconnect(c.Door))
 	case fault.ReasonOf(v.err).Kind() == fault.Upstream:
