@@ -48,7 +48,7 @@ type Caller struct {
 	entry *entry
 }
 
-// Unreliable makes the next request ask WordPress about the credential again.
+// Invalidate makes the next request ask WordPress about the credential again.
 func (c *Caller) Invalidate() {
 	if c.entry != nil {
 		c.entry.verdict.Store(nil)
