@@ -26,7 +26,9 @@ func editTemplateBlock(ctx context.Context, c *tools.Call, edit blocks.Edit) (to
 	}
 	// Whoever keeps agents from save_template means to keep them from templates. The plan itself needs publish.
 	need := policy.Need{Tool: "save_template", Base: c.Tool.Tier, Capabilities: designers}
-	if reason := c.Access.Decide(need); reason != "" {
+	if reason := c.Access.Decide(need); reason == fault.ToolNotOffered { // A client would hear that edit_block is unknown.
+		return tools.Plan{}, fault.BadArgument("template", "this site does not offer save_template, so templates cannot be edited")
+	} else if reason != "" {
 		return tools.Plan{}, reason.Errorf("Editing a template needs all that save_template needs. %s", c.Access.Explain(reason, need))
 	}
 	if waits := policy.Patterns(c.Gateway.Overview(ctx).Approval); waits.Match(need.Tool) && !waits.Match(c.Tool.Name) {
