@@ -94,11 +94,15 @@ func TestChangeSetsGoInBatchesAndComeBack(t *testing.T) {
 		node.WpmcpInput(site.Author.AppPassword, "change", "apply", staged.Str("set_id"), "--user", site.Author.Login).Fails("no change set")
 		rig.Contains(t, node.WpmcpInput(site.Admin.AppPassword, "change", "apply", staged.Str("set_id"), "--user", site.Admin.Login).OK().Stdout, "5 applied")
 		site.Get("/made/").Expect(http.StatusOK)
-		site.Get("/post-2/").Expect(http.StatusNotFound)
+		storedPost(site, ids[1]).Want(rig.Args{"post_status": "trash"})
 		rig.Equal(t, "the comment", site.PHP(`return wp_get_comment_status($args[0]);`, comments[1]).Str(""), "approved")
 		rig.Contains(t, node.WpmcpInput(site.Editor.AppPassword, "change", "undo", staged.Str("set_id"), "--user", site.Editor.Login).OK().Stdout, "5 undone")
 		site.Get("/made/").Expect(http.StatusNotFound)
 		site.Get("/post-2/").Expect(http.StatusOK, "Post 2")
+
+		page := site.PHP(`return wp_insert_post(['post_type' => 'page', 'post_title' => 'Old', 'post_status' => 'publish']);`).Int("")
+		moved := setsApply(t, agent, setsStage(agent, "update_post", rig.Args{"id": page, "slug": "moved"}, rig.Args{"id": page, "title": "Moved"}))
+		rig.Contains(t, moved.Str("warnings.0"), "/moved/", "404")
 
 		site.SetPlugin("firewall", `if (($_GET['rest_route'] ?? '') === '/batch/v1') { http_response_code(403); exit('<h1>Blocked</h1>'); }`)
 		setsApply(t, agent, setsStage(agent, "replace_text", rig.Args{"ids": ids[:3], "old_text": "Call", "new_text": "Ring"})).Want(rig.Args{"applied": 3})

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -98,7 +99,10 @@ func (m *Member) begin(ctx context.Context, made map[string]*Outcome) error {
 	m.outcome = &Outcome{Step: step, Change: *step.Expected(), State: NotApplied}
 	body, _ := m.outcome.fill(m.Outcomes)
 	m.Outcomes, m.request = append(m.Outcomes, m.outcome), step.Request
-	m.request.Body, m.request.Query = body.JSON(), step.Source.Query // Only the state is wanted of the answer.
+	if m.request.Body = body.JSON(); step.Type == "post" {
+		// Rendering each would take longer than saving it, and builders are seldom used on plain posts.
+		m.request.Query = withFields(step.Source.Query, url.Values{"_fields": {"link"}})
+	}
 	return m.Engine.Locks.Take(ctx, step.Source.Lock)
 }
 
@@ -159,8 +163,7 @@ func (o *Outcome) take(answer wordpress.Reply) error {
 
 // Caveat says what of a step that was made is not as it was planned, or is "".
 func (o *Outcome) Caveat(all Outcomes) string {
-	caveats := []string{o.Warning}
-	var differing []string
+	var caveats, differing []string
 	for _, difference := range field.Compare(o.Sent, o.After, maps.Clone) {
 		differing = append(differing, difference.Field)
 	}

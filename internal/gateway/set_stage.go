@@ -44,6 +44,7 @@ type staged struct {
 	ReviewURL    string       `json:"review_url,omitzero"`
 	Problems     []Problem    `json:"problems"`
 	MoreProblems int          `json:"more_problems,omitzero"`
+	Warnings     []string     `json:"warnings,omitempty"`
 	Unchanged    int          `json:"unchanged,omitzero"`
 	NotSearched  []string     `json:"not_searched,omitempty"`
 	Sample       []sample     `json:"sample"`
@@ -156,6 +157,11 @@ func (c *call) stage(ctx context.Context, set *change.Set, staging tools.Staging
 		default:
 			if one := add(set, last, next, invocation); !slices.Contains(touched[:min(len(touched), maxSample)], one) {
 				touched = append(touched, one)
+			}
+			for _, warning := range next.calls[0].Warnings {
+				if len(result.Warnings) < maxListed {
+					result.Warnings = append(result.Warnings, fmt.Sprintf("Step %d: %s", staging.Step(i), warning))
+				}
 			}
 			added++
 		}
