@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
@@ -79,19 +80,35 @@ func (c *call) checkGuards() error {
 
 // checkRules shows the call to the operator's rules, and again if its plan has added a tier.
 func (c *call) checkRules() error {
-	rules := c.req.Endpoint.Plugins.Rules
-	if len(rules) == 0 || c.ruled == c.Tiers() {
+	if c.StandsFor != "" {
+		if err := c.checkRulesOf(c.StandsFor); err != nil {
+			return err
+		}
+	}
+	if c.ruled == c.Tiers() {
 		return nil
 	}
 	c.ruled = c.Tiers()
-	input := rule.NewInput(c.facts())
+	return c.checkRulesOf(c.Tool.Name)
+}
+
+func (c *call) checkRulesOf(tool string) error {
+	rules := c.req.Endpoint.Plugins.Rules
+	if len(rules) == 0 {
+		return nil
+	}
+	facts := c.facts()
+	facts.Tool = tool
+	input := rule.NewInput(facts)
 	for i := range rules {
 		deny := &rules[i]
 		matches, err := deny.Program.Matches(input)
 		if !matches && err == nil {
 			continue
 		}
-		c.matched = append(c.matched, deny)
+		if !slices.Contains(c.matched, deny) {
+			c.matched = append(c.matched, deny)
+		}
 		if enforced := c.enforced("rule "+deny.Name, deny.ReportOnly); enforced && err != nil {
 			return fault.RuleError.Errorf("The operator's rule %s could not be applied to this call (%.200s), so the call is refused.", deny.Name, err.Error())
 		} else if enforced {
@@ -126,7 +143,7 @@ func (c *call) enforced(check string, reportOnly bool) bool {
 func (c *call) checkApproval(plan *tools.Plan) (waits bool, err error) {
 	config, caller := &c.req.Endpoint.Approval, c.req.Caller
 	switch {
-	case !config.Covers(c.Tool.Name, c.Tiers()) && !c.innerWaits, c.continues:
+	case !config.Covers(c.Tool.Name, c.Tiers()) && !config.Covers(cmp.Or(c.StandsFor, c.Tool.Name), 0) && !c.innerWaits, c.continues:
 		return false, nil
 	case c.req.Actor == Person && config.Approves(caller.User): // Pressing the button was the approval.
 		return false, nil

@@ -45,6 +45,8 @@ type Call struct {
 	confirm bool
 	// Warnings are what the tool noticed while it planned. A change's result gives them.
 	Warnings []string
+	// StandsFor names another tool whose work the plan does. The operator's rules and approvals for that tool then hold too.
+	StandsFor string
 }
 
 // Tiers is all that the call has needed so far.

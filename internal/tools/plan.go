@@ -31,7 +31,7 @@ type Plan struct {
 
 // Plan runs the tool, which reads what it must and changes nothing.
 func (c *Call) Plan(ctx context.Context) *Plan {
-	c.Needs, c.confirm, c.Warnings = nil, false, nil
+	c.Needs, c.confirm, c.Warnings, c.StandsFor = nil, false, nil, ""
 	plan, err := c.Tool.Run(ctx, c)
 	plan.Needs, plan.Confirm, plan.Err = c.Needs, c.confirm, err
 	if err != nil {

@@ -31,9 +31,7 @@ func editTemplateBlock(ctx context.Context, c *tools.Call, edit blocks.Edit) (to
 	} else if reason != "" {
 		return tools.Plan{}, reason.Errorf("Editing a template needs all that save_template needs. %s", c.Access.Explain(reason, need))
 	}
-	if waits := policy.Patterns(c.Gateway.Overview(ctx).Approval); waits.Match(need.Tool) && !waits.Match(c.Tool.Name) {
-		return tools.Plan{}, fault.BadArgument("template", "on this site a person approves each change to a template, so use save_template")
-	}
+	c.StandsFor = need.Tool
 	resource := *templateResource
 	resource.Check = func(ctx context.Context, c *tools.Call, e *tools.Edit) error {
 		if version := c.Args.String("version"); version != "" && version != field.Digest(e.Before) {
