@@ -84,6 +84,11 @@ func designStyles(t *testing.T, s catalogueSite, publisher rig.Client) {
 		}
 	}
 
+	set := s.writer.Call("stage_changes", rig.Args{"title": "New look", "steps": []rig.Args{{"tool": "update_styles", "arguments": rig.Args{"colors": rig.Args{"base": "#eeddcc"}}}}}).Str("set_id")
+	publisher.Call("apply_changes", rig.Args{"set_id": set}).Want(rig.Args{"applied": 1})
+	rig.Contains(t, served(), "#eeddcc")
+	publisher.Call("undo_change", rig.Args{"change_id": set})
+
 	for _, bad := range []rig.Args{
 		{"variation": "Nope"}, {"font": "Comic Sans"}, {"colors": rig.Args{"base": "bleu"}}, {"heading_font": font},
 		{"styles": rig.Args{"color": rig.Args{"text": "var:preset|color|none"}}},
@@ -132,6 +137,11 @@ func designWidgets(t *testing.T, s catalogueSite, publisher rig.Client) {
 		rig.Equal(t, "the widgets after an undo", s.writer.Call("list_widgets", nil).Get("items.1").String(), rig.ParseJSON(t, listed).Get("items.1").String())
 	}
 	publisher.Call("find_text", rig.Args{"text": "wtwo"}).Want(rig.Args{"total": 1, "items.0.target": "widget:" + text, "items.0.field": "content"})
+	set := s.writer.Call("stage_changes", rig.Args{"title": "Rename", "replace": rig.Args{"old_text": "W(one|two|three|title)", "new_text": "Wx${1}", "regex": true, "kinds": "widgets"}}).Str("set_id")
+	publisher.Call("apply_changes", rig.Args{"set_id": set}).Want(rig.Args{"applied": 3})
+	rig.Equal(t, "the page after a replacement", served(), "Wxone Wxtitle Wxtwo <hr> Wxthree")
+	publisher.Call("undo_change", rig.Args{"change_id": set})
+	rig.Equal(t, "the page after undoing it", served(), all)
 	added := save(rig.Args{"area": "foot", "position": 1, "content": paragraphBlock("Wfour")}, "Wone Wtitle Wtwo <hr> Wfour Wthree")
 	publisher.Call("undo_change", catalogueUndo(added))
 	rig.Equal(t, "the page after undoing an addition", served(), all)

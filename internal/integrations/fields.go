@@ -55,6 +55,8 @@ type Post struct {
 	Fields      field.Map // all others that were read
 	// Listed marks one of many, for which no request of its own is made.
 	Listed bool
+	// Public marks one in whose fields Texts.Of takes the site's own contact details for text.
+	Public bool
 }
 
 // Namespaces lists the namespaces of the site's REST API, which tell its plugins.

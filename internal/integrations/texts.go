@@ -61,7 +61,11 @@ func (t *Texts) Of(ctx context.Context, c *tools.Call, p Post) (texts []Text, bu
 	}
 	delete(values, elementorField.name)
 	state, shown := Flatten(values), map[string]string{}
-	for path, value := range field.Mask(state, c.Exposure(), false) {
+	masked := field.Mask(state, c.Exposure(), false)
+	if p.Public && field.Digest(masked) != field.Digest(state) {
+		masked = c.MaskContent(state, p.Fields.String("content"))
+	}
+	for path, value := range masked {
 		rewriteStrings(path, value, func(path, text string) string { shown[path] = text; return text })
 	}
 	for _, path := range slices.Sorted(maps.Keys(state)) {

@@ -110,7 +110,7 @@ func listWidgets(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	}
 	slices.SortStableFunc(widgets, func(a, b field.Map) int { return cmp.Compare(place(a), place(b)) })
 	list := tools.MapList(tools.PageOf(c, widgets), func(widget field.Map) field.Map {
-		widget = field.Mask(widget, c.Exposure(), false)
+		widget = c.MaskContent(widget)
 		maps.DeleteFunc(widget, func(_ string, value jsontext.Value) bool { return field.IsFiller(value) })
 		return widget
 	})

@@ -88,7 +88,7 @@ func (s *Search) post(ctx context.Context, postType tools.PostType, item field.M
 	if err != nil {
 		return Thing{}, err
 	}
-	more, built, fieldsArg, err := ofPlugins.Of(ctx, s.Call, integrations.Post{Type: postType, ID: item.Int("id"), Fields: item})
+	more, built, fieldsArg, err := ofPlugins.Of(ctx, s.Call, integrations.Post{Type: postType, ID: item.Int("id"), Fields: item, Public: postType.Public && !private})
 	if built {
 		delete(item, "content")
 	}
