@@ -66,6 +66,7 @@ func TestPluginsFields(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, pluginSite){
 		"site_info": testPluginsAreNamed, "yoast": testYoast, "acf": testACF, "product": testProduct, "variations": testVariations,
 		"elementor": testElementor, "polylang": testPolylang, "rest_field": testRESTField, "find_text": testFindInPluginsFields,
+		"change_sets": testPluginsFieldsInASet,
 	} {
 		t.Run(name, func(t *testing.T) {
 			test(t, pluginSite{contentSite{Site: site.For(t), t: t, node: node}, admin.For(t), editor.For(t), drafter.For(t)})
@@ -282,8 +283,29 @@ func testFindInPluginsFields(t *testing.T, s pluginSite) {
 	}}).Int("id")
 	found := s.editor.Call("find_text", rig.Args{"text": "zephyr", "kinds": "posts"})
 	rig.Equal(t, "the fields", found.Strs("items.*.field"), []string{"widget 1.1 title", "fields.acf.subtitle", "fields.seo.title"})
-	listed := s.editor.Call("list_posts", rig.Args{"per_page": 1, "orderby": "id", "include": "seo, acf, language"}).
+	listed := s.editor.Call("list_posts", rig.Args{"per_page": 1, "orderby": "id", "include": []string{"seo", "acf", "language"}}).
 		Want(rig.Args{"items.0.seo.title": "At Zephyr & co", "items.0.acf.subtitle": "Zephyr live", "items.0.language": "en"})
 	rig.Lacks(t, listed.String(), "zephyr@")
 	rig.Equal(t, "the targets", slices.Compact(found.Strs("items.*.target")), []string{fmt.Sprint("post:", page), fmt.Sprint("post:", post)})
+}
+
+func testPluginsFieldsInASet(t *testing.T, s pluginSite) {
+	data := strings.Replace(elementorPage, "Our center", "Quokka Hall", 1)
+	page := s.addElementorPage(data)
+	post := s.admin.Call("create_post", rig.Args{"title": "Quokka", "fields": rig.Args{"seo": rig.Args{"title": "At Quokka"}, "acf": rig.Args{"subtitle": "Quokka live"}}}).Int("id")
+	product := s.admin.Call("create_post", rig.Args{"type": "product", "title": "Hat", "fields": rig.Args{"product": rig.Args{"regular_price": "8"}}}).Int("id")
+	held := func() []string {
+		return []string{s.stored(post).Str("post_title"), s.meta(post, "_yoast_wpseo_title"), s.meta(post, "subtitle"), s.meta(page, "_elementor_data"), s.meta(product, "_price")}
+	}
+	before := held()
+	staged := s.admin.Call("stage_changes", rig.Args{"title": "New name", "replace": rig.Args{"old_text": "Quokka", "new_text": "Wombat", "kinds": "posts"}})
+	staged = s.admin.Call("stage_changes", rig.Args{"set_id": staged.Str("set_id"), "title": "New name", "steps": []rig.Args{
+		{"tool": "replace_text", "arguments": rig.Args{"id": page, "old_text": "Hall", "new_text": "Barn"}},
+		{"tool": "update_post", "arguments": setFields("product", product, "product", rig.Args{"regular_price": "9"})},
+	}}).Want(rig.Args{"problems": []string{}})
+	rig.Equal(t, "after staging", held(), before)
+	setsApply(t, s.admin, staged).Want(rig.Args{"applied": staged.Int("changes")})
+	rig.Equal(t, "after applying", held(), []string{"Wombat", "At Wombat", "Wombat live", strings.Replace(data, "Quokka Hall", "Wombat Barn", 1), "9"})
+	setsUndo(t, s.admin, staged).Want(rig.Args{"undone": staged.Int("changes")})
+	rig.Equal(t, "after the undo", held(), before)
 }

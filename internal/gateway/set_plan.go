@@ -69,6 +69,9 @@ func (p *planner) planCall(ctx context.Context, invocation change.Invocation) (*
 		return one, err
 	}
 	if step := plan.Steps.Main(); step.Source != nil && step.Keep == "" {
+		if step.Send != nil { // Plugins' fields are read from where the body puts them, such as meta.
+			p.snapshot.Edit(step.Source.Route, step.Body)
+		}
 		p.snapshot.Edit(step.Source.Route, step.Sent)
 	}
 	return one, nil
