@@ -2,6 +2,7 @@ package integration
 
 import (
 	"errors"
+	"fmt"
 	"net/url"
 	"path/filepath"
 	"strings"
@@ -117,24 +118,30 @@ func TestConsoleGrantsNoMoreThanTheCaddyfile(t *testing.T) {
 	agent.RPC("tools/list", nil).Expect(503, "operator")
 	node.Wpmcp("resume").OK()
 
-	// An undo is a call, and passes the same checks.
+	// Tiers, addresses, switches and pauses bind agents, and not a person who undoes.
 	made := agent.Call("create_post", rig.Args{"title": "First"})
 	change := "/changes/" + agent.Call("update_post", rig.Args{"id": made.Int("id"), "title": "Second"}).Str("change_id")
 	rig.Contains(t, v.get("/changes/"+made.Str("change_id")), "the undo removes it")
 	rig.Lacks(t, v.get(change), "the undo removes it")
-	away := v.with(v.client.From("127.0.0.2"))
-	rig.Contains(t, away.submit(change), "not undone", "trusted address")
-	v.submit("", "state", "read-only")
-	rig.Contains(t, v.submit(change), "not undone", "paused changes")
+	const frame = `<p>Map</p><iframe src="/map"></iframe>`
+	framed := site.AddPost(rig.Args{"post_title": "Map", "post_status": "draft"})
+	site.REST(site.Admin, "POST", fmt.Sprint("/wp/v2/posts/", framed), rig.Args{"content": frame}).Expect(200)
+	unframe := "/changes/" + agent.Call("replace_text", rig.Args{"id": framed, "old_text": frame, "new_text": "<p>Map</p>"}).Str("change_id")
+	publish := "/sets/" + agent.Call("stage_changes", rig.Args{"title": "Publish", "steps": []rig.Args{
+		{"tool": "update_post", "arguments": rig.Args{"id": agent.Call("create_post", rig.Args{"title": "Menu", "excerpt": "Buy pills"}).Int("id"), "status": "publish"}},
+	}}).Str("set_id")
+	rig.Contains(t, v.get(publish), "All of it", "excerpt: Buy pills")
 	v.submit("", "state", "paused")
-	rig.Contains(t, v.submit(change), "not undone", "paused this endpoint")
-	v.submit("", "state", "running")
 	v.submit("/tools", "off", "undo_change")
-	rig.Contains(t, v.submit(change), "not undone", "switched this tool off")
-	v.submit("/tools", "on", "undo_change")
-	rig.Equal(t, "posts", jobsTitled(site, "Second"), 1)
-	rig.Contains(t, v.submit(change), "The change is undone")
+	away := v.with(v.client.From("127.0.0.2"))
+	rig.Contains(t, away.submit(change), "The change is undone")
 	rig.Equal(t, "posts", jobsTitled(site, "First"), 1)
+	rig.Contains(t, away.submit(unframe), "The change is undone")
+	rig.Equal(t, "the content", site.PHP(`return get_post($args[0])->post_content;`, framed).Str(""), frame)
+	approvalRetitle(site, made.Int("id"), "A person's")
+	refusal := away.submit("/changes/" + made.Str("change_id"))
+	rig.Contains(t, refusal, "not undone", "edited since")
+	rig.Lacks(t, refusal, "list_changes")
 	node.Record(rig.Args{"tool": "undo_change", "door": "console", "outcome": "ok"})
 }
 

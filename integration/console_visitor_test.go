@@ -30,7 +30,8 @@ func consoleKnock(t testing.TB, node *rig.Node, user rig.User, next string) (*co
 	query := authorize.Query()
 	password := node.Site.For(t).REST(user, "POST", "/wp/v2/users/me/application-passwords",
 		rig.Args{"name": query.Get("app_name"), "app_id": query.Get("app_id")}).JSON().Str("password")
-	return v, v.send("GET", query.Get("success_url")+"&"+url.Values{"user_login": {user.Login}, "password": {password}}.Encode(), nil)
+	_, callback, _ := strings.Cut(query.Get("success_url"), "/console") // The site's URL may not name the node's port.
+	return v, v.send("GET", callback+"&"+url.Values{"user_login": {user.Login}, "password": {password}}.Encode(), nil)
 }
 
 func consoleSignIn(t testing.TB, node *rig.Node, user rig.User) *consoleVisitor {

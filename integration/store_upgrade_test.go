@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -103,6 +104,8 @@ func workGoesOn(t *testing.T, store string, fill func(*rig.Node)) {
 		}
 	}
 
+	owner := consoleSignIn(t, node, site.AddUser("owner", "administrator"))
+	rig.Contains(t, owner.get(consoleFind(t, owner.get("/approvals"), fmt.Sprintf(`(/proposals/%d-\d+)`, facts.Proposed))), "Proposed")
 	as("editor").Call("replace_text", rig.Args{"id": facts.Proposed, "old_text": "Proposed text", "new_text": "Proposed again"}).Want(rig.Args{"proposal": true, "autosave": true})
 	rig.Contains(t, site.PHP(`return wp_get_post_autosave($args[0])->post_content;`, facts.Proposed).Str(""), "Proposed again, café")
 	rig.Contains(t, stored(facts.Proposed).Str("post_content"), "Old text")

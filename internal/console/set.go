@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/approvals"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/diff"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
@@ -40,6 +41,7 @@ type itemView struct {
 	State                      change.ItemState
 	Due                        bool
 	Diff                       diff.Diff
+	Whole                      approvals.Effect
 	Links                      links
 }
 
@@ -106,23 +108,53 @@ func (v *visit) set(ctx context.Context) error {
 	} else {
 		data.ToUndo = set.Counts[change.ItemApplied] + set.Counts[change.ItemUnknown] + set.Counts[change.ItemSending]
 	}
+	data.Rows = v.rows(ctx, &review, data.Open)
+	return setScreen.show(ctx, v, data)
+}
+
+func (v *visit) rows(ctx context.Context, review *admin.SetReview, open bool) (rows []itemView) {
 	changes := make([]*change.Change, len(review.Page))
 	for i, item := range review.Page {
 		kind, thing, _ := strings.Cut(item.Target, ":")
 		changes[i] = &change.Change{Kind: kind, Thing: thing, Summary: item.Summary, Before: item.Before, After: item.After}
 	}
+	if open {
+		v.addRestOfPosts(ctx, slices.DeleteFunc(slices.Clone(changes), func(ch *change.Change) bool { return !goesLive(ch) }))
+	}
 	words := v.wordsFor(ctx, changes...)
 	for i, item := range review.Page {
+		ch := changes[i]
 		row := itemView{
-			Index: item.Index, Number: item.Index + 1, Summary: words.Summary(changes[i]), Problem: problemOf(&item.Item),
-			ChangeID: item.ChangeID, State: item.State, Due: item.Due(), Diff: v.compare(words, changes[i]), Links: v.linksOf(item.Target, words.Names),
+			Index: item.Index, Number: item.Index + 1, Summary: words.Summary(ch), Problem: problemOf(&item.Item),
+			ChangeID: item.ChangeID, State: item.State, Due: item.Due(), Diff: v.compare(words, ch), Links: v.linksOf(item.Target, words.Names),
 		}
-		if data.Open && item.Due() && previewable(changes[i], words.Names) {
-			row.Links.Preview = v.link(fmt.Sprint("/preview/sets/", set.ID, "/", item.Index))
+		if open && item.Due() && previewable(ch, words.Names) {
+			row.Links.Preview = v.link(fmt.Sprint("/preview/sets/", review.ID, "/", item.Index))
 		}
-		data.Rows = append(data.Rows, row)
+		if open && item.Due() && goesLive(ch) {
+			row.Whole = approvals.EffectOf(change.Preview{Whole: field.Text(words.Fields(ch.Kind, ch.After))})
+		}
+		rows = append(rows, row)
 	}
-	return setScreen.show(ctx, v, data)
+	return rows
+}
+
+// goesLive reports whether the change publishes a post that exists, so that its diff is not all that there is to judge.
+func goesLive(ch *change.Change) bool {
+	status := ch.After.String("status")
+	return ch.Kind == "post" && ch.Before != nil && status != "" && status != ch.Before.String("status") && posts.IsLive(status)
+}
+
+func (v *visit) addRestOfPosts(ctx context.Context, changes []*change.Change) {
+	var targets []string
+	for _, ch := range changes {
+		targets = append(targets, ch.Target())
+	}
+	names := v.names(ctx, targets...)
+	for _, ch := range changes {
+		rest := describe.RestOfPost(ctx, v.Reader(), names.Of(ch.Target()).Route)
+		ch.Before, ch.After = field.Merge(rest, ch.Before), field.Merge(rest, ch.After)
+	}
 }
 
 func problemOf(item *change.Item) string {

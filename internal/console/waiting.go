@@ -32,7 +32,7 @@ type reviewList struct {
 var reviewScreen = newScreen[reviewList]("approvals.html", "/approvals", page.Frame{Title: "Review"})
 
 // glance is how long a page waits for what only adds to it. The console must open while WordPress hangs.
-const glance = 5 * time.Second
+const glance = 10 * time.Second
 
 func (v *visit) review(ctx context.Context) error {
 	const maxDecided = 50

@@ -120,7 +120,7 @@ func Preview(ctx context.Context, c *tools.Call, steps change.Steps, exposure po
 		}
 		own := &change.Step{Change: step.Change, Uses: step.Uses}
 		if step.Kind == "post" && step.Source != nil {
-			own.Before = field.Merge(restOfPost(ctx, c, step.Source.Route), step.Before)
+			own.Before = field.Merge(RestOfPost(ctx, c, step.Source.Route), step.Before)
 		}
 		shown, changes = append(shown, own), append(changes, &own.Change)
 	}
@@ -144,11 +144,11 @@ func Preview(ctx context.Context, c *tools.Call, steps change.Steps, exposure po
 	return preview
 }
 
-// restOfPost reads what feeds and archives show of a post, and an edit reads only if it writes it.
-func restOfPost(ctx context.Context, c *tools.Call, route string) field.Map {
+// RestOfPost reads what feeds and archives show of a post, and an edit reads only if it writes it.
+func RestOfPost(ctx context.Context, c *tools.Call, route string) field.Map {
 	names := append(termFields(ctx, c), "excerpt", "featured_media")
 	rest, err := wordpress.Get[field.Map](ctx, c.WP, route, url.Values{"context": {"edit"}, "_fields": {strings.Join(names, ",")}})
-	if err != nil {
+	if err != nil || route == "" {
 		return field.Map{"excerpt, image and terms": schema.Quote("WordPress did not give them, so they are not shown here.")}
 	}
 	return field.Flatten(field.Pick(rest, names))
