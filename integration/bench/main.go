@@ -36,6 +36,12 @@ type row struct {
 	prepare func(*bench) pair
 }
 
+// namedRow is any row that -rows can choose.
+type namedRow struct {
+	name    string
+	measure func(*bench)
+}
+
 type pair struct {
 	baseline, subject workload
 	// node is the gateway that serves the subject.
@@ -60,12 +66,19 @@ func main() {
 			}
 			return
 		}
-		rows := choose(t, slices.Concat(gatewayRows, peerRows(), wordPressRows, fleetRows), func(r row) string { return r.name })
+		var all []namedRow
+		for _, r := range slices.Concat(gatewayRows, peerRows(), wordPressRows, fleetRows) {
+			all = append(all, namedRow{r.name, func(b *bench) { b.measure(r) }})
+		}
+		for _, r := range setRows {
+			all = append(all, namedRow{r.name, r.measure})
+		}
+		rows := choose(t, all, func(r namedRow) string { return r.name })
 		b := newBench(t)
 		fmt.Printf("%s; medians of %d rounds of %s, in requests a second\n\n", b.machine(), *rounds, *roundLength)
 		fmt.Printf("%-15s %8s  %-31s %8s  %-22s %s\n", "row", "rate", "baseline", "rate", "ratio (least–most)", "target")
 		for _, r := range rows {
-			b.measure(r)
+			r.measure(b)
 		}
 	})
 }
@@ -74,7 +87,7 @@ func (b *bench) machine() string {
 	return fmt.Sprintf("%s/%s, %d cores, WordPress %s", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), b.site.Release)
 }
 
-func choose[Row row | scene](t rig.T, all []Row, nameOf func(Row) string) []Row {
+func choose[Row namedRow | scene](t rig.T, all []Row, nameOf func(Row) string) []Row {
 	var names []string
 	for _, r := range all {
 		names = append(names, nameOf(r))
@@ -117,9 +130,7 @@ func (b *bench) measure(r row) {
 		}
 		ratios[i] = max(1, p.worth) * subject[i] / baseline[i]
 	}
-	ratio := median(ratios)
-	fmt.Printf("%-15s %8.0f  %-31s %8.0f  %-22s %s\n", r.name, median(subject), r.baseline, median(baseline),
-		fmt.Sprintf("%.2f (%.2f–%.2f)", ratio, slices.Min(ratios), slices.Max(ratios)), verdict(r.target, ratio >= r.target))
+	printRow(r, median(subject), median(baseline), ratios)
 	if p.note != "" {
 		fmt.Printf("%-15s %s\n", "", p.note)
 	}
@@ -136,6 +147,12 @@ func (b *bench) measure(r row) {
 		allocations := p.node.AdminAPI(http.MethodGet, "/debug/pprof/allocs", nil).Expect(http.StatusOK).Body
 		must(b.t, os.WriteFile(filepath.Join(*profileDir, r.name+".allocs.pprof"), []byte(allocations), 0o600))
 	}
+}
+
+func printRow(r row, rate, baselineRate float64, ratios []float64) {
+	ratio := median(ratios)
+	fmt.Printf("%-15s %8.0f  %-31s %8.0f  %-22s %s\n", r.name, rate, r.baseline, baselineRate,
+		fmt.Sprintf("%.2f (%.2f–%.2f)", ratio, slices.Min(ratios), slices.Max(ratios)), verdict(r.target, ratio >= r.target))
 }
 
 func verdict(target float64, met bool) string {
