@@ -44,6 +44,7 @@ func (c *call) spendApproval(ctx context.Context, plan *tools.Plan) error {
 			"user": request.User, "client": request.Client, "tool": request.Tool, "tiers": request.Tiers.String(), "target": request.Target,
 		})
 	}
+	answer.AdminsOnly = answer.AdminsOnly || req.Endpoint.Approval.AdminsOnly // It may have been set since the request.
 	return answer.Refusal(req.ApprovalURL(answer.ID))
 }
 
