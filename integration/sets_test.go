@@ -100,6 +100,15 @@ func TestChangeSetsGoInBatchesAndComeBack(t *testing.T) {
 		site.Get("/made/").Expect(http.StatusNotFound)
 		site.Get("/post-2/").Expect(http.StatusOK, "Post 2")
 
+		// A deletion does not overtake the edits before it.
+		filed := site.PHP(`return get_term_by('name', 'Filed', 'category')->term_id;`).Int("")
+		owner := node.As(site.Admin, "read", "write", "publish", "dangerous")
+		setsApply(t, owner, owner.Call("stage_changes", rig.Args{"title": "Refile", "steps": []rig.Args{
+			{"tool": "update_post", "arguments": rig.Args{"ids": ids[:2], "categories": []string{"Refiled"}}},
+			{"tool": "delete_term", "arguments": rig.Args{"id": filed, "taxonomy": "category", "confirm": true}},
+		}})).Want(rig.Args{"applied": 3})
+		rig.Equal(t, "the posts refiled", site.PHP(`return get_term_by('name', 'Refiled', 'category')->count;`).Int(""), 2)
+
 		page := site.PHP(`return wp_insert_post(['post_type' => 'page', 'post_title' => 'Old', 'post_status' => 'publish']);`).Int("")
 		moved := setsApply(t, agent, setsStage(agent, "update_post", rig.Args{"id": page, "slug": "moved"}, rig.Args{"id": page, "title": "Moved"}))
 		rig.Contains(t, moved.Str("warnings.0"), "/moved/", "404")

@@ -58,13 +58,11 @@ func (steps Steps) Merge(next Steps) Steps {
 	return slices.Concat(steps[:len(steps)-1], next[:len(next)-1], Steps{&both})
 }
 
-// mergeSent is field.Merge, but an object such as meta is sent member by member.
+// mergeSent is field.Merge, but WordPress saves meta member by member.
 func mergeSent(first, second field.Map) field.Map {
 	both := field.Merge(first, second)
-	for name, value := range second {
-		if value.Kind() == '{' && first[name].Kind() == '{' {
-			both[name] = mergeSent(first.Object(name), second.Object(name)).JSON()
-		}
+	if first.Has("meta") && second.Has("meta") {
+		both["meta"] = field.Merge(first.Object("meta"), second.Object("meta")).JSON()
 	}
 	return both
 }

@@ -64,8 +64,10 @@ type Set struct {
 
 	Decided   time.Time `json:"decided,omitzero"`
 	DecidedBy string    `json:"decided_by,omitzero"` // a login name
-	// Approved names the work that a person has approved, so that it can be continued without asking again.
+	// Approved names the work that a person has approved, so that it can be continued without asking again. Shown are the
+	// positions of the items that they were shown, in order.
 	Approved string `json:"approved,omitzero"`
+	Shown    []int  `json:"shown,omitempty"`
 
 	// Tally sets these from the items. Version names exactly what is to be applied.
 	Needs   policy.Tiers      `json:"needs"`
@@ -86,6 +88,9 @@ type Invocation struct {
 // the set is applied, and the item is made only if that gives the plan that was staged.
 type Item struct {
 	Calls []Invocation `json:"-"`
+	// Tally sets these: the item's place in its set, from 1, and the item that Follows names.
+	Position int   `json:"-"`
+	Previous *Item `json:"-"`
 
 	Target  string       `json:"target"`
 	Type    string       `json:"type,omitzero"`
@@ -96,6 +101,8 @@ type Item struct {
 	// Base is the digest of the target's state, and Sent that of the fields to send. An empty one is not compared.
 	Base string `json:"base,omitzero"`
 	Sent string `json:"sent,omitzero"`
+	// Follows is the position of the item on whose result this one was planned. Such an item has no Base.
+	Follows int `json:"follows,omitzero"`
 	// Open fields wait for the ids of new terms, and so are not in Sent.
 	Open []string `json:"open,omitempty"`
 
@@ -129,6 +136,9 @@ func (s *Set) Tally() {
 	sum := sha256.New()
 	s.Needs, s.Changes, s.Counts = 0, len(s.Items), map[ItemState]int{}
 	for i, item := range s.Items {
+		if item.Position = i + 1; item.Follows > 0 {
+			item.Previous = s.Items[item.Follows-1]
+		}
 		if s.Counts[item.State]++; item.State != ItemLeftOut {
 			s.Needs |= item.Needs
 			fmt.Fprintln(sum, i, item.Base, item.Sent, item.Summary)

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -50,9 +51,23 @@ const requestsPerUnit = 10
 // chargeRequests charges the quotas for a call that comes to this many requests in all.
 func (c *call) chargeRequests(ctx context.Context, requests int) error {
 	for ; c.charged < (requests-1)/requestsPerUnit; c.charged++ {
-		if err := c.req.admit(ctx, true); err != nil {
+		if err := c.chargeCall(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// chargeCall charges the quotas for one more call. A job has no client to come back later, so it waits until they have room.
+func (c *call) chargeCall(ctx context.Context) error {
+	for {
+		err := c.req.admit(ctx, true)
+		if c.wanted == nil || !fault.Is(err, fault.RateLimited) {
+			return err
+		}
+		time.Sleep(min(fault.From(err).Wait, time.Second))
+		if err := cmp.Or(ctx.Err(), c.wanted(ctx)); err != nil {
+			return err
+		}
+	}
 }

@@ -82,9 +82,10 @@ func (c *call) PlanApplying(ctx context.Context, id, version string, skipConflic
 	if err != nil {
 		return tools.Plan{}, err
 	}
-	switch c.Need(set.Needs, "The set has changes that need this."); {
-	case set.State == change.SetDiscarded || set.State == change.SetUndone || set.Counts[change.ItemUndone] > 0:
+	if set.State == change.SetDiscarded || set.State == change.SetUndone || set.Counts[change.ItemUndone] > 0 {
 		return tools.Plan{}, fault.SetClosed.Errorf("This set has been undone or discarded. Stage its changes again.")
+	}
+	switch c.Need(set.Needs, "The set has changes that need this."); {
 	case version != "" && version != set.Version:
 		return tools.Plan{}, fault.StaleVersion.Errorf("The set has changed since it was shown, so nothing was applied. Look at it again.")
 	case !c.Holds(set.Needs):
@@ -115,21 +116,26 @@ func (c *call) PlanApplying(ctx context.Context, id, version string, skipConflic
 // plan makes the run the one step of its call's plan. A person who must approve that is shown the list of changes.
 func (r *setRun) plan(verb string, do func(ctx context.Context) (SetReport, error)) (tools.Plan, error) {
 	var list strings.Builder
+	var shown []int
 	for _, item := range r.items {
 		if one := r.plans[item]; one != nil {
 			r.Need(one.tiers(), "The set has changes that need this.")
 			r.innerWaits = r.innerWaits || one.waits
 			list.WriteString(item.Summary + "\n")
+			shown = append(shown, item.Position)
 		}
 	}
 	work := strings.Join([]string{verb, r.set.Version, r.Caller}, " ")
-	r.continues = r.set.Approved == work
+	slices.Sort(shown)
+	r.continues = r.set.Approved == work && !slices.ContainsFunc(shown, func(position int) bool { return !r.wasShown(position) })
 	step := &change.Step{Local: true, Change: change.Change{
-		Kind: "set", Thing: r.set.ID, Summary: fmt.Sprintf("%s the change set %q", verb, r.set.Title), Saved: r.set.Version,
+		Kind: "set", Thing: r.set.ID, Summary: fmt.Sprintf("%s the change set %q", verb, r.set.Title), Saved: r.set.Version + field.Digest(field.Map{"shown": schema.Quote(fmt.Sprint(shown))}),
 		Before: field.Map{}, Sent: field.Map{"changes": schema.Quote(list.String()), "review": schema.Quote(r.req.ReviewURL(r.set.ID))},
 	}}
 	return tools.Opaque(step, func(ctx context.Context, _ wordpress.Client) (tools.Result, error) {
-		r.set.Approved = work
+		if r.approved != 0 {
+			r.set.Approved, r.set.Shown = work, shown
+		}
 		report, err := do(ctx)
 		if saveErr := r.save(ctx); err == nil {
 			err = saveErr
@@ -151,6 +157,19 @@ func (r *setRun) plan(verb string, do func(ctx context.Context) (SetReport, erro
 	})
 }
 
+func (r *setRun) wasShown(position int) bool {
+	_, found := slices.BinarySearch(r.set.Shown, position)
+	return found
+}
+
+// checkShown holds back a change that needs approval and was not in the list that was approved, such as one that was in conflict then.
+func (r *setRun) checkShown(one *planned) error {
+	if one.waits && (r.approved == 0 && !r.continues || !r.wasShown(one.Position)) {
+		return fault.TargetChanged.Errorf("This change needs a person's approval, and was not among those that were approved. Repeat the call.")
+	}
+	return nil
+}
+
 func (r *setRun) continueAsJob(ctx context.Context, report *SetReport) error {
 	job, err := r.StartJob(ctx, r.Tool.Name, r.Args.JSON())
 	if r.Target = "set:" + r.set.ID; err == nil {
@@ -162,20 +181,15 @@ func (r *setRun) continueAsJob(ctx context.Context, report *SetReport) error {
 // recoverSet settles the items that were being sent when a node died, by what WordPress holds now.
 func (c *call) recoverSet(ctx context.Context, set *change.Set) error {
 	sending := slices.DeleteFunc(slices.Clone(set.Items), func(item *change.Item) bool { return item.State != change.ItemSending })
-	locks := c.newLocks()
-	defer locks.Release()
-	for _, item := range sending {
-		// The dead node's lock lasts for as long as PHP may work on its request.
-		if err := locks.Take(ctx, item.Lock); item.Lock != "" && err != nil {
-			return err
-		}
+	if len(sending) > 0 && c.req.Caller == nil {
+		return fault.BadRequest.Errorf("a node stopped while it applied this set; run `change apply` or `change undo` with --user, which find out how far it came")
+	}
+	if err := c.awaitWrites(ctx, sending); err != nil {
+		return err
 	}
 	p := c.newPlanner(sending)
 	for _, item := range sending {
-		undo := c.req.newCall(ctx, tools.UndoChange, nil)
-		undo.WP.Snapshot, undo.AnyChange, undo.Args = p.snapshot, true, undoArguments(item.ChangeID, true)
-		undo.access = policy.Access{Allowed: policy.All, Granted: policy.All, Trusted: true}
-		switch err := undo.Plan(ctx).Err; {
+		switch err := p.tryUndo(ctx, item.ChangeID); {
 		case err == nil:
 			item.State = change.ItemApplied
 		case fault.Is(err, fault.ChangeNotFound, fault.AlreadyUndone):
@@ -189,6 +203,21 @@ func (c *call) recoverSet(ctx context.Context, set *change.Set) error {
 	}
 	set.Settle()
 	return c.Site.SaveSet(ctx, set)
+}
+
+// awaitWrites waits until PHP can no longer be at work on the items. Their locks last that long, also those of a dead node.
+func (c *call) awaitWrites(ctx context.Context, items []*change.Item) error {
+	locks := c.newLocks()
+	defer locks.Release()
+	for _, item := range items {
+		if item.Lock == "" || item.State != change.ItemSending && item.State != change.ItemUnknown {
+			continue
+		}
+		if err := locks.Take(ctx, item.Lock); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // ChangeSet locks a set, lets a person or the operator alter it, and stores it.

@@ -109,11 +109,24 @@ func (one *planned) digests() (base, sent string) {
 	return field.Digest(step.Before) + step.Saved, step.Kind + field.Digest(fields)
 }
 
-var errTargetChanged = fault.TargetChanged.Errorf("Its target has changed since this was staged. Stage it again.")
+var (
+	errTargetChanged = fault.TargetChanged.Errorf("Its target has changed since this was staged. Stage it again.")
+	errFollows       = fault.TargetChanged.Errorf("It was staged on top of a change of the same thing that is not made. Stage it again.")
+)
 
 // planItem plans a stored item again. It fails unless that gives what was staged, so what a person saw is what is applied.
-func (p *planner) planItem(ctx context.Context, item *change.Item) (*planned, error) {
-	one := &planned{Item: item}
+// Later items are not planned on top of one that will not be made.
+func (p *planner) planItem(ctx context.Context, item *change.Item) (one *planned, err error) {
+	one = &planned{Item: item}
+	if err := p.checkPrevious(ctx, item); err != nil {
+		return one, err
+	}
+	rewind := p.snapshot.Checkpoint()
+	defer func() {
+		if err != nil || item.State == change.ItemLeftOut {
+			rewind()
+		}
+	}()
 	for _, invocation := range item.Calls {
 		next, err := p.planCall(ctx, invocation)
 		if err != nil {
@@ -137,6 +150,30 @@ func (p *planner) planItem(ctx context.Context, item *change.Item) (*planned, er
 		return one, errTargetChanged
 	}
 	return one, nil
+}
+
+// checkPrevious stands in for the Base of an item that follows another: that one is yet to be made, or nobody has edited it since.
+func (p *planner) checkPrevious(ctx context.Context, item *change.Item) error {
+	switch previous := item.Previous; {
+	case previous == nil || previous.State == change.ItemPending || !item.Due():
+	case previous.State != change.ItemApplied:
+		return errFollows
+	default:
+		if err := p.tryUndo(ctx, previous.ChangeID); fault.Is(err, fault.EditedSince) {
+			return errTargetChanged
+		} else if err != nil && !ownFault(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// tryUndo plans the undo of a change, to learn whether its target holds what the change left. Nobody is shown the plan.
+func (p *planner) tryUndo(ctx context.Context, changeID string) error {
+	undo := p.req.newCall(ctx, tools.UndoChange, nil)
+	undo.WP.Snapshot, undo.AnyChange, undo.Args = p.snapshot, true, undoArguments(changeID, true)
+	undo.access = policy.Access{Allowed: policy.All, Granted: policy.All, Trusted: true}
+	return undo.Plan(ctx).Err
 }
 
 // ownFault reports whether an error concerns one call of a set alone. Any other, such as a pause, stops the whole set.

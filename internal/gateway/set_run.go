@@ -37,50 +37,55 @@ const clientPatience = 20 * time.Second
 
 var errContinue = errors.New("the rest of the set goes on as a job")
 
-// all goes in rounds. Each makes the first change that is left of every thing, so the next is planned on what WordPress holds.
-func (r *setRun) all(ctx context.Context) error {
+// all makes the changes in their order, in rounds. A round ends where a thing comes up again, so that its next change is
+// planned on what WordPress then holds.
+func (r *setRun) all(ctx context.Context) (err error) {
 	r.made = map[string]*change.Outcome{}
 	left := slices.DeleteFunc(slices.Clone(r.items), func(item *change.Item) bool { return !item.Due() })
 	for first := true; len(left) > 0; first = false {
-		var round, later []*change.Item
-		seen := map[string]bool{}
-		for _, item := range left {
-			if seen[item.Target] && item.Lock != "" {
-				later = append(later, item)
-			} else {
-				round, seen[item.Target] = append(round, item), true
-			}
+		end := 0
+		for seen := map[string]bool{}; end < len(left) && (!seen[left[end].Target] || left[end].Lock == ""); end++ {
+			seen[left[end].Target] = true
 		}
-		var err error
-		if left = later; !first {
-			if r.plans, err = r.check(ctx, round); err != nil {
+		if !first {
+			if r.plans, err = r.check(ctx, left[:end]); err != nil {
 				return err
 			}
 		}
-		if err := r.round(ctx, round); err != nil {
+		if err := r.round(ctx, left[:end]); err != nil {
 			return err
 		}
+		left = left[end:]
 	}
 	return nil
 }
 
 func (r *setRun) round(ctx context.Context, items []*change.Item) error {
-	var batch []*planned
-	for i, item := range items {
-		var err error
-		switch one := r.plans[item]; {
-		case one == nil:
-		case r.noBatch || !one.steps.Batchable():
-			err = r.alone(ctx, item)
-		default:
-			batch = append(batch, one)
+	var changes []*planned
+	for _, item := range items {
+		if one := r.plans[item]; one == nil {
+			continue
+		} else if err := r.checkShown(one); err != nil {
+			mark(item, change.ItemConflict, err)
+		} else {
+			changes = append(changes, one)
 		}
-		if err == nil && len(batch) > 0 && (len(batch) == wordpress.MaxBatch || i == len(items)-1) {
-			err, batch = r.batch(ctx, batch), nil
+	}
+	for len(changes) > 0 {
+		size := 0
+		for !r.noBatch && size < min(len(changes), wordpress.MaxBatch) && changes[size].steps.Batchable() {
+			size++
+		}
+		var err error
+		if size > 0 {
+			err = r.batch(ctx, changes[:size])
+		} else {
+			err = r.alone(ctx, changes[0].Item)
 		}
 		if err != nil {
 			return err
 		}
+		changes = changes[max(size, 1):]
 	}
 	return nil
 }
@@ -91,20 +96,11 @@ func (r *setRun) pace(ctx context.Context, changes int) error {
 	if direct && r.sent > 0 && time.Since(r.began) > clientPatience {
 		return errContinue
 	}
-	for owed := (r.sent+changes-1)/wordpress.MaxBatch - max(r.sent-1, 0)/wordpress.MaxBatch; owed > 0; {
-		err := r.req.admit(ctx, true)
-		switch {
-		case err == nil:
-			owed--
-		case !fault.Is(err, fault.RateLimited):
-			return err
-		case direct:
+	for range (r.sent+changes-1)/wordpress.MaxBatch - max(r.sent-1, 0)/wordpress.MaxBatch {
+		if err := r.chargeCall(ctx); fault.Is(err, fault.RateLimited) {
 			return errContinue
-		default:
-			time.Sleep(min(fault.From(err).Wait, time.Second))
-			if err := r.wanted(ctx); err != nil {
-				return err
-			}
+		} else if err != nil {
+			return err
 		}
 	}
 	r.sent += changes
@@ -149,6 +145,9 @@ func (r *setRun) alone(ctx context.Context, item *change.Item) error {
 	p.locks = r.newLocks()
 	defer p.locks.Release()
 	one, err := p.planItem(ctx, item)
+	if err == nil {
+		err = r.checkShown(one)
+	}
 	if err != nil && ownFault(err) {
 		mark(item, change.ItemConflict, err)
 		return nil

@@ -213,16 +213,21 @@ func add(set *change.Set, last map[string]*planned, one *planned, invocation cha
 	if before != nil && before.join(one) {
 		one, step = before, before.steps.Main()
 	} else {
-		one.State, one.Target, one.Type = change.ItemPending, step.Target(), step.Type
 		set.Items = append(set.Items, one.Item)
+		one.State, one.Target, one.Type, one.Position = change.ItemPending, step.Target(), step.Type, len(set.Items)
+		if before != nil {
+			one.Follows, one.Open = before.Position, slices.Clone(before.Open)
+		}
 	}
-	one.Calls, one.Summary, one.Needs, one.Open = append(one.Calls, invocation), blocks.Clip(step.Summary, maxSummary), one.tiers(), nil
+	one.Calls, one.Summary, one.Needs = append(one.Calls, invocation), blocks.Clip(step.Summary, maxSummary), one.tiers()
 	for _, use := range step.Uses {
-		one.Open = append(one.Open, use.Into)
+		if !slices.Contains(one.Open, use.Into) {
+			one.Open = append(one.Open, use.Into)
+		}
 	}
 	base, sent := one.digests()
 	// An item that follows another write of its thing starts from a state that only WordPress will know.
-	if one.Sent = sent; before == nil || before == one && one.Base != "" {
+	if one.Sent = sent; one.Follows == 0 {
 		one.Base = base
 	}
 	if step.Source != nil {

@@ -19,10 +19,11 @@ func undoArguments(changeID string, confirm bool) field.Map {
 	return field.Map{"change_id": schema.Quote(changeID), tools.ConfirmArg.Name: []byte(strconv.FormatBool(confirm))}
 }
 
-func undoItem(changeID, target, summary string, confirm bool) *change.Item {
+func undoItem(position int, changeID, target, summary string, confirm bool) *change.Item {
 	return &change.Item{
-		Calls:  []change.Invocation{{Tool: tools.UndoChange, Arguments: undoArguments(changeID, confirm).JSON()}},
-		Target: target, Lock: target, Summary: summary, State: change.ItemPending,
+		Position: position,
+		Calls:    []change.Invocation{{Tool: tools.UndoChange, Arguments: undoArguments(changeID, confirm).JSON()}},
+		Target:   target, Lock: target, Summary: summary, State: change.ItemPending,
 	}
 }
 
@@ -61,8 +62,11 @@ func (c *call) PlanUndoing(ctx context.Context, id string) (tools.Plan, error) {
 	var made, undos []*change.Item
 	for _, item := range slices.Backward(set.Items) {
 		if item.State == change.ItemApplied || item.State == change.ItemUnknown {
-			made, undos = append(made, item), append(undos, undoItem(item.ChangeID, item.Target, item.Summary, c.Args.Bool(tools.ConfirmArg.Name)))
+			made, undos = append(made, item), append(undos, undoItem(item.Position, item.ChangeID, item.Target, item.Summary, c.Args.Bool(tools.ConfirmArg.Name)))
 		}
+	}
+	if err := c.awaitWrites(ctx, made); err != nil {
+		return tools.Plan{}, err
 	}
 	run := &setRun{call: c, set: set, items: undos, connection: c.Caller}
 	if run.plans, err = c.check(ctx, undos); err != nil {
@@ -111,7 +115,7 @@ func (req *Request) Rollback(ctx context.Context, entries []*change.Entry, dryRu
 	c := req.newCall(ctx, rollbackTool, nil)
 	c.AnyChange = true
 	for _, entry := range entries {
-		undos = append(undos, undoItem(entry.ID, entry.Target, c.Site.Summary(ctx, entry), true))
+		undos = append(undos, undoItem(len(undos)+1, entry.ID, entry.Target, c.Site.Summary(ctx, entry), true))
 	}
 	run := &setRun{call: c, set: &change.Set{ID: rollbackTool}, items: undos, connection: c.Caller, save: func(context.Context) error { return nil }}
 	if run.plans, err = c.check(ctx, undos); err != nil || dryRun {

@@ -216,3 +216,62 @@ func TestARollbackUndoesOneConnectionAndKeepsWhatPeopleEdited(t *testing.T) {
 		}
 	})
 }
+
+func TestAStepOnTopOfOneThatIsNotMadeKeepsThePersonsEdit(t *testing.T) {
+	run(t, func(t *testing.T, g *gw) {
+		agent, ids := g.Token(g.WP.Editor, "write", "publish"), livePosts(g, 3)
+		set := setOf(stage(agent, retitleAll(ids, "New"), step("trash_post", args{"ids": ids})))
+		g.WP.EditPost(ids[0], func(p *wptest.Post) { p.Title = "Theirs" })
+		g.WP.After(savePost, func() { g.Must(admin.Pause(t.Context(), g.Operator(), admin.Pausing{Writes: true})) })
+		set["skip_conflicts"] = true
+		agent.Call("apply_changes", set).Fails("writes_paused")
+		g.Must(admin.Resume(t.Context(), g.Operator(), struct{}{}))
+		g.WP.EditPost(ids[1], func(p *wptest.Post) { p.Title = "Later" })
+		agent.Call("apply_changes", set).OK()
+		wantTitles(t, g, ids, "Theirs Later New")
+		equal(t, "the statuses", []string{g.WP.Post(ids[0]).Status, g.WP.Post(ids[1]).Status, g.WP.Post(ids[2]).Status}, []string{"publish", "publish", "trash"})
+	})
+}
+
+func TestAStepThatWasInConflictStillNeedsItsApproval(t *testing.T) {
+	run(t, func(t *testing.T, g *gw) {
+		g.Configure(func(e *site.Endpoint) { e.Approval.Tools = policy.Patterns{"replace_text"} })
+		agent, ids := g.Token(g.WP.Editor, "write", "publish"), livePosts(g, 2)
+		set := setOf(stage(agent, retitleAll(ids[:1], "New"), step("replace_text", args{"id": ids[1], "old_text": "one", "new_text": "1"})))
+		g.Configure(func(e *site.Endpoint) { e.Tools.Except = policy.Patterns{"replace_text"} })
+		equal(t, "applied", agent.Call("apply_changes", args{"set_id": set["set_id"], "skip_conflicts": true}).OK().Int("applied"), 1)
+		g.Configure(func(e *site.Endpoint) { e.Tools.Except = nil })
+		agent.Call("apply_changes", set).Fails("approval_required")
+	})
+}
+
+func TestStepsAddUpAsCallsWould(t *testing.T) {
+	run(t, func(t *testing.T, g *gw) {
+		agent, id, ctx := g.Token(g.WP.Editor, "write", "publish"), live(g), t.Context()
+		tag := func(name string) args {
+			return step("update_post", args{"id": id, "add_terms": args{"tags": []string{name}}})
+		}
+		agent.Call("create_term", args{"taxonomy": "post_tag", "name": "Known"}).OK()
+		applied := agent.Call("apply_changes", setOf(stage(agent, tag("Fresh"), tag("Known")))).OK()
+		equal(t, "the changes and the tags", []int{applied.Int("applied"), len(g.WP.Post(id).Tags)}, []int{2, 2})
+
+		set := setOf(stage(agent, step("update_post", retitle(id, "Left out"))))
+		g.Must(admin.LeaveOut(ctx, g.Person(g.WP.Editor), fmt.Sprint(set["set_id"]), []int{0}, true))
+		agent.Call("stage_changes", args{"set_id": set["set_id"], "steps": []args{step("update_post", retitle(id, "Added"))}}).OK()
+		agent.Call("apply_changes", set).OK()
+		wantTitle(t, g, id, "Added")
+	})
+}
+
+func TestAJobWaitsForTheQuotaThatItsChecksTake(t *testing.T) {
+	run(t, func(t *testing.T, g *gw) {
+		agent, ids := g.Token(g.WP.Editor, "write", "publish"), livePosts(g, 1000)
+		set := setOf(stage(agent, retitleAll(ids, "New")))
+		g.Configure(func(e *site.Endpoint) {
+			e.Quotas = []site.Quota{{Scope: site.PerCredential, Limit: ratelimit.Limit{Count: 3, Window: time.Second}}}
+		})
+		job := agent.Call("apply_changes", set).OK().Str("job_id")
+		time.Sleep(time.Minute)
+		equal(t, "applied in the end", agent.Call("job_status", args{"id": job}).OK().Int("result.applied"), 1000)
+	})
+}

@@ -25,7 +25,13 @@ type Snapshot struct {
 	lists   map[string]map[int]jsontext.Value // by collection and query; nil for an id that its list left out
 	answers map[string]savedAnswer
 	edits   map[string]schema.Args // by route
+	earlier []edit                 // what each Edit replaced
 	bytes   int
+}
+
+type edit struct {
+	route  string
+	fields schema.Args
 }
 
 type savedAnswer struct {
@@ -40,21 +46,33 @@ func NewSnapshot(ids []int) *Snapshot {
 
 // Edit makes later reads of the route show the fields as if they had been saved.
 func (s *Snapshot) Edit(route string, sent schema.Args) {
-	if s.edits[route] == nil {
-		s.edits[route] = schema.Args{}
-	}
+	s.earlier = append(s.earlier, edit{route, s.edits[route]})
+	fields := schema.Args{}
+	maps.Copy(fields, s.edits[route])
 	for name, value := range sent {
-		s.edits[route][name] = overlaid(s.edits[route][name], value)
+		fields[name] = overlaid(name, fields[name], value)
+	}
+	s.edits[route] = fields
+}
+
+// Checkpoint gives the function that takes back the edits from now on.
+func (s *Snapshot) Checkpoint() (rewind func()) {
+	kept := len(s.earlier)
+	return func() {
+		for _, was := range slices.Backward(s.earlier[kept:]) {
+			s.edits[was.route] = was.fields
+		}
+		s.earlier = s.earlier[:kept]
 	}
 }
 
-// overlaid is a field after a save: an object such as meta keeps its other members, and a text stays under "raw".
-func overlaid(held, sent jsontext.Value) jsontext.Value {
+// overlaid is a field after a save: meta keeps its other members, and a text stays under "raw".
+func overlaid(name string, held, sent jsontext.Value) jsontext.Value {
 	members := schema.Members(held)
 	switch {
-	case members != nil && sent.Kind() == '{':
+	case members != nil && name == "meta":
 		maps.Copy(members, schema.Members(sent))
-	case members.Has("raw"):
+	case members.Has("raw") && sent.Kind() == '"':
 		members["raw"] = sent
 	default:
 		return sent
@@ -75,7 +93,7 @@ func (s *Snapshot) read(ctx context.Context, c Client, req Request) (*Response, 
 		thing, err := Decode[schema.Args](resp)
 		for name, value := range edits {
 			if thing[name] != nil {
-				thing[name] = overlaid(thing[name], value)
+				thing[name] = overlaid(name, thing[name], value)
 			}
 		}
 		return &Response{Status: resp.Status, Body: thing.JSON()}, err
