@@ -150,9 +150,19 @@ func TestACopyIsSealedAndSeenOnlyByItsUserOrAnAdministrator(t *testing.T) {
 		}
 	}
 	for viewer, sees := range map[*wordpress.User]bool{{ID: 2}: true, {ID: 3}: false, {ID: 1, Capabilities: wordpress.Capabilities{"manage_options": true}}: true} {
-		view, err := e.History.View(t.Context(), viewer, id, policy.Masked)
-		if (err == nil) != sees || sees && (view.Before != "name: Marzipan\n" || view.After != "name: Nougat\n" || !view.Undoable) {
+		view, undoable, err := show(t, e.History, viewer, id)
+		if (err == nil) != sees || sees && (view.Before != "name: Marzipan\n" || view.After != "name: Nougat\n" || !undoable) {
 			t.Errorf("user %d: %+v, %v", viewer.ID, view, err)
 		}
 	}
+}
+
+// show reads a stored change back as its viewer would see it.
+func show(t *testing.T, history *History, viewer *wordpress.User, id string) (view Preview, undoable bool, err error) {
+	entry, change, err := history.Load(t.Context(), viewer, id)
+	if err != nil {
+		return Preview{}, false, err
+	}
+	history.FollowUndos(t.Context(), entry)
+	return change.Shown().preview(policy.Masked), entry.Undoable(), nil
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
-	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
 func TestOnlyOldCopiesOfThoseWhoKeepAsMuchMakeRoom(t *testing.T) {
@@ -68,11 +67,11 @@ func TestAChangeWithNoRoomForItsCopyIsNotSent(t *testing.T) {
 func TestACopyWithADeltaIsShownAndRestored(t *testing.T) {
 	history, filler := testEngine(t, nil).History, strings.Repeat("All work and no play. ", 5000)
 	before, after := field.Map{"content": schema.Quote(filler + "Jack " + filler)}, field.Map{"content": schema.Quote(filler + "Jill " + filler)}
-	entry, user := newEntry(2, "update_post"), &wordpress.User{ID: 2}
+	entry, user := &Entry{ID: NewID(), Time: time.Now().UTC(), User: 2, Tool: "update_post"}, &wordpress.User{ID: 2}
 	if err := history.save(t.Context(), entry, &Change{Kind: "post", Before: before, After: after}); err != nil || entry.Cost > 6000 {
 		t.Fatalf("it counts for %d bytes: %v", entry.Cost, err)
 	}
-	view, err := history.View(t.Context(), user, entry.ID, policy.Masked)
+	view, _, err := show(t, history, user, entry.ID)
 	if err != nil || !strings.Contains(view.Before, "play. Jack All") || !strings.Contains(view.After, "play. Jill All") {
 		t.Errorf("%+v, %v", view, err)
 	}
