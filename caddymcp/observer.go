@@ -76,6 +76,8 @@ func toolLabel(record *audit.Record) string {
 	return pluginLabel(record.Tool)
 }
 
+const maxPluginLabels = 200
+
 var pluginLabels = struct {
 	sync.Mutex
 	admitted map[string]bool
@@ -83,10 +85,9 @@ var pluginLabels = struct {
 
 // pluginLabel admits the first names that sites' plugins give their tools, and calls all later ones "other".
 func pluginLabel(name string) string {
-	const most = 200
 	pluginLabels.Lock()
 	defer pluginLabels.Unlock()
-	if !pluginLabels.admitted[name] && len(pluginLabels.admitted) >= most {
+	if !pluginLabels.admitted[name] && len(pluginLabels.admitted) >= maxPluginLabels {
 		return "other"
 	}
 	pluginLabels.admitted[name] = true

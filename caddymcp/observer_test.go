@@ -14,7 +14,7 @@ func TestLabelsStayBounded(t *testing.T) {
 		labels[toolLabel(&audit.Record{Tool: "plugin_" + strconv.Itoa(i), Tiers: []string{"read"}})] = true
 		labels[toolLabel(&audit.Record{Tool: "made_up_" + strconv.Itoa(i)})] = true
 	}
-	if len(labels) != pluginLabels.limit+2 || !labels["plugin_0"] || !labels["other"] || !labels["unknown"] {
+	if len(labels) != maxPluginLabels+2 || !labels["plugin_0"] || !labels["other"] || !labels["unknown"] {
 		t.Errorf("there are %d labels, and not the budget's with other and unknown", len(labels))
 	}
 	if got := toolLabel(&audit.Record{Tool: "get_post"}); got != "get_post" {
