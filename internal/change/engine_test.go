@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memo"
@@ -132,7 +133,7 @@ func TestNoStepIsSentOnceTheCallIsNoLongerAllowed(t *testing.T) {
 	if !errors.Is(err, paused) || outcomes[0].State != Applied || outcomes[1].State != NotApplied || len(site.requests) != 2 {
 		t.Errorf("%s and %s after %v: %v", outcomes[0].State, outcomes[1].State, site.requests, err)
 	}
-	if told := outcomes.Explain(err).Error(); !strings.Contains(told, first.Summary) {
+	if told := fault.From(outcomes.Explain(err)).Message; !strings.Contains(told, first.Summary) {
 		t.Errorf("the error hides what was made: %s", told)
 	}
 }
