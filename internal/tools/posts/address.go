@@ -33,7 +33,7 @@ const (
 // takesAddress says which public address the draft would take, so that visitors got a 404 there.
 // WordPress prevents that within one type, except when a post leaves the trash. But where posts
 // have addresses like pages, a page wins, even a draft. below are the drafts under this one.
-func (w *postWrite) takesAddress(ctx context.Context, c *tools.Call, below []post) (why string, err error) {
+func (w *postWrite) takesAddress(ctx context.Context, c *tools.Call, below []Post) (why string, err error) {
 	p := w.post
 	if w.sent.String("status") == statusTrash {
 		return "", nil
@@ -64,7 +64,7 @@ func (w *postWrite) takesAddress(ctx context.Context, c *tools.Call, below []pos
 }
 
 // pageHides says which public address a page with one of the slugs, or a draft below it, would take.
-func pageHides(ctx context.Context, c *tools.Call, id int, slugs []string, parent int, below []post) (why string, err error) {
+func pageHides(ctx context.Context, c *tools.Call, id int, slugs []string, parent int, below []Post) (why string, err error) {
 	addresses, known, err := pageAddresses(ctx, c, id, slugs, parent, below)
 	if err != nil || !known {
 		return addressUnknown, err
@@ -106,7 +106,7 @@ func (w *postWrite) storedSlug(ctx context.Context, c *tools.Call, parent int) (
 		}
 		taken := reservedSlug.MatchString(slug)
 		for route, status := range map[string]string{tools.TypePage.Route: statuses, "/wp/v2/media": "inherit"} {
-			others, err := wordpress.List[post](ctx, c.WP, route, url.Values{
+			others, err := wordpress.List[Post](ctx, c.WP, route, url.Values{
 				"slug[]": {slug}, "status": {status}, "parent": {strconv.Itoa(parent)}, "exclude": {strconv.Itoa(w.post.ID)}, "_fields": {"id"},
 			})
 			if err != nil {
@@ -139,13 +139,13 @@ func (w *postWrite) rewriteSlug(ctx context.Context, c *tools.Call) (slug string
 }
 
 // pageAddresses lists the paths that a page with one of the slugs, and the drafts below it, would have.
-func pageAddresses(ctx context.Context, c *tools.Call, id int, slugs []string, parent int, below []post) (addresses []string, known bool, err error) {
+func pageAddresses(ctx context.Context, c *tools.Call, id int, slugs []string, parent int, below []Post) (addresses []string, known bool, err error) {
 	if slugs = slices.DeleteFunc(slugs, func(slug string) bool { return slug == "" }); len(slugs) == 0 {
 		return nil, true, nil
 	}
 	above := ""
 	for level := 0; parent != 0; level++ {
-		ancestor, err := wordpress.Get[post](ctx, c.WP, tools.TypePage.Route+"/"+strconv.Itoa(parent), url.Values{"_fields": {"slug,parent"}})
+		ancestor, err := wordpress.Get[Post](ctx, c.WP, tools.TypePage.Route+"/"+strconv.Itoa(parent), url.Values{"_fields": {"slug,parent"}})
 		if wordpress.Refused(err, "rest_post_invalid_id") || err == nil && ancestor.Slug == "" {
 			return nil, true, nil // No address leads here.
 		}
@@ -224,8 +224,8 @@ func liveSlug(ctx context.Context, c *tools.Call, kind tools.PostType, slug stri
 	if err != nil {
 		return "", err
 	}
-	found, err := wordpress.List[post](ctx, c.WP, kind.Route, url.Values{"slug[]": {slug}, "status": {statuses}, "per_page": {"100"}, "_fields": {"status"}})
-	if found.Total > len(found.Items) || slices.ContainsFunc(found.Items, func(p post) bool { return counts(p.Status) }) {
+	found, err := wordpress.List[Post](ctx, c.WP, kind.Route, url.Values{"slug[]": {slug}, "status": {statuses}, "per_page": {"100"}, "_fields": {"status"}})
+	if found.Total > len(found.Items) || slices.ContainsFunc(found.Items, func(p Post) bool { return counts(p.Status) }) {
 		return fmt.Sprintf("A live or scheduled %s has the slug %q, and a draft with the same one could hide it.", kind.Name, slug), nil
 	}
 	if wordpress.Refused(err, "rest_invalid_param", "rest_no_route") {

@@ -47,7 +47,7 @@ func errManyMatches(count int, name string) error {
 
 // IsPrivate reports whether a post needs pii. The item is from a list in the edit context, with id, status, slug and password.
 func IsPrivate(ctx context.Context, c *tools.Call, item field.Map) (bool, error) {
-	p := &post{ID: item.Int("id"), Status: item.String("status"), Slug: item.String("slug"), Password: item.String("password")}
+	p := &Post{ID: item.Int("id"), Status: item.String("status"), Slug: item.String("slug"), Password: item.String("password")}
 	err := Classify(ctx, c, p)
 	return p.Private(), err
 }

@@ -73,7 +73,7 @@ func BenchmarkLargePost(b *testing.B) {
 		start := strings.Repeat(paragraph(strings.Repeat(`Some <a href="https://example.com/">linked</a> words [1]. `, 17))+"\n\n", count-1)
 		before, after := start+paragraph("Old"), start+paragraph("New")
 		site := cannedSite{http.MethodGet: cannedDraft(before), http.MethodPost: cannedDraft(after)}
-		stored, _ := wordpress.Decode[post](&wordpress.Response{Body: site[http.MethodGet]})
+		stored, _ := wordpress.Decode[Post](&wordpress.Response{Body: site[http.MethodGet]})
 		update := func(content string, version fmt.Stringer) string {
 			return fmt.Sprintf(`{"id":1,"content":%s,"version":"%s"}`, schema.Quote(content), version)
 		}

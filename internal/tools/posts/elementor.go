@@ -25,7 +25,7 @@ func withWidgets(c *tools.Call, kind tools.PostType, fields []string) []string {
 }
 
 // widgets gives nil for a post that Elementor does not build.
-func (p *post) widgets(ctx context.Context) (*integrations.ElementorPage, error) {
+func (p *Post) widgets(ctx context.Context) (*integrations.ElementorPage, error) {
 	data := integrations.ElementorData(p.Others)
 	if data == nil {
 		return nil, nil
@@ -38,7 +38,7 @@ func (p *post) widgets(ctx context.Context) (*integrations.ElementorPage, error)
 }
 
 // setWidgets gives an Elementor page as its outline, whichever format was asked for. It reports whether the post is one.
-func (v *postView) setWidgets(ctx context.Context, c *tools.Call, p *post) (bool, error) {
+func (v *postView) setWidgets(ctx context.Context, c *tools.Call, p *Post) (bool, error) {
 	page, err := p.widgets(ctx)
 	if page == nil || c.Args.Has("revision") {
 		if err != nil && ctx.Err() == nil {

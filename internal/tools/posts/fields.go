@@ -16,12 +16,12 @@ import (
 
 var pluginFieldsArg = schema.Map("fields", "Plugins' (seo, acf, product, language), as in get_post's details.")
 
-func (p *post) forPlugins() integrations.Post {
+func (p *Post) forPlugins() integrations.Post {
 	return integrations.Post{Type: p.kind, ID: p.ID, Title: p.Title.String(), Link: p.Link, Fields: p.Others}
 }
 
 // addPluginFields puts the plugins' fields in scope where state finds them.
-func (p *post) addPluginFields(ctx context.Context, c *tools.Call, scope []string) error {
+func (p *Post) addPluginFields(ctx context.Context, c *tools.Call, scope []string) error {
 	if !slices.ContainsFunc(scope, integrations.Owns) {
 		return nil
 	}
@@ -60,7 +60,7 @@ func (w *postWrite) planPluginFields(ctx context.Context, c *tools.Call) (err er
 }
 
 // setPluginFields adds the plugins' fields to details that are yet to be masked.
-func setPluginFields(ctx context.Context, c *tools.Call, p *post, details field.Map, taxonomies []tools.Taxonomy) error {
+func setPluginFields(ctx context.Context, c *tools.Call, p *Post, details field.Map, taxonomies []tools.Taxonomy) error {
 	values, err := integrations.Values(ctx, c, p.forPlugins(), integrations.Names(c.Site))
 	if len(values) > 0 {
 		details[pluginFieldsArg.Name] = values.JSON()
@@ -72,7 +72,7 @@ func setPluginFields(ctx context.Context, c *tools.Call, p *post, details field.
 }
 
 // listPluginFields gives each of a list's posts the named fields, masked, under those names.
-func listPluginFields(ctx context.Context, c *tools.Call, kind tools.PostType, posts []*post, paths []string) error {
+func listPluginFields(ctx context.Context, c *tools.Call, kind tools.PostType, posts []*Post, paths []string) error {
 	if len(paths) == 0 {
 		return nil
 	}

@@ -37,20 +37,20 @@ func postFieldsQuery(more []string) url.Values {
 }
 
 // ReadPost reads a post that the user may edit.
-func ReadPost(ctx context.Context, c *tools.Call, typeName string, id int, more ...string) (*post, error) {
+func ReadPost(ctx context.Context, c *tools.Call, typeName string, id int, more ...string) (*Post, error) {
 	more = append(slices.Clip(more), "link", "_links")
 	if !c.User.Can("unfiltered_html") {
 		more = append(more, "excerpt") // Each of this user's saves filters it.
 	}
-	return findPost(ctx, c, typeName, id, func(kind tools.PostType) (*post, error) {
-		return wordpress.Get[*post](ctx, c.WP, kind.Route+"/"+strconv.Itoa(id), postFieldsQuery(more))
+	return findPost(ctx, c, typeName, id, func(kind tools.PostType) (*Post, error) {
+		return wordpress.Get[*Post](ctx, c.WP, kind.Route+"/"+strconv.Itoa(id), postFieldsQuery(more))
 	})
 }
 
 // findPost reads a post with read, and needs pii for a private one.
-func findPost(ctx context.Context, c *tools.Call, typeName string, id int, read func(tools.PostType) (*post, error)) (*post, error) {
+func findPost(ctx context.Context, c *tools.Call, typeName string, id int, read func(tools.PostType) (*Post, error)) (*Post, error) {
 	c.Target = "post:" + strconv.Itoa(id)
-	var p *post
+	var p *Post
 	kind, err := underType(ctx, c, typeName, id, func(kind tools.PostType) (err error) {
 		p, err = read(kind)
 		return err

@@ -55,8 +55,8 @@ func getPost(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 		return getPosts(ctx, c, details)
 	}
 	id := c.Args.Int("id")
-	p, err := findPost(ctx, c, c.Args.String("type"), id, func(kind tools.PostType) (*post, error) {
-		return withRendering(c, kind, details, func(fields []string) (*post, error) {
+	p, err := findPost(ctx, c, c.Args.String("type"), id, func(kind tools.PostType) (*Post, error) {
+		return withRendering(c, kind, details, func(fields []string) (*Post, error) {
 			return readOrView(ctx, c, kind.Route+"/"+strconv.Itoa(id), withWidgets(c, kind, fields))
 		})
 	})
@@ -88,16 +88,16 @@ func renderedFieldsQuery(more []string) url.Values {
 }
 
 // readOrView reads a post's stored text, or else its rendered text if the user may not edit it.
-func readOrView(ctx context.Context, c *tools.Call, route string, more []string) (*post, error) {
+func readOrView(ctx context.Context, c *tools.Call, route string, more []string) (*Post, error) {
 	query := postFieldsQuery(more)
 	if c.Args.Bool("details") && slices.Contains(more, renderedField) {
 		query.Del("_fields") // Only the whole post shows which fields plugins have added.
 	}
-	p, err := wordpress.Get[*post](ctx, c.WP, route, query)
+	p, err := wordpress.Get[*Post](ctx, c.WP, route, query)
 	if !mayNotEdit(err) {
 		return p, err
 	}
-	if p, err = wordpress.Get[*post](ctx, c.WP, route, renderedFieldsQuery(more)); p != nil {
+	if p, err = wordpress.Get[*Post](ctx, c.WP, route, renderedFieldsQuery(more)); p != nil {
 		p.rendered = true
 	}
 	return p, err
@@ -126,7 +126,7 @@ func getPosts(ctx context.Context, c *tools.Call, details []string) (tools.Plan,
 	if err != nil {
 		return tools.Plan{}, err
 	}
-	found, err := withRendering(c, kind, details, func(fields []string) (map[int]*post, error) {
+	found, err := withRendering(c, kind, details, func(fields []string) (map[int]*Post, error) {
 		return ReadPosts(ctx, c, kind, c.Args.Ints("ids"), withWidgets(c, kind, fields))
 	})
 	if err != nil {
@@ -172,7 +172,7 @@ func getPosts(ctx context.Context, c *tools.Call, details []string) (tools.Plan,
 const withheldNote = "Private and password-protected posts are withheld: they need the pii tier, as do those in the trash that may have been private."
 
 // mayShow says whether a list may hold the post, and adds the tier that this takes.
-func mayShow(ctx context.Context, c *tools.Call, p *post) (bool, error) {
+func mayShow(ctx context.Context, c *tools.Call, p *Post) (bool, error) {
 	if err := Classify(ctx, c, p); err != nil || !p.Private() {
 		return err == nil, err
 	}
@@ -184,8 +184,8 @@ func mayShow(ctx context.Context, c *tools.Call, p *post) (bool, error) {
 }
 
 // ReadPosts makes one request, and more only for posts that the user may not edit or that may have a plugin's status.
-func ReadPosts(ctx context.Context, c *tools.Call, kind tools.PostType, ids []int, more []string) (map[int]*post, error) {
-	found := map[int]*post{}
+func ReadPosts(ctx context.Context, c *tools.Call, kind tools.PostType, ids []int, more []string) (map[int]*Post, error) {
+	found := map[int]*Post{}
 	read := func(query url.Values, status string, rendered bool) (total int, err error) {
 		var wanted []int
 		for _, id := range ids {
@@ -196,7 +196,7 @@ func ReadPosts(ctx context.Context, c *tools.Call, kind tools.PostType, ids []in
 		query.Set("include", tools.JoinIDs(wanted))
 		query.Set("per_page", strconv.Itoa(len(wanted)))
 		query.Set("status", status)
-		page, err := wordpress.List[post](ctx, c.WP, kind.Route, query)
+		page, err := wordpress.List[Post](ctx, c.WP, kind.Route, query)
 		for i := range page.Items {
 			p := &page.Items[i]
 			p.kind, p.rendered, found[p.ID] = kind, rendered, p

@@ -24,7 +24,7 @@ var includeArg = schema.Strings("include", "More fields of each: categories, tag
 // inclusion is a field that list_posts gives on request.
 type inclusion struct {
 	fields string                       // what WordPress is asked for
-	value  func(p *post) jsontext.Value // nil where the post has none
+	value  func(p *Post) jsontext.Value // nil where the post has none
 }
 
 // inclusions go by name.
@@ -33,10 +33,10 @@ type inclusions map[string]inclusion
 var knownInclusions = func() inclusions {
 	const excerptBytes = 400
 	known := inclusions{
-		"slug":     {"slug", func(p *post) jsontext.Value { return schema.Quote(p.Slug) }},
-		"modified": {"modified", func(p *post) jsontext.Value { return schema.Quote(p.Modified) }},
+		"slug":     {"slug", func(p *Post) jsontext.Value { return schema.Quote(p.Slug) }},
+		"modified": {"modified", func(p *Post) jsontext.Value { return schema.Quote(p.Modified) }},
 		"links":    {"content.rendered", linksOf},
-		"excerpt": {"excerpt", func(p *post) jsontext.Value {
+		"excerpt": {"excerpt", func(p *Post) jsontext.Value {
 			return schema.Quote(blocks.Clip(wordpress.PlainText(p.Excerpt.String()), excerptBytes))
 		}},
 	}
@@ -47,10 +47,10 @@ var knownInclusions = func() inclusions {
 }()
 
 func asGiven(name string) inclusion {
-	return inclusion{name, func(p *post) jsontext.Value { return p.Others[name] }}
+	return inclusion{name, func(p *Post) jsontext.Value { return p.Others[name] }}
 }
 
-func linksOf(p *post) jsontext.Value {
+func linksOf(p *Post) jsontext.Value {
 	return field.From(map[string][]string{"links": blocks.Links(p.Content.String())})["links"]
 }
 
@@ -104,7 +104,7 @@ func (included inclusions) ofPlugins() (paths []string) {
 	return paths
 }
 
-func (included inclusions) of(p *post) field.Map {
+func (included inclusions) of(p *Post) field.Map {
 	values := field.Map{}
 	for name, one := range included {
 		if value := one.value(p); value != nil {

@@ -111,7 +111,7 @@ func listPosts(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	if err != nil {
 		return tools.Plan{}, err
 	}
-	var list tools.List[*post]
+	var list tools.List[*Post]
 	if query.Has("search") && !c.Holds(policy.PII) || c.Args.Has("language") {
 		list, err = searchOpenPosts(ctx, c, kind, query)
 	} else {
@@ -124,7 +124,7 @@ func listPosts(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 		return tools.Plan{}, err
 	}
 	list.Note = strings.TrimSpace(kind.Caution() + " " + list.Note + " " + note)
-	return tools.Reply(tools.MapList(list, func(p *post) postSummary {
+	return tools.Reply(tools.MapList(list, func(p *Post) postSummary {
 		notePage(c, kind.Name, p.ID)
 		return postSummary{
 			ID: p.ID, Title: p.Title.String(), Status: p.Status, Date: p.Date, Link: p.Link, Protected: p.Content.Protected, Included: included.of(p),
@@ -193,17 +193,17 @@ func statusesToList(ctx context.Context, c *tools.Call) ([]string, error) {
 }
 
 // sortedPosts is the list that the query asks for.
-func sortedPosts(c *tools.Call, kind tools.PostType, query url.Values) tools.SortedList[*post] {
-	list := tools.SortedList[*post]{WP: c.WP, Route: kind.Route, Query: query, ID: func(p *post) int { return p.ID }, Descending: query.Get("order") != "asc"}
+func sortedPosts(c *tools.Call, kind tools.PostType, query url.Values) tools.SortedList[*Post] {
+	list := tools.SortedList[*Post]{WP: c.WP, Route: kind.Route, Query: query, ID: func(p *Post) int { return p.ID }, Descending: query.Get("order") != "asc"}
 	switch query.Get("orderby") {
 	case "", "date":
-		list.Key, list.Only = func(p *post) string { return p.Date }, onlyAt("")
+		list.Key, list.Only = func(p *Post) string { return p.Date }, onlyAt("")
 	case "modified":
-		list.Key, list.Only = func(p *post) string { return p.Modified }, onlyAt("modified_")
+		list.Key, list.Only = func(p *Post) string { return p.Modified }, onlyAt("modified_")
 	case "title":
-		list.Key = func(p *post) string { return looseName(p.Title.String()) }
+		list.Key = func(p *Post) string { return looseName(p.Title.String()) }
 	case "menu_order":
-		list.Key = func(p *post) string { return string(p.Others["menu_order"]) }
+		list.Key = func(p *Post) string { return string(p.Others["menu_order"]) }
 		list.Only = func(order string) url.Values {
 			if strings.HasPrefix(order, "-") {
 				return nil // WordPress would drop the sign.
@@ -225,9 +225,9 @@ func onlyAt(prefix string) func(date string) url.Values {
 	}
 }
 
-func listShownPosts(ctx context.Context, c *tools.Call, kind tools.PostType, query url.Values) (list tools.List[*post], err error) {
+func listShownPosts(ctx context.Context, c *tools.Call, kind tools.PostType, query url.Values) (list tools.List[*Post], err error) {
 	if query.Get("orderby") == "id" {
-		list, err = tools.FetchList[*post](ctx, c, kind.Route, query)
+		list, err = tools.FetchList[*Post](ctx, c, kind.Route, query)
 	} else {
 		list, err = sortedPosts(c, kind, query).Page(ctx, c)
 	}
@@ -244,7 +244,7 @@ func listShownPosts(ctx context.Context, c *tools.Call, kind tools.PostType, que
 	return list, err
 }
 
-func shownPosts(ctx context.Context, c *tools.Call, posts []*post) (shown []*post, err error) {
+func shownPosts(ctx context.Context, c *tools.Call, posts []*Post) (shown []*Post, err error) {
 	for _, p := range posts {
 		if may, err := mayShow(ctx, c, p); err != nil {
 			return nil, err
@@ -257,18 +257,18 @@ func shownPosts(ctx context.Context, c *tools.Call, posts []*post) (shown []*pos
 
 // searchOpenPosts pages and counts the matches itself. WordPress searches inside password-protected
 // posts for any signed-in user, so its total, or a gap in a page, would tell what they say. It also filters by language, which WordPress cannot.
-func searchOpenPosts(ctx context.Context, c *tools.Call, kind tools.PostType, query url.Values) (tools.List[*post], error) {
+func searchOpenPosts(ctx context.Context, c *tools.Call, kind tools.PostType, query url.Values) (tools.List[*Post], error) {
 	const maxRequests = 2 * tools.MaxTied / tools.MaxPerPage
 	_, end := tools.PageBounds(c)
 	inLanguage, err := integrations.InLanguage(ctx, c, kind, "language")
 	if err != nil {
-		return tools.List[*post]{}, err
+		return tools.List[*Post]{}, err
 	}
-	var open []*post
+	var open []*Post
 	var hiddenErr error
 	requests, unfinished := 0, false
-	_, err = sortedPosts(c, kind, query).Walk(ctx, 0, tools.MaxPerPage, func(posts []*post, more bool) bool {
-		posts, hiddenErr = shownPosts(ctx, c, slices.DeleteFunc(posts, func(p *post) bool { return !inLanguage(p.Link) }))
+	_, err = sortedPosts(c, kind, query).Walk(ctx, 0, tools.MaxPerPage, func(posts []*Post, more bool) bool {
+		posts, hiddenErr = shownPosts(ctx, c, slices.DeleteFunc(posts, func(p *Post) bool { return !inLanguage(p.Link) }))
 		open, unfinished, requests = append(open, posts...), more, requests+1
 		return hiddenErr == nil && len(open) < min(end, tools.MaxTied) && requests < maxRequests
 	})

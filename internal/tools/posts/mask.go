@@ -12,7 +12,7 @@ import (
 
 // maskFields masks the personal data in a post's meta and plugins' fields, and leaves the site's own contact details.
 // Only fields that hold something to mask cost a request, or use pii.
-func (p *post) maskFields(ctx context.Context, c *tools.Call, fields field.Map) (masked field.Map, note string) {
+func (p *Post) maskFields(ctx context.Context, c *tools.Call, fields field.Map) (masked field.Map, note string) {
 	if p.Private() || !p.kind.Public {
 		note = c.UsePII()
 		return field.Mask(fields, c.Exposure(), false), note
@@ -27,7 +27,7 @@ func (p *post) maskFields(ctx context.Context, c *tools.Call, fields field.Map) 
 	}
 	if p.Status == statusPublish && c.Args.Has("id") {
 		// A page builder renders the page from its fields. If visitors are refused, the values stay masked.
-		if seen, err := wordpress.Get[post](ctx, c.AsVisitor().WP, p.route(), url.Values{"_fields": {"content.rendered"}}); err == nil {
+		if seen, err := wordpress.Get[Post](ctx, c.AsVisitor().WP, p.route(), url.Values{"_fields": {"content.rendered"}}); err == nil {
 			texts = append(texts, seen.Content.String())
 		}
 		if masked = c.MaskContent(fields, texts...); field.Digest(masked) == whole {

@@ -33,8 +33,8 @@ func IsLive(status string) bool {
 	return status != statusDraft && status != statusPending && status != statusTrash && status != "auto-draft"
 }
 
-// post is a post as WordPress gives it. Texts stay in its JSON, so that reading never decodes them.
-type post struct {
+// Post is a post as WordPress gives it. Texts stay in its JSON, so that reading never decodes them.
+type Post struct {
 	ID       int      `json:"id"`
 	Status   string   `json:"status"`
 	Slug     string   `json:"slug"`
@@ -75,7 +75,7 @@ func (t postText) String() string { return field.Map{"": t.value()}.String("") }
 
 // Private reports whether the post needs pii. The REST API does not say what a post in the trash
 // was, but a private one always has a slug.
-func (p *post) Private() bool {
+func (p *Post) Private() bool {
 	status := p.Status
 	if p.trashed != nil {
 		status = p.trashed.Status
@@ -84,25 +84,25 @@ func (p *post) Private() bool {
 }
 
 // address is the slug that the post has outside the trash.
-func (p *post) address() string {
+func (p *Post) address() string {
 	slug, _, _ := strings.Cut(p.Slug, "__trashed")
 	return slug
 }
 
-func (p *post) route() string { return p.kind.Route + "/" + strconv.Itoa(p.ID) }
+func (p *Post) route() string { return p.kind.Route + "/" + strconv.Itoa(p.ID) }
 
 // label names the post in a summary.
-func (p *post) label() string {
+func (p *Post) label() string {
 	return fmt.Sprintf("the %s %q", p.kind.Name, blocks.Clip(wordpress.PlainText(p.Title.String()), 100))
 }
 
 // texts are the fields that a proposal can change.
-func (p *post) texts() map[string]*postText {
+func (p *Post) texts() map[string]*postText {
 	return map[string]*postText{"title": &p.Title, "content": &p.Content, "excerpt": &p.Excerpt}
 }
 
 // state flattens the named fields. It leaves out those that the type does not have.
-func (p *post) state(names []string) field.Map {
+func (p *Post) state(names []string) field.Map {
 	state, texts := field.Map{}, p.texts()
 	for _, name := range names {
 		value := p.Others[name]
@@ -127,12 +127,12 @@ func (p *post) state(names []string) field.Map {
 
 // undated reports a draft that will take the date of its publication. Until then its date follows
 // each save, which is also how the block editor tells.
-func (p *post) undated() bool {
+func (p *Post) undated() bool {
 	return (p.Status == statusDraft || p.Status == statusPending) && p.Date == p.Modified && !p.ahead("date_gmt")
 }
 
 // ahead reports whether a field in UTC lies in the future. A new post counts as modified at its date, whenever that is.
-func (p *post) ahead(name string) bool {
+func (p *Post) ahead(name string) bool {
 	const clockSkew = time.Minute
 	return field.Map(p.Others).String(name) > time.Now().UTC().Add(clockSkew).Format(schema.LocalTime)
 }

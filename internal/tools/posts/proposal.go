@@ -56,7 +56,7 @@ type proposedText struct {
 
 // proposes reports whether the caller's edits of the post become proposals. Those of synced
 // patterns and menus do not, since their editors offer no autosave.
-func proposes(c *tools.Call, p *post) bool {
+func proposes(c *tools.Call, p *Post) bool {
 	return c.Holds(policy.Write) && !c.Holds(policy.Publish) && IsLive(p.Status) && !slices.Contains(tools.SharedTypes, p.kind.Name)
 }
 
@@ -66,14 +66,14 @@ func (w *postWrite) readProposed(ctx context.Context, c *tools.Call) (*proposal,
 	return w.readProposedBy(ctx, c, c.User.ID)
 }
 
-func loadProposal(ctx context.Context, c *tools.Call, p *post) (*proposal, error) {
+func loadProposal(ctx context.Context, c *tools.Call, p *Post) (*proposal, error) {
 	return loadProposalOf(ctx, c, p.ID, c.User.ID)
 }
 
 // readProposedBy reads the post again with all that a proposal needs, and puts the proposed texts in place. Reading twice
 // spares every edit of a draft the cost of the excerpt.
 func (w *postWrite) readProposedBy(ctx context.Context, c *tools.Call, user int) (*proposal, error) {
-	autosaves, err := wordpress.Get[[]post](ctx, c.WP, w.post.route()+"/autosaves", url.Values{"context": {"edit"}, "_fields": {revisionFields}})
+	autosaves, err := wordpress.Get[[]Post](ctx, c.WP, w.post.route()+"/autosaves", url.Values{"context": {"edit"}, "_fields": {revisionFields}})
 	if err != nil && !wordpress.Refused(err, "rest_no_route") { // Without the route the copy fails too, and says so.
 		return nil, err
 	}
@@ -83,7 +83,7 @@ func (w *postWrite) readProposedBy(ctx context.Context, c *tools.Call, user int)
 	pending, err := loadProposalOf(ctx, c, w.post.ID, user)
 	if err == nil {
 		pending.overlay(w.post)
-		pending.taken = slices.ContainsFunc(autosaves, func(autosave post) bool { return pending.isUnsavedWork(c, w.post, &autosave) })
+		pending.taken = slices.ContainsFunc(autosaves, func(autosave Post) bool { return pending.isUnsavedWork(c, w.post, &autosave) })
 	}
 	return pending, err
 }
@@ -102,11 +102,11 @@ func loadProposalOf(ctx context.Context, c *tools.Call, postID, user int) (*prop
 }
 
 // passedOver reports whether the post was saved while the block editor offered the proposal, after which it no longer does.
-func (pr *proposal) passedOver(p *post) bool { return pr.Offered != "" && pr.Offered != p.Modified }
+func (pr *proposal) passedOver(p *Post) bool { return pr.Offered != "" && pr.Offered != p.Modified }
 
 // overlay puts the proposed texts in place of the post's, and reports whether there were any. It drops those whose field
 // has been saved since, whether the owner took them or wrote something else, and all of a proposal that no longer waits.
-func (pr *proposal) overlay(p *post) (shown bool) {
+func (pr *proposal) overlay(p *Post) (shown bool) {
 	pr.live, pr.bases = p.state(proposalFields), map[string]string{}
 	waits := IsLive(p.Status) && !pr.ended && !pr.passedOver(p)
 	for name, text := range p.texts() {
@@ -192,7 +192,7 @@ func (pr *proposal) propose(ctx context.Context, c *tools.Call, w *postWrite) (t
 }
 
 // take adds texts to the proposal and to the post that shows it.
-func (pr *proposal) take(p *post, sent field.Map) {
+func (pr *proposal) take(p *Post, sent field.Map) {
 	for name, value := range sent {
 		if text := p.texts()[name]; field.Same(value, pr.live[name]) {
 			text.Raw = pr.live[name]
@@ -205,7 +205,7 @@ func (pr *proposal) take(p *post, sent field.Map) {
 }
 
 // isUnsavedWork reports whether writing the user's one autosave of the post would lose what a person has in this one.
-func (pr *proposal) isUnsavedWork(c *tools.Call, p, autosave *post) bool {
+func (pr *proposal) isUnsavedWork(c *tools.Call, p, autosave *Post) bool {
 	texts := field.Digest(autosave.state(slices.Collect(maps.Keys(pr.live))))
 	// The block editor itself throws away an autosave that is older than the post.
 	older := field.Map(autosave.Others).String("modified_gmt") < field.Map(p.Others).String("modified_gmt") && !p.ahead("modified_gmt")

@@ -74,12 +74,12 @@ func readProposals(ctx context.Context, c *tools.Call, refs []change.ProposalRef
 }
 
 // readProposedPosts tries each type in turn, since a proposal of format 1 does not name its post's.
-func readProposedPosts(ctx context.Context, c *tools.Call, refs []change.ProposalRef) (map[int]*post, error) {
+func readProposedPosts(ctx context.Context, c *tools.Call, refs []change.ProposalRef) (map[int]*Post, error) {
 	kinds, err := tools.ListPostTypes(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	found, ids := map[int]*post{}, []int{}
+	found, ids := map[int]*Post{}, []int{}
 	for _, ref := range refs {
 		ids = append(ids, ref.Post)
 	}
@@ -97,7 +97,7 @@ func readProposedPosts(ctx context.Context, c *tools.Call, refs []change.Proposa
 }
 
 // review has no After if nothing waits.
-func (pr *proposal) review(ref change.ProposalRef, p *post) Proposal {
+func (pr *proposal) review(ref change.ProposalRef, p *Post) Proposal {
 	if p == nil {
 		return Proposal{ProposalRef: ref}
 	}
@@ -132,25 +132,25 @@ func (p *Proposal) End(ctx context.Context, c *tools.Call) error {
 // WithdrawAutosave puts the live texts in place of the proposal's copy in WordPress, so that the block editor cannot bring
 // it back. wp signs in as the proposal's user. It reports whether the copy is gone.
 func (p *Proposal) WithdrawAutosave(ctx context.Context, wp wordpress.Client) bool {
-	autosaves, err := wordpress.Get[[]post](ctx, wp, p.Route+"/autosaves", url.Values{"context": {"edit"}, "_fields": {revisionFields}})
-	isCopy := func(autosave post) bool {
+	autosaves, err := wordpress.Get[[]Post](ctx, wp, p.Route+"/autosaves", url.Values{"context": {"edit"}, "_fields": {revisionFields}})
+	isCopy := func(autosave Post) bool {
 		return field.Map(autosave.Others).Int("author") == p.User && field.Digest(autosave.state(p.textNames)) == p.autosave
 	}
 	if err != nil || !slices.ContainsFunc(autosaves, isCopy) {
 		return err == nil
 	}
-	live, err := wordpress.Get[post](ctx, wp, p.Route, postFieldsQuery(proposalReads))
+	live, err := wordpress.Get[Post](ctx, wp, p.Route, postFieldsQuery(proposalReads))
 	if err != nil || !IsLive(live.Status) { // On a draft, an autosave would overwrite the post.
 		return false
 	}
 	body := live.state(proposalFields)
 	body["meta"] = unequalFootnotes(&live).JSON()
-	stored, err := wordpress.Fetch[post](ctx, wp, wordpress.Request{Method: http.MethodPost, Route: p.Route + "/autosaves", Body: body.JSON()})
+	stored, err := wordpress.Fetch[Post](ctx, wp, wordpress.Request{Method: http.MethodPost, Route: p.Route + "/autosaves", Body: body.JSON()})
 	return err == nil && !isCopy(stored) || wordpress.Refused(err, "rest_autosave_no_changes")
 }
 
 // unequalFootnotes spells the post's footnotes otherwise. WordPress keeps the old autosave when a new one equals the post.
-func unequalFootnotes(p *post) field.Map {
+func unequalFootnotes(p *Post) field.Map {
 	footnotes := "[]"
 	if held := field.Map(p.Others).Object("meta").String("footnotes"); held != "" {
 		footnotes = held + " "

@@ -60,8 +60,8 @@ func listRevisions(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	}))
 }
 
-func readRevision(ctx context.Context, c *tools.Call, p *post, id int) (*post, error) {
-	revision, err := wordpress.Get[post](ctx, c.WP, p.route()+"/revisions/"+strconv.Itoa(id),
+func readRevision(ctx context.Context, c *tools.Call, p *Post, id int) (*Post, error) {
+	revision, err := wordpress.Get[Post](ctx, c.WP, p.route()+"/revisions/"+strconv.Itoa(id),
 		url.Values{"context": {"edit"}, "_fields": {revisionFields + ",parent"}})
 	// WordPress 6.1 gives any post's revision under any post that the user may edit.
 	foreign := err == nil && field.Map(revision.Others).Int("parent") != p.ID

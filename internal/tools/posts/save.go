@@ -93,7 +93,7 @@ func createPost(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	if err := tools.ConvertContent(ctx, c, sent); err != nil {
 		return tools.Plan{}, err
 	}
-	blank := &post{kind: kind, Status: statusDraft, Title: postText{Raw: sent["title"]}}
+	blank := &Post{kind: kind, Status: statusDraft, Title: postText{Raw: sent["title"]}}
 	write := postWrite{post: blank, sent: sent}
 	if write.terms, err = chooseTerms(ctx, c); err == nil {
 		write.terms, err = fitTerms(write.terms, blank)
@@ -144,7 +144,7 @@ func updatePost(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	})
 	if errors.Is(err, tools.ErrOffline) {
 		// The arguments need at least what they would of an empty draft.
-		_ = (&postWrite{post: &post{kind: tools.TypePost, Status: statusDraft}, sent: sent}).check(ctx, c)
+		_ = (&postWrite{post: &Post{kind: tools.TypePost, Status: statusDraft}, sent: sent}).check(ctx, c)
 	}
 	return result, err
 }

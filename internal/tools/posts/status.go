@@ -59,7 +59,7 @@ func findStatus(ctx context.Context, c *tools.Call, name string, core []string) 
 }
 
 // Classify learns what a post's Private method needs to know beyond the post's own fields.
-func Classify(ctx context.Context, c *tools.Call, p *post) error {
+func Classify(ctx context.Context, c *tools.Call, p *Post) error {
 	if err := recallTrashed(ctx, c, p); err != nil {
 		return err
 	}

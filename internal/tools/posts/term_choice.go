@@ -109,7 +109,7 @@ func chooseTerms(ctx context.Context, c *tools.Call) ([]*termChoice, error) {
 }
 
 // fitTerms keeps the choices that apply to the post's type, and adds the post's own terms where those stay.
-func fitTerms(choices []*termChoice, p *post) (fitting []*termChoice, err error) {
+func fitTerms(choices []*termChoice, p *Post) (fitting []*termChoice, err error) {
 	for _, t := range choices {
 		if !slices.Contains(t.taxonomy.Types, p.kind.Name) {
 			if len(t.request.terms)+len(t.request.removed) == 0 {
@@ -195,7 +195,7 @@ func (t *termChoice) resolve(ctx context.Context, c *tools.Call, mayBeNew bool) 
 func filterByTerms(ctx context.Context, c *tools.Call, kind tools.PostType, query url.Values) error {
 	choices, err := resolveTerms(ctx, c, reservedListFields, false)
 	if err == nil {
-		choices, err = fitTerms(choices, &post{kind: kind})
+		choices, err = fitTerms(choices, &Post{kind: kind})
 	}
 	for _, choice := range choices {
 		if choice.ids != nil {

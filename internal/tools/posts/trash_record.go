@@ -32,10 +32,10 @@ type trashRecord struct {
 	TooMany  bool           `json:"too_many,omitzero"`
 }
 
-func trashRecordName(p *post) string { return "trashed " + strconv.Itoa(p.ID) }
+func trashRecordName(p *Post) string { return "trashed " + strconv.Itoa(p.ID) }
 
 // recallTrashed gives a post in the trash its record, if there is one.
-func recallTrashed(ctx context.Context, c *tools.Call, p *post) error {
+func recallTrashed(ctx context.Context, c *tools.Call, p *Post) error {
 	if p.Status != statusTrash {
 		return nil
 	}

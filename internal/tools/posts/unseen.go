@@ -38,7 +38,7 @@ func (w *postWrite) answerFields() []string {
 }
 
 // unseen says what visitors will not see of a write that has been made, and which address it has broken.
-func (w *postWrite) unseen(ctx context.Context, c *tools.Call, stored *post) (warning string) {
+func (w *postWrite) unseen(ctx context.Context, c *tools.Call, stored *Post) (warning string) {
 	if w.before == nil {
 		return ""
 	}
@@ -58,7 +58,7 @@ func (w *postWrite) unseen(ctx context.Context, c *tools.Call, stored *post) (wa
 
 // unseenBody goes by the rendering that came with the write's answer, and visits the page where there is cause: builders
 // are mostly used on other types than posts.
-func (w *postWrite) unseenBody(ctx context.Context, c *tools.Call, stored *post) string {
+func (w *postWrite) unseenBody(ctx context.Context, c *tools.Call, stored *Post) string {
 	kind, live := w.post.kind, stored.Status == statusPublish
 	shared := live && slices.Contains(tools.SharedTypes, kind.Name)
 	if !shared && stored.Content.Rendered == nil {
@@ -113,7 +113,7 @@ func withRendering[T any](c *tools.Call, kind tools.PostType, fields []string, r
 }
 
 // unusedBody warns a reader of a stored body that is not what visitors get.
-func unusedBody(ctx context.Context, c *tools.Call, p *post) (string, error) {
+func unusedBody(ctx context.Context, c *tools.Call, p *Post) (string, error) {
 	if p.Content.Raw == nil || p.Content.Rendered == nil || len(p.Content.Raw) > blocks.MaxCompared {
 		return "", nil
 	}
@@ -154,7 +154,7 @@ func markUnseen(ctx context.Context, c *tools.Call, wp wordpress.Client, list *t
 			continue
 		}
 		// The matches stand without this, so a page that cannot be rendered does not fail the search.
-		rendered, _ := wordpress.Get[[]post](ctx, wp, kind.Route, url.Values{
+		rendered, _ := wordpress.Get[[]Post](ctx, wp, kind.Route, url.Values{
 			"include": {tools.JoinIDs(doubted[name])}, "per_page": {"100"}, "_fields": {"id,title,content"},
 		})
 		for _, p := range rendered {

@@ -19,7 +19,7 @@ type postVersion []string
 var versionParts = []string{"content", "title", "status, slug or other fields"}
 
 // version needs no second look at the post, because PHP always writes the same text as the same JSON.
-func (p *post) version() postVersion {
+func (p *Post) version() postVersion {
 	return postVersion{shortDigest(p.Content.Raw, 8), shortDigest(p.Title.Raw, 4), shortDigest([]byte(p.Modified+p.Status+p.Slug), 4)}
 }
 
@@ -31,7 +31,7 @@ func shortDigest(data []byte, length int) string {
 }
 
 // checkVersion refuses a call that names another version than the post's, and says what changed.
-func checkVersion(ctx context.Context, c *tools.Call, p *post) error {
+func checkVersion(ctx context.Context, c *tools.Call, p *Post) error {
 	given, current := strings.ToLower(c.Args.String(versionArg.Name)), p.version()
 	if given == "" || given == current.String() {
 		return nil
@@ -60,7 +60,7 @@ func checkVersion(ctx context.Context, c *tools.Call, p *post) error {
 
 // contentDiff shows how the content came to differ from the one with the digest. If no recent
 // revision has that one, it compares with what the call sent, which shows what would be lost.
-func contentDiff(ctx context.Context, c *tools.Call, p *post, digest string) string {
+func contentDiff(ctx context.Context, c *tools.Call, p *Post, digest string) string {
 	if revision := findRevision(ctx, c, p, digest); revision != nil {
 		return tools.StaleDiff("the content that you read", revision.Content.String(), p.Content.String())
 	}
@@ -71,9 +71,9 @@ func contentDiff(ctx context.Context, c *tools.Call, p *post, digest string) str
 }
 
 // findRevision looks among the latest revisions for the content with a version's digest.
-func findRevision(ctx context.Context, c *tools.Call, p *post, digest string) *post {
+func findRevision(ctx context.Context, c *tools.Call, p *Post, digest string) *Post {
 	// It only adds to a refusal, so a failure is the same as no match.
-	revisions, _ := wordpress.Get[[]post](ctx, c.WP, p.route()+"/revisions", url.Values{"context": {"edit"}, "per_page": {"5"}, "_fields": {"id,content"}})
+	revisions, _ := wordpress.Get[[]Post](ctx, c.WP, p.route()+"/revisions", url.Values{"context": {"edit"}, "per_page": {"5"}, "_fields": {"id,content"}})
 	for _, revision := range revisions {
 		if revision.version()[0] == digest {
 			return &revision

@@ -59,7 +59,7 @@ type postView struct {
 func (v *postView) note(sentence string) { v.Note = strings.TrimSpace(v.Note + " " + sentence) }
 
 // viewPost shapes a post as the call's arguments ask.
-func viewPost(ctx context.Context, c *tools.Call, p *post, details []string) (postView, error) {
+func viewPost(ctx context.Context, c *tools.Call, p *Post, details []string) (postView, error) {
 	view := postView{
 		ID: p.ID, Type: p.kind.Name, Status: p.Status, Slug: p.Slug, Date: p.Date, Modified: p.Modified,
 		Protected: p.Password != "" || p.Content.Protected, Note: p.kind.Caution(),
@@ -94,7 +94,7 @@ var viewNames = func() []string {
 }()
 
 // setDetails gives each of the type's taxonomies under its own field, or in terms if that name is taken.
-func (v *postView) setDetails(ctx context.Context, c *tools.Call, p *post) error {
+func (v *postView) setDetails(ctx context.Context, c *tools.Call, p *Post) error {
 	taxonomies, err := tools.ListTaxonomies(ctx, c)
 	details := p.state(postDetails)
 	if err == nil {
@@ -121,7 +121,7 @@ func (v *postView) setDetails(ctx context.Context, c *tools.Call, p *post) error
 }
 
 // chooseText puts a revision's or a proposal's text in the post's place, where one is called for.
-func (v *postView) chooseText(ctx context.Context, c *tools.Call, p *post) error {
+func (v *postView) chooseText(ctx context.Context, c *tools.Call, p *Post) error {
 	switch {
 	case c.Args.Has("revision"):
 		v.Revision = c.Args.Int("revision")
@@ -148,7 +148,7 @@ func (v *postView) chooseText(ctx context.Context, c *tools.Call, p *post) error
 	return nil
 }
 
-func (v *postView) setBody(ctx context.Context, c *tools.Call, p *post) error {
+func (v *postView) setBody(ctx context.Context, c *tools.Call, p *Post) error {
 	format, part := c.Args.String("format"), max(c.Args.Int("part"), 1)
 	whole := !c.Args.Has("position")
 	// JSON is never shorter than the text that it holds, so this is one part, and needs no decoding.

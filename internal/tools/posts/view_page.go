@@ -53,8 +53,8 @@ func viewPage(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 		return checkLinks(ctx, c, links)
 	}
 	if id != 0 {
-		p, err := findPost(ctx, c, c.Args.String("type"), id, func(kind tools.PostType) (*post, error) {
-			return wordpress.Get[*post](ctx, c.WP, kind.Route+"/"+strconv.Itoa(id), renderedFieldsQuery([]string{"link"}))
+		p, err := findPost(ctx, c, c.Args.String("type"), id, func(kind tools.PostType) (*Post, error) {
+			return wordpress.Get[*Post](ctx, c.WP, kind.Route+"/"+strconv.Itoa(id), renderedFieldsQuery([]string{"link"}))
 		})
 		if err != nil {
 			return tools.Plan{}, err

@@ -46,7 +46,7 @@ func (w *postWrite) movesTrash() bool {
 }
 
 // draftShows says what visitors would see of a draft's deletion, at which its children move up a level.
-func draftShows(ctx context.Context, c *tools.Call, p *post, moved, retitled bool) (string, error) {
+func draftShows(ctx context.Context, c *tools.Call, p *Post, moved, retitled bool) (string, error) {
 	why, below, err := draftUses(ctx, c, p, moved, retitled)
 	for _, child := range below {
 		if why == "" && err == nil && p.kind.Name == tools.TypePage.Name && field.Map(child.Others).Int("parent") == p.ID {
@@ -58,16 +58,16 @@ func draftShows(ctx context.Context, c *tools.Call, p *post, moved, retitled boo
 
 // draftUses says where public pages show a post that is not live: its slug and title are in the addresses and breadcrumbs
 // of its children, and the reading settings and classic menus keep it when it is unpublished. It also returns the drafts below it.
-func draftUses(ctx context.Context, c *tools.Call, p *post, moved, retitled bool) (why string, below []post, err error) {
+func draftUses(ctx context.Context, c *tools.Call, p *Post, moved, retitled bool) (why string, below []Post, err error) {
 	// WordPress offers only published posts for these uses, and publishing gives a post its slug.
 	wasOffered := p.address() != ""
-	hasLiveDescendant := func(ctx context.Context, c *tools.Call, p *post) (live bool, err error) {
+	hasLiveDescendant := func(ctx context.Context, c *tools.Call, p *Post) (live bool, err error) {
 		below, live, err = descendants(ctx, c, p)
 		return live, err
 	}
 	for _, use := range []struct {
 		possible bool
-		found    func(context.Context, *tools.Call, *post) (bool, error)
+		found    func(context.Context, *tools.Call, *Post) (bool, error)
 		why      string
 	}{
 		{p.kind.Hierarchical, hasLiveDescendant, "This would change the addresses or breadcrumbs of the live pages below this one."},
@@ -85,7 +85,7 @@ func draftUses(ctx context.Context, c *tools.Call, p *post, moved, retitled bool
 
 // isFrontOrPostsPage asks the site's index. Older releases name these pages only in the settings,
 // so there a user who may not read those looks at the page as a visitor.
-func isFrontOrPostsPage(ctx context.Context, c *tools.Call, p *post) (bool, error) {
+func isFrontOrPostsPage(ctx context.Context, c *tools.Call, p *Post) (bool, error) {
 	if strings.TrimSuffix(p.Link, "/") == c.Site.URL {
 		return true, nil
 	}
@@ -103,7 +103,7 @@ func isFrontOrPostsPage(ctx context.Context, c *tools.Call, p *post) (bool, erro
 }
 
 // descendants lists the posts below p, parents first, unless one is live. It errs towards that where it cannot see the whole tree.
-func descendants(ctx context.Context, c *tools.Call, p *post) (below []post, live bool, err error) {
+func descendants(ctx context.Context, c *tools.Call, p *Post) (below []Post, live bool, err error) {
 	const maxLevels = 10
 	statuses, err := everyStatus(ctx, c)
 	if err != nil {
@@ -111,10 +111,10 @@ func descendants(ctx context.Context, c *tools.Call, p *post) (below []post, liv
 	}
 	parents := []int{p.ID}
 	for range maxLevels {
-		children, err := wordpress.List[post](ctx, c.WP, p.kind.Route, url.Values{
+		children, err := wordpress.List[Post](ctx, c.WP, p.kind.Route, url.Values{
 			"parent": {tools.JoinIDs(parents)}, "status": {statuses}, "per_page": {"100"}, "_fields": {"id,status,slug,parent"},
 		})
-		if err != nil || children.Total > len(children.Items) || slices.ContainsFunc(children.Items, func(child post) bool { return IsLive(child.Status) }) {
+		if err != nil || children.Total > len(children.Items) || slices.ContainsFunc(children.Items, func(child Post) bool { return IsLive(child.Status) }) {
 			return nil, true, err
 		}
 		if len(children.Items) == 0 {
@@ -129,7 +129,7 @@ func descendants(ctx context.Context, c *tools.Call, p *post) (below []post, liv
 }
 
 // inClassicMenu reads all menu items, since WordPress cannot filter them by what they link to.
-func inClassicMenu(ctx context.Context, c *tools.Call, p *post) (bool, error) {
+func inClassicMenu(ctx context.Context, c *tools.Call, p *Post) (bool, error) {
 	type item struct {
 		Type   string `json:"type"`
 		Object int    `json:"object_id"`

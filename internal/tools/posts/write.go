@@ -42,7 +42,7 @@ type createdTerm struct {
 
 // postWrite is one change to a post, or the making of one.
 type postWrite struct {
-	post   *post     // as it is; with ID 0 when it is new
+	post   *Post     // as it is; with ID 0 when it is new
 	before field.Map // its state; nil when it is new
 	scope  []string
 	source *change.Source
@@ -123,11 +123,11 @@ func (w *postWrite) read(ctx context.Context, c *tools.Call, typeName string, id
 }
 
 // saved changes with each save of the post.
-func (p *post) saved() string { return shortDigest([]byte(p.Modified), 4) }
+func (p *Post) saved() string { return shortDigest([]byte(p.Modified), 4) }
 
 // postIn reads an answer of WordPress's. One that is no post gives a post with ID 0.
-func postIn(answer jsontext.Value) *post {
-	p, _ := wordpress.Decode[post](&wordpress.Response{Body: answer})
+func postIn(answer jsontext.Value) *Post {
+	p, _ := wordpress.Decode[Post](&wordpress.Response{Body: answer})
 	return &p
 }
 
@@ -222,7 +222,7 @@ func (w *postWrite) result(c *tools.Call, outcomes change.Outcomes, save *change
 
 // unasked reports fields that changed without being sent. WordPress filters the whole post at each
 // save by a user who may not store any HTML, and a plugin may set the status.
-func (w *postWrite) unasked(stored *post) []field.Difference {
+func (w *postWrite) unasked(stored *Post) []field.Difference {
 	unsent := slices.DeleteFunc([]string{"title", "content", "status"}, w.sent.Has)
 	return field.Compare(field.Pick(w.before, unsent), stored.state(unsent), maps.Clone)
 }
