@@ -14,7 +14,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
-// Target finds the site or, when the store or WordPress keeps it from being confirmed, takes the operator's word for it.
+// DoctorTarget finds the site or, when the store or WordPress keeps it from being confirmed, takes the operator's word for it.
 func (a *App) DoctorTarget(ctx context.Context, text string) (doctor.Target, error) {
 	req, failure := a.Site(ctx, text)
 	if errors.Is(failure, site.ErrNoSite) {

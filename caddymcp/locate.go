@@ -63,9 +63,10 @@ func (a *App) locate(ctx context.Context, text string) (*gateway.Request, error)
 // Reopen implements gateway.Directive. A site may have several directives, and a job must stay under the one that took it.
 func (h *Handler) Reopen(ctx context.Context, was *gateway.Request) (*gateway.Request, error) {
 	app := h.app.shared.running()
-	if app == h.app {
+	switch app {
+	case h.app:
 		return new(*was), nil
-	} else if app == nil {
+	case nil:
 		return nil, site.ErrNoSite
 	}
 	// After a reload, it is the directive that a request to the same host and path would reach.

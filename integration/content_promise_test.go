@@ -151,6 +151,14 @@ func (a *promiseAgent) try(tool string, args rig.Args) (result rig.JSON, ok bool
 	return rig.ParseJSON(a.t, text), !failed
 }
 
+func (a *promiseAgent) actUntilItWorks(tool rig.JSON) {
+	for tries := 0; !a.act(tool); tries++ {
+		if tries == 200 {
+			a.t.Fatalf("no call of %s worked, so this proves nothing about it", tool.Str("name"))
+		}
+	}
+}
+
 func TestWriteAloneChangesNothingThatVisitorsSee(t *testing.T) {
 	t.Parallel()
 	eachVersion(t, func(t *testing.T, version rig.Version) {
@@ -184,10 +192,8 @@ func TestWriteAloneChangesNothingThatVisitorsSee(t *testing.T) {
 			agent.try("create_post", rig.Args{"title": name, "slug": name})
 		}
 		for _, tool := range tools {
-			for tries := 0; worked[tool.Str("name")] == 0 && !agent.act(tool); tries++ {
-				if tries == 200 {
-					t.Fatalf("no call of %s worked, so this proves nothing about it", tool.Str("name"))
-				}
+			if worked[tool.Str("name")] == 0 {
+				agent.actUntilItWorks(tool)
 			}
 		}
 		after := promiseView(s.Site, links)

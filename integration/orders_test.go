@@ -21,7 +21,7 @@ func activateReal(t *testing.T, site *rig.Site, file string) {
 func skipWithoutRealPlugins(t *testing.T) {
 	t.Helper()
 	if os.Getenv("WPMCP_TEST_PLUGINS") == "" {
-		t.Skip("WPMCP_TEST_PLUGINS names no folder of real plugins")
+		t.Skip("WPMCP_TEST_PLUGINS names no folder of real plugins") //nolint:forbidigo // `make test` cannot install these plugins, so their tests run on request.
 	}
 }
 

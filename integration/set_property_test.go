@@ -65,7 +65,7 @@ func TestChangeSetsRoundTrip(t *testing.T) {
 	t.Parallel()
 	s := newContentSite(t)
 	s.PHP(findSetUp, s.Admin.ID)
-	d := setDice{Rand: rand.New(rand.NewPCG(15, 1))} //nolint:gosec // The test must repeat itself.
+	d := setDice{Rand: rand.New(rand.NewPCG(15, 1))}
 	var posts []rig.Args
 	for i := range 30 { // more than a batch
 		posts = append(posts, rig.Args{

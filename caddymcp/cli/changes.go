@@ -90,11 +90,11 @@ func (u *asUser[T]) signIn(ctx context.Context, req *gateway.Request) error {
 	return req.SignIn(ctx, wordpress.Basic(u.User, u.Password))
 }
 
-var _ = setOperation("change apply", "Makes the changes of a set, as a WordPress user", admin.ApplySet)
+var _ = setOperation("change apply", "Makes the changes of a set, as a WordPress user", admin.ApplySet).register()
 
-var _ = setOperation("change undo", "Undoes the changes of a set, as a WordPress user", admin.UndoSet)
+var _ = setOperation("change undo", "Undoes the changes of a set, as a WordPress user", admin.UndoSet).register()
 
-func setOperation(name, short string, run func(context.Context, *gateway.Request, admin.SetAction) (gateway.SetReport, error)) bool {
+func setOperation(name, short string, run func(context.Context, *gateway.Request, admin.SetAction) (gateway.SetReport, error)) operation[asUser[admin.SetAction], gateway.SetReport] {
 	type request = asUser[admin.SetAction]
 	return operation[request, gateway.SetReport]{
 		name: name, args: "ID", positional: cobra.ExactArgs(1), short: short,
@@ -125,7 +125,7 @@ func setOperation(name, short string, run func(context.Context, *gateway.Request
 			}
 			return nil
 		},
-	}.register()
+	}
 }
 
 func printSetReport(w io.Writer, report gateway.SetReport) {

@@ -3,6 +3,7 @@ package blocks
 import (
 	"bufio"
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -167,9 +168,9 @@ func (w *blockWriter) keptHTML(parent ast.Node) map[*ast.RawHTML]bool {
 		case !closes && !strings.HasSuffix(raw, "/>"):
 			open = append(open, opened{n, element})
 		case closes:
-			for i := len(open) - 1; i >= 0; i-- {
-				if open[i].element == element {
-					kept[n], kept[open[i].node], open = true, true, open[:i]
+			for i, start := range slices.Backward(open) {
+				if start.element == element {
+					kept[n], kept[start.node], open = true, true, open[:i]
 					break
 				}
 			}

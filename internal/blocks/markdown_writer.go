@@ -197,9 +197,10 @@ func (w *markdownWriter) writeGap() {
 	case gap == spaceGap || w.oneLine() && w.top().begun:
 		w.write(" ")
 	default:
-		if gap == breakGap {
+		switch gap {
+		case breakGap:
 			w.write("  ")
-		} else if gap == blankGap {
+		case blankGap:
 			w.write("\n" + strings.TrimRight(w.indent(), " "))
 		}
 		w.write("\n")

@@ -63,7 +63,7 @@ type Use struct {
 	From, Into string
 }
 
-// FromVersion, as a Use's From, stands for the digest of the state that the earlier step left.
+// FromVersion is the From of a Use that takes the digest of the state that the earlier step left.
 const FromVersion = ":version"
 
 // Source is one read of a thing.

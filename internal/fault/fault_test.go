@@ -20,7 +20,7 @@ func TestFromShowsNothingPrivate(t *testing.T) {
 		reason  Reason
 		message string
 	}{
-		{fmt.Errorf("%w Try again.", Busy.Errorf("Busy.")), Busy, "Busy. Try again."},
+		{fmt.Errorf("%w Try again.", Busy.Errorf("Busy.")), Busy, "Busy. Try again."}, //nolint:revive // Callers read these errors as sentences.
 		{Unreachable.Errorf("No answer.").Because(inner), Unreachable, "No answer."},
 		{fmt.Errorf("/var/lib/store.db: %w: %w", down, inner), StoreDown, "Down."},
 		{fmt.Errorf("%w: %w", down, context.Canceled), Cancelled, "The call was cancelled."},

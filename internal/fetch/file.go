@@ -30,7 +30,7 @@ func (f *Fetcher) Download(ctx context.Context, address string, options Options)
 		return nil, fmt.Errorf("%w: %w", ErrDisk, err)
 	}
 	var size int64
-	if err = os.Remove(file.Name()); err == nil {
+	if err = os.Remove(file.Name()); err == nil { //nolint:gosec // CreateTemp made the name, in the operator's TMPDIR.
 		_, err = f.copy(ctx, address, options, file, func(size int) error { return memory.Need(ctx, memory.File, size) })
 	}
 	if err == nil {

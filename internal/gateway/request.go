@@ -72,7 +72,7 @@ func NewRequestID() string {
 // Open aims the request at a site, whose URL is as CanonicalURL gives it. A caller that was authenticated before is not
 // yet let in there: Resume does that.
 func (req *Request) Open(siteURL string) error {
-	opened, err := req.Node.OpenSite(siteURL)
+	opened, err := req.OpenSite(siteURL)
 	if err != nil {
 		return err
 	}

@@ -216,11 +216,12 @@ func (req *Request) PlanItems(ctx context.Context, items []*change.Item) (map[*c
 	p, changes := req.newCall(ctx, tools.ApplyChanges, nil).newPlanner(items), map[*change.Item]change.Change{}
 	for _, item := range items {
 		one, err := p.planItem(ctx, item)
-		if err != nil && !ownFault(err) {
+		switch {
+		case err != nil && !ownFault(err):
 			return nil, err
-		} else if err != nil && item.Due() {
+		case err != nil && item.Due():
 			mark(item, change.ItemConflict, err)
-		} else if item.State == change.ItemConflict {
+		case item.State == change.ItemConflict:
 			item.State, item.Reason, item.Error = change.ItemPending, "", ""
 		}
 		if one.steps != nil {

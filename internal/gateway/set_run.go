@@ -209,7 +209,7 @@ func (r *setRun) end(ctx context.Context, one *planned, outcomes change.Outcomes
 	switch one.ChangeID = main.ChangeID; {
 	case main.State == change.Applied:
 		one.State, one.Target, one.Reason, one.Error = change.ItemApplied, main.Target(), "", ""
-		one.Warning = r.warning(ctx, one, outcomes, main)
+		one.Warning = r.warning(one, outcomes, main)
 	case main.State == change.Unknown:
 		mark(one.Item, change.ItemUnknown, err)
 	case errors.Is(err, change.ErrConflict):

@@ -17,7 +17,7 @@ const maxVisits = 20
 var errVisitsSpent = fault.RateLimited.Errorf("The set has looked at as many pages as it may.")
 
 // warning is what the results of a change's calls would have warned of, had they been made alone.
-func (r *setRun) warning(ctx context.Context, one *planned, outcomes change.Outcomes, main *change.Outcome) string {
+func (r *setRun) warning(one *planned, outcomes change.Outcomes, main *change.Outcome) string {
 	meter := &wordpress.Meter{Permit: func(context.Context) error {
 		if r.visits++; r.visits > maxVisits {
 			return errVisitsSpent

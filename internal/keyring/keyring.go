@@ -29,7 +29,7 @@ import (
 // IDLength is the length of every key id.
 const IDLength = 8
 
-const wrongSecret = "The gateway's secret does not fit its store. The operator must give this node the `secret` that the store was sealed with."
+const wrongSecret = "The gateway's secret does not fit its store. The operator must give this node the `secret` that the store was sealed with." //nolint:gosec // A message, not a secret.
 
 var (
 	// ErrWrongSecret means that keys in the store open with none of the configured secrets.

@@ -11,7 +11,7 @@ type pluginCache struct {
 	used atomic.Bool
 }
 
-// cache holds the plugins' tools that an endpoint offers on this site.
+// PluginTools holds the plugins' tools that an endpoint offers on this site.
 func (s *Site) PluginTools(endpoint *Endpoint) *sources.Cache {
 	config, shelves := endpoint.Plugins.Sources, &s.pluginCaches
 	value, ok := shelves.Load(config)

@@ -69,8 +69,11 @@ func (f *File) drop(h *handle) {
 	if !f.handle.CompareAndSwap(h, nil) {
 		return
 	}
-	closed := make(chan error, 1) // Whatever the error, nothing more can be saved.
-	safe.Go(func() { closed <- h.close() })
+	closed := make(chan struct{})
+	safe.Go(func() {
+		_ = h.close() // Whatever the error, nothing more can be saved.
+		close(closed)
+	})
 	safe.Go(func() {
 		select {
 		case <-closed:
@@ -136,7 +139,7 @@ func (h *handle) open(path string, found fs.FileInfo) (err error) {
 
 // create links a finished file into place, so that a full disk leaves no part of one, which would pass for damage.
 func create(path string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil { //nolint:gosec // The operator names the path.
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
 	file, err := os.CreateTemp(filepath.Dir(path), ".store") // mode 0600

@@ -35,8 +35,8 @@ var _ = tools.Declare(tools.Tool{
 var _ = tools.Declare(tools.Tool{
 	Name: tools.UndoChange, Title: "Undo a change", Tier: policy.Write, Hints: tools.Hints{Destructive: true},
 	Description: "Restore what a change replaced, unless it has been edited since. An undo can be undone.",
-	Args: []schema.Property{schema.Identifier("change_id", "From a result or list_changes, or a set_id. A set that was never applied is discarded.").Require(), tools.ConfirmArg},
-	Run:  undoChange,
+	Args:        []schema.Property{schema.Identifier("change_id", "From a result or list_changes, or a set_id. A set that was never applied is discarded.").Require(), tools.ConfirmArg},
+	Run:         undoChange,
 })
 
 func undoChange(ctx context.Context, c *tools.Call) (tools.Plan, error) {

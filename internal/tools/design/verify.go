@@ -87,7 +87,8 @@ func samplePage(ctx context.Context, c *tools.Call, slug string) string {
 	case "search":
 		return c.Site.URL + "/?s=a"
 	}
-	route, query := "", url.Values{"per_page": {"1"}, "_fields": {"link"}}
+	var route string
+	query := url.Values{"per_page": {"1"}, "_fields": {"link"}}
 	switch slug {
 	case "single", "single-post":
 		route = tools.TypePost.Route

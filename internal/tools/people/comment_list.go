@@ -45,13 +45,14 @@ func listComments(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	note := c.UsePII()
 	var err error
 	status, kind := c.Args.String("status"), c.Args.String("type")
-	if strings.TrimSpace(c.Args.String("search")) != "" {
+	switch {
+	case strings.TrimSpace(c.Args.String("search")) != "":
 		c.Need(policy.PII, "WordPress's comment search also matches email and IP addresses.")
-	} else if status != "approved" {
+	case status != "approved":
 		c.Need(policy.PII, "Comments that are not approved are not public.")
-	} else if kind != "" && !slices.Contains(publicCommentTypes, kind) {
+	case kind != "" && !slices.Contains(publicCommentTypes, kind):
 		c.Need(policy.PII, "Comments of this type are not public.")
-	} else if c.Exposure() == policy.Hidden && c.Args.Has("post") {
+	case c.Exposure() == policy.Hidden && c.Args.Has("post"):
 		err = tools.NeedPIIIfClosed(c, askForComments(ctx, c.AsVisitor().WP, c.Args.Int("post")))
 	}
 	if err != nil {
