@@ -37,9 +37,9 @@ func RefuseOnePart(stored, sent string) error {
 	return nil
 }
 
-// NeedInert needs dangerous if there is active markup. What an undo puts back was there before, and is not new.
+// NeedInert needs dangerous if there is active markup.
 func NeedInert(c *Call, active *blocks.Active) {
-	if active != nil && c.Tool.Name != UndoChange {
+	if active != nil {
 		c.Need(policy.Dangerous, fmt.Sprintf("The new %s, and such markup could run for whoever views or previews it.", active))
 	}
 }
