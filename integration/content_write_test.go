@@ -158,7 +158,7 @@ func TestContentTakesArgumentsAsTheyAreSent(t *testing.T) {
 	rig.Lacks(t, page.String(), "differences")
 	rig.Contains(t, page.Str("warning"), "Markdown")
 	fillers["id"], fillers["version"] = page.Int("id"), page.Str("version")
-	fillers["content"] = "<!-- wp:group --><div>" + contentParagraphs("**Inner**") + "</div><!-- /wp:group -->"
+	fillers["content"] = `<!-- wp:group --><div class="wp-block-group">` + contentParagraphs("**Inner**") + "</div><!-- /wp:group -->"
 	rig.Lacks(t, editor.Call("update_post", fillers).String(), "differences", "warning")
 	editor.CallError("edit_block", rig.Args{"id": page.Int("id"), "action": "replace", "position": 1.1, "expect": "Inner", "content": "<p>Loose</p>"}, "whole blocks")
 }
