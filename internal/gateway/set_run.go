@@ -158,7 +158,7 @@ func (r *setRun) alone(ctx context.Context, item *change.Item) error {
 	if err = r.begin(ctx, []*planned{one}); err == nil {
 		outcomes, err = r.engineFor(one, p.locks).Apply(ctx, one.steps)
 	}
-	return r.end(ctx, one, outcomes, err)
+	return r.end(one, outcomes, err)
 }
 
 func (r *setRun) batch(ctx context.Context, changes []*planned) error {
@@ -180,7 +180,7 @@ func (r *setRun) batch(ctx context.Context, changes []*planned) error {
 		if errors.Is(m.Err, wordpress.ErrNoBatch) {
 			refused, m.Err = append(refused, changes[i].Item), errNoBatch
 		}
-		if err := r.end(ctx, changes[i], m.Outcomes, m.Err); stop == nil {
+		if err := r.end(changes[i], m.Outcomes, m.Err); stop == nil {
 			stop = err
 		}
 	}
@@ -197,7 +197,7 @@ func (r *setRun) batch(ctx context.Context, changes []*planned) error {
 var errNoBatch = fault.WordPressRefused.Errorf("WordPress takes no batch here, so the change is sent alone.")
 
 // end records what became of a change. It returns an error that stops the set.
-func (r *setRun) end(ctx context.Context, one *planned, outcomes change.Outcomes, err error) error {
+func (r *setRun) end(one *planned, outcomes change.Outcomes, err error) error {
 	for _, inner := range one.calls {
 		inner.outcomes = outcomes
 		_, _ = inner.finish(tools.Result{}, err) // The item keeps the error.
