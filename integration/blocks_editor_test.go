@@ -258,7 +258,7 @@ func checkTemplateBlocks(t *testing.T, s contentSite, editor blockEditor) {
 	contentRefused(t, s.node.Basic(s.Editor), "missing_capability", "edit_block", edit)
 	contentRefused(t, s.node.Client().Bearer(s.node.Token(s.Admin, "--tiers", "read,write,publish", "--tools", "edit_block").Token), "tool_not_granted", "edit_block", edit)
 	for option, reason := range map[string]string{"deny `tool == \"save_template\"`": "denied_by_rule", "require_approval save_template": "approval_required"} {
-		contentRefused(t, s.Gateway(allowAll+"\n"+option).Basic(s.Admin), reason, "edit_block", edit)
+		contentRefused(t, s.Gateway(allowAll, option).As(s.Admin, "read", "write", "publish"), reason, "edit_block", edit)
 	}
 	changed := admin.Call("edit_block", edit)
 	shown := regexp.MustCompile(`Closed on <strong>Monday`)

@@ -102,7 +102,8 @@ func catalogueRoles(t *testing.T, s catalogueSite) {
 
 func catalogueTerms(t *testing.T, s catalogueSite) {
 	created := s.writer.Call("create_term", rig.Args{"name": "Tea & Cake", "parent": "1"})
-	created.Want(rig.Args{"slug": "tea-cake", "undoable": true, "differences.0.field": "name", "differences.0.stored": "Tea &amp; Cake"})
+	created.Want(rig.Args{"slug": "tea-cake", "undoable": true, "name": "Tea &amp; Cake"})
+	rig.Lacks(t, created.String(), "differences")
 	id := created.Int("id")
 	s.editor.Call("list_terms", rig.Args{"search": "tea", "parent": 1}).Want(rig.Args{"total": 1, "items.0.id": id})
 	s.writer.CallError("create_term", rig.Args{"name": "Bait", "description": `<img src=x onerror=alert(1)>`}, "dangerous")

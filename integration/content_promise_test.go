@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -78,6 +79,7 @@ type promiseAgent struct {
 	t      *testing.T
 	client rig.Client
 	values map[string][]any // by argument name
+	steps  []rig.JSON       // the tools that it stages
 }
 
 func promisePick[T any](a *promiseAgent, from []T) T { return from[a.IntN(len(from))] }
@@ -171,6 +173,7 @@ func TestWriteAloneChangesNothingThatVisitorsSee(t *testing.T) {
 		tools := slices.DeleteFunc(agent.client.RPC("tools/list", nil).JSON().List("result.tools"), func(tool rig.JSON) bool {
 			return slices.Contains(reading, tool.Str("name"))
 		})
+		agent.steps = slices.DeleteFunc(slices.Clone(tools), func(tool rig.JSON) bool { return strings.HasSuffix(tool.Str("name"), "_changes") })
 		promiseView(s.Site, links) // The first visit makes a block theme's menu.
 		before, rows := promiseView(s.Site, links), s.PHP(promiseRows).String()
 
@@ -246,12 +249,36 @@ func (a *promiseAgent) tryAsJob(tool string, args rig.Args) (result rig.JSON, ok
 	return job.Get("result"), job.Str("status") == "completed"
 }
 
+// staging is a set of a few calls, most of which are refused.
+func (a *promiseAgent) staging() rig.Args {
+	var steps []rig.Args
+	for range 4 {
+		tool := promisePick(a, a.steps)
+		steps = append(steps, rig.Args{"tool": tool.Str("name"), "arguments": a.argumentsOf(tool)})
+	}
+	return rig.Args{"title": "A job", "steps": steps}
+}
+
+func (a *promiseAgent) argumentsOf(tool rig.JSON) rig.Args {
+	args := a.arguments(tool.Get("inputSchema"))
+	switch tool.Str("name") {
+	case "create_post":
+		args["type"], args["title"] = promisePick(a, []string{"post", "post", "page", "wp_block", "wp_navigation"}), promisePick(a, promiseNames)
+	case "edit_block":
+		delete(args, "template") // It needs publish, and would crowd out the edits of posts.
+	case "stage_changes":
+		return a.staging()
+	case "apply_changes":
+		if staged, ok := a.try("stage_changes", a.staging()); ok {
+			return rig.Args{"set_id": staged.Str("set_id"), "skip_conflicts": true}
+		}
+	}
+	return args
+}
+
 // act makes one call, directly or as a job, and remembers what it made for later ones.
 func (a *promiseAgent) act(tool rig.JSON) bool {
-	args := a.arguments(tool.Get("inputSchema"))
-	if tool.Str("name") == "create_post" {
-		args["type"], args["title"] = promisePick(a, []string{"post", "post", "page", "wp_block", "wp_navigation"}), promisePick(a, promiseNames)
-	}
+	args := a.argumentsOf(tool)
 	try := a.try
 	if a.IntN(4) == 0 {
 		try = a.tryAsJob

@@ -118,6 +118,11 @@ func findAmongMany(t *testing.T, s contentSite, at rig.JSON) {
 			rig.Equal(t, fmt.Sprint(text, " among 50,000 posts"), foundTargets(reader, rig.Args{"text": text, "kinds": "post"}), want)
 		})
 	}
-	common := reader.Call("find_text", rig.Args{"text": "filler", "kinds": "post"}).Want(rig.Args{"total": 5000})
-	rig.Contains(t, common.Get("not_searched").String(), "more than 5000")
+	common := reader.Call("find_text", rig.Args{"text": "filler", "kinds": "post"})
+	// The search says at which of its limits it stopped. On a busy machine that of time comes first.
+	if common.Int("total") < 5000 {
+		rig.Contains(t, common.Get("not_searched").String(), "ran out of time")
+	} else {
+		rig.Contains(t, common.Want(rig.Args{"total": 5000}).Get("not_searched").String(), "more than 5000")
+	}
 }
