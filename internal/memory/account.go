@@ -72,11 +72,26 @@ func Need(ctx context.Context, use Use, bytes int) error { return need(ctx, use,
 // NeedNow is Need without the wait, for data that is in memory already and would go uncounted meanwhile.
 func NeedNow(ctx context.Context, use Use, bytes int) error { return need(ctx, use, bytes, false) }
 
-// Fits makes room as Need does if there is some now. A caller that has another way on asks this, and it is no refusal.
-func Fits(ctx context.Context, use Use, bytes int) bool {
+// Reservation is room for data that arrives in pieces, and that its holder drops if the room runs out.
+type Reservation struct {
+	from, to int64 // what the account held before, and what this raised it to
+}
+
+// Grow makes room as Need does if there is some now. If there is none, which is no refusal, it gives back what it has
+// taken: calls that each kept a part while they waited for the whole would block one another.
+func (r *Reservation) Grow(ctx context.Context, use Use, bytes int) bool {
 	fits := true
 	if a, charge := chargeFor(ctx, use, bytes); a != nil {
-		a.update(func(b *Budget) { fits = a.closed || b.grant(a, use, charge) })
+		a.update(func(b *Budget) {
+			if a.held[use] != r.to { // The rest belongs to other data of the call.
+				r.from, r.to = a.held[use], a.held[use]
+			}
+			if fits = a.closed || b.grant(a, use, charge); !fits {
+				b.set(a, use, r.from)
+				b.wake()
+			}
+			r.to = a.held[use]
+		})
 	}
 	return fits
 }

@@ -119,6 +119,39 @@ func TestCallsThatEachNeedMoreDoNotDeadlock(t *testing.T) {
 	}
 }
 
+func TestAnswersThatArriveTogetherAreAllServed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := NewBudget(32*mib, patience)
+		var calls sync.WaitGroup
+		for range 3 {
+			calls.Go(func() {
+				c := open(b, "a", "1")
+				defer c.Close()
+				var room Reservation
+				for size := 1; size <= 9 && room.Grow(With(t.Context(), c.Account), Answer, size*mib); size++ {
+					time.Sleep(time.Millisecond)
+				}
+				if err := c.need(Answer, 18); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		calls.Wait()
+		wantEmpty(t, b)
+	})
+}
+
+func TestADroppedAnswerLeavesTheRoomOfEarlierOnes(t *testing.T) {
+	b := NewBudget(100*mib, patience)
+	c := open(b, "a", "1")
+	want(t, "an earlier answer", c.need(Answer, 10), nil)
+	var room Reservation
+	ctx := With(t.Context(), c.Account)
+	want(t, "the first part", room.Grow(ctx, Answer, 20*mib), true)
+	want(t, "the whole", room.Grow(ctx, Answer, 50*mib), false)
+	want(t, "what stays", b.Stats().Used, 10*mib)
+}
+
 func TestAChangeThatWasSentIsNeverRefused(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := NewBudget(100*mib, patience)

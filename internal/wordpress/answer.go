@@ -14,11 +14,12 @@ import (
 // When there is no room, it only measures the rest. To wait here would hold a PHP worker, and the slot that a call which
 // has the memory may need. The client waits for room of that size instead, and asks again.
 type Answer struct {
-	ctx    context.Context //nolint:containedctx // It lasts for one request, and Write takes none.
-	buffer *Buffer
-	size   int
-	full   bool
-	err    error
+	ctx      context.Context //nolint:containedctx // It lasts for one request, and Write takes none.
+	buffer   *Buffer
+	reserved memory.Reservation
+	size     int
+	full     bool
+	err      error
 }
 
 // NewAnswer starts the answer to the request that has the context.
@@ -44,7 +45,7 @@ func (a *Answer) room(size int) bool {
 		a.err = ErrTooLarge
 	case a.ctx.Err() != nil:
 		a.err = a.ctx.Err() // Nobody waits for the answer, or pays for it.
-	case !a.full && !memory.Fits(a.ctx, memory.Answer, answerCost(size)):
+	case !a.full && !a.reserved.Grow(a.ctx, memory.Answer, answerCost(size)):
 		a.full, a.buffer = true, NewBuffer()
 	}
 	return a.err == nil && !a.full
