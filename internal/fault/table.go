@@ -6,7 +6,7 @@ type Reason string
 // Kind says where a reason comes from.
 type Kind int
 
-// The kinds, in the order of docs/reasons.md.
+// The kinds, in the order of docs/reference/reasons.md.
 const (
 	Request  Kind = iota + 1 // the request is refused, whatever it asks
 	SignIn                   // the credential is refused

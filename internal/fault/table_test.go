@@ -15,7 +15,7 @@ import (
 
 //go:generate go test -run TestReferenceIsCurrent -write-reference
 
-var writeReference = flag.Bool("write-reference", false, "write docs/reasons.md")
+var writeReference = flag.Bool("write-reference", false, "write docs/reference/reasons.md")
 
 const introduction = `# Reasons
 
@@ -55,14 +55,14 @@ func reference() string {
 }
 
 func TestReferenceIsCurrent(t *testing.T) {
-	const path = "../../docs/reasons.md"
+	const path = "../../docs/reference/reasons.md"
 	if *writeReference {
 		if err := os.WriteFile(path, []byte(reference()), 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}
 	if page, err := os.ReadFile(path); err != nil || string(page) != reference() {
-		t.Errorf("docs/reasons.md is out of date (%v): run go generate ./internal/fault", err)
+		t.Errorf("docs/reference/reasons.md is out of date (%v): run go generate ./internal/fault", err)
 	}
 }
 

@@ -13,10 +13,10 @@ import (
 
 //go:generate go test -run TestReferenceIsCurrent -write-reference
 
-var writeReference = flag.Bool("write-reference", false, "write the generated part of docs/tools.md")
+var writeReference = flag.Bool("write-reference", false, "write the generated part of docs/reference/tools.md")
 
 const (
-	referencePath = "../../../docs/tools.md"
+	referencePath = "../../../docs/reference/tools.md"
 	referenceMark = "<!-- The rest is generated from the declarations: go generate ./internal/tools/builtin -->\n"
 )
 
@@ -32,7 +32,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 			t.Fatal(err)
 		}
 	} else if string(page) != want {
-		t.Error("docs/tools.md is out of date: run go generate ./internal/tools/builtin")
+		t.Error("docs/reference/tools.md is out of date: run go generate ./internal/tools/builtin")
 	}
 }
 
