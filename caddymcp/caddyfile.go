@@ -73,6 +73,7 @@ func (h *Handler) options() options {
 		"capability":  list("<capability>…", &h.Capabilities),
 		"lockout":     {syntax: "ip|user (<failures> <window> | off)", least: 2, most: 3, repeats: true, read: h.readLockout},
 		"allow":       list("pii|write|publish|dangerous…", &h.Allow),
+		"role":        ceilingOption("<WordPress role>", &h.Roles),
 		"trusted_ips": addressList(&h.TrustedIPs, &h.TrustedSourcesRaw),
 		"tools":       {syntax: "only|except <pattern>…", least: 2, most: many, repeats: true, read: h.readTools},
 		"privacy":     one("mask|strict|off", &h.Privacy),

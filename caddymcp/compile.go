@@ -49,6 +49,7 @@ func (h *Handler) compile(expand expander) error {
 			v.failf("rest_field: %v", err)
 		}
 	}
+	h.compileRoles(v)
 	h.compileDoors(v)
 	h.compileOrigins(v)
 	h.compileConsole(v)

@@ -41,6 +41,8 @@ type Handler struct {
 
 	// Allow lists the tiers beside read that the site offers. Default: none.
 	Allow []Setting `json:"allow,omitempty"`
+	// Roles caps those tiers by the slug of the user's WordPress role. Once one is named, other roles have read alone. Default: no cap.
+	Roles Ceilings `json:"roles,omitempty"`
 	// TrustedIPs are the ranges from which those tiers work, or "any". Allow needs the list, and an empty one means nobody.
 	TrustedIPs []Setting `json:"trusted_ips,omitzero"`
 	// TrustedSourcesRaw add ranges to TrustedIPs.

@@ -163,8 +163,8 @@ var (
 )
 
 // tiers reads a list that may not be empty.
-func (v *values) tiers(option, text string) policy.Tiers {
-	tiers := parseList(v, option, policy.ParseTiers, []string{text})
+func (v *values) tiers(option string, words ...string) policy.Tiers {
+	tiers := parseList(v, option, policy.ParseTiers, words)
 	if tiers == 0 {
 		v.failf("%s: it needs a tier: one or more of %s", option, policy.All)
 	}

@@ -14,13 +14,15 @@ type Access struct {
 	SiteTools   Switch   // the operator's `tools`
 	SwitchedOff []string // tools that the site's owner switched off
 
-	Granted         Tiers    // to the credential
+	Granted         Tiers    // to the credential, less what Cap has taken
 	CredentialTools Patterns // none: all tools
 
 	Address Address
 	Trusted bool
 
 	Capabilities Capabilities // of the WordPress user
+
+	limits []limit
 }
 
 // Capabilities are a WordPress user's capabilities.
@@ -70,6 +72,10 @@ func (a *Access) Lacks(tiers Tiers) fault.Reason {
 	case !a.Allowed.Has(tiers):
 		return fault.TierNotAllowed
 	case !a.Granted.Has(tiers):
+		// A ceiling comes first, since no other credential would help.
+		if _, lacking := a.cappedBy(tiers); lacking != 0 {
+			return fault.TierCapped
+		}
 		return fault.TierNotGranted
 	case !a.Held().Has(tiers):
 		return fault.UntrustedAddress
@@ -87,6 +93,9 @@ func (a *Access) Explain(reason fault.Reason, n Need) string {
 		return fmt.Sprintf("This credential is limited to the tools %s. Use one that covers this tool.", strings.Join(a.CredentialTools, ", "))
 	case fault.TierNotAllowed:
 		return fmt.Sprintf("This site does not allow %s. Its operator can add that to `allow`.", spell(tiers&^a.Allowed))
+	case fault.TierCapped:
+		option, lacking := a.cappedBy(tiers)
+		return fmt.Sprintf("This site does not give %[1]s to agents of this user's %[2]s. Its operator can add that to `%[2]s`.", spell(lacking), option)
 	case fault.TierNotGranted:
 		return fmt.Sprintf("This credential was not granted %s. Connect again and grant it, or ask for a token that has it.", spell(tiers&^a.Granted))
 	case fault.UntrustedAddress:

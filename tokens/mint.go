@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -46,6 +48,12 @@ func (k *Manager) Mint(ctx context.Context, proof Proof, c Connection) (_ Connec
 	}
 	if !policy.Capabilities(user.Capabilities).Any(proof.Capabilities...) {
 		return c, fmt.Errorf("%w: %s needs %s", ErrCapability, user.Login, strings.Join(proof.Capabilities, " or "))
+	}
+	asked := c.Tiers
+	if c.Tiers &= proof.Roles.For(user.Roles); c.Tiers == 0 && asked != 0 {
+		return c, fault.TierCapped.Page("Your role does not allow this",
+			fmt.Sprintf("This site does not give %s to applications of the WordPress user %s. Nothing was connected.", asked, user.Login),
+			"Start again and let the application read, or ask an administrator for another role.").WithStatus(http.StatusForbidden)
 	}
 	err = k.mint(ctx, proven, &c, func(made wordpress.Password) error { return k.keep(ctx, &c, made) })
 	return c, err

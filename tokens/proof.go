@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
 // Proof is one of a user's application passwords, with which a connection's own is minted.
@@ -16,6 +17,8 @@ type Proof struct {
 	AppID string
 	// Capabilities are those of which the user needs one.
 	Capabilities []string
+	// Roles narrows the connection's tiers, where they were chosen before the user was known.
+	Roles policy.Ceiling
 }
 
 // Examine describes the proof's password. One that was made for another sign-in is a wrong password.

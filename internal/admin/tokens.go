@@ -82,6 +82,8 @@ func (n *NewConnection) mint(ctx context.Context, req *gateway.Request, action s
 	switch {
 	case !IsOperator(req) && !req.Endpoint.Allow.Has(c.Tiers):
 		return mistake("this site does not allow %s", c.Tiers&^req.Endpoint.Allow)
+	case !IsOperator(req) && !Grantable(req).Has(c.Tiers):
+		return mistake("this site does not give %s to agents of your role", c.Tiers&^Grantable(req))
 	case !IsOperator(req):
 		proof.Authorization = req.Caller.Authorization
 	case user == "" || password == "":
@@ -124,6 +126,9 @@ func CreateToken(ctx context.Context, req *gateway.Request, request NewConnectio
 func warnings(ctx context.Context, req *gateway.Request, c *tokens.Connection) (warnings []string) {
 	if missing := c.Tiers &^ req.Endpoint.Allow; missing != 0 {
 		warnings = append(warnings, fmt.Sprintf("The site does not allow %s, so the connection cannot use that until `allow` names it.", missing))
+	}
+	if capped := cappedTiers(ctx, req, c); capped != 0 {
+		warnings = append(warnings, fmt.Sprintf("The site does not give %s to the role of %s, so the connection cannot use that until `role` does.", capped, c.User))
 	}
 	if !c.Tiers.Has(policy.Read) {
 		warnings = append(warnings, "No tier implies another, so without read this connection cannot list or get posts.")

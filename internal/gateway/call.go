@@ -148,7 +148,7 @@ func (c *call) permitRead(ctx context.Context) error {
 // and a pause or a revocation that has returned must hold.
 func (c *call) authorizeAgain(ctx context.Context, plan *tools.Plan) error {
 	if c.wanted != nil {
-		if err := c.wanted(ctx); err != nil {
+		if err := cmp.Or(c.wanted(ctx), c.req.refreshRoles(ctx)); err != nil {
 			return err
 		}
 	}

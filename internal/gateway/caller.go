@@ -52,6 +52,7 @@ func (req *Request) Access(caller *tokens.Caller) policy.Access {
 	if caller.Connection != nil {
 		access.CredentialTools = caller.Connection.Tools
 	}
+	access.Cap(req.Endpoint.Roles, caller.User.Roles)
 	return access
 }
 
@@ -84,6 +85,17 @@ func (req *Request) Resume(ctx context.Context, was *tokens.Caller) error {
 		return err
 	}
 	return req.admit(ctx, false)
+}
+
+// refreshRoles is for a job, which outlasts what WordPress said of its user. A WordPress that is busy with the job stops nothing.
+func (req *Request) refreshRoles(ctx context.Context) error {
+	if len(req.Endpoint.Roles.Tiers) == 0 {
+		return nil
+	}
+	if err := req.enter(ctx); fault.ReasonOf(err).Kind() != fault.Upstream {
+		return err
+	}
+	return nil
 }
 
 // Overview describes the gateway to the caller.

@@ -101,7 +101,7 @@ func (srv *Server) authorize(req *gateway.Request, w http.ResponseWriter, r *htt
 	if refused := checkRequest(req, query); refused != nil {
 		return srv.turnAway(req, w, &q, refused)
 	}
-	q.Tiers = req.Endpoint.Allow
+	q.Tiers = req.Endpoint.Allow & req.Endpoint.Roles.Highest()
 	if asked, _ := tokens.ParseScope(query.Get("scope")); asked != 0 {
 		q.Tiers &= asked | policy.Read
 	}

@@ -30,7 +30,10 @@ type code struct {
 func codePurpose(req *gateway.Request) string { return "oauth code " + req.URL }
 
 func flow(req *gateway.Request) signin.Flow[request] {
-	return signin.Flow[request]{Connections: &req.Connections, Callback: req.EndpointURL() + callbackPath, Capabilities: req.Endpoint.Capabilities, Address: req.Address}
+	return signin.Flow[request]{
+		Connections: &req.Connections, Callback: req.EndpointURL() + callbackPath,
+		Capabilities: req.Endpoint.Capabilities, Roles: req.Endpoint.Roles, Address: req.Address,
+	}
 }
 
 // callback takes the browser back from WordPress, and sends it on to the client with a code.

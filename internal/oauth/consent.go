@@ -35,7 +35,8 @@ type consentView struct {
 	Configured, New, OnDevice              bool
 
 	Tiers        policy.Tiers
-	NeedTrust    policy.Tiers // those that work only from trusted addresses
+	NeedTrust    policy.Tiers   // those that work only from trusted addresses
+	Roles        policy.Ceiling // WordPress names the user only after this page
 	Notice       string
 	Action, Form string
 }
@@ -56,7 +57,7 @@ func (srv *Server) ask(req *gateway.Request, w http.ResponseWriter, r *http.Requ
 	view := consentView{
 		Site: req.URL, Client: q.ClientName, Destination: destination(target), RedirectURI: q.RedirectURI, OnDevice: onDevice(target),
 		Configured: srv.configured(q.ClientID) != nil, New: time.Since(time.Unix(c.Registered, 0)) < newFor,
-		Tiers: q.Tiers, Notice: notice, Action: req.EndpointPath() + authorizePath,
+		Tiers: q.Tiers, Roles: req.Endpoint.Roles, Notice: notice, Action: req.EndpointPath() + authorizePath,
 	}
 	if document, err := url.Parse(q.ClientID); err == nil && !view.Configured {
 		view.Publisher = document.Host

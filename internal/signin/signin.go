@@ -33,6 +33,7 @@ type Flow[T any] struct {
 	Connections  *tokens.Manager
 	Callback     string         // the absolute URL that calls Finish
 	Capabilities []string       // the user needs one of them
+	Roles        policy.Ceiling // narrows the connection's tiers
 	Address      policy.Address // the browser's
 	// Once is the id of the connection to come, if sign-ins that share it may make only one. Default: a new id.
 	Once string
@@ -99,7 +100,7 @@ func (f Flow[T]) Finish(w http.ResponseWriter, r *http.Request, describe func(T)
 	default:
 		return s.Carried, c, ErrDeclined
 	}
-	proof := tokens.Proof{Authorization: wordpress.Basic(query.Get("user_login"), query.Get("password")), AppID: s.AppID, Capabilities: f.Capabilities}
+	proof := tokens.Proof{Authorization: wordpress.Basic(query.Get("user_login"), query.Get("password")), AppID: s.AppID, Capabilities: f.Capabilities, Roles: f.Roles}
 	given, err := f.Connections.ExamineReturn(ctx, f.Address, proof)
 	if err != nil {
 		// After a reload the password is gone, and the person must not be sent to revoke its successor.

@@ -28,6 +28,7 @@ type Endpoint struct {
 	Capabilities []string // the user needs one of them to connect
 
 	Allow policy.Tiers
+	Roles policy.Ceiling
 	Tools policy.Switch
 	// Trusts reports whether the address is a trusted one for the connection, which is nil for a caller without one.
 	Trusts  func(policy.Address, *tokens.Connection) bool
