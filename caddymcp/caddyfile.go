@@ -40,7 +40,7 @@ func parseDirective(helper httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, e
 //	}
 func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	d.Next()
-	blame := d.Token()
+	blame, start := d.Token(), *d
 	if d.NextArg() {
 		return d.Errf("%s takes no %q; its options go in a block, such as `path /mcp`", moduleName, d.Val())
 	}
@@ -55,10 +55,13 @@ func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 		}
 		return err
 	})
-	if err != nil || !clash {
-		return err
+	switch {
+	case err == nil && clash:
+		return atLine(h.checkConflicts(), blame)
+	case err == nil && (h.Profiles != nil || h.UseProfile != ""):
+		return h.readProfiles(start.NextSegment())
 	}
-	return atLine(h.checkConflicts(), blame)
+	return err
 }
 
 // options are all that the directive takes.
@@ -107,6 +110,9 @@ func (h *Handler) options() options {
 		"guard":         {syntax: "sql|path|wp_cli <tool> <argument>…", least: 3, most: many, repeats: true, read: h.readGuard},
 		"deny":          {syntax: "`<expression>` [\"<message>\"], each in quotes", least: 1, most: 2, repeats: true, read: h.readDeny},
 		"lockdown":      {syntax: "[on|off] { except <range>… }", most: 1, read: h.readLockdown},
+
+		"profile":     {syntax: "<name> { <option>… }", least: 1, most: 1, repeats: true, read: h.readProfile},
+		"use_profile": one("<name>|<placeholder>", &h.UseProfile),
 	}
 }
 

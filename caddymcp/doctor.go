@@ -34,7 +34,7 @@ func (a *App) DoctorTarget(ctx context.Context, text string) (doctor.Target, err
 	if err != nil || !reached {
 		return patient, failure
 	}
-	patient.Site = b.handler.newSite(&settings, want.Host, policy.Address{}, nil)
+	patient.Site = settings.handler.newSite(&settings, want.Host, policy.Address{}, nil)
 	patient.Site.Actor = gateway.Operator
 	return patient, patient.Site.Open(cmp.Or(settings.url, want.String()))
 }

@@ -22,6 +22,9 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 	if sub, ok := r.Context().Value(subrequestKey{}).(*subrequest); ok && !sub.visitor {
 		return sub.pass(h, w, r, next)
 	}
+	if h.watches(r.URL.Path) {
+		h, _ = h.profileFor(replacerOf(r)) // settingsFor gives the error.
+	}
 	return h.keepPasswordsOutOfLogs(w, r, next, h.dispatch)
 }
 

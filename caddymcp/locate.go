@@ -72,7 +72,7 @@ func (h *Handler) Reopen(ctx context.Context, was *gateway.Request) (*gateway.Re
 	// After a reload, it is the directive that a request to the same host and path would reach.
 	best, matches := fitsNot, []block(nil)
 	for _, b := range app.blocks() {
-		if fit := b.fit(was.Host); fit > fitsNot && fit >= best && b.handler.base.Path == h.base.Path && slices.Equal(b.handler.server.Listen, h.server.Listen) {
+		if fit := b.fit(was.Host); fit > fitsNot && fit >= best && b.handler.base.Path == h.directive.base.Path && slices.Equal(b.handler.server.Listen, h.server.Listen) {
 			if fit > best {
 				best, matches = fit, nil
 			}
@@ -95,8 +95,10 @@ func (a *App) candidates(want *url.URL) []block {
 	rank := func(b block) int {
 		fit := b.fit(want.Host)
 		if fixed := b.handler.fixed.url; fixed != "" {
-			if fit = fitsNot; strings.TrimSuffix(want.String(), b.handler.base.Path) == fixed {
+			if strings.TrimSuffix(want.String(), b.handler.base.Path) == fixed {
 				fit = fitsByURL
+			} else if b.handler.profiles == nil { // A profile may have another.
+				fit = fitsNot
 			}
 		}
 		if fit == fitsNot {
@@ -127,8 +129,11 @@ func (b *block) open(ctx context.Context, want *url.URL) (*gateway.Request, erro
 		host = strings.ReplaceAll(b.hosts[0], "*", "www")
 	}
 	settings, reached, err := b.settingsFor(ctx, &url.URL{Scheme: want.Scheme, Host: host, Path: site.EndpointPath(folder, h.base.Path)})
-	if err != nil || !reached || h.URL != "" && settings.url == "" {
+	if err != nil || !reached || settings.handler.URL != "" && settings.url == "" {
 		return nil, err
+	}
+	if h = settings.handler; h.base.Path != b.handler.base.Path {
+		folder = strings.TrimSuffix(folder, h.base.Path)
 	}
 	// If the site has moved since WordPress was last asked, ask again.
 	wanted := (&url.URL{Scheme: want.Scheme, Host: want.Host, Path: folder}).String()
@@ -157,7 +162,7 @@ func (b *block) open(ctx context.Context, want *url.URL) (*gateway.Request, erro
 // settingsFor finds the settings that a request to the endpoint would have. Only a request can fill in placeholders.
 func (b *block) settingsFor(ctx context.Context, endpoint *url.URL) (p siteSettings, reached bool, err error) {
 	h := b.handler
-	if h.configs == nil {
+	if h.configs == nil && h.profiles == nil {
 		return h.fixed, true, nil
 	}
 	probe := &http.Request{Method: http.MethodOptions, URL: endpoint, Host: endpoint.Host, Header: http.Header{}, Body: http.NoBody, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1}

@@ -78,6 +78,7 @@ type Handler struct {
 	OAuthOptions
 	PluginOptions
 	ConsoleOptions
+	ProfileOptions
 
 	app      *App
 	server   *caddyhttp.Server
@@ -138,6 +139,19 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 	if h.server == nil {
 		return errors.New("the handler must be in a route of the http app")
 	}
+	if err := h.provisionProfiles(ctx); err != nil {
+		return err
+	}
+	if err := h.provision(ctx); err != nil {
+		return err
+	}
+	h.watchPaths()
+	h.app.handlers = append(h.app.handlers, h)
+	return nil
+}
+
+// provision is the part of Provision that each profile has too.
+func (h *Handler) provision(ctx caddy.Context) (err error) {
 	if err := cmp.Or(h.compile(expandSecret), h.checkConflicts()); err != nil {
 		return err
 	}
@@ -149,7 +163,6 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 		return err
 	}
 	h.warnOfWrittenSecrets()
-	h.app.handlers = append(h.app.handlers, h)
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package caddymcp
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -18,10 +19,11 @@ import (
 
 // siteSettings are a handler's options with their placeholders filled in for one site.
 type siteSettings struct {
-	url    string // canonical; empty without `url`
-	folder string // the path of url
-	off    bool
-	config *site.Endpoint
+	handler *Handler // the directive's, or that of the site's profile
+	url     string   // canonical; empty without `url`
+	folder  string   // the path of url
+	off     bool
+	config  *site.Endpoint
 }
 
 // settingsCache is what a handler keeps to find each request's siteSettings.
@@ -71,6 +73,12 @@ func (h *Handler) provisionSettings() (err error) {
 
 // settingsFor gives the settings of a request's site. After an error it still holds enough to route and refuse the request.
 func (h *Handler) settingsFor(replacer *caddy.Replacer) (siteSettings, error) {
+	picked, unknown := h.profileFor(replacer)
+	settings, err := picked.ownSettings(replacer)
+	return settings, cmp.Or(unknown, err)
+}
+
+func (h *Handler) ownSettings(replacer *caddy.Replacer) (siteSettings, error) {
 	if h.configs == nil {
 		return h.fixed, nil
 	}
@@ -129,7 +137,7 @@ func (h *Handler) open(ctx context.Context, req *gateway.Request, settings *site
 	if public, err := url.Parse(settings.url); err == nil && settings.url != "" {
 		query.Scheme, query.Host, query.Folder = public.Scheme, public.Host, public.Path
 	}
-	query.Named = func() bool { return h.app.names(h, query.Host) }
+	query.Named = func() bool { return h.app.names(h.directive, query.Host) }
 	query.Via = func(host string) http.RoundTripper {
 		return h.newSite(settings, host, req.Address, nil).WordPress.Transport
 	}
@@ -145,6 +153,7 @@ func (h *Handler) resolve(expand expander) (siteSettings, error) {
 
 // readLocation reads `url` and `enabled`. A site for which either is empty does not exist.
 func (h *Handler) readLocation(v *values) (settings siteSettings) {
+	settings.handler = h
 	// A switch that cannot be read leaves the endpoint there, to answer that it is misconfigured.
 	settings.off = !v.on("enabled", h.Enabled, h.Enabled == "") && v.err == nil
 	text := v.known("url", h.URL)

@@ -81,8 +81,10 @@ func (h *Handler) loadUpstreamCA() error {
 
 // Cleanup closes the connections to the upstream.
 func (h *Handler) Cleanup() error {
-	if h.upstream != nil {
-		h.upstream.transport.CloseIdleConnections()
+	for _, variant := range h.variants() {
+		if variant.upstream != nil {
+			variant.upstream.transport.CloseIdleConnections()
+		}
 	}
 	return nil
 }
