@@ -64,7 +64,9 @@ func TestListsPageThroughTies(t *testing.T) {
 				$wpdb->insert($wpdb->comments, ['comment_post_ID' => 10, 'comment_date' => '2024-01-01', 'comment_date_gmt' => '2024-01-01']);
 				foreach (['post_tag', 'category'] as $taxonomy) wp_insert_term('Same', $taxonomy, ['slug' => "same-$i"]);
 				wp_update_nav_menu_item($menu, 0, ['menu-item-title' => "Link $i", 'menu-item-url' => '/', 'menu-item-position' => 1, 'menu-item-status' => 'publish']);
-			}`)
+			}
+			// Otherwise the database takes stock at a time of its own, and may then plan a query anew between two pages.
+			$wpdb->query('ANALYZE TABLE ' . implode(',', $wpdb->tables()));`)
 
 		pageThrough(t, plain, "list_posts", rig.Args{"type": "page", "orderby": "menu_order", "order": "asc"}, 10, 60)
 		pageThrough(t, plain, "list_posts", rig.Args{"orderby": "modified", "status": "any", "categories": 1}, 100, 250)
@@ -83,6 +85,7 @@ func TestListsPageThroughTies(t *testing.T) {
 		plain.Call("search", rig.Args{"search": "imported", "page": 900}).Want(rig.Args{"items": []int{}, "total": 355})
 		plain.Call("list_posts", rig.Args{"search": "imported", "page": 900}).Want(rig.Args{"items": []int{}, "total": 250})
 		plain.Call("list_posts", rig.Args{"page": 900}).Want(rig.Args{"items": []int{}, "total": 250})
+		s.budget(1, plain, "list_posts", rig.Args{"type": "book", "per_page": 7})
 		s.budget(1, plain, "list_posts", rig.Args{"type": "book", "order": "asc", "per_page": 8, "page": 2})
 
 		s.PHP(listsImport, "page", 1000, 1000)

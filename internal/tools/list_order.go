@@ -6,8 +6,10 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/memo"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 )
 
@@ -105,9 +107,15 @@ func (l SortedList[T]) Page(ctx context.Context, c *Call) (list List[T], err err
 		list.Total = total
 		return list, err
 	}
-	// A neighbour on each side shows whether the page cuts through a run.
-	from := max(start-1, 0)
-	count := end + 1 - from
+	// A neighbour on each side shows whether the page cuts through a run. Where one has lately, a page more on each side
+	// often holds that run whole, and costs less than another request.
+	tied, _ := memo.Remember(c.Site.Memo, "ties in "+l.Route, memo.Life, func() (*atomic.Bool, error) { return new(atomic.Bool), nil })
+	margin := 1
+	if size := end - start; tied.Load() && 3*size+2 <= MaxPerPage {
+		margin += size
+	}
+	from := max(start-margin, 0)
+	count := end + margin - from
 	if count > MaxPerPage {
 		count = 2 * MaxPerPage
 	}
@@ -125,11 +133,8 @@ func (l SortedList[T]) Page(ctx context.Context, c *Call) (list List[T], err err
 		return l.withGaps(ctx, c, list, window)
 	}
 	end = min(end, total)
-	if err := l.settleEdges(ctx, window, from, start, end); err != nil {
-		return list, err
-	}
 	list.Items = window[start-from : end-from]
-	return list, nil
+	return list, l.settleEdges(ctx, window, from, start, end, total, tied)
 }
 
 // withGaps is Page for a window from which WordPress has dropped items, so that the positions of the rest are unknown.
@@ -144,11 +149,13 @@ func (l SortedList[T]) withGaps(ctx context.Context, c *Call, list List[T], wind
 }
 
 // settleEdges puts the runs that cross the page's start or end in their one order. The window begins at position from.
-func (l SortedList[T]) settleEdges(ctx context.Context, window []T, from, start, end int) error {
+func (l SortedList[T]) settleEdges(ctx context.Context, window []T, from, start, end, total int, tied *atomic.Bool) error {
 	for first := 0; first < len(window); {
 		key, next := l.Key(window[first]), l.runEnd(window, first)
 		begin, stop := from+first, min(from+next, end)
-		if begin < start && stop > start || begin < end && from+next > end {
+		whole := (first > 0 || from == 0) && (next < len(window) || from+next == total) && next <= MaxPerPage
+		if crosses := begin < start && stop > start || begin < end && from+next > end; crosses && !whole {
+			tied.Store(true)
 			run, err := l.runUpTo(ctx, key, begin, stop, first == 0)
 			if err != nil {
 				return err
