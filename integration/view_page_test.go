@@ -141,7 +141,7 @@ func seeLinks(t *testing.T, site *rig.Site) {
 		checked := reader.Call("view_page", rig.Args{"urls": list.Strs("items.*.links.0")})
 		for _, item := range checked.List("items") {
 			if !item.Matches(rig.Args{"status": 200}) {
-				broken = append(broken, strings.TrimPrefix(item.Str("url"), site.URL))
+				broken = append(broken, item.Str("url"))
 			}
 		}
 		rig.Equal(t, "links left over", checked.Has("remaining"), false)

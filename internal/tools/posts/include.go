@@ -35,7 +35,6 @@ var knownInclusions = func() inclusions {
 	known := inclusions{
 		"slug":     {"slug", func(p *Post) jsontext.Value { return schema.Quote(p.Slug) }},
 		"modified": {"modified", func(p *Post) jsontext.Value { return schema.Quote(p.Modified) }},
-		"links":    {"content.rendered", linksOf},
 		"excerpt": {"excerpt", func(p *Post) jsontext.Value {
 			return schema.Quote(blocks.Clip(wordpress.PlainText(p.Excerpt.String()), excerptBytes))
 		}},
@@ -50,17 +49,27 @@ func asGiven(name string) inclusion {
 	return inclusion{name, func(p *Post) jsontext.Value { return p.Others[name] }}
 }
 
-func linksOf(p *Post) jsontext.Value {
-	return field.From(map[string][]string{"links": blocks.Links(p.Content.String())})["links"]
+// linksOn gives a post's links to the origin as paths, which view_page takes too. They are most of a long list's bytes.
+func linksOn(origin string) inclusion {
+	return inclusion{"content.rendered", func(p *Post) jsontext.Value {
+		links := blocks.Links(p.Content.String())
+		for i, link := range links {
+			if path, own := strings.CutPrefix(link, origin); own && strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "//") {
+				links[i] = path
+			}
+		}
+		return field.From(map[string][]string{"links": links})["links"]
+	}}
 }
 
 // includedFields reads the argument include.
 func includedFields(ctx context.Context, c *tools.Call, kind tools.PostType) (inclusions, error) {
-	included := inclusions{}
+	included, known := inclusions{}, maps.Clone(knownInclusions)
+	known["links"] = linksOn(c.WP.Home.Scheme + "://" + c.WP.Home.Host)
 	for _, name := range c.Args.Strings(includeArg.Name) {
 		name = strings.ToLower(strings.TrimSpace(name))
-		if known, ok := knownInclusions[name]; ok {
-			included[name] = known
+		if one, ok := known[name]; ok {
+			included[name] = one
 			continue
 		}
 		if slices.Contains([]string{"", "id", "title", "status", "date", "link"}, name) { // Each item has these.
@@ -76,7 +85,7 @@ func includedFields(ctx context.Context, c *tools.Call, kind tools.PostType) (in
 		switch {
 		case fault.Is(err, fault.BadArguments), err == nil && !slices.Contains(taxonomy.Types, kind.Name):
 			return nil, fault.BadArgument(includeArg.Name, "%.80q is no taxonomy of the type %s, and none of %s. get_post gives the content.",
-				name, kind.Name, strings.Join(slices.Sorted(maps.Keys(knownInclusions)), ", "))
+				name, kind.Name, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
 		case err != nil:
 			return nil, err
 		case slices.Contains(viewNames, taxonomy.Field):
