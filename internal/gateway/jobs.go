@@ -107,10 +107,20 @@ func (req *Request) runJob(ctx context.Context, name string, arguments jsontext.
 	return kept, result.IsError, nil
 }
 
-// JobStatus implements tools.Jobs.
-func (c *call) JobStatus(ctx context.Context, id string) (tools.Result, error) {
-	job, err := c.req.Jobs.Get(ctx, c.owner(), id)
-	return c.report(ctx, job, err)
+// JobStatus implements tools.Jobs. It waits by asking the store, since another node may run the job.
+func (c *call) JobStatus(ctx context.Context, id string, wait bool) (tools.Result, error) {
+	const interval = 100 * time.Millisecond
+	for {
+		job, err := c.req.Jobs.Get(ctx, c.owner(), id)
+		if err != nil || !wait || job.Done() || time.Since(c.began) > clientPatience {
+			return c.report(ctx, job, err)
+		}
+		time.Sleep(interval)
+		// A pause or a revocation holds for a result that comes after it.
+		if err := cmp.Or(ctx.Err(), c.req.admit(ctx, false)); err != nil {
+			return tools.Result{}, err
+		}
+	}
 }
 
 // CancelJob implements tools.Jobs.

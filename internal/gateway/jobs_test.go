@@ -70,6 +70,21 @@ func TestAJobsResultNeedsItsCredentialAndTiers(t *testing.T) {
 	})
 }
 
+func TestJobStatusWaitsForTheEnd(t *testing.T) {
+	run(t, func(t *testing.T, g *gw) {
+		agent, release := g.Token(g.WP.Editor, "write"), g.WP.Hold(savePost)
+		defer release()
+		job := startJob(t, agent, "update_post", retitle(draft(g), "New"))
+		job["wait"] = true
+		began := time.Now()
+		time.AfterFunc(30*time.Second, release)
+		for _, want := range []string{"running", "completed"} {
+			equal(t, "the job", agent.Call("job_status", job).OK().Str("status"), want)
+		}
+		equal(t, "the wait", time.Since(began).Round(time.Second), 30*time.Second)
+	})
+}
+
 func TestAJobIsStoppedBeforeItsChange(t *testing.T) {
 	for name, stop := range map[string]func(*testing.T, *gw, gatewaytest.Agent, args){
 		"cancelled": func(_ *testing.T, _ *gw, agent gatewaytest.Agent, job args) { agent.Call("job_cancel", job).OK() },

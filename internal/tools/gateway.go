@@ -38,6 +38,6 @@ type Jobs interface {
 	// CheckJob refuses at once what the job would be refused anyway, and gives its tool.
 	CheckJob(ctx context.Context, tool string, arguments jsontext.Value) (*Tool, error)
 	StartJob(ctx context.Context, tool string, arguments jsontext.Value) (Result, error)
-	JobStatus(ctx context.Context, id string) (Result, error)
+	JobStatus(ctx context.Context, id string, wait bool) (Result, error)
 	CancelJob(ctx context.Context, id string) (Result, error)
 }

@@ -43,9 +43,9 @@ var _ = tools.Declare(tools.Tool{
 	Name: "job_status", Title: "Check a background job",
 	Description: "Get a job's status and, once it has ended, its result.",
 	Tier:        policy.Read, Hints: tools.Reads,
-	Args: []schema.Property{jobIDArg},
+	Args: []schema.Property{jobIDArg, schema.Boolean("wait", "For its end, up to 20 s.")},
 	Run: func(ctx context.Context, c *tools.Call) (tools.Plan, error) {
-		result, err := c.Gateway.JobStatus(ctx, c.Args.String("id"))
+		result, err := c.Gateway.JobStatus(ctx, c.Args.String("id"), c.Args.Bool("wait"))
 		return tools.Plan{Result: result}, err
 	},
 })
