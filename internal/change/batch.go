@@ -9,16 +9,34 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 )
 
-// Batchable reports whether the plan can be one of a batch. Core takes no others there.
-func (steps Steps) Batchable() bool {
-	step := steps.update()
-	return step != nil && slices.Contains([]string{"post", "term", "menu"}, step.Kind)
+// Bulk says how a plan can be made together with others.
+type Bulk int
+
+// The ways.
+const (
+	Alone   Bulk = iota
+	InTurn       // one request reads all the targets, and each is then written with its own
+	InBatch      // one request also writes them all
+)
+
+// Bulk goes by the routes of core, of which only some take batches.
+func (steps Steps) Bulk() Bulk {
+	switch step := steps[len(steps)-1]; {
+	case steps.edit() == nil:
+	case step.Kind == "comment" || step.Kind == "media":
+		return InTurn
+	case steps.update() != nil && slices.Contains([]string{"post", "term", "menu"}, step.Kind):
+		return InBatch
+	}
+	return Alone
 }
 
 // Member is one plan of a batch. The engines of a batch differ only in what they note of the change, and in Allowed.
@@ -27,17 +45,18 @@ type Member struct {
 	Steps  Steps
 
 	Outcomes Outcomes
-	// Err is wordpress.ErrNoBatch for a plan that was not made, and may be made alone.
-	Err error
+	Err      error
 
 	outcome *Outcome
 	entry   *Entry
 	request wordpress.Request
+	seen    time.Time // when its target was found to be as planned
 }
 
-// Batch makes up to wordpress.MaxBatch batchable plans for different things, in the order of Engine.Apply and with two
-// requests: it reads all their targets, and then sends all. made remembers the terms that the batches of a set have made.
-func Batch(ctx context.Context, members []*Member, made map[string]*Outcome) {
+// Batch makes up to wordpress.MaxBatch plans for different things, in the order of Engine.Apply. It reads all their targets,
+// and then sends all. made remembers the terms that the batches of a set have made. All have the same Bulk. It reports
+// whether the site refused the batch, whose plans were then made one by one.
+func Batch(ctx context.Context, members []*Member, made map[string]*Outcome) (refused bool) {
 	ready := slices.DeleteFunc(slices.Clone(members), func(m *Member) bool {
 		m.Err = m.begin(ctx, made)
 		return m.Err != nil
@@ -49,11 +68,10 @@ func Batch(ctx context.Context, members []*Member, made map[string]*Outcome) {
 		return err
 	})
 	if sendable := unfailed(ready); len(sendable) > 0 {
-		if err := sendBatch(ctx, sendable); err != nil {
-			for _, m := range unfailed(sendable) {
-				m.Err = err
-			}
-		}
+		batched := sendable[0].Steps.Bulk() == InBatch
+		left, err := sendBatch(ctx, sendable, batched)
+		refused = batched && len(left) > 1 && len(left) == len(sendable)
+		sendInTurn(ctx, left, !batched, err)
 	}
 	conclude := func(m *Member) error {
 		m.outcome.Err = m.Engine.conclude(context.WithoutCancel(ctx), m.outcome, m.entry, m.Err)
@@ -68,6 +86,7 @@ func Batch(ctx context.Context, members []*Member, made map[string]*Outcome) {
 		}
 	}
 	together(known, conclude)
+	return refused
 }
 
 func together(members []*Member, do func(*Member) error) {
@@ -99,53 +118,104 @@ func (m *Member) begin(ctx context.Context, made map[string]*Outcome) error {
 	m.outcome = &Outcome{Step: step, Change: *step.Expected(), State: NotApplied}
 	body, _ := m.outcome.fill(m.Outcomes)
 	m.Outcomes, m.request = append(m.Outcomes, m.outcome), step.Request
-	if m.request.Body = body.JSON(); step.Type == "post" {
+	if len(body) > 0 {
+		m.request.Body = body.JSON()
+	}
+	if step.Type == "post" {
 		// Rendering each would take longer than saving it, and builders are seldom used on plain posts.
 		m.request.Query = withFields(step.Source.Query, url.Values{"_fields": {"link"}})
 	}
 	return m.Engine.Locks.Take(ctx, step.Source.Lock)
 }
 
-// sendBatch sets each member's Err and State. Its own error means that nothing was sent.
-func sendBatch(ctx context.Context, members []*Member) error {
-	first := members[0].Engine
-	wp, release, err := first.WP.Reserve(ctx)
+// sendBatch checks the members' targets, and sends those that WordPress takes in a batch. It returns the others that are
+// still to be sent, unless its error keeps them from it.
+func sendBatch(ctx context.Context, members []*Member, batched bool) (left []*Member, err error) {
+	wp, release, err := members[0].Engine.WP.Reserve(ctx)
 	if err != nil {
-		return err
+		return members, err
 	}
 	defer release()
-	var ids []int
-	for _, m := range members {
-		m.Err, ids = m.Engine.Allowed(ctx), append(ids, m.outcome.PostID())
-	}
-	reader := wp
-	reader.Snapshot = wordpress.NewSnapshot(ids)
-	var requests []wordpress.Request
-	for _, m := range unfailed(members) {
-		source := m.outcome.Step.Source
-		state, saved, err := source.read(ctx, reader)
-		if m.Err = err; err == nil && field.Digest(state)+saved != source.Version {
-			m.Err = ErrConflict
-		} else if err == nil {
-			requests = append(requests, m.request)
-		}
-	}
-	if members = unfailed(members); len(members) == 0 {
-		return nil
+	if members, err = checkTargets(ctx, wp, members); err != nil || len(members) == 0 || !batched {
+		return members, err
 	}
 	if err := members[0].Engine.Allowed(ctx); err != nil {
-		return err
+		return members, err
+	}
+	requests := make([]wordpress.Request, len(members))
+	for i, m := range members {
+		requests[i] = m.request
 	}
 	changes := wp.Meter.Changes
 	answers, err := wp.Batch(ctx, requests)
 	for i, m := range members {
-		if err != nil {
-			m.Err = m.outcome.settle(err, wp.Meter.Changes > changes && !errors.Is(err, wordpress.ErrNoBatch))
-		} else {
+		switch {
+		case errors.Is(err, wordpress.ErrNoBatch), err == nil && errors.Is(answers[i].Err, wordpress.ErrNoBatch):
+			left = append(left, m)
+		case err != nil:
+			m.Err = m.outcome.settle(err, wp.Meter.Changes > changes)
+		default:
 			m.Err = m.outcome.take(answers[i])
 		}
 	}
-	return nil
+	return left, nil
+}
+
+// checkTargets returns the members that are still allowed, and whose targets are as they were planned. An error is for all of those.
+func checkTargets(ctx context.Context, wp wordpress.Client, members []*Member) ([]*Member, error) {
+	var ids []int
+	for _, m := range members {
+		m.Err, ids = m.Engine.Allowed(ctx), append(ids, m.outcome.PostID())
+	}
+	wp.Snapshot = wordpress.NewSnapshot(ids)
+	began := time.Now()
+	for _, m := range unfailed(members) {
+		source := m.outcome.Step.Source
+		state, saved, err := source.read(ctx, wp)
+		if stopsAll(err) {
+			return unfailed(members), err
+		}
+		if m.Err, m.seen = err, began; err == nil && field.Digest(state)+saved != source.Version {
+			m.Err = ErrConflict
+		}
+	}
+	return unfailed(members), nil
+}
+
+// Turn is how long after one read of their targets changes are sent one by one, without another. WordPress takes about as
+// long for a batch.
+const Turn = time.Second
+
+// sendInTurn sends each member's own request, until one of them or stop ends that. Side by side, comments on one post would
+// overwrite each other's count of them. oneRead lets the read of all the targets stand for a Turn.
+func sendInTurn(ctx context.Context, members []*Member, oneRead bool, stop error) {
+	for _, m := range members {
+		if m.Err = stop; stop != nil {
+			continue
+		}
+		if source := m.outcome.Step.Source; oneRead && time.Since(m.seen) < Turn {
+			source.requests, source.ended = m.Engine.WP.Meter.Requests, time.Now()
+		} else { // send reads it again.
+			source.ended, m.Err = time.Time{}, m.Engine.hold(ctx, source.Lock)
+		}
+		if m.Err == nil {
+			m.Err = m.Engine.send(ctx, m.outcome, m.request, nil)
+		}
+		if stopsAll(m.Err) {
+			stop = errNotSent
+		}
+	}
+}
+
+var errNotSent = fault.Busy.Errorf("This change was not sent, since the one before it failed.").WithStatus(http.StatusServiceUnavailable)
+
+// stopsAll reports whether an error is not the fault of one thing, so that the next request would meet it too.
+func stopsAll(err error) bool { return err != nil && !OwnFault(err) }
+
+// OwnFault reports whether an error concerns one change of a set alone. Any other, such as a pause, stops the whole set.
+func OwnFault(err error) bool {
+	return fault.OfTool(err) && !fault.Is(err, fault.StorageFull) || fault.Is(err, fault.UnknownTool, fault.ToolNotOffered) ||
+		fault.From(err).Reason == fault.WordPressRefused
 }
 
 func (o *Outcome) take(answer wordpress.Reply) error {

@@ -172,7 +172,7 @@ func (e *Engine) prepare(ctx context.Context, o *Outcome) (entry *Entry, err err
 			return nil, err
 		}
 		if o.Step.Keep == "" {
-			writes.Go(safe.Task(func() error { return e.Locks.extend(ctx, source.Lock, cmp.Or(e.Hold, e.longestWrite())) }))
+			writes.Go(safe.Task(func() error { return e.hold(ctx, source.Lock) }))
 		}
 	}
 	if !o.Step.Auxiliary && o.Step.Opaque == nil {
@@ -195,6 +195,11 @@ func (e *Engine) saveAhead(ctx context.Context, o *Outcome, entry *Entry) error 
 		err = e.History.save(store.Unlimited(ctx), entry, change)
 	}
 	return err
+}
+
+// hold makes a lock last for a write that starts now.
+func (e *Engine) hold(ctx context.Context, lock string) error {
+	return e.Locks.extend(ctx, lock, cmp.Or(e.Hold, e.longestWrite()))
 }
 
 func (e *Engine) longestWrite() time.Duration { return e.WP.Timeout + wordpress.LateChange }

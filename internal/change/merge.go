@@ -18,14 +18,21 @@ func (steps Steps) Main() *Step {
 	return nil
 }
 
-// update gives the last step if it is a plain update of one thing, and the others only make what it uses.
-func (steps Steps) update() *Step {
+// edit gives the last step if it is one plain request that edits one thing, and the others only make what it uses.
+func (steps Steps) edit() *Step {
 	step := steps[len(steps)-1]
-	plain := step == steps.Main() && step.Source != nil && step.Sent != nil && step.Request.Method == http.MethodPost
-	if !plain || step.Send != nil || step.Source.Complete != nil || step.Load != nil {
+	if step != steps.Main() || step.Source == nil || step.Sent == nil || step.Send != nil || step.Source.Complete != nil || step.Load != nil {
 		return nil
 	}
 	return step
+}
+
+// update is edit for a request that sends fields, which a trashing does not.
+func (steps Steps) update() *Step {
+	if step := steps.edit(); step != nil && step.Request.Method == http.MethodPost {
+		return step
+	}
+	return nil
 }
 
 // Merge makes one write of two plans for the same thing, of which next was planned on what steps would leave. It gives nil

@@ -173,7 +173,7 @@ func (r *setRun) checkShown(one *planned) error {
 func (r *setRun) continueAsJob(ctx context.Context, report *SetReport) error {
 	job, err := r.StartJob(ctx, r.Tool.Name, r.Args.JSON())
 	if r.Target = "set:" + r.set.ID; err == nil {
-		report.JobID, report.Note = field.Parse(job.JSON).String("id"), "The rest goes on as a job. job_status has the final result."
+		report.JobID, report.Note = field.Parse(job.JSON).String("id"), "The rest goes on as a job. job_status with wait: true gives the final result."
 	}
 	return err
 }
@@ -195,7 +195,7 @@ func (c *call) recoverSet(ctx context.Context, set *change.Set) error {
 		case fault.Is(err, fault.ChangeNotFound, fault.AlreadyUndone):
 			c.Site.Forget(ctx, item.ChangeID)
 			item.State, item.ChangeID = change.ItemPending, ""
-		case ownFault(err):
+		case change.OwnFault(err):
 			mark(item, change.ItemUnknown, fault.OutcomeUnknown.Errorf("The gateway stopped while this change was sent, and cannot tell whether WordPress made it."))
 		default:
 			return err

@@ -161,7 +161,7 @@ func (p *planner) checkPrevious(ctx context.Context, item *change.Item) error {
 	default:
 		if err := p.tryUndo(ctx, previous.ChangeID); fault.Is(err, fault.EditedSince) {
 			return errTargetChanged
-		} else if err != nil && !ownFault(err) {
+		} else if err != nil && !change.OwnFault(err) {
 			return err
 		}
 	}
@@ -174,12 +174,6 @@ func (p *planner) tryUndo(ctx context.Context, changeID string) error {
 	undo.WP.Snapshot, undo.AnyChange, undo.Args = p.snapshot, true, undoArguments(changeID, true)
 	undo.access = policy.Access{Allowed: policy.All, Granted: policy.All, Trusted: true}
 	return undo.Plan(ctx).Err
-}
-
-// ownFault reports whether an error concerns one call of a set alone. Any other, such as a pause, stops the whole set.
-func ownFault(err error) bool {
-	return fault.OfTool(err) && !fault.Is(err, fault.StorageFull) || fault.Is(err, fault.UnknownTool, fault.ToolNotOffered) ||
-		fault.From(err).Reason == fault.WordPressRefused
 }
 
 // mark ends an item with an error.
@@ -198,7 +192,7 @@ func (c *call) check(ctx context.Context, items []*change.Item) (map[*change.Ite
 		switch {
 		case err == nil:
 			item.State, item.Reason, item.Error, plans[item] = change.ItemPending, "", "", one
-		case ownFault(err):
+		case change.OwnFault(err):
 			mark(item, change.ItemConflict, err)
 		default:
 			return nil, err
@@ -217,7 +211,7 @@ func (req *Request) PlanItems(ctx context.Context, items []*change.Item) (map[*c
 	for _, item := range items {
 		one, err := p.planItem(ctx, item)
 		switch {
-		case err != nil && !ownFault(err):
+		case err != nil && !change.OwnFault(err):
 			return nil, err
 		case err != nil && item.Due():
 			mark(item, change.ItemConflict, err)

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -30,6 +31,7 @@ type setRun struct {
 	sent    int
 	visits  int
 	noBatch bool
+	perTurn int // how many changes WordPress has lately made in a change.Turn
 }
 
 // clientPatience is how long a direct call works on a set before the rest goes on as a job. Clients give up after a minute.
@@ -72,22 +74,35 @@ func (r *setRun) round(ctx context.Context, items []*change.Item) error {
 		}
 	}
 	for len(changes) > 0 {
-		size := 0
-		for !r.noBatch && size < min(len(changes), wordpress.MaxBatch) && changes[size].steps.Batchable() {
-			size++
-		}
+		size, way := r.nextGroup(changes)
 		var err error
-		if size > 0 {
-			err = r.batch(ctx, changes[:size])
-		} else {
+		if way == change.Alone {
 			err = r.alone(ctx, changes[0].Item)
+		} else {
+			err = r.batch(ctx, changes[:size])
 		}
 		if err != nil {
 			return err
 		}
-		changes = changes[max(size, 1):]
+		changes = changes[size:]
 	}
 	return nil
+}
+
+// nextGroup says how many of the first changes are made together, and in which way.
+func (r *setRun) nextGroup(changes []*planned) (size int, way change.Bulk) {
+	const firstTurn = 4
+	most := wordpress.MaxBatch
+	switch way = changes[0].steps.Bulk(); {
+	case way == change.Alone || way == change.InBatch && r.noBatch:
+		return 1, change.Alone
+	case way == change.InTurn:
+		most = min(cmp.Or(r.perTurn, firstTurn), most)
+	}
+	for size < min(len(changes), most) && changes[size].steps.Bulk() == way {
+		size++
+	}
+	return size, way
 }
 
 // pace stands before each request that makes some changes. Every 25 count as one call of the quota.
@@ -148,7 +163,7 @@ func (r *setRun) alone(ctx context.Context, item *change.Item) error {
 	if err == nil {
 		err = r.checkShown(one)
 	}
-	if err != nil && ownFault(err) {
+	if err != nil && change.OwnFault(err) {
 		mark(item, change.ItemConflict, err)
 		return nil
 	} else if err != nil {
@@ -172,29 +187,19 @@ func (r *setRun) batch(ctx context.Context, changes []*planned) error {
 	for i, one := range changes {
 		members[i] = &change.Member{Engine: r.engineFor(one, locks), Steps: one.steps, Err: stop}
 	}
-	if stop == nil {
-		change.Batch(ctx, members, r.made)
-	}
-	var refused []*change.Item
-	for i, m := range members {
-		if errors.Is(m.Err, wordpress.ErrNoBatch) {
-			refused, m.Err = append(refused, changes[i].Item), errNoBatch
+	if began := time.Now(); stop == nil {
+		r.noBatch = change.Batch(ctx, members, r.made) || r.noBatch
+		if changes[0].steps.Bulk() == change.InTurn {
+			r.perTurn = max(int(change.Turn*time.Duration(len(changes))/(time.Since(began)+1)), 1)
 		}
+	}
+	for i, m := range members {
 		if err := r.end(changes[i], m.Outcomes, m.Err); stop == nil {
 			stop = err
 		}
 	}
-	locks.Release()
-	r.noBatch, r.sent = len(refused) == len(changes) && len(changes) > 1, r.sent-len(refused)
-	for _, item := range refused {
-		if item.State = change.ItemPending; stop == nil {
-			stop = r.alone(ctx, item)
-		}
-	}
 	return stop
 }
-
-var errNoBatch = fault.WordPressRefused.Errorf("WordPress takes no batch here, so the change is sent alone.")
 
 // end records what became of a change. It returns an error that stops the set.
 func (r *setRun) end(one *planned, outcomes change.Outcomes, err error) error {
@@ -214,12 +219,12 @@ func (r *setRun) end(one *planned, outcomes change.Outcomes, err error) error {
 		mark(one.Item, change.ItemUnknown, err)
 	case errors.Is(err, change.ErrConflict):
 		mark(one.Item, change.ItemConflict, errTargetChanged)
-	case ownFault(err):
+	case change.OwnFault(err):
 		mark(one.Item, change.ItemFailed, err)
 	default:
 		one.State = change.ItemPending
 	}
-	if err == nil || ownFault(err) {
+	if err == nil || change.OwnFault(err) {
 		return nil
 	}
 	return err

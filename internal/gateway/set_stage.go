@@ -136,7 +136,7 @@ func (c *call) stage(ctx context.Context, set *change.Set, staging tools.Staging
 	for _, item := range set.Items {
 		if one, err := p.planItem(ctx, item); err == nil && item.State != change.ItemLeftOut {
 			last[item.Target] = one
-		} else if err != nil && !ownFault(err) {
+		} else if err != nil && !change.OwnFault(err) {
 			return 0, err
 		}
 	}
@@ -148,7 +148,7 @@ func (c *call) stage(ctx context.Context, set *change.Set, staging tools.Staging
 			err = fault.NotFound.Errorf("An earlier step deletes this.")
 		}
 		switch {
-		case err != nil && !ownFault(err):
+		case err != nil && !change.OwnFault(err):
 			return 0, err
 		case err != nil:
 			result.report(staging.Step(i), next.calls[0].Target, err)

@@ -40,6 +40,13 @@ func (s *Site) addComment(comment *Comment) int {
 	return comment.ID
 }
 
+// EditComment changes a comment as a person in the dashboard would.
+func (s *Site) EditComment(id int, edit func(*Comment)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	edit(s.comments[id])
+}
+
 // Comment returns a comment as it is stored, or the zero Comment.
 func (s *Site) Comment(id int) Comment {
 	s.mu.Lock()
@@ -116,7 +123,7 @@ func (s *Site) listComments(c *call) answer {
 		return c.forbid("rest_forbidden_param")
 	}
 	found := slices.DeleteFunc(slices.SortedFunc(maps.Values(s.comments), func(a, b *Comment) int { return b.ID - a.ID }), func(m *Comment) bool {
-		listed := m.Status == status || status == "all" && (m.Status == approved || m.Status == "hold")
+		listed := m.Status == status || status == "any" || status == "all" && (m.Status == approved || m.Status == "hold")
 		return !listed || !allows(c, "include", m.ID) || !allows(c, "post", m.Post) || !allows(c, "parent", m.Parent)
 	})
 	return paged(c, found, func(m *Comment) object {
