@@ -23,7 +23,7 @@ import (
 var (
 	rowPatterns = flag.String("rows", "*", "comma-separated `patterns` of the rows to run, such as get_post,wp_*")
 	growth      = flag.Bool("growth", false, "in place of the ratios, show how time and memory grow with ten times the input")
-	rounds      = flag.Int("rounds", 11, "rounds of each side of a row")
+	rounds      = flag.Int("rounds", 0, "rounds of each side of a row (default 11, or 1 with -jobs)")
 	roundLength = flag.Duration("time", time.Second, "length of a round")
 	profileDir  = flag.String("profile", "", "save profiles of the gateway's CPU and allocations for each row in this `folder`, from an extra round")
 )
@@ -54,13 +54,20 @@ type pair struct {
 
 func main() {
 	flag.Parse()
+	if *rounds == 0 {
+		*rounds = map[bool]int{false: 11, true: 1}[*wholeJobs]
+	}
 	rig.Main(func(_ context.Context, t rig.T) {
 		if *rounds < 1 || *roundLength <= 0 {
 			t.Fatalf("-rounds and -time must be above zero, and are %d and %s", *rounds, *roundLength)
 		}
+		if *wholeJobs {
+			runJobs(t, choose(t, jobs, func(j job) string { return j.name }))
+			return
+		}
 		if *growth {
 			chosen, b := choose(t, scenes, func(s scene) string { return s.name }), newBench(t)
-			fmt.Println(b.machine())
+			fmt.Println(machine(b.site))
 			for _, s := range chosen {
 				b.grow(s)
 			}
@@ -75,7 +82,7 @@ func main() {
 		}
 		rows := choose(t, all, func(r namedRow) string { return r.name })
 		b := newBench(t)
-		fmt.Printf("%s; medians of %d rounds of %s, in requests a second\n\n", b.machine(), *rounds, *roundLength)
+		fmt.Printf("%s; medians of %d rounds of %s, in requests a second\n\n", machine(b.site), *rounds, *roundLength)
 		fmt.Printf("%-15s %8s  %-31s %8s  %-22s %s\n", "row", "rate", "baseline", "rate", "ratio (least–most)", "target")
 		for _, r := range rows {
 			r.measure(b)
@@ -83,11 +90,11 @@ func main() {
 	})
 }
 
-func (b *bench) machine() string {
-	return fmt.Sprintf("%s/%s, %d cores, WordPress %s", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), b.site.Release)
+func machine(site *rig.Site) string {
+	return fmt.Sprintf("%s/%s, %d cores, WordPress %s", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), site.Release)
 }
 
-func choose[Row namedRow | scene](t rig.T, all []Row, nameOf func(Row) string) []Row {
+func choose[Row namedRow | scene | job](t rig.T, all []Row, nameOf func(Row) string) []Row {
 	var names []string
 	for _, r := range all {
 		names = append(names, nameOf(r))

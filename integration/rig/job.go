@@ -1,20 +1,23 @@
 package rig
 
-import "time"
-
-// Finish is Call for a tool that may go on as a job. It returns the last result.
+// Finish is Call for a tool that may leave the rest of its work to a job. It returns the last result.
 func (c Client) Finish(tool string, arguments Args) JSON {
 	c.t.Helper()
-	result := c.Call(tool, arguments)
+	return Follow(c.t, tool, arguments, c.Call)
+}
+
+// Follow is Finish for a caller that makes the calls itself.
+func Follow(t T, tool string, arguments Args, call func(string, Args) JSON) JSON {
+	t.Helper()
+	result := call(tool, arguments)
 	for result.Has("job_id") {
-		job := c.Call("job_status", Args{"id": result.Str("job_id")})
+		job := call("job_status", Args{"id": result.Str("job_id"), "wait": true})
 		switch job.Str("status") {
 		case "queued", "running":
-			time.Sleep(100 * time.Millisecond)
 		case "completed":
 			result = job.Get("result")
 		default:
-			c.t.Fatalf("the job of %s ended badly: %s", tool, job)
+			t.Fatalf("the job of %s ended badly: %s", tool, job)
 		}
 	}
 	return result
