@@ -90,15 +90,15 @@ func TestOAuthTokens(t *testing.T) {
 	app.revoke("never issued").Expect(200)
 	app.works(tokens)
 
-	// Revoking the password in WordPress stops the calls. It may be a fault, so the client keeps its tokens.
+	// Revoking the password in WordPress stops the calls, and sends the client to the consent page.
 	suspended := app.connect(site.Contributor)
 	site.PHP(`WP_Application_Passwords::delete_all_application_passwords($args[0]);`, site.Contributor.ID)
 	app.agent(suspended).RPC("ping", nil).Expect(401, "suspended", "Sign out in the client")
-	app.agent(app.refresh(suspended).Expect(200).JSON()).RPC("ping", nil).Expect(401, "suspended")
+	app.refresh(suspended).Expect(400, "invalid_grant")
 
 	// A client that refreshes in a loop is slowed down, and no other is.
 	looping := rig.AtOnce(rig.Times(61, func(int) *http.Request { return app.refreshRequest(suspended, nil) }), app.client)
-	slowed := slices.IndexFunc(looping, func(r rig.Response) bool { return r.Status != 200 })
+	slowed := slices.IndexFunc(looping, func(r rig.Response) bool { return r.Status != 400 })
 	if slowed < 0 || looping[slowed].Expect(429, "temporarily_unavailable").Header.Get("Retry-After") == "" {
 		t.Errorf("61 refreshes at once gave %v, or no Retry-After", rig.Statuses(looping))
 	}

@@ -35,6 +35,7 @@ type Connection struct {
 	Name     string `json:"name"`               // the token's name, or what the client calls itself
 	ClientID string `json:"client_id,omitzero"` // of an OAuth client
 	Subject  string `json:"subject,omitzero"`   // of a linked JWT
+	Setup    string `json:"setup,omitzero"`     // the client whose configuration the console showed with the token
 
 	User    string `json:"user"` // the login name
 	UserID  int    `json:"user_id"`

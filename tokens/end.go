@@ -10,6 +10,7 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 )
 
 // Revoke ends connections on every node, with no help from WordPress. DeletePasswords then deletes their passwords.
@@ -54,6 +55,8 @@ type Due struct {
 	Site string    `json:"site"`
 	ID   string    `json:"id"`
 	At   time.Time `json:"at"`
+	// Tries counts those that failed because the user's application passwords are off.
+	Tries int `json:"tries,omitzero"`
 }
 
 const (
@@ -120,7 +123,10 @@ func (k *Manager) discardPassword(ctx context.Context, c *Connection) error {
 	if err = k.deleteRetired(ctx, c); err == nil {
 		err = deletePassword(ctx, self, c.PasswordUUID)
 	}
-	// A password that WordPress refuses is gone already, or cannot delete itself.
+	if errors.Is(err, wordpress.ErrPassword) {
+		err = self.WhyRefused(ctx, c.UserID)
+	}
+	// Any other password that WordPress refuses is gone already, or cannot delete itself.
 	if err != nil && !refusesPassword(err) {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
@@ -39,8 +40,13 @@ func deleteDueOf(ctx context.Context, n *site.Node, locate func(context.Context,
 		if err == nil {
 			err = req.Connections.DeletePasswords(ctx, due.ID)
 		}
-		if err != nil && ctx.Err() == nil {
-			_ = tokens.Postpone(ctx, n.Store, due, time.Minute) // If this fails, it is due at once.
+		// If postponing fails, it is due at once.
+		if errors.Is(err, wordpress.ErrUserPasswordsOff) {
+			// That holds up no other user. It may last, and security plugins count each try as a failed login.
+			due.Tries, err = due.Tries+1, nil
+			_ = tokens.Postpone(ctx, n.Store, due, time.Duration(due.Tries)*time.Minute)
+		} else if err != nil && ctx.Err() == nil {
+			_ = tokens.Postpone(ctx, n.Store, due, time.Minute)
 		}
 	}
 	return err

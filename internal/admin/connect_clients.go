@@ -36,6 +36,11 @@ var Clients = []Client{
 	}},
 	{ID: "windsurf", Title: "Windsurf", TakesToken: true, write: func(t target, s *Setup) {
 		t.file(s, "~/.codeium/windsurf/mcp_config.json", entry{ServerURL: t.endpoint}, "${env:%s}", "mcpServers")
+		s.Steps = append(s.Steps, "Windsurf is now Devin Desktop, which reads another file. If yours has that name, pick it in place of Windsurf.")
+	}},
+	{ID: "devin-desktop", Title: "Devin Desktop", TakesToken: true, alias: "devin", write: func(t target, s *Setup) {
+		t.file(s, "~/.config/devin/mcp_config.json", entry{URL: t.endpoint}, "", "mcpServers")
+		s.Steps = append(s.Steps, `On Windows the file is %APPDATA%\devin\mcp_config.json.`)
 	}},
 	{ID: "cline", Title: "Cline", TakesToken: true, write: func(t target, s *Setup) {
 		t.file(s, "cline_mcp_settings.json", entry{Type: "streamableHttp", URL: t.endpoint}, "", "mcpServers")
@@ -136,15 +141,27 @@ func claudeCode(t target, s *Setup) {
 }
 
 func claudeWeb(t target, s *Setup) {
-	s.Steps = []string{"In Claude's settings, open Connectors and add a custom connector with the URL " + t.endpoint, stepSignIn, stepPublic("Anthropic")}
+	s.Steps = []string{"In Claude's settings, open Connectors and add a custom connector with the URL " + t.endpoint, stepSignIn}
+	s.Steps = append(s.Steps, stepsHosted("Anthropic", "160.79.104.0/21", "https://claude.ai/api/mcp/auth_callback")...)
 }
 
 func chatGPT(t target, s *Setup) {
-	s.Steps = []string{"In ChatGPT's settings, turn on developer mode, and create an app with OAuth and the URL " + t.endpoint, stepSignIn, stepPublic("OpenAI")}
+	s.Steps = []string{"In ChatGPT's settings, turn on developer mode, and create an app with OAuth and the URL " + t.endpoint, stepSignIn}
+	s.Steps = append(s.Steps, stepsHosted("OpenAI", "RANGES", "https://chatgpt.com/connector_platform_oauth_redirect", "https://chatgpt.com/connector/oauth/*")...)
+	s.Steps = append(s.Steps, "For RANGES, put those that OpenAI lists in https://openai.com/chatgpt-connectors.json. The list changes.")
 }
 
-func stepPublic(vendor string) string {
-	return "Calls come from " + vendor + "'s servers, so the site must be public and on HTTPS, and tiers beyond read need those addresses in `trusted_ips`."
+// stepsHosted are for a client that calls from its vendor's ranges, and gets its codes at the redirect URIs.
+func stepsHosted(vendor, ranges string, redirects ...string) []string {
+	var lines []string
+	for _, redirect := range redirects {
+		lines = append(lines, "`trust redirect_uri "+redirect+" "+ranges+"`")
+	}
+	return []string{
+		"Calls come from " + vendor + "'s servers, so the site must be public and on HTTPS.",
+		"All of " + vendor + "'s customers share those addresses. For tiers beyond read, the operator trusts them for this client alone, " +
+			"in an `oauth { … }` block of `wordpress_mcp`: " + strings.Join(lines, " and "),
+	}
 }
 
 // claudeDesktop sends a header only through mcp-remote. On Windows it splits arguments at spaces, hence the variable.

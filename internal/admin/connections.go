@@ -12,6 +12,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
@@ -47,6 +48,8 @@ func view(req *gateway.Request, c *tokens.Connection) Connection {
 // Filter narrows a list of connections.
 type Filter struct {
 	User string `json:"user"` // a login name, in any letter case
+	// Check has PageConnections ask WordPress, as the signed-in person, whether the passwords are still there.
+	Check bool `json:"-"`
 }
 
 // ListConnections lists the connections that are not revoked, oldest first. Sign-ins to the console are not among them.
@@ -133,6 +136,8 @@ func Revoke(ctx context.Context, req *gateway.Request, request Revocation) (Revo
 			}
 			if err != nil {
 				result.Warnings = []string{fmt.Sprintf("Access has ended, but not every application password is deleted in WordPress yet. The gateway keeps trying. Cause: %v", err)}
+			}
+			if err != nil && (!errors.Is(err, wordpress.ErrUserPasswordsOff) || time.Since(began) > tidyFor) {
 				break
 			}
 		}

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
@@ -27,11 +28,13 @@ func PageConnections(ctx context.Context, req *gateway.Request, filter Filter, f
 	} else {
 		found, err = req.Connections.OfUser(ctx, user)
 	}
+	// A login name may have belonged to a user who was deleted.
+	found = slices.DeleteFunc(found, func(c tokens.Connection) bool { return !Sees(req, c.UserID) })
+	if filter.Check {
+		checkPasswords(ctx, req, found)
+	}
 	for i := range found {
-		// A login name may have belonged to a user who was deleted.
-		if Sees(req, found[i].UserID) {
-			page.Connections = append(page.Connections, view(req, &found[i]))
-		}
+		page.Connections = append(page.Connections, view(req, &found[i]))
 	}
 	return page, err
 }

@@ -29,6 +29,7 @@ type NewConnection struct {
 	User     string `json:"user"`     // login name or email address
 	Password string `json:"password"` // one of the user's application passwords, which is used once and not kept
 	Name     string `json:"name"`
+	Client   string `json:"-"` // the ID of the Client that the console sets up with the token
 
 	Tiers     []string `json:"tiers"` // default: read
 	Tools     []string `json:"tools"`
@@ -43,6 +44,7 @@ type Token struct {
 	Token    string   `json:"token"`
 	Endpoint string   `json:"endpoint"`
 	Warnings []string `json:"warnings,omitempty"`
+	Client   string   `json:"-"` // the ID of the Client that a rotated token is for, if that is known
 }
 
 const (
@@ -52,7 +54,7 @@ const (
 )
 
 func (n *NewConnection) connection(door string) (c tokens.Connection, err error) {
-	c = tokens.Connection{ID: tokens.NewID(), Door: door, Name: strings.Join(strings.Fields(n.Name), " "), RateLimit: n.RateLimit}
+	c = tokens.Connection{ID: tokens.NewID(), Door: door, Name: strings.Join(strings.Fields(n.Name), " "), RateLimit: n.RateLimit, Setup: n.Client}
 	var tiersErr, toolsErr, rangesErr error
 	c.Tiers, tiersErr = policy.ParseTiers(n.Tiers...)
 	c.Tools, toolsErr = policy.ParsePatterns(n.Tools...)
@@ -158,6 +160,13 @@ func RotateToken(ctx context.Context, req *gateway.Request, request Rotation) (T
 		return Token{}, mistake("connection %s came through the %s door and has no token to rotate; revoke it instead", c.ID, c.Door)
 	case c.Ended(time.Now()):
 		return Token{}, mistake("connection %s is %s; create a new token instead", c.ID, c.State(time.Now()))
+	case !req.Endpoint.Doors.Token:
+		return Token{}, mistake("%s does not accept tokens, so a new one would not work: add token to its `auth` option, or end the connection", req.URL)
+	}
+	// If WordPress does not answer, a token that has leaked must still be replaced.
+	if _ = req.Connections.Check(ctx, &c); !c.Suspended.IsZero() {
+		return Token{}, mistake("WordPress refuses the application password of connection %s, so a new token would not work either. "+
+			"Nothing was changed: end the connection, and make a new token", c.ID)
 	}
 	var token string
 	err = act(ctx, req, "token_rotate", "connection:"+c.ID, func(ctx context.Context, _ *audit.Record) (err error) {
@@ -168,6 +177,9 @@ func RotateToken(ctx context.Context, req *gateway.Request, request Rotation) (T
 		return Token{}, err
 	}
 	rotated := Token{Connection: view(req, &c), Token: token, Endpoint: req.EndpointURL()}
+	if client, err := findClient(cmp.Or(c.Setup, c.Name)); err == nil {
+		rotated.Client = client.ID
+	}
 	if err := req.Connections.DeletePasswords(context.WithoutCancel(ctx), c.ID); err != nil {
 		rotated.Warnings = []string{fmt.Sprintf("The old token has stopped, but the connection's application password could not be replaced: %v "+
 			"The gateway tries again each minute. Until then, restoring an earlier backup would bring the old token back.", err)}

@@ -130,6 +130,29 @@ func (p *password) show() object {
 	return object{"uuid": p.uuid, "app_id": p.AppID, "name": p.Name, "created": p.created.Format(dateLayout)}
 }
 
+func (a *account) listPasswords() answer {
+	all := []object{}
+	for _, p := range a.passwords {
+		all = append(all, p.show())
+	}
+	return ok(all)
+}
+
+func (s *Site) passwordsByID(c *call) answer {
+	switch owner := s.accounts[c.id()]; {
+	case owner == nil:
+		return refuse(http.StatusNotFound, "rest_user_invalid_id")
+	case owner.passwordsOff:
+		return refuse(http.StatusNotImplemented, "application_passwords_disabled_for_user")
+	case c.user.ID == 0:
+		return refuse(http.StatusUnauthorized, "rest_cannot_list_application_passwords")
+	case c.user != owner && c.user.Role != "administrator":
+		return refuse(http.StatusForbidden, "rest_cannot_list_application_passwords")
+	default:
+		return owner.listPasswords()
+	}
+}
+
 func (s *Site) routeUsers() {
 	own := func(method, route string, serve func(*call) answer) {
 		s.handle(method+" /wp/v2/users/me"+route, func(c *call) answer {
@@ -152,13 +175,9 @@ func (s *Site) routeUsers() {
 		return ok(me)
 	})
 	own("GET", "/application-passwords/introspect", func(c *call) answer { return ok(c.password.show()) })
-	own("GET", "/application-passwords", func(c *call) answer {
-		all := []object{}
-		for _, p := range c.user.passwords {
-			all = append(all, p.show())
-		}
-		return ok(all)
-	})
+	own("GET", "/application-passwords", func(c *call) answer { return c.user.listPasswords() })
+	s.handle("GET /wp/v2/users/{id}/application-passwords", s.passwordsByID)
+	s.handle("GET /wp/v2/users/{id}/application-passwords/introspect", s.passwordsByID)
 	own("POST", "/application-passwords", func(c *call) answer {
 		p := new(password)
 		if !c.read(p) || p.Name == "" {

@@ -1,0 +1,47 @@
+package admin
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+	"github.com/caddywpmcp/caddy-wpmcp/tokens"
+)
+
+// checkFor bounds the wait for what only adds to a list. The list must open while WordPress hangs.
+const checkFor = 5 * time.Second
+
+// checkPasswords finds the connections that were ended in WordPress and have not been used since, or that work again.
+// It reads each user's list of passwords, since signing in with each one would count as its use, or as a failed login.
+func checkPasswords(ctx context.Context, req *gateway.Request, connections []tokens.Connection) {
+	ctx, cancel := context.WithTimeout(ctx, checkFor)
+	defer cancel()
+	byUser := map[int][]*tokens.Connection{}
+	for i := range connections {
+		if c := &connections[i]; !c.Ended(time.Now()) {
+			byUser[c.UserID] = append(byUser[c.UserID], c)
+		}
+	}
+	var users errgroup.Group
+	users.SetLimit(2) // The site's other slots stay free for agents.
+	for user, own := range byUser {
+		users.Go(safe.Task(func() error {
+			held, err := req.Connections.WordPress.As(req.Caller.Authorization).Passwords(ctx, user)
+			if err != nil && !wordpress.Refused(err, "application_passwords_disabled_for_user", "rest_user_invalid_id") {
+				return nil
+			}
+			for _, c := range own {
+				if listed := slices.ContainsFunc(held, func(p wordpress.Password) bool { return p.UUID == c.PasswordUUID }); listed != c.Suspended.IsZero() {
+					_ = req.Connections.Check(ctx, c) // Without an answer, the connection is shown as it is stored.
+				}
+			}
+			return nil
+		}))
+	}
+	_ = users.Wait() // None fails.
+}

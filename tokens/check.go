@@ -1,0 +1,47 @@
+package tokens
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+)
+
+// checkTimeout is short, since whoever checks goes on without an answer, and Claude gives a refresh ten seconds.
+const checkTimeout = 5 * time.Second
+
+// Check asks WordPress now whether it takes the connection's password, and suspends or resumes the connection to match.
+// A refusal is wordpress.ErrPassword or wordpress.ErrUserPasswordsOff. After any other error nothing is known.
+func (k *Manager) Check(ctx context.Context, c *Connection) error {
+	brief, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	self, err := k.SignIn(ctx, c)
+	if err == nil {
+		_, err = self.Introspect(brief)
+	}
+	refused := errors.Is(err, wordpress.ErrPassword)
+	if err != nil && !refused {
+		return err
+	}
+	if refused == c.Suspended.IsZero() {
+		stored, err := k.Amend(ctx, c.ID, func(stored *Connection) error {
+			// Meanwhile a rotation may have replaced the password.
+			if stored.Suspended = (time.Time{}); refused && stored.PasswordUUID == c.PasswordUUID {
+				stored.Suspended = time.Now().UTC().Truncate(time.Second)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		if e := k.Cache.find(c.ID); e != nil {
+			e.verdict.Store(nil)
+		}
+		*c = stored
+	}
+	if c.Suspended.IsZero() {
+		return nil
+	}
+	return self.WhyRefused(brief, c.UserID)
+}
