@@ -39,6 +39,8 @@ func init() {
 //			sentinel_password <password>
 //			cluster <host:port>…
 //			ca_file <file>
+//			cert_file <file>
+//			key_file <file>
 //		}
 //		secret <current> [<old>…]
 //		audit_retention <duration>
@@ -112,6 +114,8 @@ func (a *App) readStore(d *caddyfile.Dispenser, words []string) error {
 		"sentinel_password": one("<password>", &r.SentinelPassword),
 		"cluster":           list("<host:port>…", &r.Cluster),
 		"ca_file":           one("<file>", &r.CAFile),
+		"cert_file":         one("<file>", &r.CertFile),
+		"key_file":          one("<file>", &r.KeyFile),
 	}.readBlock(d, nil)
 }
 

@@ -36,6 +36,9 @@ type Redis struct {
 	Cluster []string `json:"cluster,omitempty"`
 	// CAFile holds the PEM certificates that sign the servers'. Default: the system's.
 	CAFile string `json:"ca_file,omitempty"`
+	// CertFile and KeyFile hold a client certificate and its key, in PEM. Default: none, and for KeyFile, CertFile.
+	CertFile string `json:"cert_file,omitempty"`
+	KeyFile  string `json:"key_file,omitempty"`
 }
 
 func (r *Redis) options() (options store.RedisOptions, err error) {
@@ -45,6 +48,11 @@ func (r *Redis) options() (options store.RedisOptions, err error) {
 		URL: expand("the URL", r.URL), Username: expand("username", r.Username), Password: expand("password", r.Password),
 		Prefix: expand("prefix", r.Prefix), Master: expand("sentinel", r.Master),
 		SentinelUsername: expand("sentinel_username", r.SentinelUsername), SentinelPassword: expand("sentinel_password", r.SentinelPassword),
+		CertFile: expand("cert_file", r.CertFile), KeyFile: expand("key_file", r.KeyFile),
+	}
+	if options.CertFile+options.KeyFile != "" {
+		_, err := options.ClientCertificate()
+		v.check("store redis", err)
 	}
 	for _, address := range r.Sentinels {
 		options.Sentinels = append(options.Sentinels, expand("sentinel", address))

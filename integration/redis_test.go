@@ -123,9 +123,9 @@ func TestRedisOutagesGive503AndPass(t *testing.T) {
 			server := redistest.Start(t)
 			return redisFault{server.URL, server.Kill, server.Restart}
 		},
-		"frozen, with TLS": func(t *testing.T, _ *rig.Site) redisFault {
-			server := redistest.StartTLS(t)
-			return redisFault{server.URL + " {\nca_file " + server.CAFile + "\n}", server.Freeze, server.Thaw}
+		"frozen, with TLS and a client certificate": func(t *testing.T, _ *rig.Site) redisFault {
+			server := redistest.StartMutualTLS(t)
+			return redisFault{fmt.Sprintf("%s {\nca_file %s\ncert_file %s\nkey_file %s\n}", server.URL, server.CAFile, server.CertFile, server.KeyFile), server.Freeze, server.Thaw}
 		},
 		"Sentinel fails over": func(t *testing.T, _ *rig.Site) redisFault {
 			group := redistest.StartSentinel(t)

@@ -33,10 +33,17 @@ func StartACL(t T) *Server {
 	return s
 }
 
-// StartTLS starts a server that speaks only TLS.
+// StartTLS starts a server that speaks only TLS, and asks for no client certificate.
 func StartTLS(t T) *Server {
 	t.Helper()
-	return start(t, setup{tls: true})
+	return start(t, setup{tls: true, config: []string{"tls-auth-clients no"}})
+}
+
+// StartMutualTLS starts a server with Redis's own default for TLS, which is to ask for a client certificate.
+// StartSecureSentinel and StartSecureCluster ask for one too.
+func StartMutualTLS(t T) *Server {
+	t.Helper()
+	return start(t, setup{tls: true, config: []string{"appendonly yes", "appendfsync no"}})
 }
 
 // The ACL user of StartSecureSentinel's sentinel.
@@ -78,10 +85,13 @@ func (s *Server) secure(port string, client *redis.Options) (config []string) {
 	s.CA = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw})
 	must(s.t, os.WriteFile(s.CAFile, s.CA, 0o600))
 	must(s.t, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
-	client.TLSConfig = &tls.Config{RootCAs: x509.NewCertPool()}
+	trusted := s.trustClient()
+	own, err := tls.LoadX509KeyPair(s.CertFile, s.KeyFile)
+	must(s.t, err)
+	client.TLSConfig = &tls.Config{RootCAs: x509.NewCertPool(), Certificates: []tls.Certificate{own}}
 	client.TLSConfig.RootCAs.AddCert(lender.Certificate())
 	return []string{
-		"port 0", "tls-port " + port, "tls-auth-clients no",
-		"tls-cert-file " + strconv.Quote(s.CAFile), "tls-key-file " + strconv.Quote(keyFile), "tls-ca-cert-file " + strconv.Quote(s.CAFile),
+		"port 0", "tls-port " + port, "tls-client-cert-file " + strconv.Quote(s.CertFile), "tls-client-key-file " + strconv.Quote(s.KeyFile),
+		"tls-cert-file " + strconv.Quote(s.CAFile), "tls-key-file " + strconv.Quote(keyFile), "tls-ca-cert-file " + strconv.Quote(trusted),
 	}
 }

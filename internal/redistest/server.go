@@ -33,6 +33,8 @@ type Server struct {
 	// CAFile and CA hold the certificate to trust, if the server speaks TLS.
 	CAFile string
 	CA     []byte
+	// CertFile and KeyFile hold a client certificate that it takes.
+	CertFile, KeyFile string
 	// Client may do anything.
 	Client *redis.Client
 

@@ -33,6 +33,26 @@ type RedisOptions struct {
 	Sentinels, Cluster []string
 	// RootCAs holds the PEM certificates to trust in place of the system's.
 	RootCAs []byte
+	// CertFile and KeyFile hold a client certificate and its key, in PEM. Without KeyFile, CertFile holds both.
+	// They are read for each connection, so a renewal needs no reload.
+	CertFile, KeyFile string
+}
+
+// ClientCertificate reads CertFile and KeyFile.
+func (o RedisOptions) ClientCertificate() (*tls.Certificate, error) {
+	pair, err := tls.LoadX509KeyPair(o.CertFile, cmp.Or(o.KeyFile, o.CertFile))
+	if err != nil {
+		return nil, fmt.Errorf("the client certificate for Redis cannot be used (%w); name a PEM certificate in cert_file and its unencrypted key in key_file", err)
+	}
+	return &pair, nil
+}
+
+// certificateHint explains the alert with which Redis, by default, ends a handshake without a client certificate.
+func certificateHint(err error) error {
+	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" && strings.Contains(alert.Err.Error(), "certificate") {
+		return fmt.Errorf("%w; give a client certificate that Redis trusts, with cert_file and key_file", err)
+	}
+	return err
 }
 
 func (o RedisOptions) check() error {
@@ -73,6 +93,12 @@ func (o RedisOptions) parseURL() (*redis.Options, error) {
 		if !parsed.TLSConfig.RootCAs.AppendCertsFromPEM(o.RootCAs) {
 			return nil, errors.New("the certificates to trust for Redis hold no PEM certificate")
 		}
+	}
+	if o.CertFile+o.KeyFile != "" {
+		if parsed.TLSConfig == nil {
+			return nil, errors.New("a client certificate is given, but the Redis URL does not start with rediss://")
+		}
+		parsed.TLSConfig.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return o.ClientCertificate() }
 	}
 	return parsed, nil
 }

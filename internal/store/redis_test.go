@@ -205,6 +205,7 @@ func TestSentinelAndClusterTakeTLSAndACLUsers(t *testing.T) {
 		{Cluster: []string{cluster.Addr}},
 	} {
 		options.URL, options.RootCAs = "rediss://", cluster.CA
+		options.CertFile, options.KeyFile = cluster.CertFile, cluster.KeyFile
 		options.Username, options.Password, options.Prefix = redistest.ACLUser, redistest.ACLPassword, redistest.ACLPrefix
 		r := newRedis(t, options)
 		ok(t, r.Put(t.Context(), key, []byte("kept"), 0))

@@ -245,7 +245,7 @@ func unavailable(where string, err error) error {
 	if errors.Is(err, ErrUnavailable) {
 		return err
 	}
-	if err = fmt.Errorf("%w: %s: %w", ErrUnavailable, where, err); errors.Is(err, ErrDamaged) {
+	if err = fmt.Errorf("%w: %s: %w", ErrUnavailable, where, certificateHint(err)); errors.Is(err, ErrDamaged) {
 		return fault.StoreDamaged.Hide(err, "The gateway's store is damaged, and the operator must restore it. Keep your credential, and try again later.")
 	}
 	return err
