@@ -37,7 +37,7 @@ func TestConsoleSignInAndOut(t *testing.T) {
 		rig.Contains(t, v.get(""), site.URL+"/mcp")
 	}
 	_, response := consoleKnock(t, node, site.Subscriber, "")
-	response.Expect(403, "edit_posts")
+	response.Expect(403, "the role Contributor")
 	rig.Equal(t, "passwords", site.AppPasswords(site.Subscriber), []string{"Tests"})
 
 	v := consoleSignIn(t, node, site.Editor)

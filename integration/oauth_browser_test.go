@@ -192,10 +192,10 @@ func TestOAuthPagesInABrowser(t *testing.T) {
 	b.Open(app.authorizeURL(nil))
 	b.Follow("button[value=approve]")
 	rig.Equal(t, "the status for a subscriber", b.Follow("#approve"), 403)
-	rig.Contains(t, b.Text("main"), "edit_posts", site.Subscriber.Login)
+	rig.Contains(t, b.Text("main"), "the role Contributor", site.Subscriber.Login)
 	oauthScreenshots(b, "problem")
 	app.wantPasswords(site.Subscriber, 0)
-	b.Follow("a.button")
+	b.Follow("#onward")
 	rig.Contains(t, b.URL(), app.redirect+"?error=access_denied")
 
 	site.PHP(`get_userdata($args[0])->set_role('author');`, site.Subscriber.ID)

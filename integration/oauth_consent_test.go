@@ -97,12 +97,16 @@ func TestOAuthConsent(t *testing.T) {
 	// The form can grant less than was offered, and never more.
 	consent := app.ask(url.Values{"scope": {"wp:read wp:write invented"}})
 	app.answer(consent, "approve").Expect(200, "Choose at least one")
+	otherTab := app.answer(consent, "approve", "write")
 	back := app.visit(app.wordPressApproves(site.Editor, app.answer(consent, "approve", "read", "publish", "dangerous")))
 	tokens := app.redeem(oauthQuery(t, back).Get("code"), nil).Expect(200).JSON().Want(rig.Args{"scope": "wp:read", "token_type": "Bearer", "expires_in": 3600})
 	app.agent(tokens).CallError("create_post", rig.Args{"title": "x"}, "not granted")
-	oauthProblem(t, app.visit(app.wordPressApproves(site.Editor, app.answer(consent, "approve", "write"))), 400, "sign_in_used")
+	oauthProblem(t, app.visit(app.wordPressApproves(site.Editor, otherTab)), 400, "sign_in_used")
+	oauthProblem(t, app.answer(consent, "approve", "write"), 400, "sign_in_used")
+	oauthProblem(t, app.answer(consent, "deny"), 400, "sign_in_used")
 	app.wantPasswords(site.Editor, 1)
 
+	consent = app.ask(nil)
 	denied := oauthQuery(t, app.answer(consent, "deny"))
 	rig.Equal(t, "a denial", []string{denied.Get("error"), denied.Get("state"), denied.Get("iss"), denied.Get("code")}, []string{"access_denied", oauthState, site.URL, ""})
 	oauthProblem(t, app.otherBrowser().answer(consent, "approve", "read"), 403, "other_browser")
@@ -191,7 +195,7 @@ func TestOAuthReturnFromWordPress(t *testing.T) {
 	app.works(app.redeem(code, nil).Expect(200).JSON())
 	app.wantPasswords(user, 1)
 
-	oauthProblem(t, app.visit(app.callbackURL(site.Subscriber)), 403, "edit_posts")
+	oauthProblem(t, app.visit(app.callbackURL(site.Subscriber)), 403, "the role Contributor")
 	app.wantPasswords(site.Subscriber, 0)
 	node.Record(rig.Args{"event": "sign_in", "user": site.Subscriber.Login, "outcome": "refused", "reason": "missing_capability"})
 

@@ -28,6 +28,7 @@ type Error struct {
 	// A page shows these around the message.
 	Title, Remedy string
 	Link          Link
+	Retry         Link // another try, which goes before Link
 
 	hides bool // Error gives the text of Cause
 }

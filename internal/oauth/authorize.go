@@ -51,13 +51,20 @@ func (q *request) refusal(req *gateway.Request, refused *fault.Error) string {
 	return q.answer(req, url.Values{"error": {string(refused.Reason)}, "error_description": {description(refused)}})
 }
 
-// wayBack lets a person tell the client of a failure, so that it stops waiting. Templates pass only web URLs.
+// wayBack lets a person tell the client of a failure, so that it stops waiting.
 func (q *request) wayBack(req *gateway.Request, refused *fault.Error) fault.Link {
 	u, err := parseRedirect(q.RedirectURI)
-	if err != nil || !isWeb(u) {
+	if err != nil {
 		return fault.Link{}
 	}
 	return fault.Link{Label: "Return to " + destination(u), URL: q.refusal(req, refused)}
+}
+
+// failure is the page for an error that ends the sign-in, with the way back.
+func (q *request) failure(req *gateway.Request, err error) *fault.Error {
+	problem := page.Explain(err)
+	problem.Link = q.wayBack(req, fault.AccessDenied.Errorf("%s", problem.Message))
+	return problem
 }
 
 var errOffPage = fault.DoorClosed.Page("This site does not offer this sign-in",
@@ -80,11 +87,11 @@ func checkOpen(req *gateway.Request, r *http.Request) error {
 
 // authorize shows the consent page, and takes its form.
 func (srv *Server) authorize(req *gateway.Request, w http.ResponseWriter, r *http.Request) error {
-	if err := checkOpen(req, r); err != nil {
-		return err
-	}
 	if r.Method == http.MethodPost {
 		return srv.decide(req, w, r)
+	}
+	if err := checkOpen(req, r); err != nil {
+		return err
 	}
 	query, malformed := url.ParseQuery(r.URL.RawQuery)
 	client, err := srv.findClient(r.Context(), req, query.Get("client_id"))

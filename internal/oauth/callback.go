@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
@@ -79,8 +78,8 @@ func (srv *Server) callback(req *gateway.Request, w http.ResponseWriter, r *http
 	case errors.Is(err, signin.ErrDeclined):
 		page.Redirect(w, q.refusal(req, errDenied))
 		return
-	case c.User != "", errors.Is(err, signin.ErrDisabled): // It is this browser's own sign-in, and no reload will help.
-		problem.Link = q.wayBack(req, fault.AccessDenied.Errorf("%s", problem.Message))
+	case c.User != "", errors.Is(err, signin.ErrDisabled), errors.Is(err, signin.ErrLate): // No reload will help.
+		problem = q.failure(req, err)
 	}
 	page.SendProblem(w, problem, req.URL, req.RequestID)
 }

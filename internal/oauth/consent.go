@@ -93,19 +93,25 @@ func (srv *Server) decide(req *gateway.Request, w http.ResponseWriter, r *http.R
 		return err
 	}
 	c, err := keyring.OpenText[consent](r.Context(), req.Keys, consentPurpose(req), form.Get("consent"))
-	switch {
-	case errors.Is(err, keyring.ErrInvalid):
+	if errors.Is(err, keyring.ErrInvalid) {
 		return errForged
-	case err != nil:
+	} else if err != nil {
 		return err
-	case time.Now().Unix() > c.Expires:
-		return signin.ErrLate
-	case !signin.Marked(r, req.URL, c.Browser):
-		return signin.ErrOtherBrowser
-	case form.Get("decision") != "approve":
+	}
+	switch _, missing := req.Connections.Get(r.Context(), c.Connection); {
+	case missing == nil:
+		return signin.ErrUsed
+	case form.Get("decision") != "approve": // However late it comes, the client is waiting for it.
 		req.Sum(refusedRecord(req, signin.ErrDeclined))
 		page.Redirect(w, c.Request.refusal(req, errDenied))
 		return nil
+	case time.Now().Unix() > c.Expires:
+		return c.Request.failure(req, signin.ErrLate)
+	case !signin.Marked(r, req.URL, c.Browser):
+		return signin.ErrOtherBrowser
+	}
+	if err := checkOpen(req, r); err != nil {
+		return c.Request.failure(req, err)
 	}
 	chosen, _ := policy.ParseTiers(form["tier"]...)
 	if chosen &= c.Request.Tiers & req.Endpoint.Allow; chosen == 0 {

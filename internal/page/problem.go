@@ -46,11 +46,12 @@ var problemSource string
 type problemView struct {
 	Problem   *fault.Error
 	RequestID string
+	Onward    template.URL // that of the problem's Link, which may have an application's own scheme
 }
 
 var problemPage = New[problemView](problemSource, Extras{Funcs: template.FuncMap{"spans": spans}})
 
 // SendProblem shows what Explain gave as a page. site is the site's URL, or empty.
 func SendProblem(w http.ResponseWriter, p *fault.Error, site, requestID string) {
-	problemPage.Send(w, p.Status, Frame{Title: p.Title, Site: site}, problemView{p, requestID})
+	problemPage.Send(w, p.Status, Frame{Title: p.Title, Site: site}, problemView{p, requestID, template.URL(p.Link.URL)}) //nolint:gosec // It is the gateway's own, or a checked redirect URI.
 }

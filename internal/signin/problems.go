@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
@@ -34,7 +33,8 @@ var (
 	errDamaged = fault.BadState.Page("This link is not valid",
 		"The address is incomplete, or belongs to no sign-in of this site.",
 		startAgain+" "+checkProfile)
-	errUsed = fault.SignInUsed.Page("This sign-in is already finished",
+	// ErrUsed means that a connection has come of the sign-in already.
+	ErrUsed = fault.SignInUsed.Page("This sign-in is already finished",
 		"Each sign-in works once, and this one has been used.",
 		"If you are not connected, go back to where you began and start again.")
 	// ErrDisabled means that WordPress's page would not make a password for the person.
@@ -67,8 +67,8 @@ func explain(err error, user string, capabilities []string) error {
 		return errNotMember
 	case errors.Is(err, tokens.ErrCapability):
 		return fault.MissingCapability.Page("Your account may not connect",
-			fmt.Sprintf("This site asks for the capability %s, which the WordPress user %s lacks. Nothing was connected.", strings.Join(capabilities, " or "), user),
-			"Log out of WordPress and start again as another user, or ask an administrator for a role that has it.").WithStatus(http.StatusForbidden)
+			fmt.Sprintf("You are logged in to WordPress as %s, and this site asks for %s. Nothing was connected.", user, roleWith(capabilities)),
+			"Use another account, or ask an administrator to change your role.").WithStatus(http.StatusForbidden)
 	}
 	problem := page.Explain(err)
 	problem.Remedy = "Reload this page in a minute. If that fails, start again. " + checkProfile

@@ -9,10 +9,12 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
@@ -56,14 +58,23 @@ func (f Flow[T]) Start(w http.ResponseWriter, r *http.Request, application strin
 	if err != nil {
 		return err
 	}
-	query := target.Query()
 	// WordPress 6.1 refuses a name that the user already has.
-	query.Set("app_name", fmt.Sprintf("%.60s (MCP %.4s)", wordpress.PlainText(application), s.AppID))
-	query.Set("app_id", s.AppID)
-	query.Set("success_url", f.Callback+"?state="+hyphenate(sealed))
-	target.RawQuery = query.Encode()
-	page.Redirect(w, target.String())
+	name := fmt.Sprintf("%.60s (MCP %.4s)", unslashable.Replace(wordpress.PlainText(application)), s.AppID)
+	page.Redirect(w, f.asking(*target, name, s.AppID, hyphenate(sealed)))
 	return nil
+}
+
+// unslashable replaces what WordPress's page would show with a backslash before it.
+var unslashable = strings.NewReplacer(`'`, "’", `"`, "”", `\`, "/")
+
+// asking is the address at which WordPress's page asks the person.
+func (f Flow[T]) asking(target url.URL, name, appID, state string) string {
+	query := target.Query()
+	query.Set("app_name", name)
+	query.Set("app_id", appID)
+	query.Set("success_url", f.Callback+"?state="+state)
+	target.RawQuery = query.Encode()
+	return target.String()
 }
 
 // authorizeURL asks WordPress, whose admin pages may be in another folder or on another host than the site.
@@ -93,7 +104,7 @@ func (f Flow[T]) Finish(w http.ResponseWriter, r *http.Request, describe func(T)
 	refusal := s.check(r, f.Callback)
 	switch {
 	case query.Get("password") != "":
-	case refusal != nil:
+	case refusal != nil && !Marked(r, f.Callback, s.Browser): // A no holds however late it comes.
 		return s.Carried, c, refusal
 	case query.Get("error") == "disabled":
 		return s.Carried, c, ErrDisabled
@@ -105,7 +116,7 @@ func (f Flow[T]) Finish(w http.ResponseWriter, r *http.Request, describe func(T)
 	if err != nil {
 		// After a reload the password is gone, and the person must not be sent to revoke its successor.
 		if _, missing := f.Connections.Get(ctx, s.Connection); missing == nil && errors.Is(err, wordpress.ErrPassword) {
-			err = errUsed
+			err = ErrUsed
 		}
 		return s.Carried, c, explain(cmp.Or(refusal, err), "", nil)
 	}
@@ -124,7 +135,10 @@ func (f Flow[T]) Finish(w http.ResponseWriter, r *http.Request, describe func(T)
 	}
 	c.ID = s.Connection
 	c, err = f.Connections.Mint(ctx, proof, c)
-	return s.Carried, c, explain(err, c.User, f.Capabilities)
+	if err = explain(err, c.User, f.Capabilities); fault.Is(err, fault.MissingCapability, fault.NotAMember) {
+		err = f.offerOtherAccount(ctx, err, given, query.Get("state"))
+	}
+	return s.Carried, c, err
 }
 
 // lock makes sure that no connection has come of the sign-in, and that none does until unlock.
@@ -140,7 +154,7 @@ func (f Flow[T]) lock(ctx context.Context, id string) (unlock func(), err error)
 	}
 	unlock()
 	if err == nil {
-		err = errUsed
+		err = ErrUsed
 	}
 	return nil, err
 }
