@@ -45,11 +45,12 @@ type App struct {
 	log, auditLog *zap.Logger
 	logQueues     logQueues
 
-	observer site.Observer
-	secrets  []string
-	shared   *sharedNode
-	handlers []*Handler
-	blocks   func() []block
+	observer   site.Observer
+	secrets    []string
+	shared     *sharedNode
+	handlers   []*Handler
+	blocks     func() []block
+	blockIndex func() map[string][]int
 
 	ready func()
 	stop  context.CancelFunc
@@ -91,6 +92,7 @@ func (a *App) provisionStore() (err error) {
 		return err
 	}
 	a.blocks = sync.OnceValue(func() []block { return findBlocks(a.handlers) })
+	a.blockIndex = sync.OnceValue(func() map[string][]int { return indexBlocks(a.blocks()) })
 	// Apps start in any order, so the first request may come before Start.
 	a.ready = sync.OnceFunc(func() { a.shared.join(a) })
 	return nil

@@ -3,7 +3,6 @@ package caddymcp
 import (
 	"context"
 	stdjson "encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -12,7 +11,6 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
 
 var errNoDirective = site.NoSite("the running configuration has no wordpress_mcp directive: add it to the site block, and reload")
@@ -64,25 +62,12 @@ func (a *App) Site(ctx context.Context, url string) (*gateway.Request, error) {
 	return a.locate(ctx, url)
 }
 
-// RecordedSite is Site for operations that need only the store. So the trail can be read while
-// WordPress is down, and after the site has left the configuration.
+// RecordedSite is KeptSite for operations that never need WordPress, so they do not wait for one that is down.
 func (a *App) RecordedSite(ctx context.Context, text string) (*gateway.Request, error) {
-	node, errRecorded := a.shared.node, errors.New("the site has a trail")
-	urlVariants, _ := a.urlVariants(text) // Site says what is wrong with a bad one.
-	for _, reading := range urlVariants {
-		url := reading.String()
-		err := node.Store.Scan(ctx, url, store.HeadKind, func(string, []byte) error { return errRecorded })
-		if errors.Is(err, errRecorded) {
-			return gateway.StoreOnly(node, url)
-		} else if err != nil {
-			return nil, err
-		}
+	if kept, err := a.keptURL(ctx, text); err != nil {
+		return nil, err
+	} else if kept != "" {
+		return a.Offline(kept)
 	}
-	req, err := a.Site(ctx, text)
-	if err != nil && text == "" {
-		if sites, _ := node.Store.Sites(ctx); len(sites) == 1 && !errors.Is(err, site.ErrNoSite) {
-			return gateway.StoreOnly(node, sites[0])
-		}
-	}
-	return req, err
+	return a.KeptSite(ctx, text)
 }

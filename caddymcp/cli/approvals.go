@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/caddywpmcp/caddy-wpmcp/caddymcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 )
 
@@ -18,7 +19,7 @@ var _ = operation[admin.ApprovalFilter, []admin.Approval]{
 		flags.BoolVar(&filter.All, "all", false, "also those of the last 24 hours that have been decided")
 	},
 	argument: func(filter *admin.ApprovalFilter) *string { return &filter.ID },
-	run:      admin.ListApprovals, print: printApprovals,
+	find:     (*caddymcp.App).KeptSite, run: admin.ListApprovals, print: printApprovals,
 }.register()
 
 var _ = operation[admin.Decision, admin.Approval]{
@@ -33,7 +34,7 @@ var _ = operation[admin.Decision, admin.Approval]{
 var _ = operation[admin.Decision, admin.Approval]{
 	name: "approval deny", args: "ID", positional: cobra.ExactArgs(1),
 	short:    "Refuses a waiting call, or takes back an approval that has not been used",
-	argument: decisionID, run: admin.Deny, print: printDecision,
+	argument: decisionID, find: (*caddymcp.App).KeptSite, run: admin.Deny, print: printDecision,
 }.register()
 
 func decisionID(decision *admin.Decision) *string { return &decision.ID }

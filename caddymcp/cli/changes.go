@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/caddywpmcp/caddy-wpmcp/caddymcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
@@ -34,6 +35,7 @@ var _ = operation[admin.SetFilter, []listedSet]{
 		flags.BoolVar(&filter.All, "all", false, "also those that were applied, undone or discarded")
 	},
 	argument: func(filter *admin.SetFilter) *string { return &filter.ID },
+	find:     (*caddymcp.App).KeptSite,
 	run: func(ctx context.Context, req *gateway.Request, filter admin.SetFilter) ([]listedSet, error) {
 		sets, err := admin.ListSets(ctx, req, filter)
 		listed := make([]listedSet, len(sets))
@@ -61,7 +63,7 @@ var _ = operation[admin.SetAction, *change.Set]{
 	name: "change discard", args: "ID", positional: cobra.ExactArgs(1),
 	short:    "Discards a change set, or what is not yet made of one",
 	argument: func(action *admin.SetAction) *string { return &action.ID },
-	run:      admin.DiscardSet,
+	find:     (*caddymcp.App).KeptSite, run: admin.DiscardSet,
 	print: func(w io.Writer, set *change.Set) {
 		fmt.Fprintf(w, "%s is %s: %s\n", set.ID, set.State, printable(set.Title))
 	},

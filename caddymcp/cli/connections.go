@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
+	"github.com/caddywpmcp/caddy-wpmcp/caddymcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 )
 
@@ -104,7 +105,7 @@ var _ = operation[admin.Filter, []admin.Connection]{
 	flags: func(flags *pflag.FlagSet, filter *admin.Filter) {
 		flags.StringVar(&filter.User, "user", "", "only those of this login name")
 	},
-	run: admin.ListConnections,
+	find: (*caddymcp.App).KeptSite, run: admin.ListConnections,
 	print: func(w io.Writer, connections []admin.Connection) {
 		printRow(w, "ID", "NAME", "USER", "DOOR", "TIERS", "STATE", "LAST USED", "EXPIRES")
 		for _, c := range connections {
@@ -121,7 +122,7 @@ var _ = operation[admin.Revocation, admin.Revoked]{
 		flags.BoolVar(&request.All, "all", false, "all connections of the site")
 	},
 	argument:     func(request *admin.Revocation) *string { return &request.ID },
-	byConnection: true, run: admin.Revoke,
+	byConnection: true, find: (*caddymcp.App).KeptSite, run: admin.Revoke,
 	print: func(w io.Writer, revoked admin.Revoked) {
 		fmt.Fprintf(w, "Connections revoked: %d\n", len(revoked.IDs))
 		printWarnings(revoked.Warnings)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/caddywpmcp/caddy-wpmcp/caddymcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 )
@@ -15,10 +16,10 @@ var _ = operation[admin.Pausing, admin.Pauses]{
 	flags: func(flags *pflag.FlagSet, request *admin.Pausing) {
 		flags.BoolVar(&request.Writes, "writes", false, "stop only changes")
 	},
-	run: admin.Pause, print: printPauses,
+	find: (*caddymcp.App).KeptSite, run: admin.Pause, print: printPauses,
 }.register()
 
-var _ = operation[struct{}, admin.Pauses]{name: "resume", short: "Lifts the operator's pause", run: admin.Resume, print: printPauses}.register()
+var _ = operation[struct{}, admin.Pauses]{name: "resume", short: "Lifts the operator's pause", find: (*caddymcp.App).KeptSite, run: admin.Resume, print: printPauses}.register()
 
 func printPauses(w io.Writer, pauses admin.Pauses) {
 	states := map[site.Pause]string{site.Running: "running", site.PauseWrites: "read-only", site.PauseAll: "paused"}
@@ -35,6 +36,6 @@ var _ = operation[admin.Unlocking, admin.Unlocked]{
 		flags.StringVar(&request.User, "user", "", "only those of this user name")
 		flags.StringVar(&request.IP, "ip", "", "only those of this address")
 	},
-	run:   admin.Unlock,
+	find: (*caddymcp.App).KeptSite, run: admin.Unlock,
 	print: func(w io.Writer, unlocked admin.Unlocked) { fmt.Fprintf(w, "Lockouts lifted: %d\n", unlocked.Lifted) },
 }.register()

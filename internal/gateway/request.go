@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"math/rand/v2"
 	"net/http"
+	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
@@ -132,8 +133,17 @@ func (req *Request) Switch(ctx context.Context, change func(*site.Switches)) (si
 	return switches, err
 }
 
-// StoreOnly is an operator's request that can use a site's store, and has no endpoint and no way to WordPress.
-func StoreOnly(node *site.Node, siteURL string) (*Request, error) {
-	opened, err := node.OpenSite(siteURL)
-	return &Request{Site: opened, Actor: Operator}, err
+// Offline is an operator's request that can use a site's store, and has no way to WordPress.
+func Offline(node *site.Node, endpoint *site.Endpoint, siteURL string) (*Request, error) {
+	endpoint.Disabled, endpoint.Concurrency, endpoint.Timeout = true, 1, time.Minute
+	req := NewRequest(node, endpoint, noWay{}, policy.Address{})
+	req.Actor = Operator
+	return req, req.Open(siteURL)
 }
+
+// IsOffline reports whether the request has no way to WordPress.
+func (req *Request) IsOffline() bool { return req.WordPress.Transport == noWay{} }
+
+type noWay struct{}
+
+func (noWay) RoundTrip(*http.Request) (*http.Response, error) { return nil, site.ErrNoSite }

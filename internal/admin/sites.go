@@ -1,0 +1,90 @@
+package admin
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
+	"github.com/caddywpmcp/caddy-wpmcp/tokens"
+)
+
+// Standing is a site's state in a list of sites.
+type Standing string
+
+// What the configuration makes of a site.
+const (
+	Served   Standing = "running"
+	Disabled Standing = "disabled"
+	Departed Standing = "departed" // no directive serves it
+	Replaced Standing = "replaced" // another installation has its URL now
+)
+
+// SiteSummary is one line of the list of sites.
+type SiteSummary struct {
+	ID          string    `json:"id"` // the URL
+	State       Standing  `json:"state"`
+	Connections int       `json:"connections"` // that have not ended
+	LastCall    time.Time `json:"last_call,omitzero"`
+	StoredBytes int64     `json:"stored_bytes"` // as `site_storage` counts them
+}
+
+// sitesAtOnce is how many sites' reads share a trip to Redis.
+const sitesAtOnce = 128
+
+// ListSites describes the sites from the store alone.
+func ListSites(ctx context.Context, node *site.Node, urls []string, standing func(context.Context, string) Standing) ([]SiteSummary, error) {
+	if err := node.CheckIdentity(ctx); err != nil {
+		return nil, err
+	}
+	node.Trail.Flush()
+	switches, err := node.StoredSwitches(ctx, urls)
+	if err != nil {
+		return nil, err
+	}
+	list := make([]SiteSummary, len(urls))
+	all, ctx := errgroup.WithContext(ctx)
+	all.SetLimit(sitesAtOnce)
+	for i, url := range urls {
+		all.Go(safe.Task(func() error {
+			list[i] = SiteSummary{ID: url, State: stateOf(standing(ctx, url), switches[url])}
+			return list[i].count(ctx, node)
+		}))
+	}
+	return list, all.Wait()
+}
+
+func stateOf(standing Standing, switches site.Switches) Standing {
+	switch {
+	case standing != Served:
+		return standing
+	case switches.Lost:
+		return "lost"
+	case switches.Refusal(site.PauseAll) != nil:
+		return "paused"
+	case switches.Refusal(site.PauseWrites) != nil:
+		return "read-only"
+	}
+	return Served
+}
+
+func (s *SiteSummary) count(ctx context.Context, node *site.Node) error {
+	connections, err := (&tokens.Manager{Site: s.ID, Store: node.Store}).List(ctx)
+	if err != nil {
+		return err
+	}
+	for i := range connections {
+		if c := &connections[i]; c.Door != tokens.DoorConsole && !c.Ended(time.Now()) {
+			s.Connections++
+		}
+	}
+	usage, err := node.Store.Usage(ctx, s.ID)
+	if err != nil {
+		return err
+	}
+	last, err := node.Trail.LastCall(ctx, s.ID)
+	s.StoredBytes, s.LastCall = usage.Total, last.Truncate(time.Second)
+	return err
+}

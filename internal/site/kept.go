@@ -1,0 +1,38 @@
+package site
+
+import (
+	"context"
+	"errors"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
+)
+
+// Keeps reports whether the store has a site with exactly this URL.
+func (n *Node) Keeps(ctx context.Context, siteURL string) (bool, error) {
+	errFound := errors.New("found")
+	for _, kind := range []string{siteKind, store.HeadKind, "connection"} {
+		if err := n.Store.Scan(ctx, siteURL, kind, func(string, []byte) error { return errFound }); errors.Is(err, errFound) {
+			return true, nil
+		} else if err != nil {
+			return false, err
+		}
+	}
+	return false, nil
+}
+
+// siteKind is that of the few values that describe a site as a whole.
+const siteKind = "site"
+
+// StoredSwitches reads the switches of many sites at once, as they stand. It neither makes nor checks any.
+func (n *Node) StoredSwitches(ctx context.Context, sites []string) (map[string]Switches, error) {
+	all := make(map[string]Switches, len(sites))
+	return all, n.eachSwitches(ctx, sites, func(site string, raw []byte) error {
+		switches, err := decodeSwitches(site, raw)
+		switches.Lost = switches.Lost || err != nil
+		if hold := n.holdOf(site); hold != nil {
+			hold.apply(&switches)
+		}
+		all[site] = switches
+		return nil
+	})
+}
