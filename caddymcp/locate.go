@@ -112,7 +112,7 @@ func (a *App) candidates(want *url.URL) []block {
 		return 2 * fit
 	}
 	var blocks []block
-	for _, b := range a.blocks() {
+	for _, b := range a.blocksFor(want.Host) {
 		if rank(b) > 0 {
 			blocks = append(blocks, b)
 		}

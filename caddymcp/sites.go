@@ -109,7 +109,7 @@ func (b *block) namedHosts(tables []*maphandler.Handler) []string {
 	if len(hosts) > 0 && len(hosts) == len(b.hosts) {
 		return hosts
 	}
-	settings := fmt.Sprint(h.URL, h.Enabled, h.varying)
+	settings := fmt.Sprint(h.URL, h.Enabled, h.UseProfile, h.varying)
 	for _, table := range tables {
 		if !slices.ContainsFunc(table.Destinations, func(name string) bool { return strings.Contains(settings, "{"+name+"}") }) {
 			continue
@@ -145,7 +145,7 @@ func (a *App) Standing(ctx context.Context, siteURL string) admin.Standing {
 		}
 		settings, reached, _ := b.settingsAt(ctx, home)
 		switch {
-		case !reached, settings.url != siteURL && (settings.url != "" || b.handler.URL != "" || !b.listensFor(home.Host)):
+		case !reached, settings.url != siteURL && (settings.url != "" || settings.handler.URL != "" || !b.listensFor(home.Host)):
 		case settings.off:
 			standing = admin.Disabled
 		default:
