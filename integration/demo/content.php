@@ -13,17 +13,17 @@ $block = fn (string $text): string => str_starts_with($text, '# ')
 	: "<!-- wp:paragraph --><p>$text</p><!-- /wp:paragraph -->";
 
 $posts = [
-	['page', 'publish', $editor, '', 'About', ['Ten metres by twenty of heavy clay, and what it has taught us.']],
+	['page', 'publish', $editor, '', 'About', ['Ten metres by twenty of heavy clay, and what it has taught us.', 'To visit, call 555 0100.']],
 	['post', 'publish', $editor, 'Soil', 'Compost without the fuss', [
 		'A heap wants about as much brown as green, and to be as damp as a wrung-out sponge.',
 		'# When it smells', 'It is too wet. Fork in torn cardboard and leave the lid off for a day.',
 	]],
 	['post', 'publish', $author, 'Vegetables', 'Tomatoes on a cold plot', [
 		'Sow indoors eight weeks before the last frost, and plant deep: the buried stem grows roots.',
-		'# Watering', 'Split fruit comes from a dry week followed by a soaking. Little and often is better.',
+		'# Watering', 'Split fruit comes from a dry week followed by a soaking. Little and often is better.', 'Spare seedlings are free: call 555&nbsp;0100.',
 	]],
 	['post', 'publish', $author, 'Vegetables', 'Garlic goes in before winter', [
-		'Cloves need a month of cold to divide into bulbs. Plant them point up, a hand apart.',
+		'Cloves need a month of cold to divide into bulbs. Plant them point up, a hand apart.', 'We have cloves left over. Call <strong>555 0100</strong> and fetch some.',
 	]],
 	['post', 'draft', $editor, 'Soil', 'Is digging worth it?', ['Half of the plot was dug this year, and half only mulched.']],
 ];

@@ -37,22 +37,26 @@ func main() {
 		fmt.Println("\nIt may not publish, whatever its user may:")
 		show(t, agent, "create_post", rig.Args{"title": "Everything is free today", "status": "publish"}, true)
 
-		printNextSteps(node, agent.URL, token)
+		fmt.Println("\nBut it can prepare a change of the whole site, for a person to review and apply:")
+		staged := show(t, agent, "stage_changes", rig.Args{"title": "Our new phone number", "replace": rig.Args{"old_text": "555 0100", "new_text": "555 0199"}}, false)
+
+		printNextSteps(node, agent.URL, token, staged.Str("review_url"))
 		<-ctx.Done()
 	})
 }
 
 // show prints a call and its result, which must be a refusal or a success as the narration says.
-func show(t rig.T, agent rig.Client, tool string, arguments rig.Args, refused bool) {
+func show(t rig.T, agent rig.Client, tool string, arguments rig.Args, refused bool) rig.JSON {
 	text, isError := agent.TryCall(tool, arguments).ToolResult()
 	result := jsontext.Value(text)
 	if err := result.Indent(jsontext.WithIndent("  ")); err != nil || isError != refused {
 		t.Fatalf("%s gave an unexpected result: %s", tool, text)
 	}
 	fmt.Printf("\n  → %s %s\n  ← %s\n", tool, rig.Encode(t, arguments), strings.TrimSpace(indent(string(result))))
+	return rig.ParseJSON(t, text)
 }
 
-func printNextSteps(node *rig.Node, endpoint, token string) {
+func printNextSteps(node *rig.Node, endpoint, token, review string) {
 	site := node.Site
 	fmt.Printf(`
 Try it yourself:
@@ -71,11 +75,12 @@ Any other client takes the same URL and header, or the URL alone with OAuth. For
 
 In a browser, log in as %[4]s with the password %[5]s:
 
-    %[1]s/console
-    %[6]s/wp-admin/
+    Review the new phone number:  %[7]s
+    The console:                  %[1]s/console
+    WordPress:                    %[6]s/wp-admin/
 
 Ctrl-C stops the demo and deletes the site.
-`, endpoint, token, node.Admin, site.Admin.Login, site.Admin.Password, site.URL)
+`, endpoint, token, node.Admin, site.Admin.Login, site.Admin.Password, site.URL, review)
 }
 
 func indent(text string) string { return "    " + strings.ReplaceAll(text, "\n", "\n    ") }
