@@ -1,6 +1,7 @@
 package caddymcp
 
 import (
+	"cmp"
 	"io"
 	"net/http"
 	"reflect"
@@ -39,27 +40,29 @@ func dropCacheHeaders(header http.Header) {
 	}
 }
 
+// serverPackage has the writers of the server itself, which leave headers alone.
+var serverPackage = reflect.TypeFor[caddyhttp.Server]().PkgPath()
+
+// lowestWrapper finds the wrapper nearest to the connection, or nil if no handler has wrapped the server's writers.
 func lowestWrapper(w http.ResponseWriter) (lowest *caddyhttp.ResponseWriterWrapper) {
-	for {
-		if wrapper := wrapperOf(w); wrapper != nil {
-			lowest = wrapper
+	wrapped := false
+	for outer, wraps := w.(unwrapper); wraps; outer, wraps = outer.Unwrap().(unwrapper) {
+		writer := reflect.Indirect(reflect.ValueOf(outer))
+		if wrapped = wrapped || writer.Type().PkgPath() != serverPackage; wrapped {
+			lowest = cmp.Or(wrapperOf(writer), lowest)
 		}
-		outer, wraps := w.(interface{ Unwrap() http.ResponseWriter })
-		if !wraps {
-			return lowest
-		}
-		w = outer.Unwrap()
 	}
+	return lowest
 }
 
+type unwrapper interface{ Unwrap() http.ResponseWriter }
+
 // wrapperOf returns the wrapper that Caddy's writers embed, or nil. Their own types are private.
-func wrapperOf(w http.ResponseWriter) *caddyhttp.ResponseWriterWrapper {
-	if writer := reflect.Indirect(reflect.ValueOf(w)); writer.Kind() == reflect.Struct && writer.NumField() > 0 &&
-		writer.Field(0).Type() == reflect.TypeFor[*caddyhttp.ResponseWriterWrapper]() && writer.Field(0).CanInterface() {
-		wrapper, _ := reflect.TypeAssert[*caddyhttp.ResponseWriterWrapper](writer.Field(0))
-		return wrapper
+func wrapperOf(writer reflect.Value) (wrapper *caddyhttp.ResponseWriterWrapper) {
+	if writer.Kind() == reflect.Struct && writer.NumField() > 0 && writer.Field(0).CanInterface() {
+		wrapper, _ = reflect.TypeAssert[*caddyhttp.ResponseWriterWrapper](writer.Field(0))
 	}
-	return nil
+	return wrapper
 }
 
 type headerNoter struct {

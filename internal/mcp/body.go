@@ -52,11 +52,7 @@ func read(w http.ResponseWriter, r *http.Request, limit int64, welcome func() er
 	}
 	paced := pace(w, r, grace)
 	paced.welcome = welcome
-	most := limit
-	if r.ContentLength > 0 {
-		most = r.ContentLength
-	}
-	body, err := readGrowing(r.Context(), paced, int(most)+1)
+	body, err := readGrowing(r.Context(), paced, room(r, limit))
 	if memory.Refused(err) {
 		// A client that is still sending would see a broken connection in place of the refusal.
 		memory.From(r.Context()).Release()
@@ -79,6 +75,14 @@ func read(w http.ResponseWriter, r *http.Request, limit int64, welcome func() er
 	}
 	w.Header().Set("Connection", "close")
 	return nil, err
+}
+
+// room is one byte more than the body may have, which shows whether it ends there.
+func room(r *http.Request, limit int64) int {
+	if r.ContentLength > 0 {
+		limit = r.ContentLength
+	}
+	return int(limit) + 1
 }
 
 // readGrowing reads up to most bytes. Its buffer doubles as they arrive, so a length that is only announced takes nothing.
@@ -110,12 +114,11 @@ func (e *Error) Send(w http.ResponseWriter, r *http.Request) {
 		ID jsontext.Value `json:"id"`
 	}
 	if e.Status != http.StatusUnauthorized {
-		var body bytes.Buffer
-		if drain(w, r, &body); json.Unmarshal(body.Bytes(), &message) != nil || !validID(message.ID) {
+		if json.Unmarshal(drain(w, r), &message) != nil || !validID(message.ID) {
 			message.ID = nil
 		}
 	} else if r.ProtoMajor == 1 {
-		drain(w, r, io.Discard)
+		drain(w, r)
 	}
 	reply := NewReply(r.Header, false)
 	reply.Error(message.ID, e)
@@ -124,21 +127,22 @@ func (e *Error) Send(w http.ResponseWriter, r *http.Request) {
 
 // drain reads a body that is small and prompt, and gives up the connection of any other. Otherwise net/http would wait
 // for all of it before it sent the refusal.
-func drain(w http.ResponseWriter, r *http.Request, into io.Writer) {
+func drain(w http.ResponseWriter, r *http.Request) []byte {
 	const most = 64 << 10
 	if r.ContentLength == 0 || w.Header()["Connection"] != nil {
-		return
+		return nil
 	}
 	if r.ContentLength <= most && r.Header["Expect"] == nil {
 		paced := pace(w, r, time.Second)
-		_, err := io.CopyN(into, paced, most+1)
-		if late := paced.stop(); !late && errors.Is(err, io.EOF) {
-			return
+		body, err := readGrowing(r.Context(), paced, room(r, most))
+		if late := paced.stop(); !late && err == nil && len(body) <= most {
+			return body
 		}
 	}
 	if r.ProtoMajor == 1 {
 		w.Header().Set("Connection", "close")
 	}
+	return nil
 }
 
 func tooLarge(w http.ResponseWriter, limit int64) error {
