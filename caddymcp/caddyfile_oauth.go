@@ -85,6 +85,12 @@ func (o *OAuth) readTrust(d *caddyfile.Dispenser, words []string) error {
 //		jwks <URL>
 //		id_tokens on|off
 //		algorithms <name>…
+//		header <name>
+//		scopes <scope>…
+//		scope_prefix <text>
+//		groups_claim <name>
+//		group <group> <tier>…
+//		self_link on|off
 //	}
 func (h *Handler) readJWT(d *caddyfile.Dispenser, _ []string) error {
 	h.JWT = new(JWT)
@@ -94,5 +100,12 @@ func (h *Handler) readJWT(d *caddyfile.Dispenser, _ []string) error {
 		"jwks":       one("<URL>", &h.JWT.JWKS),
 		"id_tokens":  one("on|off", &h.JWT.IDTokens),
 		"algorithms": list("<name>…", &h.JWT.Algorithms),
+
+		"header":       one("<name>", &h.JWT.Header),
+		"scopes":       list("<scope>…", &h.JWT.Scopes),
+		"scope_prefix": one("<text>", &h.JWT.ScopePrefix),
+		"groups_claim": one("<name>", &h.JWT.GroupsClaim),
+		"group":        ceilingOption("<group>", &h.JWT.Groups),
+		"self_link":    one("on|off", &h.JWT.SelfLink),
 	}.readBlock(d, nil)
 }

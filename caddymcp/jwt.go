@@ -2,9 +2,12 @@ package caddymcp
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
+
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
@@ -22,6 +25,18 @@ type JWT struct {
 	Algorithms []string `json:"algorithms,omitempty"`
 	// IDTokens on takes JWTs that are marked as ID tokens, as Dex's access tokens are. Default: off.
 	IDTokens Setting `json:"id_tokens,omitempty"`
+	// Header holds the JWT where a proxy adds it, as Cloudflare Access does. Default: only Authorization.
+	Header string `json:"header,omitempty"`
+	// Scopes are what clients are told to ask the provider for. Default: wp:<tier>, for each tier that the site allows.
+	Scopes []string `json:"scopes,omitempty"`
+	// ScopePrefix goes before each wp: scope that clients are told of, as in api://<id>/. Default: none.
+	ScopePrefix string `json:"scope_prefix,omitempty"`
+	// GroupsClaim names the claim that lists the user's groups. Dots lead into objects. Default: groups.
+	GroupsClaim string `json:"groups_claim,omitempty"`
+	// Groups caps tiers by those groups. Once one is named, other users have read alone. Default: no cap.
+	Groups Ceilings `json:"groups,omitempty"`
+	// SelfLink off keeps users from linking their own subjects in the console. Default: on.
+	SelfLink Setting `json:"self_link,omitempty"`
 }
 
 // keySets holds one for each provider, for all sites and across reloads, so that a reload while a provider is down
@@ -48,7 +63,53 @@ func (j *JWT) door(v *values) (door *tokens.JWTDoor, jwks string) {
 	if len(door.Algorithms) == 0 {
 		door.Algorithms = []string{"RS256", "ES256", "EdDSA"}
 	}
+	door.SelfLink = v.on("jwt: self_link", j.SelfLink, true)
+	j.compileAdvice(v, door)
+	j.compileGroups(v, door)
 	return door, jwks
+}
+
+// scopeShape is RFC 6749, section 3.3, without the braces of a placeholder.
+var scopeShape = regexp.MustCompile(`^[!#-\[\]-z|~]+$`)
+
+// compileAdvice checks how a JWT is asked for and sent.
+func (j *JWT) compileAdvice(v *values, door *tokens.JWTDoor) {
+	door.Header = strings.TrimSuffix(v.known("jwt: header", Setting(j.Header)), ":")
+	if strings.EqualFold(door.Header, "Authorization") {
+		door.Header = ""
+	} else if door.Header != "" && !httpguts.ValidHeaderFieldName(door.Header) {
+		v.failf("jwt: header %q is no header's name: write one like Cf-Access-Jwt-Assertion", door.Header)
+	}
+	// A JWT's scopes are known for the gateway's by the mark before wp:.
+	door.ScopePrefix = v.known("jwt: scope_prefix", Setting(j.ScopePrefix))
+	if prefix := door.ScopePrefix; prefix != "" && (!scopeShape.MatchString(prefix) || strings.TrimRight(prefix, "/.:_-") == prefix || strings.HasSuffix(prefix, "wp:")) {
+		v.failf("jwt: scope_prefix %q goes before wp:read and the like, and must end in one of / . : _ -, as api://<id>/ does", prefix)
+	}
+	for _, text := range j.Scopes {
+		for _, scope := range policy.Words(v.known("jwt: scopes", Setting(text))) {
+			tier, ours := tokens.ParseScope(scope)
+			switch {
+			case !scopeShape.MatchString(scope):
+				v.failf("jwt: scopes: %q is not a scope: write them like openid or wp:read", scope)
+			case ours && tier == 0:
+				v.failf("jwt: scopes: %q names no tier: the gateway's own are %s", scope, tokens.Scope(policy.All))
+			case ours:
+				scope = tokens.Scope(tier)
+			}
+			door.Scopes = append(door.Scopes, scope)
+		}
+	}
+}
+
+func (j *JWT) compileGroups(v *values, door *tokens.JWTDoor) {
+	door.GroupsClaim = cmp.Or(v.known("jwt: groups_claim", Setting(j.GroupsClaim)), "groups")
+	door.Groups = j.Groups.compile(v, "group")
+	switch {
+	case Setting(door.GroupsClaim).varies():
+		v.failf("jwt: groups_claim %q is the same for all sites: write the claim's name", door.GroupsClaim)
+	case j.GroupsClaim != "" && len(j.Groups) == 0:
+		v.failf("jwt: groups_claim caps nobody by itself: add lines such as `group editors write publish`")
+	}
 }
 
 func sharedKeySet(issuer, jwks string) *tokens.KeySet {

@@ -73,6 +73,7 @@ func (h *Handler) provisionOAuth(ctx caddy.Context) error {
 	if door := h.base.Doors.JWT; door != nil {
 		door.Keys = sharedKeySet(door.Issuer, h.jwks)
 		door.Keys.LogTo(h.app.log)
+		door.SelfLink = door.SelfLink && h.console != nil
 	}
 	for _, trust := range cmp.Or(h.OAuth, &OAuth{}).Trust {
 		err := h.OAuth.checkTrust(trust)

@@ -2,7 +2,6 @@ package tokens
 
 import (
 	"crypto/sha256"
-	"maps"
 	"sync"
 	"time"
 
@@ -12,11 +11,16 @@ import (
 // maxBearers is far above the JWTs that one site sees in a minute. Past it, the others are verified each time.
 const maxBearers = 16384
 
+// maxBearerBytes bounds the length of all the JWTs whose claims one site keeps, in the same way.
+const maxBearerBytes = 8 << 20
+
 // bearer is what a JWT was found to say.
 type bearer struct {
 	connection string
 	tiers      policy.Tiers // the most that its scopes allow
 	until      time.Time
+	assertion  Assertion
+	size       int // of the JWT that the assertion is from
 
 	// What it was verified against, which a reload may change.
 	endpoint string
@@ -27,6 +31,7 @@ type bearer struct {
 type bearers struct {
 	mu    sync.RWMutex
 	known map[[sha256.Size]byte]*bearer
+	size  int
 }
 
 func (b *bearers) find(digest [sha256.Size]byte, knock *AuthRequest) *bearer {
@@ -45,13 +50,20 @@ func (b *bearers) add(digest [sha256.Size]byte, found *bearer) {
 	if b.known == nil {
 		b.known = map[[sha256.Size]byte]*bearer{}
 	}
-	if len(b.known) < maxBearers {
-		b.known[digest] = found
+	if old := b.known[digest]; old != nil {
+		b.known[digest], b.size = found, b.size+found.size-old.size
+	} else if len(b.known) < maxBearers && b.size+found.size <= maxBearerBytes {
+		b.known[digest], b.size = found, b.size+found.size
 	}
 }
 
 func (b *bearers) sweep(now time.Time) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	maps.DeleteFunc(b.known, func(_ [sha256.Size]byte, found *bearer) bool { return !now.Before(found.until) })
+	for digest, found := range b.known {
+		if !now.Before(found.until) {
+			delete(b.known, digest)
+			b.size -= found.size
+		}
+	}
 }

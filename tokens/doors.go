@@ -42,6 +42,7 @@ type Caller struct {
 	Connection *Connection // shared, so read only; nil for the app_password door
 	Tiers      policy.Tiers
 	User       *wordpress.User
+	JWT        Assertion // empty for other doors
 	// Authorization signs in to WordPress. It is never what a client sent, but for the app_password door.
 	Authorization string
 
@@ -124,7 +125,9 @@ func (k *Manager) Resume(ctx context.Context, knock *AuthRequest, was *Caller) (
 		return nil, was.Connection.denial(fault.Revoked, "The credential was rotated or removed.")
 	}
 	if err == nil {
-		caller.Tiers &= was.Tiers
+		if caller.Tiers &= was.Tiers; was.Door == DoorJWT {
+			caller.JWT = knock.Doors.JWT.Assert(was.JWT.Claims) // A reload may have named another claim for groups.
+		}
 	}
 	return caller, err
 }
@@ -191,7 +194,7 @@ func reconnect(door string) string {
 	case DoorToken:
 		return "Ask for a new token."
 	case DoorJWT:
-		return "Ask the operator to link the subject again, with `caddy wpmcp link`."
+		return "Link the subject again in the console, or ask the operator to do so with `caddy wpmcp link`."
 	}
 	return "Sign out in the client, and connect again."
 }

@@ -11,12 +11,12 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 )
 
-// maxJWT holds a token that lists hundreds of groups.
-const maxJWT = 16 << 10
+// MaxJWT holds a token that lists hundreds of groups.
+const MaxJWT = 16 << 10
 
 // jwt lets in the bearer of one of the gateway's own access tokens, or of an identity provider's JWT.
 func (k *Manager) jwt(ctx context.Context, knock *AuthRequest, token string) (*Caller, error) {
-	if len(token) > maxJWT {
+	if len(token) > MaxJWT {
 		return nil, k.wrongGuess(ctx, knock, errBadAccessToken())
 	}
 	digest := sha256.Sum256([]byte(token))
@@ -55,7 +55,7 @@ func (k *Manager) enterAs(ctx context.Context, knock *AuthRequest, b *bearer) (*
 	}
 	caller, err := k.Enter(ctx, knock.Epoch, b.connection, func(c *Connection) bool { return c.Door == door })
 	if err == nil {
-		caller.Tiers &= b.tiers
+		caller.Tiers, caller.JWT = caller.Tiers&b.tiers, b.assertion
 	} else if errors.Is(err, ErrNoConnection) {
 		err = deny(door, fault.Revoked, "This token's connection no longer exists. %s", reconnect(door))
 	}

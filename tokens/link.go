@@ -3,10 +3,13 @@ package tokens
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"errors"
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
@@ -16,17 +19,11 @@ import (
 // Algorithms are those that a JWTDoor may pin. With a symmetric one, the provider's public key would sign.
 var Algorithms = []string{"RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"}
 
+// LinkPage is the console's page on which users link their own subjects, under the endpoint.
+const LinkPage = "/console/link"
+
 // clockSkew is how far the provider's clock may be from ours.
 const clockSkew = 30 * time.Second
-
-// JWTDoor takes JWTs from the operator's identity provider.
-type JWTDoor struct {
-	Issuer     string
-	Audience   string // empty: the site's endpoint
-	Algorithms []string
-	IDTokens   bool // are taken too, for a provider whose access tokens look the same
-	Keys       *KeySet
-}
 
 func (k *Manager) linkKey(issuer, subject string) store.Key {
 	return store.Key{Site: k.Site, Kind: "link", ID: issuer + " " + subject}
@@ -48,8 +45,48 @@ func (k *Manager) Link(ctx context.Context, c *Connection) (replaced string, err
 	return replaced, k.End(ctx, replaced)
 }
 
-// verifyLinked checks a provider's JWT, and finds its subject's connection. Only a bad signature counts as a guess.
+// LinkOf gives the connection of a subject, which may have ended, or ErrNoConnection.
+func (k *Manager) LinkOf(ctx context.Context, issuer, subject string) (Connection, error) {
+	id, err := store.Load[string](ctx, k.Store, k.linkKey(issuer, subject))
+	if errors.Is(err, store.ErrNotFound) {
+		return Connection{}, ErrNoConnection
+	} else if err != nil {
+		return Connection{}, err
+	}
+	return k.Get(ctx, id)
+}
+
+// Verify checks a JWT of the identity provider's as the door does, whether or not its subject is linked.
+func (k *Manager) Verify(ctx context.Context, knock *AuthRequest, token string) (Assertion, error) {
+	found, err := k.verifyProviders(ctx, knock, token)
+	if err != nil {
+		return Assertion{}, err
+	}
+	return found.assertion, nil
+}
+
+// verifyLinked checks a provider's JWT, and finds its subject's connection.
 func (k *Manager) verifyLinked(ctx context.Context, knock *AuthRequest, token string) (*bearer, error) {
+	found, err := k.verifyProviders(ctx, knock, token)
+	if err != nil {
+		return nil, err
+	}
+	subject := found.assertion.Text("sub")
+	found.connection, err = store.Load[string](ctx, k.Store, k.linkKey(found.provider.Issuer, subject))
+	if errors.Is(err, store.ErrNotFound) {
+		remedy := "The operator can run"
+		if found.provider.SelfLink {
+			remedy = "Its user can link it at " + knock.Endpoint + LinkPage + ", or the operator can run"
+		}
+		// Signing in again would not help, so this is no 401.
+		return nil, deny(DoorJWT, fault.NotLinked, "The JWT is valid, but its subject %.255q is linked to no WordPress user. "+
+			"%s `caddy wpmcp link --site %s --user LOGIN --subject SUBJECT`.", subject, remedy, k.Site)
+	}
+	return found, err
+}
+
+// verifyProviders checks a provider's JWT. Only a bad signature counts as a guess.
+func (k *Manager) verifyProviders(ctx context.Context, knock *AuthRequest, token string) (*bearer, error) {
 	door, claims := knock.Doors.JWT, jwt.MapClaims{}
 	audience := cmp.Or(door.Audience, knock.Endpoint)
 	parsed, err := jwt.ParseWithClaims(token, claims, door.Keys.finder(ctx), jwt.WithValidMethods(door.Algorithms),
@@ -69,14 +106,14 @@ func (k *Manager) verifyLinked(ctx context.Context, knock *AuthRequest, token st
 		return nil, deny(DoorJWT, fault.NotAnAccessToken, "The JWT is marked as an ID token, or as another kind that grants no access. Send the access token. "+
 			"If this is the provider's access token, the operator can add `id_tokens on` to the `jwt` block.")
 	}
-	id, err := store.Load[string](ctx, k.Store, k.linkKey(door.Issuer, subject))
-	if errors.Is(err, store.ErrNotFound) {
-		// Signing in again would not help, so this is no 401.
-		return nil, deny(DoorJWT, fault.NotLinked,
-			"The JWT is valid, but its subject %.255q is linked to no WordPress user. The operator can run `caddy wpmcp link --site %s --user LOGIN --subject SUBJECT`.", subject, k.Site)
+	// Rules read the claims as they were sent, since a float would round a large id.
+	var sent map[string]jsontext.Value
+	payload, _ := base64.RawURLEncoding.DecodeString(strings.Split(token, ".")[1]) // It has passed the parser, as has exp.
+	if json.Unmarshal(payload, &sent) != nil {
+		return nil, deny(DoorJWT, fault.BadClaims, "The JWT names a claim twice, or has one that is not UTF-8.")
 	}
-	expires, _ := claims.GetExpirationTime() // It has passed the parser.
-	return &bearer{connection: id, tiers: scopesOf(claims), until: expires.Add(clockSkew), provider: door}, err
+	expires, _ := claims.GetExpirationTime()
+	return &bearer{tiers: scopesOf(claims), until: expires.Add(clockSkew), provider: door, assertion: door.Assert(sent), size: len(token)}, nil
 }
 
 func (d *JWTDoor) refuseClaims(err error, audience string) *fault.Error {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
@@ -25,6 +26,7 @@ type Question struct {
 	IP        string `json:"ip"`        // default: an address that is not trusted
 
 	Connection string `json:"connection"`
+	Claims     string `json:"claims"` // of the caller's JWT: a JSON object, as text
 
 	Tiers  []string `json:"tiers"` // default: all
 	User   string   `json:"user"`
@@ -95,12 +97,20 @@ func Explain(ctx context.Context, req *gateway.Request, q Question) (Explanation
 
 // enter makes the question's caller the site's.
 func (q *Question) enter(ctx context.Context, req *gateway.Request) error {
+	var assertion tokens.Assertion
+	if strings.TrimSpace(q.Claims) != "" {
+		var claims map[string]jsontext.Value
+		if json.Unmarshal([]byte(q.Claims), &claims) != nil || req.Endpoint.Doors.JWT == nil {
+			return mistake(`claims need a site with a jwt block, and a JSON object like '{"groups": ["editors"]}'`)
+		}
+		assertion, q.Door = req.Endpoint.Doors.JWT.Assert(claims), cmp.Or(q.Door, tokens.DoorJWT)
+	}
 	if q.Connection != "" {
 		c, err := find(ctx, req, q.Connection)
 		if err != nil {
 			return err
 		}
-		return req.Resume(ctx, &tokens.Caller{Door: c.Door, ID: c.ID, Connection: &c, Tiers: c.Tiers})
+		return req.Resume(ctx, &tokens.Caller{Door: c.Door, ID: c.ID, Connection: &c, Tiers: c.Tiers, JWT: assertion})
 	}
 	tiers, err := policy.ParseTiers(q.Tiers...)
 	if err != nil {
@@ -115,6 +125,6 @@ func (q *Question) enter(ctx context.Context, req *gateway.Request) error {
 			user.Capabilities[capability] = true
 		}
 	}
-	req.SetCaller(&tokens.Caller{Door: cmp.Or(q.Door, tokens.DoorToken), Client: q.Client, Tiers: cmp.Or(tiers, policy.All), User: user})
+	req.SetCaller(&tokens.Caller{Door: cmp.Or(q.Door, tokens.DoorToken), Client: q.Client, Tiers: cmp.Or(tiers, policy.All), User: user, JWT: assertion})
 	return nil
 }

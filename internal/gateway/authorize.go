@@ -121,7 +121,7 @@ func (c *call) checkRulesOf(tool string) error {
 func (c *call) facts() rule.Facts {
 	caller := c.req.Caller
 	facts := rule.Facts{
-		Tool: c.Tool.Name, Args: c.Args, Tiers: c.Tiers().Names(),
+		Tool: c.Tool.Name, Args: c.Args, Claims: caller.JWT.Claims, Tiers: c.Tiers().Names(),
 		User: caller.User.Login, Roles: caller.User.Roles, Door: caller.Door, Client: caller.Client, Time: time.Now().UTC(),
 	}
 	if c.req.Address.IP.IsValid() {

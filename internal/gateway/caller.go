@@ -53,6 +53,9 @@ func (req *Request) Access(caller *tokens.Caller) policy.Access {
 		access.CredentialTools = caller.Connection.Tools
 	}
 	access.Cap(req.Endpoint.Roles, caller.User.Roles)
+	if provider := req.Endpoint.Doors.JWT; provider != nil && caller.Door == tokens.DoorJWT {
+		access.Cap(provider.Groups, caller.JWT.Groups)
+	}
 	return access
 }
 

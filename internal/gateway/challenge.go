@@ -2,9 +2,9 @@ package gateway
 
 import (
 	"net/http"
+	"strings"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
-	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
 // Issuer names the site's authorization server. At a host's root it is the bare origin, which the oldest clients need.
@@ -31,7 +31,7 @@ func (req *Request) challenge(header http.Header, denial *fault.Error) {
 	}
 	challenge := `Bearer realm="WordPress MCP"`
 	if metadata := req.ResourceMetadata(); metadata != "" {
-		challenge += `, resource_metadata="` + metadata + `", scope="` + tokens.Scope(req.Endpoint.Allow) + `"`
+		challenge += `, resource_metadata="` + metadata + `", scope="` + strings.Join(req.Endpoint.Doors.AdvertisedScopes(req.Endpoint.Allow), " ") + `"`
 	}
 	if denial.Reason != fault.NoCredential {
 		challenge += `, error="invalid_token"`

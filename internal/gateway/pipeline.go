@@ -36,7 +36,7 @@ func (req *Request) serve(w http.ResponseWriter, r *http.Request) error {
 	if preflight, err := req.checkOrigin(w, r); preflight || err != nil {
 		return err
 	}
-	ctx, authorization := r.Context(), r.Header.Get("Authorization")
+	ctx, authorization := r.Context(), req.Endpoint.Doors.Authorization(r.Header)
 	req.authenticate = func(ctx context.Context, knock *tokens.AuthRequest) (*tokens.Caller, error) {
 		knock.Authorization = authorization
 		return req.Connections.Authenticate(ctx, knock)

@@ -36,6 +36,9 @@ func (req *Request) checkOrigin(w http.ResponseWriter, r *http.Request) (preflig
 	header.Set("Access-Control-Allow-Methods", "POST, GET, DELETE")
 	header.Set("Access-Control-Allow-Headers",
 		"Authorization, Content-Type, Accept, MCP-Protocol-Version, Mcp-Method, Mcp-Name, Mcp-Session-Id, Last-Event-ID, traceparent, tracestate, baggage")
+	if provider := req.Endpoint.Doors.JWT; provider != nil && provider.Header != "" {
+		header.Add("Access-Control-Allow-Headers", provider.Header)
+	}
 	header.Set("Access-Control-Max-Age", "7200")
 	w.WriteHeader(http.StatusNoContent)
 	return true, nil

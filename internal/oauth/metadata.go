@@ -43,7 +43,7 @@ func describeResource(req *gateway.Request, w http.ResponseWriter, resource stri
 		Servers  []string `json:"authorization_servers"`
 		Scopes   []string `json:"scopes_supported"`
 		Methods  []string `json:"bearer_methods_supported"`
-	}{resource, page.Bare(req.URL), issuers(req), tokens.Scopes(req.Endpoint.Allow), []string{"header"}})
+	}{resource, page.Bare(req.URL), issuers(req), req.Endpoint.Doors.AdvertisedScopes(req.Endpoint.Allow), []string{"header"}})
 	return nil
 }
 

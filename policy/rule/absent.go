@@ -78,9 +78,9 @@ func (r *rewriter) call(e ast.Expr, call ast.CallExpr) {
 	}
 }
 
-// member turns e into a variable, if it reads key from args or from a part of it.
+// member turns e into a variable, if it reads key from args or claims, or from a part of them.
 func (r *rewriter) member(e, object ast.Expr, key string) bool {
-	if object.AsIdent() != "args" && !isArgument(object) {
+	if !isObject(object.AsIdent()) && !isArgument(object) {
 		return false
 	}
 	name := object.AsIdent() + separator + key
@@ -89,7 +89,7 @@ func (r *rewriter) member(e, object ast.Expr, key string) bool {
 	return true
 }
 
-func isArgument(e ast.Expr) bool { return strings.HasPrefix(e.AsIdent(), "args"+separator) }
+func isArgument(e ast.Expr) bool { return strings.Contains(e.AsIdent(), separator) }
 
 // computed leaves out bare arguments, which can be compared with null as they are.
 func computed(operands []ast.Expr) []ast.Expr {

@@ -82,10 +82,10 @@ func (in *Input) cost(name string) int {
 	if name == turn {
 		return 1
 	}
-	if name == "args" {
+	if isObject(name) {
 		return in.size / bytesPerCost
 	}
-	_, path, _ := strings.Cut(name, separator)
+	object, path, _ := strings.Cut(name, separator)
 	argument, _, _ := strings.Cut(path, separator)
-	return len(in.facts.Args[argument]) / bytesPerCost
+	return len(in.object(object)[argument]) / bytesPerCost
 }

@@ -15,7 +15,7 @@ import (
 // Facts are what a rule can read about a call.
 type Facts struct {
 	Tool                   string
-	Args                   map[string]jsontext.Value
+	Args, Claims           map[string]jsontext.Value
 	Tiers, Roles           []string
 	User, Door, Client, IP string
 	Time                   time.Time
@@ -27,7 +27,7 @@ type Facts struct {
 type Input struct {
 	facts     Facts
 	converted map[string]ref.Val
-	size      int // of the arguments, in bytes
+	size      int // of the arguments and the claims, in bytes
 	budget    int // what the running program has left
 }
 
@@ -35,6 +35,9 @@ type Input struct {
 func NewInput(facts Facts) *Input {
 	in := &Input{facts: facts, converted: make(map[string]ref.Val, 8)}
 	for _, value := range facts.Args {
+		in.size += len(value)
+	}
+	for _, value := range facts.Claims {
 		in.size += len(value)
 	}
 	return in
@@ -79,14 +82,24 @@ func (in *Input) convert(name string) ref.Val {
 		return types.String(f.IP)
 	case "now":
 		return types.Timestamp{Time: f.Time}
-	case "args":
-		members := make(map[ref.Val]ref.Val, len(f.Args))
-		for key, value := range f.Args {
+	case "args", "claims":
+		members := map[ref.Val]ref.Val{}
+		for key, value := range in.object(name) {
 			members[types.String(key)] = fromJSON(value)
 		}
 		return types.NewRefValMap(types.DefaultTypeAdapter, members)
 	}
 	return in.argument(name)
+}
+
+// isObject reports whether a variable holds JSON, any member of which may be absent.
+func isObject(name string) bool { return name == "args" || name == "claims" }
+
+func (in *Input) object(name string) map[string]jsontext.Value {
+	if name == "claims" {
+		return in.facts.Claims
+	}
+	return in.facts.Args
 }
 
 // argument returns the value of a variable that [rewriter.tolerateAbsence] made.
@@ -96,8 +109,8 @@ func (in *Input) argument(name string) ref.Val {
 		return nil
 	}
 	parent, key := name[:cut], name[cut+len(separator):]
-	if parent == "args" {
-		return fromJSON(in.facts.Args[key])
+	if isObject(parent) {
+		return fromJSON(in.object(parent)[key])
 	}
 	switch object := in.value(parent).(type) {
 	case traits.Mapper:

@@ -16,6 +16,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 	return cel.NewEnv(
 		cel.Variable("tool", cel.StringType),
 		cel.Variable("args", cel.MapType(cel.StringType, cel.DynType)),
+		cel.Variable("claims", cel.MapType(cel.StringType, cel.DynType)),
 		cel.Variable("tiers", cel.ListType(cel.StringType)),
 		cel.Variable("user", cel.StringType),
 		cel.Variable("roles", cel.ListType(cel.StringType)),
@@ -70,7 +71,7 @@ func compile(expression string) (cel.Program, error) {
 	}
 	checked, issues := env.Check(parsed)
 	if issues.Err() != nil {
-		return nil, fmt.Errorf("%w\na rule can read tool, args, tiers, user, roles, door, client, ip and now", issues.Err())
+		return nil, fmt.Errorf("%w\na rule can read tool, args, tiers, user, roles, door, client, claims, ip and now", issues.Err())
 	}
 	if kind := checked.OutputType().Kind(); kind != types.BoolKind && kind != types.DynKind {
 		return nil, fmt.Errorf("its type is %s, but a rule must be true or false", checked.OutputType())
