@@ -32,11 +32,8 @@ const ownInstructions = "These tools work on one WordPress site, as one WordPres
 // every line and can say which line is wrong.
 func (h *Handler) compile(expand expander) error {
 	v := &values{expand: expand}
-	h.base = site.Endpoint{Path: "/" + strings.Trim(cmp.Or(h.Path, "/mcp"), "/")}
+	h.base = site.Endpoint{Path: v.endpointPath(h.Path)}
 	base := &h.base
-	if base.Path == "/" || base.Path != path.Clean(base.Path) || strings.ContainsAny(base.Path, `*?#{}%"\ `) {
-		v.failf("path %q cannot be the endpoint's: write a plain one like /mcp", h.Path)
-	}
 	base.Capabilities = v.capabilities(h.Capabilities, "edit_posts")
 	base.Server.Instructions = strings.TrimSpace(ownInstructions + "\n\n" + strings.TrimSpace(h.Instructions))
 	base.Tools.Only = parseList(v, "tools", policy.ParsePatterns, h.ToolsOnly)
@@ -51,7 +48,7 @@ func (h *Handler) compile(expand expander) error {
 	}
 	h.compileRoles(v)
 	h.compileDoors(v)
-	h.compileOrigins(v)
+	base.Origins = v.origins(h.Origins)
 	h.compileConsole(v)
 	h.compileApproval(v)
 	h.compileSources(v)
@@ -93,16 +90,25 @@ func (h *Handler) namesDoor(door string) bool {
 	return slices.ContainsFunc(policy.Words(h.Auth...), func(named string) bool { return strings.EqualFold(named, door) })
 }
 
-func (h *Handler) compileOrigins(v *values) {
-	for _, word := range policy.Words(h.Origins...) {
+func (v *values) endpointPath(written string) string {
+	endpoint := "/" + strings.Trim(cmp.Or(written, "/mcp"), "/")
+	if endpoint == "/" || endpoint != path.Clean(endpoint) || strings.ContainsAny(endpoint, `*?#{}%"\ `) {
+		v.failf("path %q cannot be the endpoint's: write a plain one like /mcp", written)
+	}
+	return endpoint
+}
+
+func (v *values) origins(lists []string) (origins []string) {
+	for _, word := range policy.Words(lists...) {
 		origin, err := site.CanonicalURL(word)
 		if strings.EqualFold(word, "any") {
 			origin = "any"
 		} else if err != nil || strings.Count(origin, "/") != 2 {
 			v.failf("%q is not an origin: write it like https://app.example.com, or write any", word)
 		}
-		h.base.Origins = append(h.base.Origins, origin)
+		origins = append(origins, origin)
 	}
+	return origins
 }
 
 // checkConflicts checks the options against each other.

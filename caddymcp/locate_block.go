@@ -22,24 +22,30 @@ type block struct {
 }
 
 func findBlocks(handlers []*Handler) []block {
-	hosts, walked := map[*Handler][]string{}, map[*caddyhttp.Server]bool{}
+	hosts, walked := map[caddyhttp.MiddlewareHandler][]string{}, map[*caddyhttp.Server]bool{}
 	blocks := make([]block, len(handlers))
 	for i, h := range handlers {
 		if !walked[h.server] {
 			walked[h.server] = true
 			walkRoutes(h.server.Routes, nil, hosts)
 		}
-		blocks[i] = block{handler: h, hosts: hosts[h], tls: len(h.server.TLSConnPolicies) > 0}
-		for _, listen := range h.server.Listen {
-			if address, err := caddy.ParseNetworkAddress(listen); err == nil {
-				blocks[i].ports = append(blocks[i].ports, address.StartPort)
-			}
-		}
+		blocks[i] = newBlock(h.server, hosts[h])
+		blocks[i].handler = h
 	}
 	return blocks
 }
 
-func walkRoutes(routes caddyhttp.RouteList, outer []string, found map[*Handler][]string) {
+func newBlock(server *caddyhttp.Server, hosts []string) block {
+	b := block{hosts: hosts, tls: len(server.TLSConnPolicies) > 0}
+	for _, listen := range server.Listen {
+		if address, err := caddy.ParseNetworkAddress(listen); err == nil {
+			b.ports = append(b.ports, address.StartPort)
+		}
+	}
+	return b
+}
+
+func walkRoutes(routes caddyhttp.RouteList, outer []string, found map[caddyhttp.MiddlewareHandler][]string) {
 	for i := range routes {
 		var hosts []string
 		for _, matcher := range slices.Concat(routes[i].MatcherSets...) {

@@ -59,6 +59,7 @@ type Connection struct {
 	Retired []string `json:"retired,omitempty"`
 
 	Grant Grant `json:"grant,omitzero"` // of the oauth and jwt doors
+	Hub   *Hub  `json:"hub,omitzero"`   // of a connection of store.Hubs
 }
 
 // The states of a connection.
@@ -92,6 +93,9 @@ func (c *Connection) Ended(now time.Time) bool {
 const remembered = 30 * 24 * time.Hour
 
 func (c *Connection) ttl() time.Duration {
+	if c.Hub != nil {
+		return c.hubTTL()
+	}
 	if c.Password == nil {
 		return remembered
 	}

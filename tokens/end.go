@@ -72,6 +72,7 @@ func dueKey(site, id string) store.Key { return store.Key{Kind: dueKind, ID: sit
 func (k *Manager) watch(ctx context.Context, c *Connection) error {
 	now := time.Now()
 	switch {
+	case c.Hub != nil: // It has no password.
 	case c.Ended(now), len(c.Retired) > 0:
 		return Postpone(ctx, k.Store, Due{Site: k.Site, ID: c.ID}, retryAfter)
 	case c.Ended(now.Add(SweepEvery)):

@@ -71,7 +71,7 @@ func (t *Trail) choreLoop() {
 		case <-sweep.C:
 			var sites []string
 			if sites, err = t.store.Sites(t.running); err == nil {
-				err = t.tendAll(t.running, append(sites, ""))
+				err = t.tendAll(t.running, append(sites, "", store.Hubs))
 			}
 			sweep.Reset(min(sweepEvery, max(firstSweep, t.config.Load().retention/10)))
 		case <-t.running.Done():

@@ -25,6 +25,11 @@ var ErrMisconfigured = fault.Misconfigured.Errorf("The gateway's settings for th
 
 // refusal records an error of a request or of one of its messages, and returns what the client is told.
 func (req *Request) refusal(w http.ResponseWriter, request *mcp.Request, err error) *mcp.Error {
+	return req.tell(w, request, req.refused(request, err))
+}
+
+// refused is refusal for an error that is told in some other way.
+func (req *Request) refused(request *mcp.Request, err error) *fault.Error {
 	failure, record := req.describe(err), req.NewRecord(audit.EventRequest)
 	if request.Method == "tools/call" {
 		record.Event, record.Tool = audit.EventCall, request.Name
@@ -33,9 +38,8 @@ func (req *Request) refusal(w http.ResponseWriter, request *mcp.Request, err err
 		record.Event, record.Door, record.User, record.Connection = audit.EventSignIn, c.Door, c.User, c.Connection
 	}
 	record.Outcome, record.Reason = audit.Refused, string(failure.Reason)
-	told := req.tell(w, request, failure)
 	req.recordRefusal(record)
-	return told
+	return failure
 }
 
 // tell gives an error as the client gets it.

@@ -65,7 +65,11 @@ func joinObject(members []member) jsontext.Value {
 	for _, m := range members {
 		size += len(m.name) + len(m.value) + 4
 	}
-	out := append(make([]byte, 0, size), '{')
+	return appendObject(make([]byte, 0, size), members)
+}
+
+func appendObject(out []byte, members []member) jsontext.Value {
+	out = append(out, '{')
 	for i, m := range members {
 		if i > 0 {
 			out = append(out, ',')

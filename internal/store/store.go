@@ -47,6 +47,9 @@ func Urgent(ctx context.Context) context.Context { return context.WithValue(ctx,
 // IsUrgent reports whether ctx comes from Urgent.
 func IsUrgent(ctx context.Context) bool { return ctx.Value(urgentKey{}) != nil }
 
+// Hubs stands for a site in the keys of the hubs, which have connections, switches and a trail as a site has. It is no URL.
+const Hubs = "hub"
+
 // Key names a value. Site is a public URL, or "" for the gateway as a whole. Any bytes are safe in each part.
 type Key struct{ Site, Kind, ID string }
 
@@ -62,7 +65,7 @@ type Store interface {
 	Delete(ctx context.Context, key Key) error
 	// Scan visits one kind of one site in order of id. each may call the store, and its error ends the scan.
 	Scan(ctx context.Context, site, kind string, each func(id string, value []byte) error) error
-	// Sites lists the sites that hold a value, in order and without "".
+	// Sites lists the sites that hold a value, in order and without "" or Hubs.
 	Sites(ctx context.Context) ([]string, error)
 	// Lock excludes other holders of key on every node. It waits until ctx ends.
 	Lock(ctx context.Context, key Key) (unlock func(), err error)
@@ -213,7 +216,7 @@ func (d derived) Scan(ctx context.Context, site, kind string, each func(id strin
 }
 
 func (d derived) Sites(ctx context.Context) ([]string, error) {
-	return d.names(ctx, false, func(g group) (string, bool) { return g.site, g.site != "" })
+	return d.names(ctx, false, func(g group) (string, bool) { return g.site, g.site != "" && g.site != Hubs })
 }
 
 func (d derived) Logs(ctx context.Context, site string) ([]string, error) {
