@@ -130,7 +130,8 @@ func (s *Snapshot) listed(ctx context.Context, c Client, req Request) (*Response
 	collection, last := path.Split(req.Route)
 	id, _ := strconv.Atoi(last)
 	at := slices.Index(s.ids, id)
-	if at < 0 || len(s.ids) < 2 || len(req.Query) != 2 || req.Query.Get("context") != "edit" || !req.Query.Has("_fields") {
+	// The id of a template, such as theme//404, may end in a number.
+	if at < 0 || strings.HasSuffix(collection, "//") || len(s.ids) < 2 || len(req.Query) != 2 || req.Query.Get("context") != "edit" || !req.Query.Has("_fields") {
 		return nil, nil
 	}
 	key := collection + req.Query.Encode()
