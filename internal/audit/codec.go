@@ -2,6 +2,7 @@ package audit
 
 import (
 	"encoding/binary"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -38,9 +39,42 @@ func appendRecord(data []byte, r *Record, as role) []byte {
 	data = appendNumber(append(data, byte(as)), r.Time.UnixNano())
 	data = appendNumber(appendNumber(data, r.Duration), r.Count)
 	for _, text := range r.texts() {
-		data = appendText(data, *text)
+		if text == &r.Detail && r.ReturnedCount > 0 {
+			data = appendReturned(data, r)
+		} else {
+			data = appendText(data, *text)
+		}
 	}
 	return appendText(data, cut(strings.Join(r.Tiers, " ")))
+}
+
+// returnedMark stands before the count and the list of what a read returned. Both are stored at the end of the detail,
+// since a record has no room for further fields, and every node that shares the store must be able to index and prune it.
+const returnedMark = "\x00"
+
+// appendReturned leaves out a list that only repeats the target.
+func appendReturned(data []byte, r *Record) []byte {
+	count := strconv.Itoa(r.ReturnedCount)
+	size := len(r.Detail) + len(returnedMark) + len(count)
+	if string(r.Returned) == r.Target {
+		return append(append(append(appendNumber(data, size), r.Detail...), returnedMark...), count...)
+	}
+	return appendText(data, r.Detail+returnedMark+count+" "+string(r.Returned))
+}
+
+func (r *Record) splitReturned() {
+	r.Returned, r.ReturnedCount = "", 0
+	detail, rest, marked := strings.Cut(r.Detail, returnedMark)
+	if !marked {
+		return
+	}
+	digits, list, listed := strings.Cut(rest, " ")
+	if !listed {
+		list = r.Target
+	}
+	if count, err := strconv.Atoi(digits); err == nil {
+		r.Detail, r.Returned, r.ReturnedCount = detail, Targets(list), count
+	}
 }
 
 func (r *reader) record(into *stored) {
@@ -51,6 +85,7 @@ func (r *reader) record(into *stored) {
 		*text = r.text()
 	}
 	into.tiers = r.text()
+	into.splitReturned()
 }
 
 // reader takes apart stored bytes, which anyone with access to the store may have altered. After a

@@ -27,7 +27,7 @@ func WriteJSONLines(w io.Writer, records []Record) error {
 }
 
 // CSVHeader is the line that goes before the first WriteCSV.
-const CSVHeader = "id,time,site,request_id,event,user,door,connection,client,ip,tool,tiers,target,outcome,reason,duration,change_id,detail,count\n"
+const CSVHeader = "id,time,site,request_id,event,user,door,connection,client,ip,tool,tiers,target,outcome,reason,duration,change_id,detail,count,returned,returned_count\n"
 
 // WriteCSV writes one row a record, in which a spreadsheet finds no formula.
 func WriteCSV(w io.Writer, records []Record) error {
@@ -37,7 +37,7 @@ func WriteCSV(w io.Writer, records []Record) error {
 		row := []string{
 			r.ID, r.Time.UTC().Format(time.RFC3339Nano), r.Site, r.RequestID, r.Event, r.User, r.Door, r.Connection, r.Client, r.IP,
 			r.Tool, strings.Join(r.Tiers, " "), r.Target, r.Outcome, r.Reason, strconv.FormatFloat(r.Duration.Seconds(), 'f', -1, 64),
-			r.Change, r.Detail, strconv.Itoa(r.events()),
+			r.Change, r.Detail, strconv.Itoa(r.events()), string(r.Returned), strconv.Itoa(r.ReturnedCount),
 		}
 		for i, cell := range row {
 			row[i] = inert(cell)

@@ -26,6 +26,7 @@ type Filter struct {
 	// Client is the agent's name, in any letter case.
 	Client string `json:"client,omitzero"`
 	// Target is as in "post:7". A number alone means a post, and a post includes the proposals for it.
+	// It also matches the reads that returned the thing.
 	Target string `json:"target,omitzero"`
 	// Changes keeps the calls that left an undo copy, or succeeded with a tier that changes something.
 	Changes bool `json:"changes,omitzero"`
@@ -74,13 +75,7 @@ func cleanTarget(target string) string {
 
 // keeps is matches for a stored record, which holds its tiers as one text.
 func (f *Filter) keeps(r *stored) bool {
-	if f.Changes && r.Change == "" {
-		changes := func(tier string) bool { return tier != "read" && tier != "pii" }
-		if r.Event != EventCall || r.Outcome != OK && r.Reason != string(fault.OutcomeUnknown) || !slices.ContainsFunc(strings.Fields(r.tiers), changes) {
-			return false
-		}
-	}
-	return f.matches(&r.Record)
+	return f.matches(&r.Record) && (!f.Changes || r.changes(r.tiers))
 }
 
 func (f *Filter) matches(r *Record) bool {
@@ -88,6 +83,6 @@ func (f *Filter) matches(r *Record) bool {
 	return is(f.Connection, r.Connection) && is(f.Tool, r.Tool) && is(f.Outcome, r.Outcome) && is(f.IP, r.IP) &&
 		is(f.Event, r.Event) && is(f.RequestID, r.RequestID) && (f.User == "" || is(f.User, strings.ToLower(r.User))) &&
 		(f.Client == "" || strings.EqualFold(f.Client, r.Client)) && (!f.Served || r.Outcome != Refused) &&
-		(f.Target == "" || f.Target == r.Target || f.Target == strings.Replace(r.Target, "proposal:", "post:", 1)) &&
+		(f.Target == "" || f.Target == r.Target || f.Target == strings.Replace(r.Target, "proposal:", "post:", 1) || r.Returned.Has(f.Target)) &&
 		!r.Time.Before(f.Since) && (f.Until.IsZero() || r.Time.Before(f.Until))
 }

@@ -19,6 +19,9 @@ const (
 	EventAdmin   = "admin"
 )
 
+// PolicyChange is the Record.Tool of a change to one of a site's options.
+const PolicyChange = "policy_change"
+
 // The values of Record.Outcome.
 const (
 	OK      = "ok"
@@ -53,6 +56,9 @@ type Record struct {
 	Detail string `json:"detail,omitzero"`
 	// Count is the number of events that a summed record stands for.
 	Count int `json:"count,omitzero"`
+	// Returned lists what a read returned, and ReturnedCount is the number of items in its result.
+	Returned      Targets `json:"returned,omitzero"`
+	ReturnedCount int     `json:"returned_count,omitzero"`
 }
 
 type plainRecord Record
@@ -83,7 +89,7 @@ func (r *Record) texts() [13]*string {
 	}
 }
 
-// maxFieldBytes keeps a record under 4 KB, whatever a caller sends.
+// maxFieldBytes keeps a record under 4 KB, whatever a caller sends. Returned may add maxTargetsBytes.
 const maxFieldBytes = 256
 
 func (r *Record) tidy() {
@@ -93,6 +99,8 @@ func (r *Record) tidy() {
 	for _, text := range r.texts() {
 		*text = cut(*text)
 	}
+	r.Detail = strings.ReplaceAll(r.Detail, returnedMark, " ")
+	r.Returned = r.Returned.Clip(maxTargetsBytes)
 }
 
 func cut(text string) string {
@@ -150,6 +158,10 @@ func (r *logLine) MarshalLogObject(line zapcore.ObjectEncoder) error {
 	}
 	if r.Count != 0 {
 		line.AddInt("count", r.Count)
+	}
+	if r.ReturnedCount != 0 {
+		line.AddString("returned", string(r.Returned))
+		line.AddInt("returned_count", r.ReturnedCount)
 	}
 	return err
 }

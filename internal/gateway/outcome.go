@@ -54,6 +54,8 @@ func (c *call) finish(result tools.Result, err error) (tools.Result, error) {
 		}
 	} else if result.IsError {
 		record.Outcome, record.Reason = audit.Error, string(fault.ToolError)
+	} else if c.Tool != nil {
+		record.Returned, record.ReturnedCount = c.Returned(result)
 	}
 	if c.intent == nil {
 		c.req.Record(record)

@@ -40,6 +40,7 @@ type Call struct {
 	// Set by the tool, for the call's record. They hold no content and no personal data.
 	Target string // such as "post:7"
 	Detail string // such as "revealed"
+	Lists  string // in place of Tool.Lists
 
 	Needs   []Need // so far
 	confirm bool

@@ -25,6 +25,8 @@ type Tool struct {
 	Tier         policy.Tiers // the base; Run adds more with Call.Need
 	Capabilities []string     // the WordPress user needs any one; none: anybody who may connect
 	Hints        Hints
+	// Lists is the kind of thing, such as "post", that the items of a read's result are. Its record names them so.
+	Lists string
 
 	Args    []schema.Property // of a built-in tool; Declare makes Input from them
 	Confirm bool              // every call needs confirm: true
@@ -93,6 +95,7 @@ type Result struct {
 	IsError bool           `json:"is_error,omitzero"`
 
 	Buffer *wordpress.Buffer `json:"-"` // holds JSON, or is nil
+	isList bool
 }
 
 // Recycle lets a later call use the memory of a result that has been sent.
@@ -104,7 +107,8 @@ func Reply[T any](value T) (Plan, error) {
 	if err != nil {
 		return Plan{}, fmt.Errorf("encoding the result: %w", err)
 	}
-	return Plan{Result: Result{JSON: encoded}}, nil
+	_, isList := any((*T)(nil)).(listed)
+	return Plan{Result: Result{JSON: encoded, isList: isList}}, nil
 }
 
 // ArgNames gives the names of the arguments, in order.

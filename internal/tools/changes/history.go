@@ -22,7 +22,7 @@ import (
 )
 
 var _ = tools.Declare(tools.Tool{
-	Name: "list_changes", Title: "List changes", Tier: policy.Read, Hints: tools.Reads,
+	Name: "list_changes", Title: "List changes", Tier: policy.Read, Hints: tools.Reads, Lists: "change",
 	Description: "List agents' changes of the last 30 days. With change_id, show one's values before and after.",
 	Args: tools.Paged(
 		schema.Identifier("change_id", ""),

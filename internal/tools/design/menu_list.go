@@ -18,7 +18,7 @@ import (
 )
 
 var _ = tools.Declare(tools.Tool{
-	Name: "list_menus", Title: "List menus", Tier: policy.Read, Capabilities: []string{"edit_theme_options", "edit_posts"}, Hints: tools.Reads,
+	Name: "list_menus", Title: "List menus", Tier: policy.Read, Capabilities: []string{"edit_theme_options", "edit_posts"}, Hints: tools.Reads, Lists: "menu",
 	Description: "List classic menus, one menu's items, or the theme's menu locations. A block theme's menus are posts of type wp_navigation.",
 	Args:        tools.Paged(schema.ID("menu", ""), schema.Boolean("locations", "")),
 	Run:         listMenus,
@@ -27,12 +27,14 @@ var _ = tools.Declare(tools.Tool{
 func listMenus(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	switch {
 	case c.Args.Bool("locations"):
+		c.Lists = "menu_location"
 		locations, err := menuLocations(ctx, c)
 		if err != nil {
 			return tools.Plan{}, err
 		}
 		return tools.Reply(tools.PageOf(c, locations))
 	case c.Args.Has("menu"):
+		c.Target, c.Lists = menuResource.Kind+":"+c.Args.String("menu"), menuItemResource.Kind
 		items := tools.Listing{
 			Route: menuItemResource.Route, Filters: map[string]string{"menu": "menus"},
 			Fields:  []string{"id", "title", "url", "type", "object", "object_id", "parent", "menu_order", "status"},

@@ -36,7 +36,7 @@ var (
 )
 
 var _ = tools.Declare(tools.Tool{
-	Name: "list_templates", Title: "List templates", Tier: policy.Read, Capabilities: []string{"edit_theme_options", "edit_posts"}, Hints: tools.Reads,
+	Name: "list_templates", Title: "List templates", Tier: policy.Read, Capabilities: []string{"edit_theme_options", "edit_posts"}, Hints: tools.Reads, Lists: "template",
 	Description: "List a block theme's templates or template parts. With id, get that one's block markup and version.",
 	Args: tools.Paged(templateTypeArg, schema.Identifier("id", "Such as twentytwentyfive//single."), markupPartArg,
 		schema.Boolean("outline", "With id: positions for edit_block."), tools.SearchArg),
@@ -61,7 +61,7 @@ var _ = tools.Declare(tools.Tool{
 })
 
 var _ = tools.Declare(tools.Tool{
-	Name: "list_patterns", Title: "List patterns", Tier: policy.Read, Capabilities: []string{"edit_posts"}, Hints: tools.Reads,
+	Name: "list_patterns", Title: "List patterns", Tier: policy.Read, Capabilities: []string{"edit_posts"}, Hints: tools.Reads, Lists: "pattern",
 	Description: "List the ready-made block patterns of the theme and WordPress. edit_block inserts them by name. With name, get that one's markup. " +
 		"The site's own and synced patterns are posts: use the post tools with type wp_block.",
 	Args: tools.Paged(tools.SearchArg, schema.Identifier("name", "Such as twentytwentyfive/hero-book."), markupPartArg),
@@ -171,6 +171,7 @@ func listPatterns(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	}
 	for _, pattern := range patterns {
 		if strings.EqualFold(pattern.String("name"), name) {
+			c.Target = "pattern:" + pattern.String("name")
 			return replyMarkup(c, pattern)
 		}
 	}

@@ -20,7 +20,7 @@ import (
 const themesRoute = "/wp/v2/themes"
 
 var _ = tools.Declare(tools.Tool{
-	Name: "list_themes", Title: "List themes", Tier: policy.Read, Capabilities: []string{"switch_themes", "edit_posts"}, Hints: tools.Reads,
+	Name: "list_themes", Title: "List themes", Tier: policy.Read, Capabilities: []string{"switch_themes", "edit_posts"}, Hints: tools.Reads, Lists: "theme",
 	Description: "List the installed themes. No tool installs or switches one.",
 	Args:        tools.Paged(),
 	Run: func(ctx context.Context, c *tools.Call) (tools.Plan, error) {

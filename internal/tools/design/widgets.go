@@ -37,7 +37,7 @@ var widgetResource = tools.DeclareResource(tools.Resource{
 })
 
 var _ = tools.Declare(tools.Tool{
-	Name: "list_widgets", Title: "List widgets", Tier: policy.Read, Capabilities: designers, Hints: tools.Reads,
+	Name: "list_widgets", Title: "List widgets", Tier: policy.Read, Capabilities: designers, Hints: tools.Reads, Lists: "widget",
 	Description: "List a classic theme's widget areas, and their widgets in order.",
 	Args:        tools.Paged(),
 	Run:         listWidgets,

@@ -22,7 +22,7 @@ var options = append(slices.Clip(tools.MatchArgs),
 	schema.Strings("kinds", "Only some of: posts (of every type), terms, media, settings, templates, menus, widgets, or a post type's name.").MaxItems(50).MaxLength(100))
 
 var _ = tools.Declare(tools.Tool{
-	Name: "find_text", Title: "Find text", Tier: policy.Read, Capabilities: []string{"edit_posts", "edit_pages", "edit_theme_options"}, Hints: tools.Reads,
+	Name: "find_text", Title: "Find text", Tier: policy.Read, Capabilities: []string{"edit_posts", "edit_pages", "edit_theme_options"}, Hints: tools.Reads, Lists: "post",
 	Description: "Find every place that stores a text, whatever its entities, spaces or quotes. stage_changes replaces it everywhere.",
 	Args:        tools.Paged(slices.Concat([]schema.Property{schema.String("text", "As a visitor reads it.").Require()}, options)...),
 	Run:         findText,

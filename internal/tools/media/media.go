@@ -36,7 +36,7 @@ var (
 )
 
 var _ = tools.Declare(tools.Tool{
-	Name: "list_media", Title: "List media", Tier: policy.Read, Hints: tools.Reads,
+	Name: "list_media", Title: "List media", Tier: policy.Read, Hints: tools.Reads, Lists: "media",
 	Description: "List the media library, newest first, with each file's URL, size and alt text.",
 	Args: tools.Paged(tools.SearchArg, tools.IDsArg,
 		schema.Enum("media_type", "", "image", "video", "audio", "text", "application"),

@@ -42,7 +42,7 @@ var (
 )
 
 var _ = tools.Declare(tools.Tool{
-	Name: "list_users", Title: "List users", Tier: policy.PII, Capabilities: []string{"list_users"}, Hints: tools.Reads,
+	Name: "list_users", Title: "List users", Tier: policy.PII, Capabilities: []string{"list_users"}, Hints: tools.Reads, Lists: "user",
 	Description: "List the site's users with their roles, oldest first. Email addresses and login names come masked unless you pass reveal.",
 	Args:        tools.Paged(tools.SearchArg, tools.IDsArg, userRolesArg, tools.RevealArg),
 	Run:         listUsers,

@@ -22,7 +22,7 @@ import (
 )
 
 var _ = tools.Declare(tools.Tool{
-	Name: "get_post", Title: "Get a post", Tier: policy.Read, Hints: tools.Reads,
+	Name: "get_post", Title: "Get a post", Tier: policy.Read, Hints: tools.Reads, Lists: "post",
 	Description: "Read a post, page or other type: its block markup, and the version that edits need.",
 	Args: []schema.Property{
 		schema.ID("id", ""),

@@ -25,7 +25,7 @@ import (
 var listedStatuses = append(slices.Clip(coreStatuses), "any")
 
 var _ = tools.Declare(tools.Tool{
-	Name: "list_posts", Title: "List posts", Tier: policy.Read, Hints: tools.Reads,
+	Name: "list_posts", Title: "List posts", Tier: policy.Read, Hints: tools.Reads, Lists: "post",
 	Description: "List posts, pages or another type, newest first. get_post reads their text.",
 	Args: tools.Paged(slices.Concat([]schema.Property{
 		tools.TypeArg,
@@ -47,7 +47,7 @@ var _ = tools.Declare(tools.Tool{
 })
 
 var _ = tools.Declare(tools.Tool{
-	Name: "search", Title: "Search the site", Tier: policy.Read, Hints: tools.Reads,
+	Name: "search", Title: "Search the site", Tier: policy.Read, Hints: tools.Reads, Lists: "post",
 	Description: "Search published content as a visitor would, best match first. For drafts, use list_posts.",
 	Args: tools.Paged(
 		schema.String("search", "").MaxLength(1000).Require(),

@@ -16,7 +16,7 @@ import (
 )
 
 var _ = tools.Declare(tools.Tool{
-	Name: "list_revisions", Title: "List revisions", Tier: policy.Read, Capabilities: editsPosts, Hints: tools.Reads,
+	Name: "list_revisions", Title: "List revisions", Tier: policy.Read, Capabilities: editsPosts, Hints: tools.Reads, Lists: "revision",
 	Description: "List a post's revisions and autosaves. get_post reads one.",
 	Args:        tools.Paged(postIDArg, tools.TypeArg),
 	Run:         listRevisions,

@@ -37,7 +37,7 @@ var (
 )
 
 var _ = tools.Declare(tools.Tool{
-	Name: "list_terms", Title: "List terms", Tier: policy.Read, Hints: tools.Reads,
+	Name: "list_terms", Title: "List terms", Tier: policy.Read, Hints: tools.Reads, Lists: "term",
 	Description: "List categories, tags (post_tag) or other terms, with counts of posts.",
 	Args:        tools.Paged(taxonomyArg, tools.SearchArg, tools.IDsArg, schema.Integer("parent", "0 for the top level.")),
 	Run:         listTerms,

@@ -71,6 +71,9 @@ func viewPage(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 		return tools.Plan{}, err
 	}
 	view, body := pageView{Status: page.Status, URL: page.URL.String(), Cached: page.Cached(), Note: statusNote(page.Status)}, ""
+	if id == 0 && page.Status == http.StatusOK {
+		c.Target = "url:" + cmp.Or(page.URL.EscapedPath(), "/") // A query may hold anything that the client wrote.
+	}
 	if view.Cached {
 		c.Findings().Cache.Store(true)
 	}

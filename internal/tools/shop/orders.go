@@ -36,7 +36,7 @@ var (
 // Tools are those that `integrations woocommerce` adds.
 var Tools = []*tools.Tool{
 	tools.Define(tools.Tool{
-		Name: "list_orders", Title: "List orders", Tier: policy.PII, Capabilities: readers, Hints: tools.Reads,
+		Name: "list_orders", Title: "List orders", Tier: policy.PII, Capabilities: readers, Hints: tools.Reads, Lists: "order",
 		Description: "List WooCommerce's orders, newest first. Customers' details are masked.",
 		Args: tools.Paged(statusArg, tools.SearchArg, schema.ID("customer", "A user's id."), schema.ID("product", "A product's id."),
 			schema.Date("after", "Placed after this time."), schema.Date("before", "Placed before this time."), tools.RevealArg),

@@ -33,7 +33,7 @@ var wpPluginResource = tools.DeclareResource(tools.Resource{
 var wpPluginID = regexp.MustCompile(`^[\w -]+(/[\w -]+)?$`)
 
 var _ = tools.Declare(tools.Tool{
-	Name: "list_plugins", Title: "List plugins", Tier: policy.Read, Capabilities: []string{"activate_plugins"}, Hints: tools.Reads,
+	Name: "list_plugins", Title: "List plugins", Tier: policy.Read, Capabilities: []string{"activate_plugins"}, Hints: tools.Reads, Lists: "plugin",
 	Description: "List the installed plugins, with version and status.",
 	Args:        tools.Paged(tools.SearchArg, schema.Enum("status", "", "active", "inactive")),
 	Run: tools.Listing{

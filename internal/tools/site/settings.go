@@ -68,6 +68,7 @@ var _ = tools.Declare(tools.Tool{
 })
 
 func getSettings(ctx context.Context, c *tools.Call) (tools.Plan, error) {
+	c.Target = settingsResource.Kind + ":site"
 	note := c.UsePII()
 	names := slices.Concat(settingsResource.State, []string{"url"})
 	if c.Exposure() != policy.Hidden {
