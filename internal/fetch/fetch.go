@@ -33,6 +33,8 @@ var (
 	ErrAddress = errors.New("it leads to a private or reserved address, which the gateway does not fetch from")
 	// ErrTooLarge means that the body is over Options.MaxBytes.
 	ErrTooLarge = errors.New("it is too large")
+	// ErrGone means that the server answered 404 or 410.
+	ErrGone = errors.New("it is gone")
 )
 
 // Fetcher reads public http and https URLs. It is safe for concurrent use, and holds no
@@ -135,7 +137,11 @@ func checkURL(u *url.URL) error {
 func copyBody(w io.Writer, response *http.Response, limit int64, room func(size int) error) error {
 	const step = 64 << 10
 	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("its server answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
+		err := fmt.Errorf("its server answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
+		if response.StatusCode == http.StatusNotFound || response.StatusCode == http.StatusGone {
+			err = fmt.Errorf("%w%.0w", err, ErrGone)
+		}
+		return err
 	}
 	buffer := make([]byte, step/2)
 	for size := int64(0); max(size, response.ContentLength) <= limit; {

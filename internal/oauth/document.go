@@ -70,7 +70,7 @@ func (d *documents) keep(ctx context.Context, req *gateway.Request, id string) {
 	if !ok {
 		held, _ = d.fetch(ctx, req, id)
 	}
-	if !held.Fetched.IsZero() {
+	if len(held.Client.RedirectURIs) > 0 {
 		_ = saveDocument(ctx, req, id, held)
 	}
 }
@@ -105,18 +105,29 @@ func (d *documents) client(ctx context.Context, req *gateway.Request, id string)
 			if err != nil {
 				return Client{}, err
 			}
-		case errors.Is(err, errUnfit):
-			d.cache().Remove(id)
-			_ = req.Store.Delete(ctx, documentKey(req, id)) // If it stays, it serves only while the document cannot be fetched.
+		case errors.Is(err, errUnfit), errors.Is(err, fetch.ErrGone):
+			d.withdraw(ctx, req, id, held, stored)
 			return Client{}, documentProblem(err)
 		case errors.Is(err, store.ErrUnavailable):
 			return Client{}, err
-		case time.Since(held.Fetched) > lastGoodFor:
+		case time.Since(held.Fetched) > lastGoodFor, len(held.Client.RedirectURIs) == 0:
 			return Client{}, documentProblem(err)
 		}
 	}
 	held.Client.ID = id
 	return held.Client, nil
+}
+
+// withdraw puts a blank in place of the copies. As the newest, it also outweighs those that other nodes and sites hold,
+// which an outage would bring back.
+func (d *documents) withdraw(ctx context.Context, req *gateway.Request, id string, held, stored document) {
+	blank := document{Fetched: time.Now()}
+	if !held.Fetched.IsZero() {
+		d.cache().Add(id, blank)
+	}
+	if len(stored.Client.RedirectURIs) > 0 {
+		_ = saveDocument(store.Urgent(ctx), req, id, blank) // If the copy stays, it serves only while the document cannot be fetched.
+	}
 }
 
 func (d *documents) fetch(ctx context.Context, req *gateway.Request, id string) (document, error) {
