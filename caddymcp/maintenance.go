@@ -54,6 +54,9 @@ func (a *App) checkStore(ctx context.Context) {
 	if err == nil {
 		err = node.Keys.Sync(ctx)
 	}
+	if err == nil {
+		_, err = node.ReadBans(ctx) // In case the node that changed them stopped before it had told every site.
+	}
 	if err != nil && ctx.Err() == nil {
 		a.log.Error("the store cannot be used, so MCP endpoints answer 503", zap.Error(err))
 	}

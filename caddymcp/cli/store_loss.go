@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -37,7 +38,10 @@ var _ = addCommand("store accept-loss", func() *cobra.Command {
 })
 
 func printLoss(w io.Writer, loss site.Loss) {
-	const repeat = "go on with what the store now holds. Repeat any pause or revocation that should still hold."
+	const repeat = "go on with what the store now holds. Repeat any pause, revocation or ban that should still hold."
+	if at := slices.Index(loss.Sites, ""); at >= 0 {
+		loss.Sites[at] = "(the list of banned clients)"
+	}
 	switch {
 	case loss.Store:
 		fmt.Fprintln(w, "All sites", repeat)

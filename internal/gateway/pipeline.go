@@ -9,6 +9,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -76,7 +77,7 @@ func (req *Request) enter(ctx context.Context) (err error) {
 		return err
 	}
 	req.SetCaller(caller)
-	return req.checkCaller(caller)
+	return cmp.Or(req.checkBans(caller), req.checkCaller(caller))
 }
 
 // admit confirms that what enter relied on still holds on every node and, for a call, charges the quotas.

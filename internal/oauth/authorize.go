@@ -102,6 +102,9 @@ func (srv *Server) authorize(req *gateway.Request, w http.ResponseWriter, r *htt
 	if q.RedirectURI, err = srv.chooseRedirect(&client, query["redirect_uri"]); err != nil {
 		return err
 	}
+	if req.Banned(q.RedirectURI) {
+		return errClientBanned
+	}
 	if malformed != nil { // The parser has dropped a parameter, which may be the scope or the resource.
 		return srv.turnAway(req, w, &q, fault.InvalidRequest.Errorf("A parameter holds a ; or a %% that is not percent-encoded."))
 	}

@@ -47,6 +47,9 @@ func (srv *Server) callback(req *gateway.Request, w http.ResponseWriter, r *http
 		if !srv.allows(q.ClientID, q.RedirectURI) {
 			return c, errClientNotAllowed
 		}
+		if req.Banned(q.ClientID, q.RedirectURI) {
+			return c, errClientBanned
+		}
 		c = q.connection()
 		c.Expires = time.Now().UTC().Add(mintingTime)
 		intent, err = req.Trail.Begin(ctx, newRecord(req, act, &c))

@@ -21,7 +21,7 @@ import (
 // Client is an application that may ask for access. The operator configured it, it registered itself, or its id is
 // the URL of a document that describes it.
 type Client struct {
-	ID           string   `json:"-"` // as its connections have it: see shortID
+	ID           string   `json:"-"` // as its connections have it: see ShortID
 	Name         string   `json:"n"`
 	RedirectURIs []string `json:"r"`
 	SecretDigest []byte   `json:"s,omitzero"` // none for a public client
@@ -37,12 +37,22 @@ func Digest(secret string) []byte {
 // RegisteredPrefix begins the id of every client that registered itself. The rest is the sealed Client.
 const RegisteredPrefix = "dcr_"
 
-// shortID shortens a registered client's id, which is too long to list or to carry through a sign-in.
+// shortBytes is how much of its digest stands for a registered client's id.
+const shortBytes = 16
+
 func shortID(clientID string) string {
 	if strings.HasPrefix(clientID, RegisteredPrefix) {
-		return RegisteredPrefix + hex.EncodeToString(Digest(clientID)[:16])
+		return RegisteredPrefix + hex.EncodeToString(Digest(clientID)[:shortBytes])
 	}
 	return clientID
+}
+
+// ShortID shortens a registered client's id, which is too long to list or to carry through a sign-in, unless it is short already.
+func ShortID(clientID string) string {
+	if len(clientID) <= len(RegisteredPrefix)+2*shortBytes {
+		return clientID
+	}
+	return shortID(clientID)
 }
 
 // IsDocument reports whether a client's id is the URL of its metadata document.
@@ -95,7 +105,28 @@ var errClientNotAllowed = fault.UnauthorizedClient.Page("This site does not allo
 	"Whoever runs this site has limited which applications may connect, and where they may send you back to.",
 	"Use another application, or ask them to allow this one.").WithStatus(http.StatusForbidden)
 
+var errClientBanned = fault.UnauthorizedClient.Page("This application is banned",
+	"Whoever runs this site has banned this application.",
+	"Use another application, or ask them why.").WithStatus(http.StatusForbidden)
+
+// checkKnown refuses a client's id that the site neither has nor issued.
+func (srv *Server) checkKnown(ctx context.Context, req *gateway.Request, id string) error {
+	sealed, registered := strings.CutPrefix(id, RegisteredPrefix)
+	if id == "" || IsDocument(id) || srv.configured(id) != nil {
+		return nil
+	}
+	if registered {
+		if _, err := keyring.OpenText[Client](ctx, req.Keys, clientPurpose(req), sealed); !errors.Is(err, keyring.ErrInvalid) {
+			return err
+		}
+	}
+	return fault.InvalidClient.Errorf("This site does not know the client_id. Register again.")
+}
+
 func (srv *Server) findClient(ctx context.Context, req *gateway.Request, id string) (Client, error) {
+	if req.Banned(shortID(id)) { // Its document is not even fetched.
+		return Client{}, errClientBanned
+	}
 	if client := srv.configured(id); client != nil {
 		return *client, nil
 	}

@@ -40,7 +40,7 @@ func (srv *Server) revoke(req *gateway.Request, w http.ResponseWriter, r *http.R
 		}
 	}
 	if err != nil && !errors.Is(err, keyring.ErrInvalid) && !errors.Is(err, tokens.ErrNoConnection) {
-		return err
+		return srv.blameClient(req, r, form, err)
 	}
 	sendJSON(w, http.StatusOK, struct{}{})
 	return nil

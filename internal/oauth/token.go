@@ -34,14 +34,14 @@ func (srv *Server) token(req *gateway.Request, w http.ResponseWriter, r *http.Re
 		return refused
 	}
 	c, generation, err := readGrant(ctx, req, form)
+	if err == nil {
+		err = srv.authenticate(r, form, &c)
+	}
+	if err == nil {
+		err = srv.checkAllowed(ctx, req, &c)
+	}
 	if err != nil {
-		return err
-	}
-	if err := srv.authenticate(r, form, &c); err != nil {
-		return err
-	}
-	if !srv.allows(c.ClientID, c.Grant.RedirectURI) {
-		return fault.UnauthorizedClient.Errorf("This site no longer allows this client or its redirect URI. Ask its operator.").Of(c.Credential())
+		return srv.blameClient(req, r, form, err)
 	}
 	tiers := c.Tiers
 	// Clients repeat the scope that they first asked for, which may be more than they got.
@@ -60,6 +60,38 @@ func (srv *Server) token(req *gateway.Request, w http.ResponseWriter, r *http.Re
 		req.Sum(newRecord(req, "oauth_refresh", &c))
 	}
 	return issue(ctx, req, w, &c, tiers)
+}
+
+// checkAllowed goes by what the operator says of a connection's client now.
+func (srv *Server) checkAllowed(ctx context.Context, req *gateway.Request, c *tokens.Connection) error {
+	switch _, err := req.Switches(ctx); {
+	case err != nil:
+		return err
+	case req.Banned(c.ClientID, c.Grant.RedirectURI):
+		return fault.UnauthorizedClient.Errorf("The operator has banned this client.").Of(c.Credential())
+	case !srv.allows(c.ClientID, c.Grant.RedirectURI):
+		return fault.UnauthorizedClient.Errorf("This site no longer allows this client or its redirect URI. Ask its operator.").Of(c.Credential())
+	}
+	return nil
+}
+
+// blameClient tells a refused client that is not known so. After invalid_grant it would keep its id, and send its
+// user to a page that leads nowhere. After invalid_client it registers again.
+func (srv *Server) blameClient(req *gateway.Request, r *http.Request, form url.Values, refused error) error {
+	if !fault.Is(refused, fault.InvalidGrant, fault.UnauthorizedClient) {
+		return refused
+	}
+	if user, _, _ := r.BasicAuth(); srv.configured(user) != nil && !form.Has("client_id") {
+		return refused
+	}
+	return cmp.Or(srv.checkKnown(r.Context(), req, claimedID(r, form)), refused)
+}
+
+// claimedID is the client's id, as the request gives it. RFC 6749 has it form-encoded in the header, which some clients leave out.
+func claimedID(r *http.Request, form url.Values) string {
+	user, _, _ := r.BasicAuth()
+	decoded, _ := url.QueryUnescape(user)
+	return cmp.Or(form.Get("client_id"), decoded, user)
 }
 
 // readGrant finds the connection of a code, which is generation 0, or of a refresh token.
@@ -111,10 +143,8 @@ func readCode(ctx context.Context, req *gateway.Request, form url.Values) (id st
 // secret cannot be guessed at without one. It needs no fetch: the connection has all that it takes.
 func (srv *Server) authenticate(r *http.Request, form url.Values, c *tokens.Connection) error {
 	user, password, _ := r.BasicAuth()
-	// RFC 6749 has both form-encoded, which some clients leave out.
-	decodedUser, _ := url.QueryUnescape(user)
 	decodedPassword, _ := url.QueryUnescape(password)
-	switch id := cmp.Or(form.Get("client_id"), decodedUser, user); {
+	switch id := claimedID(r, form); {
 	case id == "" && form.Get("grant_type") == grantCode:
 		return fault.InvalidRequest.Errorf("client_id is missing from the form.").Of(c.Credential())
 	case id != "" && shortID(id) != c.ClientID && user != c.ClientID:

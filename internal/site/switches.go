@@ -25,6 +25,10 @@ type Switches struct {
 	Owner    Pause    `json:"owner,omitzero"`    // set in the console
 	ToolsOff []string `json:"tools_off,omitempty"`
 
+	// Bans are in the switches of no site alone. BansSerial is the Serial of those, as this site last heard it.
+	Bans       []Ban `json:"bans,omitempty"`
+	BansSerial int64 `json:"bans_serial,omitzero"`
+
 	// Epoch changes with every change here or to a connection. A node trusts its caches only while it stands.
 	Epoch string `json:"epoch"`
 	// Serial grows with every change, so that a node can tell when the store has gone back. Format 1 began without it.
@@ -83,6 +87,11 @@ func (s *Site) ReadSwitches(ctx context.Context) (*Snapshot, error) {
 		}
 		if old != nil && old.hold == hold && bytes.Equal(old.expected.Value, raw) {
 			return old, nil
+		}
+		if s.URL != "" {
+			if err := s.followBans(ctx, &switches, old == nil || old.expected.Value == nil); err != nil {
+				return nil, err
+			}
 		}
 		if hold != nil {
 			hold.apply(&switches)
