@@ -66,7 +66,8 @@ func (h *Handler) compile(expand expander) error {
 
 func (h *Handler) compileDoors(v *values) {
 	doors := &h.base.Doors
-	if len(h.Auth) == 0 {
+	// Groups cap the jwt door alone, so by any other a user could step around them.
+	if len(h.Auth) == 0 && (h.JWT == nil || len(h.JWT.Groups) == 0) {
 		doors.Token, doors.OAuth, doors.AppPassword = true, true, true
 	}
 	for _, door := range policy.Words(h.Auth...) {
