@@ -1,4 +1,4 @@
-# Alerting rules for Prometheus: name this file under rule_files. docs/fleet.md describes the metrics.
+# Alerting rules for Prometheus: name this file under rule_files. docs/audit.md describes the metrics.
 # Every node of a Redis store reports the same storage and approvals, so those rules take the maximum of a job.
 groups:
   - name: caddy-wpmcp

@@ -23,10 +23,11 @@ var (
 )
 
 // examplesAll finds the project's Caddyfiles, and those in its manual however their blocks are labelled.
+// The guides have tests of their own.
 func examplesAll(t *testing.T) map[string]string {
 	t.Helper()
 	files := map[string]string{}
-	for _, pattern := range []string{"caddyfile-examples/*addyfile", "packaging/*addyfile", "packaging/*/*addyfile", "*.md", "*/*.md"} {
+	for _, pattern := range []string{"caddyfile-examples/*addyfile", "packaging/*addyfile", "packaging/*/*addyfile", "*.md", "*/*.md", "docs/reference/*.md"} {
 		paths, _ := filepath.Glob(filepath.Join(rig.Checkout(t), pattern))
 		for _, path := range paths {
 			name, _ := filepath.Rel(rig.Checkout(t), path)
@@ -48,7 +49,7 @@ func examplesAll(t *testing.T) map[string]string {
 func TestExamplesAndTheManualsCaddyfilesLoad(t *testing.T) {
 	t.Parallel()
 	files := examplesAll(t)
-	if files["caddyfile-examples/simple.caddyfile"] == "" || files["docs/fleet.md, block 1"] == "" {
+	if files["caddyfile-examples/simple.caddyfile"] == "" || files["docs/plugins.md, block 1"] == "" {
 		t.Fatalf("some Caddyfiles were not found among these %d", len(files))
 	}
 	// A certificate with its key serves as any file that a Caddyfile names: a CA, a secret or a prompt too.

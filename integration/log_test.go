@@ -66,7 +66,7 @@ func TestAStalledCollectorHoldsNothingUp(t *testing.T) {
 
 func TestCaddyStartsWhileTheDocumentedCollectorIsDown(t *testing.T) {
 	t.Parallel()
-	snippet := regexp.MustCompile(`(?s)\tlog audit \{.*?\n\t\}`).FindString(examplesRead(t, "docs", "audit.md"))
+	snippet := regexp.MustCompile(`(?s)\tlog audit \{.*?\n\t\}`).FindString(examplesRead(t, "docs", "guides", "alerts-and-siem.md"))
 	rig.Contains(t, snippet, "siem.example.com:5170")
 	site := rig.NewSite(t)
 	node := site.Serve(rig.Config{Global: strings.Replace(snippet, "siem.example.com:5170", "unix/"+filepath.Join(rig.TempDir(t, "siem"), "none"), 1)})

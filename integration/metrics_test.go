@@ -64,7 +64,7 @@ func TestMetricsServeWhatTheAlertsAndTheManualName(t *testing.T) {
 		rig.Equal(t, "that the gateway serves "+name[0], names[name[1]], true)
 	}
 	for name := range names {
-		rig.Contains(t, examplesRead(t, "docs", "fleet.md"), "`"+name+"`")
+		rig.Contains(t, examplesRead(t, "docs", "audit.md"), "`"+name+"`")
 	}
 
 	redis.Kill()

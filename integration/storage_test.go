@@ -38,7 +38,7 @@ func storageUnpacked(t *testing.T, export []byte) string {
 	return text.String()
 }
 
-// TestStorageMovesToRedis follows the steps in docs/storage.md.
+// TestStorageMovesToRedis follows docs/guides/back-up-and-upgrade.md under load.
 func TestStorageMovesToRedis(t *testing.T) {
 	t.Parallel()
 	site := rig.NewSite(t)

@@ -21,8 +21,8 @@ const introduction = `# Reasons
 
 <!-- Generated from the table in internal/fault: go generate ./internal/fault -->
 
-Every refusal and failure has a reason: a stable code, which its reply or page and its [record](audit.md) share.
-Programs should go by the reason, since the message may change. [troubleshooting.md](troubleshooting.md) has the fixes.
+Every refusal and failure has a reason: a stable code, which its reply or page and its [record](../audit.md) share.
+Programs should go by the reason, since the message may change. The message says what to do.
 `
 
 var sections = []struct {
@@ -44,10 +44,10 @@ func reference() string {
 	var page strings.Builder
 	page.WriteString(introduction)
 	for _, section := range sections {
-		fmt.Fprintf(&page, "\n## %s\n\n%s\n\n| Reason | Means |\n|---|---|\n", section.title, section.text)
+		fmt.Fprintf(&page, "\n## %s\n\n%s\n\n", section.title, section.text)
 		for _, reason := range slices.Sorted(maps.Keys(table)) {
 			if row := table[reason]; row.Kind == section.kind {
-				fmt.Fprintf(&page, "| %s`%s` | %s |\n", strings.TrimPrefix(fmt.Sprint(row.Status, " "), "0 "), reason, row.Meaning)
+				fmt.Fprintf(&page, "- `%s`%s: %s\n", reason, strings.TrimPrefix(fmt.Sprintf(" (%d)", row.Status), " (0)"), row.Meaning)
 			}
 		}
 	}

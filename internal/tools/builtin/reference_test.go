@@ -1,13 +1,14 @@
 package builtin
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 )
 
@@ -36,49 +37,29 @@ func TestReferenceIsCurrent(t *testing.T) {
 	}
 }
 
+// referenceSummary is a description's first sentence, or its first two if the first is very short.
+var referenceSummary = regexp.MustCompile(`^.{20,}?\.( |$)`)
+
+// reference relies on the catalogue's order, which is by tier.
 func reference(all []*tools.Tool) string {
 	var page strings.Builder
-	page.WriteString("\n## Catalogue\n\n| Tool | Base tiers | The WordPress user needs one of |\n|---|---|---|\n")
-	for _, tool := range all {
-		fmt.Fprintf(&page, "| [`%s`](#%[1]s) | %s | %s |\n", tool.Name, referenceCodes(tool.Tier.Names()), referenceCodes(tool.Capabilities))
-	}
-	for _, tool := range all {
-		fmt.Fprintf(&page, "\n### %s\n\n%s\n", tool.Name, referenceText(tool.Description))
-		heading := "\n| Argument | Type | Meaning |\n|---|---|---|\n"
+	for i, tool := range all {
+		if i == 0 || tool.Tier != all[i-1].Tier {
+			fmt.Fprintf(&page, "\n## %s\n\n", strings.Join(tool.Tier.Names(), " and "))
+		}
+		fmt.Fprintf(&page, "- **`%s`**", tool.Name)
+		if len(tool.Capabilities) > 0 {
+			fmt.Fprintf(&page, " (%s)", strings.Join(tool.Capabilities, ", "))
+		}
+		page.WriteString(": " + strings.TrimSpace(cmp.Or(referenceSummary.FindString(tool.Description), tool.Description)))
+		separator := "<br>"
 		for _, arg := range tool.Input.Properties {
 			if arg.Name != tools.IdempotencyArg.Name {
-				page.WriteString(heading + referenceRow(arg))
-				heading = ""
+				fmt.Fprintf(&page, "%s`%s`", separator, arg.Name)
+				separator = ", "
 			}
 		}
+		page.WriteString("\n")
 	}
 	return page.String()
-}
-
-func referenceRow(arg schema.Property) string {
-	kind, values, meaning := string(arg.Schema.Type), arg.Schema.Enum, referenceText(arg.Schema.Description)
-	if items := arg.Schema.Items; items != nil {
-		kind, values = "list of "+string(items.Type), items.Enum
-	}
-	if arg.Required {
-		kind += ", required"
-	}
-	if len(values) > 0 {
-		meaning += " Values: " + referenceCodes(values) + "."
-	}
-	if arg.Schema.Default != nil {
-		meaning += " Default: `" + strings.Trim(string(arg.Schema.Default), `"`) + "`."
-	}
-	return fmt.Sprintf("| `%s` | %s | %s |\n", arg.Name, kind, meaning)
-}
-
-func referenceCodes(names []string) string {
-	if len(names) == 0 {
-		return ""
-	}
-	return "`" + strings.Join(names, "`, `") + "`"
-}
-
-func referenceText(text string) string {
-	return strings.NewReplacer("<", "&lt;", "|", `\|`).Replace(text)
 }
