@@ -28,24 +28,14 @@ func setsStage(agent rig.Client, tool string, arguments ...rig.Args) rig.JSON {
 	return agent.Call("stage_changes", rig.Args{"title": "A job", "steps": steps}).Want(rig.Args{"problems": []string{}})
 }
 
-// setsFinish makes a call on a set, and gives its last result, which on a slow machine is a job's.
-func setsFinish(t *testing.T, agent rig.Client, tool string, args rig.Args) rig.JSON {
-	t.Helper()
-	result := agent.Call(tool, args)
-	if result.Has("job_id") {
-		return jobsAwait(t, agent, result.Str("job_id"), "completed").Get("result")
-	}
-	return result
-}
-
 func setsApply(t *testing.T, agent rig.Client, staged rig.JSON) rig.JSON {
 	t.Helper()
-	return setsFinish(t, agent, "apply_changes", rig.Args{"set_id": staged.Str("set_id")})
+	return agent.Finish("apply_changes", rig.Args{"set_id": staged.Str("set_id")})
 }
 
 func setsUndo(t *testing.T, agent rig.Client, staged rig.JSON) rig.JSON {
 	t.Helper()
-	return setsFinish(t, agent, "undo_change", rig.Args{"change_id": staged.Str("set_id")})
+	return agent.Finish("undo_change", rig.Args{"change_id": staged.Str("set_id")})
 }
 
 func setsWrites(requests []rig.Request) (routes []string) {
@@ -82,6 +72,16 @@ func TestChangeSetsGoInBatchesAndComeBack(t *testing.T) {
 		rig.Equal(t, "the writes", setsWrites(sent), []string{"/wp/v2/categories", batch, batch})
 		rig.Equal(t, "the posts filed", site.PHP(`return get_term_by('name', 'Filed', 'category')->count;`).Int(""), 30)
 		storedPost(site, ids[0]).Want(rig.Args{"post_excerpt": "Short"})
+
+		site.SetPlugin("meta", `foreach (['source', 'stars'] as $key) register_meta('post', $key, ['show_in_rest' => true, 'single' => true]);`)
+		staged = setsStage(agent, "update_post", rig.Args{"id": ids[0], "meta": rig.Args{"source": "Radio"}}, rig.Args{"id": ids[0], "meta": rig.Args{"stars": "4"}})
+		setsApply(t, agent, staged).Want(rig.Args{"applied": 1})
+		meta := func() []string {
+			return site.PHP(`return [get_post_meta($args[0], 'source', true), get_post_meta($args[0], 'stars', true)];`, ids[0]).Strs("")
+		}
+		rig.Equal(t, "the meta of two steps", meta(), []string{"Radio", "4"})
+		setsUndo(t, agent, staged)
+		rig.Equal(t, "the meta after the undo", meta(), []string{"", ""})
 
 		// Comments take no batch, nor does a trashing or a creation; and an edit before a trashing is a change of its own.
 		comments := []int{catalogueAddComment(site, rig.Args{"comment_approved": 0}), catalogueAddComment(site, rig.Args{"comment_approved": 0})}
