@@ -74,6 +74,7 @@ func (h *Handler) options() options {
 		"origins":     list("<origin>… | any", &h.Origins),
 		"auth":        list("token|oauth|app_password|jwt…", &h.Auth),
 		"capability":  list("<capability>…", &h.Capabilities),
+		"login_page":  one("<path>|<URL>|secret", &h.LoginPage),
 		"lockout":     {syntax: "ip|user (<failures> <window> | off)", least: 2, most: 3, repeats: true, read: h.readLockout},
 		"allow":       list("pii|write|publish|dangerous…", &h.Allow),
 		"role":        ceilingOption("<WordPress role>", &h.Roles),

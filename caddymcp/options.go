@@ -34,6 +34,9 @@ type Handler struct {
 	Auth []string `json:"auth,omitempty"`
 	// Capabilities are those of which a user needs one to connect. Default: edit_posts.
 	Capabilities []string `json:"capabilities,omitempty"`
+	// LoginPage is the path or URL at which people log in to WordPress, or "secret" to have them go there by themselves.
+	// Default: where WordPress leads them.
+	LoginPage Setting `json:"login_page,omitempty"`
 	// IPLockout counts wrong credentials from an address. Default: 100 in 5m.
 	IPLockout *Limit `json:"ip_lockout,omitempty"`
 	// UserLockout counts wrong passwords for a user name from an address. Default: 5 in 10m.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/signin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
@@ -16,6 +17,9 @@ func (h *Handler) configure(v *values, off bool) *site.Endpoint {
 	config.Disabled = off
 	config.Doors.IPLockout = v.limit("lockout ip", h.IPLockout, 100, 5*time.Minute)
 	config.Doors.UserLockout = v.limit("lockout user", h.UserLockout, 5, 10*time.Minute)
+	login, err := signin.ParseLoginPage(v.known("login_page", h.LoginPage))
+	v.check("login_page", err)
+	config.LoginPage = login
 	config.Concurrency = v.count("concurrency", h.Concurrency, 8)
 	config.MaxChanges = v.count("max_changes", h.MaxChanges, 1000)
 	config.Timeout = v.duration("timeout", h.Timeout, 30*time.Second)

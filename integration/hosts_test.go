@@ -1,10 +1,12 @@
 package integration
 
 import (
+	"fmt"
 	"maps"
 	"net/http"
 	"net/http/httptest"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/caddywpmcp/caddy-wpmcp/integration/rig"
@@ -102,4 +104,160 @@ func TestHostsWithoutATrash(t *testing.T) {
 		rig.Lacks(t, s.node.Basic(s.Admin).CallError(tool, args, "no_trash", "delete_post"), "force", "unknown")
 	}
 	rig.Contains(t, s.Get("/hello-world/").Body, "A WordPress Commenter")
+}
+
+// hostsWork does a day's work, and checks what WordPress then holds.
+func hostsWork(t *testing.T, site *rig.Site, agent rig.Client) {
+	t.Helper()
+	agent.Call("site_info", nil)
+	agent.Call("list_terms", rig.Args{"taxonomy": "category"}).Want(rig.Args{"items.0.name": "Uncategorized"})
+	id := agent.Call("create_post", rig.Args{"title": "Draft", "content": "one"}).Int("id")
+	agent.Call("update_post", rig.Args{"id": id, "terms": rig.Args{"post_tag": []string{"news"}}})
+	changed := agent.Call("replace_text", rig.Args{"id": id, "old_text": "one", "new_text": "two"})
+	agent.Call("undo_change", rig.Args{"change_id": changed.Str("change_id")})
+	agent.Call("trash_post", rig.Args{"id": id})
+	rig.Equal(t, "the post", site.PHP(`$p = get_post($args[0]); return [$p->post_status, $p->post_content, get_the_tags($p)[0]->name];`, id).Strs("*"), []string{"trash", "one", "news"})
+}
+
+func TestHostsInFrontOfWordPress(t *testing.T) {
+	t.Parallel()
+	site := rig.NewSite(t)
+	site.PHP(`wp_insert_term('news', 'post_tag');`)
+	atRoot := func(answer http.Handler) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path != "/" {
+				site.ServeHTTP(w, r)
+				return
+			}
+			answer.ServeHTTP(w, r)
+		}
+	}
+	var host atomic.Value
+	node := behindHost(t, site, func(w http.ResponseWriter, r *http.Request) { host.Load().(http.HandlerFunc)(w, r) })
+	for _, row := range []struct {
+		name string
+		host http.HandlerFunc
+	}{
+		{"a cache answers the root, whatever the query", atRoot(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprint(w, `<!doctype html><script>{"home": "http://cached.test"}</script></html><!-- cached -->`)
+		}))},
+		{"the root redirects to a language", atRoot(http.RedirectHandler("/en/", http.StatusFound))},
+		{"index.php is refused", func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/index.php" {
+				http.Redirect(w, r, "/", http.StatusMovedPermanently)
+				return
+			}
+			site.ServeHTTP(w, r)
+		}},
+		{"a firewall refuses the headers that override a method", func(w http.ResponseWriter, r *http.Request) {
+			if r.Header.Get("X-HTTP-Method-Override")+r.Header.Get("X-HTTP-Method")+r.Header.Get("X-Method-Override") != "" || r.Method != http.MethodPost {
+				http.Error(w, "Blocked", http.StatusForbidden)
+				return
+			}
+			site.ServeHTTP(w, r)
+		}},
+		{"JSON is labelled as a page, and signed", func(w http.ResponseWriter, r *http.Request) {
+			answer := httptest.NewRecorder()
+			site.ServeHTTP(answer, r)
+			maps.Copy(w.Header(), answer.Header())
+			w.Header().Del("Content-Length")
+			w.Header().Set("Content-Type", "text/html")
+			w.WriteHeader(answer.Code)
+			fmt.Fprint(w, answer.Body, "\n<!-- Served in 0.1s {\"hits\": 1} -->\n")
+		}},
+	} {
+		t.Log(row.name)
+		host.Store(row.host)
+		app := oauthRegistered(t, node)
+		hostsWork(t, site, app.agent(app.connect(site.Editor, "read", "write", "publish")))
+	}
+}
+
+func TestHostsWithAnotherRESTBase(t *testing.T) {
+	t.Parallel()
+	eachVersion(t, func(t *testing.T, version rig.Version) {
+		site := rig.NewSite(t, version, rig.Plugin("bases", `add_filter('register_post_type_args', fn ($args, $type) => match ($type) {
+			'post' => ['rest_base' => 'articles'], 'page' => ['rest_base' => 'leaves', 'rest_namespace' => 'acme/v1'], default => [] } + $args, 10, 2);`))
+		site.PHP(`wp_insert_term('news', 'post_tag');`)
+		node := site.Gateway(allowAll)
+		agent := node.As(site.Editor, "read", "write", "publish")
+		hostsWork(t, site, agent)
+		agent.Call("list_posts", rig.Args{"type": "page", "status": "publish"}).Want(rig.Args{"items.*.id": []int{2}})
+		staged := agent.Finish("stage_changes", rig.Args{"title": "Both", "replace": rig.Args{"old_text": "your", "new_text": "our own"}})
+		agent.Finish("apply_changes", rig.Args{"set_id": staged.Str("set_id")})
+		rig.Contains(t, site.Get("/hello-world/").Body, "our own first post")
+		rig.Contains(t, site.Get("/sample-page/").Body, "our own site")
+
+		for _, request := range site.During(func() { readsFirstPost(t, agent) }) {
+			rig.Lacks(t, request.Route, "/wp/v2/posts", "/wp/v2/types")
+		}
+		site.SetPlugin("bases", "")
+		readsFirstPost(t, agent)
+	})
+}
+
+func TestHostsMaintenanceIsNoBadCredential(t *testing.T) {
+	t.Parallel()
+	eachVersion(t, func(t *testing.T, version rig.Version) {
+		site := rig.NewSite(t, version)
+		node := site.Gateway("lockout user 1 10m")
+		agent, basic := node.As(site.Editor), node.Basic(site.Author)
+		for _, plugin := range []string{
+			`add_filter('rest_authentication_errors', fn () => new WP_Error('rest_cannot_access', 'Back at noon.', ['status' => 401]));`,
+			`add_filter('rest_authentication_errors', fn () => new WP_Error('closed', 'Under maintenance.', ['status' => 403]));`,
+			`add_action('init', fn () => is_user_logged_in() || wp_die('Coming soon.', 401));`,
+			// What wp_maintenance does. The rig's sites share the folder in which it looks for its file.
+			`wp_die('Briefly unavailable for scheduled maintenance.', 'Maintenance', 503);`,
+		} {
+			t.Log(plugin)
+			agent.Tools()
+			site.SetPlugin("maintenance", plugin)
+			unchecked := node.Basic(site.Admin)
+			unchecked.RPC("ping", nil).Expect(http.StatusServiceUnavailable, "wordpress_maintenance")
+			for range 2 { // A 401 has the second call check the credential again.
+				rig.Lacks(t, agent.CallError("get_post", firstPost), "security plugin", "suspended")
+			}
+			site.SetPlugin("maintenance", "")
+			faultsAwaitRecovery(t, agent)
+		}
+		faultsAwaitRecovery(t, node.Basic(site.Admin))
+
+		// A plugin that keeps out only visitors gives its 401 to a wrong password, which is still one.
+		site.SetPlugin("maintenance", visitorsKeptOut)
+		readsFirstPost(t, basic)
+		app := oauthRegistered(t, node)
+		app.works(app.connect(site.Contributor))
+		app.wantPasswords(site.Contributor, 1)
+		wrong := node.Client().Basic(site.Subscriber.Login, "aaaa bbbb cccc dddd eeee ffff")
+		wrong.RPC("ping", nil).Expect(http.StatusUnauthorized, "bad_password")
+		wrong.RPC("ping", nil).Expect(http.StatusTooManyRequests, "locked_out")
+	})
+}
+
+// visitorsKeptOut closes the REST API to those who are not signed in.
+const visitorsKeptOut = `add_filter('rest_authentication_errors',
+	fn ($error) => is_user_logged_in() ? $error : new WP_Error('rest_disabled', 'Under maintenance.', ['status' => 401]), 20);`
+
+func TestHostsSuperAdminNeedsNoMembership(t *testing.T) {
+	t.Parallel()
+	eachVersion(t, func(t *testing.T, version rig.Version) {
+		network := rig.NewSite(t, version, rig.Subdomains)
+		blog := network.AddBlog("shop", network.Author)
+		network.PHP(`grant_super_admin($args[0]);`, network.Editor.ID)
+		node := network.Gateway(allowAll)
+		client := node.Client().On(blog.URL)
+
+		app := oauthDiscover(t, blog, client).register("Test client", oauthWeb)
+		agent := app.agent(app.connect(network.Editor, "read", "write"))
+		id := agent.Call("create_post", rig.Args{"title": "From the network"}).Int("id")
+		rig.Equal(t, "the author", blog.PHP(`return (int) get_post($args[0])->post_author;`, id).Int(""), network.Editor.ID)
+		agent.Call("list_widgets", nil)
+		node.WpmcpInput(network.Editor.AppPassword, "token", "create", "--site", blog.URL, "--user", network.Editor.Login, "--name", "x").OK()
+		visitDoctor(t, node, network.Editor, "--site", blog.URL).faults().says("call", "ok")
+
+		// Having no role makes nobody a super admin.
+		removed := node.Token(network.Author, "--site", blog.URL)
+		blog.PHP(`remove_user_from_blog($args[0], get_current_blog_id());`, network.Author.ID)
+		client.Bearer(removed.Token).RPC("ping", nil).Expect(http.StatusForbidden, "missing_capability")
+	})
 }

@@ -28,9 +28,12 @@ type Access struct {
 // Capabilities are a WordPress user's capabilities.
 type Capabilities map[string]bool
 
+// EveryCapability stands for them all, which a network's super admin has.
+const EveryCapability = "*"
+
 // Any reports whether the user has one of the capabilities. Everybody has one of none.
 func (c Capabilities) Any(names ...string) bool {
-	return len(names) == 0 || slices.ContainsFunc(names, func(name string) bool { return c[name] })
+	return len(names) == 0 || c[EveryCapability] || slices.ContainsFunc(names, func(name string) bool { return c[name] })
 }
 
 // Need is what a call asks for. A tool is listed when a call with nothing Added would pass.

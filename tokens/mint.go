@@ -129,7 +129,8 @@ func deletePassword(ctx context.Context, self wordpress.Client, uuid string) err
 		} else if err != nil {
 			return err
 		}
-		if _, err := self.Introspect(ctx); errors.Is(err, wordpress.ErrPassword) {
+		// A plugin that has just let the password through may tell those who have none of its maintenance.
+		if _, err := self.Introspect(ctx); errors.Is(err, wordpress.ErrPassword) || fault.Is(err, fault.Maintenance) {
 			return nil
 		}
 	}

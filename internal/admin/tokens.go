@@ -97,8 +97,10 @@ func (n *NewConnection) mint(ctx context.Context, req *gateway.Request, action s
 		case errors.Is(err, wordpress.ErrPassword):
 			return mistake("WordPress does not accept this application password for %q. An account's own password never works: make an application password "+
 				"under Users, Profile. If it is right, a server in front of PHP may be dropping the Authorization header; `caddy wpmcp doctor` checks that", user)
-		case errors.Is(err, tokens.ErrCapability), errors.Is(err, wordpress.ErrNotMember):
-			return mistake("%v; choose another user", err)
+		case errors.Is(err, tokens.ErrCapability):
+			return mistake("%v; give the user a role that has it, or choose another user", err)
+		case errors.Is(err, wordpress.ErrNotMember):
+			return mistake("%v; add the user to it under Users, or choose another user", err)
 		case err != nil:
 			return err
 		}

@@ -43,7 +43,7 @@ func (v *visit) offerSignIn() error {
 var returnPath = regexp.MustCompile(`^/(connect|connections|tools|activity|approvals|(approvals|changes)/\w{1,40})$`)
 
 func (v *visit) flow() signin.Flow[string] {
-	return signin.Flow[string]{Connections: &v.Connections, Callback: v.EndpointURL() + Path + signin.CallbackSuffix, Capabilities: v.capabilities(), Address: v.Address}
+	return signin.Flow[string]{Connections: &v.Connections, Callback: v.EndpointURL() + Path + signin.CallbackSuffix, Capabilities: v.capabilities(), Address: v.Address, Login: v.Endpoint.LoginPage}
 }
 
 func (v *visit) startSignIn(context.Context) error {

@@ -79,6 +79,7 @@ func (req *Request) Open(siteURL string) error {
 	}
 	req.Site, req.folder, req.seen, req.barred = opened, opened.Home.Path, nil, nil
 	req.WordPress.Home, req.WordPress.Slots = opened.Home, opened.Slots.Resized(req.Endpoint.Concurrency)
+	req.WordPress.Layout = &opened.Layout
 	req.Connections = opened.Manager(req.WordPress)
 	return nil
 }

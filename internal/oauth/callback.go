@@ -31,7 +31,7 @@ func codePurpose(req *gateway.Request) string { return "oauth code " + req.URL }
 func flow(req *gateway.Request) signin.Flow[request] {
 	return signin.Flow[request]{
 		Connections: &req.Connections, Callback: req.EndpointURL() + callbackPath,
-		Capabilities: req.Endpoint.Capabilities, Roles: req.Endpoint.Roles, Address: req.Address,
+		Capabilities: req.Endpoint.Capabilities, Roles: req.Endpoint.Roles, Address: req.Address, Login: req.Endpoint.LoginPage,
 	}
 }
 

@@ -1,8 +1,8 @@
 package signin
 
 import (
+	"cmp"
 	"context"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -43,13 +43,16 @@ func roleWith(capabilities []string) string {
 // offerOtherAccount adds a link to a refusal of the account. Starting again would only find the same user logged in.
 // No connection has come of the state, so it still serves.
 func (f Flow[T]) offerOtherAccount(ctx context.Context, refusal error, given wordpress.Password, state string) error {
-	target, err := f.authorizeURL(ctx)
+	entrance, err := f.entrance(ctx)
 	if err != nil {
 		return refusal
 	}
-	// With reauth, the login page forgets who is logged in.
-	login := target.ResolveReference(&url.URL{Path: "../wp-login.php"})
-	login.RawQuery = url.Values{"reauth": {"1"}, "redirect_to": {f.asking(*target, given.Name, given.AppID, state)}}.Encode()
+	entrance.Login = cmp.Or(entrance.Login, entrance.usualLogin())
+	login, err := entrance.ForVisitor(entrance.Page(given.Name, given.AppID, f.successURL(state)))
+	if err != nil {
+		return refusal
+	}
+	login.RawQuery += "&reauth=1" // The login page then forgets who is logged in.
 	problem := page.Explain(refusal)
 	problem.Retry = fault.Link{Label: "Use another account", URL: login.String()}
 	return problem

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
@@ -37,6 +36,7 @@ type Flow[T any] struct {
 	Capabilities []string       // the user needs one of them
 	Roles        policy.Ceiling // narrows the connection's tiers
 	Address      policy.Address // the browser's
+	Login        LoginPage
 	// Once is the id of the connection to come, if sign-ins that share it may make only one. Default: a new id.
 	Once string
 }
@@ -46,7 +46,7 @@ func (f Flow[T]) purpose() string { return "sign-in " + f.Connections.Site + " "
 // Start redirects the browser to WordPress, which asks whether to authorize the named application.
 // After an error nothing has been sent.
 func (f Flow[T]) Start(w http.ResponseWriter, r *http.Request, application string, carried T) error {
-	target, err := f.authorizeURL(r.Context())
+	entrance, err := f.entrance(r.Context())
 	if err != nil {
 		return err
 	}
@@ -60,33 +60,28 @@ func (f Flow[T]) Start(w http.ResponseWriter, r *http.Request, application strin
 	}
 	// WordPress 6.1 refuses a name that the user already has.
 	name := fmt.Sprintf("%.60s (MCP %.4s)", unslashable.Replace(wordpress.PlainText(application)), s.AppID)
-	page.Redirect(w, f.asking(*target, name, s.AppID, hyphenate(sealed)))
+	target := entrance.Page(name, s.AppID, f.successURL(hyphenate(sealed)))
+	if !loggedIn(r) {
+		if target, err = entrance.ForVisitor(target); err != nil {
+			return err
+		}
+	}
+	page.Redirect(w, target.String())
 	return nil
 }
 
 // unslashable replaces what WordPress's page would show with a backslash before it.
 var unslashable = strings.NewReplacer(`'`, "’", `"`, "”", `\`, "/")
 
-// asking is the address at which WordPress's page asks the person.
-func (f Flow[T]) asking(target url.URL, name, appID, state string) string {
-	query := target.Query()
-	query.Set("app_name", name)
-	query.Set("app_id", appID)
-	query.Set("success_url", f.Callback+"?state="+state)
-	target.RawQuery = query.Encode()
-	return target.String()
+func (f Flow[T]) entrance(ctx context.Context) (Entrance, error) {
+	index, err := f.Connections.PublicIndex(ctx)
+	if err != nil {
+		return Entrance{}, err
+	}
+	return FindEntrance(f.Connections.Site, index, f.Login)
 }
 
-// authorizeURL asks WordPress, whose admin pages may be in another folder or on another host than the site.
-func (f Flow[T]) authorizeURL(ctx context.Context) (*url.URL, error) {
-	address, err := f.Connections.AuthorizeURL(ctx)
-	if _, hidden := errors.AsType[*wordpress.Error](err); hidden {
-		return url.Parse(f.Connections.Site + AuthorizePath)
-	} else if err != nil {
-		return nil, err
-	}
-	return url.Parse(address)
-}
+func (f Flow[T]) successURL(state string) string { return f.Callback + "?state=" + state }
 
 // Finish takes the browser's return. Once WordPress has vouched for it, Finish calls describe, and makes that
 // connection under an ID of its own. The password that came in the URL is deleted, also when the sign-in is refused.

@@ -9,6 +9,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fetch"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/signin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/sources"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/policy/rule"
@@ -26,6 +27,7 @@ type Endpoint struct {
 
 	Doors        tokens.Doors
 	Capabilities []string // the user needs one of them to connect
+	LoginPage    signin.LoginPage
 
 	Allow policy.Tiers
 	Roles policy.Ceiling

@@ -86,6 +86,11 @@ func BareHost(host string) string {
 	return strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(host), ":443"), ":80")
 }
 
+// SameDomain reports whether two addresses have one host name, with or without www.
+func SameDomain(a, b *url.URL) bool {
+	return strings.TrimPrefix(a.Hostname(), "www.") == strings.TrimPrefix(b.Hostname(), "www.")
+}
+
 // ConfirmHost gives the URL of the site that WordPress calls its home, if that is the one asked for.
 func (n *Node) ConfirmHost(ctx context.Context, query HostQuery) (string, error) {
 	if len(query.Host) > MaxHost || len(query.Folder) > maxFolder {
@@ -183,35 +188,45 @@ func (n *Node) askWithinBudget(ctx context.Context, query HostQuery, known bool)
 	return siteURL, err
 }
 
-// homeAt asks the WordPress that the transport leads to for its home.
-func homeAt(ctx context.Context, client wordpress.Client, transport http.RoundTripper, at url.URL) (*url.URL, error) {
+// homeAt asks the WordPress that the transport leads to for its home, and for the address of its own files.
+func homeAt(ctx context.Context, client wordpress.Client, transport http.RoundTripper, at url.URL) (home, files *url.URL, err error) {
 	client.Transport, client.Slots, client.Home = transport, wordpress.NewSlots(1), &at
 	index, err := client.Index(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	canonical, err := CanonicalURL(index.Home)
 	if err != nil {
-		return nil, fault.NotJSON.Errorf("The REST index names no home address.").Because(err)
+		return nil, nil, fault.NotJSON.Errorf("The REST index names no home address.").Because(err)
 	}
-	return url.Parse(canonical)
+	installed, _ := CanonicalURL(index.URL) // It only serves a message.
+	home, _ = url.Parse(canonical)
+	files, _ = url.Parse(installed)
+	return home, files, nil
 }
 
 func askHome(ctx context.Context, query HostQuery) (string, error) {
 	began := time.Now()
-	found, err := homeAt(ctx, query.WordPress, query.WordPress.Transport, url.URL{Scheme: query.Scheme, Host: query.Host, Path: query.Folder})
+	found, files, err := homeAt(ctx, query.WordPress, query.WordPress.Transport, url.URL{Scheme: query.Scheme, Host: query.Host, Path: query.Folder})
 	if fault.Is(err, fault.Redirected) {
 		// A network redirects a host that it does not know.
 		return "", fault.WrongHost.Errorf("%s is not the address of a site here. %s", query.Host, err)
+	} else if fault.Is(err, fault.Maintenance) {
+		return "", err
 	} else if err != nil {
 		return "", fmt.Errorf("The gateway could not confirm the site's address. %w If WordPress is in a subdirectory or hides its REST index, the operator must set `url`.", err) //nolint:staticcheck,revive // Words for a client.
+	}
+	if BareHost(found.Host) != BareHost(query.Host) && BareHost(files.Host) == BareHost(query.Host) && !SameDomain(found, files) {
+		return "", fault.WrongHost.Errorf("WordPress is installed here, and calls %s its home, as a headless site does. The operator must set `url %s://%s` to serve agents here.",
+			found, files.Scheme, files.Host+query.Folder)
 	}
 	if BareHost(found.Host) != BareHost(query.Host) || query.Folder != "" && found.Path != query.Folder {
 		folder := ""
 		if query.Folder != "" {
 			folder = found.Path
 		}
-		return "", fault.WrongHost.Errorf("%s is not this site's address. Its endpoint is %s://%s%s.", query.Host+query.Folder, found.Scheme, found.Host, EndpointPath(folder, query.Path))
+		return "", fault.WrongHost.Errorf("%s is not this site's address. Its endpoint is %s://%s%s. If that address is served elsewhere, the operator must set `url`.",
+			query.Host+query.Folder, found.Scheme, found.Host, EndpointPath(folder, query.Path))
 	}
 	// The same WordPress answers about as fast again. One that takes much longer is another, which must not hold this one up.
 	ctx, cancel := context.WithTimeout(ctx, slotLease+10*time.Since(began))
@@ -226,7 +241,7 @@ func askHome(ctx context.Context, query HostQuery) (string, error) {
 // which has the port, or from SERVER_NAME, which has not.
 func mirrors(ctx context.Context, query HostQuery, name string) bool {
 	ask := func(transport http.RoundTripper, host string) *url.URL {
-		found, _ := homeAt(ctx, query.WordPress, transport, url.URL{Scheme: query.Scheme, Host: host, Path: query.Folder})
+		found, _, _ := homeAt(ctx, query.WordPress, transport, url.URL{Scheme: query.Scheme, Host: host, Path: query.Folder})
 		return cmp.Or(found, new(url.URL))
 	}
 	otherPort := net.JoinHostPort(name, "1")

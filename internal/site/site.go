@@ -30,6 +30,7 @@ type Site struct {
 	origin       string
 	snapshot     atomic.Pointer[Snapshot]
 	Slots        *wordpress.Slots
+	Layout       wordpress.Layout
 	credentials  *tokens.Cache
 	memo         memo.Cache
 	pluginCaches sync.Map // by *sources.Config, to *heldShelf: around a reload there are two

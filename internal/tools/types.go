@@ -9,9 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memo"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
@@ -98,19 +95,16 @@ func ListTaxonomies(ctx context.Context, c *Call) ([]Taxonomy, error) {
 
 // registered is a post type or a taxonomy as WordPress describes it.
 type registered struct {
-	Label        string         `json:"name"`
-	Hierarchical bool           `json:"hierarchical"`
-	Base         string         `json:"rest_base"`
-	Namespace    jsontext.Value `json:"rest_namespace"` // false for some taxonomies
-	Taxonomies   []string       `json:"taxonomies"`
-	Types        []string       `json:"types"`
+	wordpress.Collection
+
+	Label        string   `json:"name"`
+	Hierarchical bool     `json:"hierarchical"`
+	Taxonomies   []string `json:"taxonomies"`
+	Types        []string `json:"types"`
 }
 
-func (r registered) route() string {
-	var namespace string
-	_ = json.Unmarshal(r.Namespace, &namespace) // Anything but a string means the default.
-	return "/" + cmp.Or(strings.Trim(namespace, "/"), "wp/v2") + "/" + r.Base
-}
+// usualRoutes keep one name for each post, on a site that gives these types another rest_base. The client translates them.
+var usualRoutes = map[string]string{TypePost.Name: TypePost.Route, TypePage.Name: TypePage.Route}
 
 // discoverShape uses only what every user sees alike, since all of them share the result.
 func discoverShape(ctx context.Context, wp wordpress.Client) (shape Shape, err error) {
@@ -130,7 +124,7 @@ func discoverShape(ctx context.Context, wp wordpress.Client) (shape Shape, err e
 		_, ambiguous := taxonomies[name]
 		if r := types[name]; !slices.Contains(otherTypes, name) {
 			shape.Types = append(shape.Types, PostType{
-				Name: name, Label: wordpress.PlainText(r.Label), Hierarchical: r.Hierarchical, Taxonomies: r.Taxonomies, Route: r.route(),
+				Name: name, Label: wordpress.PlainText(r.Label), Hierarchical: r.Hierarchical, Taxonomies: r.Taxonomies, Route: cmp.Or(usualRoutes[name], r.Route()),
 				Public: slices.Contains(public, name) && !ambiguous || slices.Contains(SharedTypes, name) || name == TypePost.Name || name == TypePage.Name,
 			})
 		}
@@ -139,7 +133,7 @@ func discoverShape(ctx context.Context, wp wordpress.Client) (shape Shape, err e
 		if r := taxonomies[name]; name != "nav_menu" {
 			shape.Taxonomies = append(shape.Taxonomies, Taxonomy{
 				Name: name, Label: wordpress.PlainText(r.Label), Hierarchical: r.Hierarchical, Public: slices.Contains(public, name),
-				Types: r.Types, Route: r.route(), Field: r.Base,
+				Types: r.Types, Route: r.Route(), Field: r.Base,
 			})
 		}
 	}

@@ -1,6 +1,7 @@
 package wordpress
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
 // ErrPassword means that WordPress does not take the credential as an application password.
@@ -62,7 +64,9 @@ func (c *Capabilities) UnmarshalJSON(data []byte) error {
 }
 
 // Can reports whether the user has the capability.
-func (u *User) Can(capability string) bool { return u.Capabilities[capability] }
+func (u *User) Can(capability string) bool {
+	return policy.Capabilities(u.Capabilities).Any(capability)
+}
 
 // Password is an application password.
 type Password struct {
@@ -94,12 +98,30 @@ func (c Client) Me(ctx context.Context) (*User, error) {
 		return nil, errMethodDropped
 	}
 	if err != nil {
-		return nil, signInError(err)
+		return nil, c.signInError(ctx, err)
 	}
 	if user.ID == 0 || user.Login == "" {
 		return nil, fault.NotJSON.Errorf("WordPress did not say who the user is. A plugin may be changing the users/me route.")
 	}
+	if len(user.Roles) == 0 {
+		return &user, c.recogniseSuperAdmin(ctx, &user)
+	}
 	return &user, nil
+}
+
+// recogniseSuperAdmin makes a user without a role an administrator, if WordPress treats them as one. A network's super admin
+// may do everything on every site, and WordPress lists no capability for that.
+func (c Client) recogniseSuperAdmin(ctx context.Context, user *User) error {
+	if user.Can("activate_plugins") {
+		return nil // Then the route proves nothing more.
+	}
+	_, err := Get[[]struct{}](ctx, c, "/wp/v2/plugins", url.Values{"_fields": {"plugin"}, "status": {"active"}})
+	if err == nil {
+		user.Roles, user.Capabilities = []string{"administrator"}, Capabilities{policy.EveryCapability: true}
+	} else if !Hidden(err) {
+		return err
+	}
+	return nil
 }
 
 // Introspect proves that the client signs in with an application password, and describes it.
@@ -112,23 +134,29 @@ func (c Client) Introspect(ctx context.Context) (Password, error) {
 	if err == nil && password.UUID == "" {
 		err = fault.NotJSON.Errorf("WordPress did not describe the application password. A plugin may be changing its REST API.")
 	}
-	return password, signInError(err)
+	return password, c.signInError(ctx, err)
 }
 
-func signInError(err error) error {
+func (c Client) signInError(ctx context.Context, err error) error {
 	refusal, ok := errors.AsType[*Error](err)
 	switch {
-	case !ok:
+	case !ok, fault.Is(err, fault.Maintenance):
 		return err
 	case refusal.Code == "application_passwords_disabled":
 		return errPasswordsOff()
 	case refusal.Code == "rest_user_invalid_id":
 		return ErrNotMember
-	case refusal.Status == http.StatusUnauthorized,
-		Refused(err, "rest_no_authenticated_app_password", "application_passwords_disabled_for_user", "incorrect_password", "invalid_username", "invalid_email"):
+	case Refused(err, "rest_not_logged_in", "rest_no_authenticated_app_password", "application_passwords_disabled_for_user", "incorrect_password", "invalid_username", "invalid_email"):
 		return ErrPassword
+	case refusal.Status == http.StatusUnauthorized:
+		if closed, err := c.refusesEverybody(ctx, refusal); !closed {
+			return cmp.Or(err, ErrPassword)
+		}
+		return inMaintenance(refusal)
+	case SaysMaintenance(err):
+		return inMaintenance(refusal)
 	}
-	return fault.Crashed.Errorf("WordPress refused to check the credential (%s, HTTP %d). A security plugin may be blocking its users routes.", refusal.Code, refusal.Status).Because(err)
+	return fault.Crashed.Errorf("WordPress refused to check the credential (%s, HTTP %d). A security or maintenance plugin may be blocking its users routes.", refusal.Code, refusal.Status).Because(err)
 }
 
 // CreatePassword makes an application password for the client's user. appID may be empty.
@@ -145,5 +173,5 @@ func (c Client) DeletePassword(ctx context.Context, uuid string) error {
 	if err == nil || Refused(err, passwordNotFound) {
 		return nil
 	}
-	return signInError(err)
+	return c.signInError(ctx, err)
 }

@@ -31,7 +31,7 @@ func (c Client) Batch(ctx context.Context, requests []Request) ([]Reply, error) 
 	}
 	parts := make([]part, len(requests))
 	for i, req := range requests {
-		parts[i] = part{Method: req.Method, Path: req.Route + "?" + req.Query.Encode(), Body: req.Body}
+		parts[i] = part{Method: req.Method, Path: c.Route(req.Route) + "?" + req.Query.Encode(), Body: req.Body}
 	}
 	body, err := json.Marshal(map[string][]part{"requests": parts}, lenient)
 	if err != nil {
@@ -58,7 +58,7 @@ func (c Client) Batch(ctx context.Context, requests []Request) ([]Reply, error) 
 		if answers[i].Body = one.Body; one.Status/100 != 2 {
 			answers[i].Err = refusalIn(one.Body, one.Status)
 		}
-		if Refused(answers[i].Err, "rest_batch_not_allowed") {
+		if Refused(answers[i].Err, "rest_batch_not_allowed", noRoute) {
 			answers[i].Err = ErrNoBatch
 		}
 	}

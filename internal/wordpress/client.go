@@ -37,6 +37,7 @@ type Client struct {
 	Transport http.RoundTripper
 	Timeout   time.Duration
 	Slots     *Slots
+	Layout    *Layout // may be nil
 
 	Authorization string      // empty for an anonymous visitor
 	Header        http.Header // sent with every request: the trace context
@@ -66,6 +67,7 @@ type Request struct {
 
 	// envelope has WordPress put its status and headers in the body.
 	envelope bool
+	layout   layout
 }
 
 // File is a body of a known size.
@@ -117,13 +119,23 @@ func Fetch[T any](ctx context.Context, c Client, req Request) (value T, err erro
 	return value, err
 }
 
-// Do makes a request, once. WordPress's refusal is an *Error, and a failure to get its answer a *fault.Error.
+// Do makes a request, and never repeats a change that WordPress may have made.
+// WordPress's refusal is an *Error, and a failure to get its answer a *fault.Error.
 func (c Client) Do(ctx context.Context, req Request) (*Response, error) {
 	req.Method = cmp.Or(req.Method, http.MethodGet)
 	change := req.Changes || !req.Safe && req.Method != http.MethodGet && req.Method != http.MethodOptions
 	if c.Snapshot != nil && req.Method == http.MethodGet && !change && !req.Raw {
 		return c.Snapshot.read(ctx, c, req)
 	}
+	req.layout = c.Layout.load()
+	resp, err := c.send(ctx, req, change)
+	if err != nil {
+		return c.sendAnotherWay(ctx, req, change, err)
+	}
+	return resp, nil
+}
+
+func (c Client) send(ctx context.Context, req Request, change bool) (*Response, error) {
 	if err := c.admit(ctx, change); err != nil {
 		req.closeFile()
 		return nil, err
@@ -201,8 +213,10 @@ func (c Client) exchange(ctx context.Context, req Request, change bool) (*Respon
 // servers answer DELETE on a folder with their own 405, and firewalls drop or refuse X-HTTP-Method-Override.
 func (c Client) build(ctx context.Context, req Request) *http.Request {
 	target := *c.Home
-	target.Path += "/"
-	target.RawQuery = "rest_route=" + strings.ReplaceAll(url.QueryEscape(req.Route), "%2F", "/")
+	if target.Path += "/"; req.layout.viaIndex {
+		target.Path += "index.php"
+	}
+	target.RawQuery = "rest_route=" + strings.ReplaceAll(url.QueryEscape(req.layout.route(req.Route)), "%2F", "/")
 	if req.Method != http.MethodPost {
 		target.RawQuery += "&_method=" + req.Method // Early, because PHP drops what comes after max_input_vars.
 	}

@@ -15,6 +15,7 @@ type Index struct {
 	Name           string         `json:"name"`
 	Description    string         `json:"description"`
 	Home           string         `json:"home"`
+	URL            string         `json:"url"` // of WordPress's own files
 	Timezone       string         `json:"timezone_string"`
 	GMTOffset      jsontext.Value `json:"gmt_offset"` // hours, as a number or a string
 	Namespaces     []string       `json:"namespaces"`
@@ -23,7 +24,7 @@ type Index struct {
 
 // Index reads the site's description.
 func (c Client) Index(ctx context.Context) (Index, error) {
-	return Get[Index](ctx, c, "/", url.Values{"_fields": {"name,description,home,timezone_string,gmt_offset,namespaces,authentication"}})
+	return Get[Index](ctx, c, "/", url.Values{"_fields": {"name,description,home,url,timezone_string,gmt_offset,namespaces,authentication"}})
 }
 
 // AuthorizeURL is the page at which a person approves a new application password. It fails when they are off.
@@ -43,6 +44,6 @@ func (i Index) AuthorizeURL() (string, error) {
 }
 
 func errPasswordsOff() *fault.Error {
-	return fault.PasswordsOff.Errorf("Application passwords are off in WordPress: a plugin disables them, or WordPress believes that it is on plain HTTP. " +
+	return fault.PasswordsOff.Errorf("Application passwords are off in WordPress: a plugin disables them, as Wordfence does by default, or WordPress believes that it is on plain HTTP. " +
 		"The operator can find out which with `caddy wpmcp doctor`.")
 }

@@ -75,7 +75,7 @@ func (r *Response) notJSON() *fault.Error {
 	}
 	switch r.Status {
 	case http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		return fault.Unreachable.Errorf("WordPress is down or unreachable (HTTP %d %s). Try again later, or ask the operator to check PHP and the web server.",
+		return fault.Unreachable.Errorf("WordPress is down, unreachable or in maintenance (HTTP %d %s). Try again later, or ask the operator to check PHP and the web server.",
 			r.Status, http.StatusText(r.Status))
 	case http.StatusRequestEntityTooLarge:
 		return fault.WordPressTooBig.Errorf("The web server in front of WordPress refused the request as too large (HTTP 413). Send less, or ask the operator to raise its limit.")
@@ -116,14 +116,18 @@ func refusalIn(body jsontext.Value, status int) error {
 	for _, name := range slices.Sorted(maps.Keys(data.Params)) {
 		message = append(message, data.Params[name])
 	}
-	return &Error{Status: cmp.Or(data.Status, status), Code: code, Message: PlainText(strings.Join(message, " ")), Data: refusal.Data}
+	refused := &Error{Status: cmp.Or(data.Status, status), Code: code, Message: PlainText(strings.Join(message, " ")), Data: refusal.Data}
+	if code == "wp_die" && refused.Status == http.StatusServiceUnavailable { // So core answers while it updates.
+		return inMaintenance(refused)
+	}
+	return refused
 }
 
 // findJSON finds the answer amid a plugin's stray output: the longest JSON value. Pages hold JSON too, so
-// in an answer that is not labelled as JSON only a value at the very end counts.
+// in an answer that is not labelled as JSON only a value at the very start or end counts.
 func findJSON(body []byte, labelled bool) jsontext.Value {
 	const maxTries = 512
-	body = bytes.TrimSpace(body)
+	body = withoutFinalComments(bytes.TrimPrefix(body, []byte("\ufeff")))
 	var best jsontext.Value
 	for at, tries := 0, 0; tries < maxTries; tries++ {
 		skip := bytes.IndexAny(body[at:], "{[")
@@ -143,9 +147,23 @@ func findJSON(body []byte, labelled bool) jsontext.Value {
 			continue
 		}
 		at += len(value)
-		if len(value) > len(best) && (labelled || at == len(body)) {
+		if len(value) > len(best) && (labelled || at == len(value) || at == len(body)) {
 			best = value
 		}
 	}
 	return best
+}
+
+// withoutFinalComments cuts the HTML comments with which caches and optimisers sign an answer, and the space around the rest.
+func withoutFinalComments(body []byte) []byte {
+	for {
+		if body = bytes.TrimSpace(body); !bytes.HasSuffix(body, []byte("-->")) {
+			return body
+		}
+		start := bytes.LastIndex(body, []byte("<!--"))
+		if start < 0 {
+			return body
+		}
+		body = body[:start]
+	}
 }
