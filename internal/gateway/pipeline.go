@@ -113,6 +113,11 @@ func (req *Request) answer(w http.ResponseWriter, r *http.Request, request *mcp.
 	if err := req.admit(ctx, call); err != nil {
 		return err
 	}
+	if asksAfresh(r, request) {
+		if err := req.recheck(ctx); err != nil {
+			return err
+		}
+	}
 	var err *fault.Error
 	switch {
 	case request.Err != nil:
