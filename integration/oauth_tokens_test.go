@@ -16,7 +16,7 @@ import (
 func TestOAuthTokens(t *testing.T) {
 	t.Parallel()
 	site := rig.NewSite(t)
-	node := site.Gateway(allowAll)
+	node := site.Gateway(allowAll, "timeout 10m") // A refresh gives WordPress a sixth of it.
 	app, user := oauthRegistered(t, node), site.Editor
 	other := app.register("Another client", oauthWeb)
 
@@ -97,8 +97,9 @@ func TestOAuthTokens(t *testing.T) {
 	app.refresh(suspended).Expect(400, "invalid_grant")
 
 	// A client that refreshes in a loop is slowed down, and no other is.
-	looping := rig.AtOnce(rig.Times(61, func(int) *http.Request { return app.refreshRequest(suspended, nil) }), app.client)
-	slowed := slices.IndexFunc(looping, func(r rig.Response) bool { return r.Status != 400 })
+	looper := app.connect(site.Contributor)
+	looping := rig.AtOnce(rig.Times(61, func(int) *http.Request { return app.refreshRequest(looper, nil) }), app.client)
+	slowed := slices.IndexFunc(looping, func(r rig.Response) bool { return r.Status != 200 })
 	if slowed < 0 || looping[slowed].Expect(429, "temporarily_unavailable").Header.Get("Retry-After") == "" {
 		t.Errorf("61 refreshes at once gave %v, or no Retry-After", rig.Statuses(looping))
 	}

@@ -8,13 +8,13 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 )
 
-// checkTimeout is short, since whoever checks goes on without an answer, and Claude gives a refresh ten seconds.
-const checkTimeout = 5 * time.Second
+// CheckTimeout is 5 seconds by default. Whoever checks can go on without an answer, and Claude gives a refresh ten.
+func (k *Manager) CheckTimeout() time.Duration { return k.WordPress.Timeout / 6 }
 
 // Check asks WordPress now whether it takes the connection's password, and suspends or resumes the connection to match.
 // A refusal is wordpress.ErrPassword or wordpress.ErrUserPasswordsOff. After any other error nothing is known.
 func (k *Manager) Check(ctx context.Context, c *Connection) error {
-	brief, cancel := context.WithTimeout(ctx, checkTimeout)
+	brief, cancel := context.WithTimeout(ctx, k.CheckTimeout())
 	defer cancel()
 	self, err := k.SignIn(ctx, c)
 	if err == nil {

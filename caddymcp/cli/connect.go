@@ -44,5 +44,8 @@ func printSetup(w io.Writer, setup admin.Setup) {
 	if len(setup.Steps) > 0 {
 		fmt.Fprintf(w, "%s\n\n", strings.Join(setup.Steps, "\n"))
 	}
+	if setup.Caddyfile != "" {
+		fmt.Fprintf(w, "%s\n\n", setup.Caddyfile)
+	}
 	fmt.Fprintf(w, "An assistant that can edit its own configuration connects itself with this prompt:\n\n%s\n", setup.Prompt)
 }

@@ -13,13 +13,10 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
-// checkFor bounds the wait for what only adds to a list. The list must open while WordPress hangs.
-const checkFor = 5 * time.Second
-
 // checkPasswords finds the connections that were ended in WordPress and have not been used since, or that work again.
 // It reads each user's list of passwords, since signing in with each one would count as its use, or as a failed login.
 func checkPasswords(ctx context.Context, req *gateway.Request, connections []tokens.Connection) {
-	ctx, cancel := context.WithTimeout(ctx, checkFor)
+	ctx, cancel := context.WithTimeout(ctx, req.Connections.CheckTimeout()) // The list must open while WordPress hangs.
 	defer cancel()
 	byUser := map[int][]*tokens.Connection{}
 	for i := range connections {

@@ -33,6 +33,8 @@ type Setup struct {
 	Config  string   `json:"config,omitzero"`  // JSON or TOML
 	Command string   `json:"command,omitzero"` // for a POSIX shell, in place of File and Config
 	Steps   []string `json:"steps"`
+	// Caddyfile is what the last step has the operator add to the directive.
+	Caddyfile string `json:"caddyfile,omitzero"`
 
 	// Prompt has an assistant connect itself. It never holds the token, since a prompt goes to the model's vendor.
 	Prompt string `json:"prompt"`

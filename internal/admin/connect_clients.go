@@ -142,26 +142,24 @@ func claudeCode(t target, s *Setup) {
 
 func claudeWeb(t target, s *Setup) {
 	s.Steps = []string{"In Claude's settings, open Connectors and add a custom connector with the URL " + t.endpoint, stepSignIn}
-	s.Steps = append(s.Steps, stepsHosted("Anthropic", "160.79.104.0/21", "https://claude.ai/api/mcp/auth_callback")...)
+	s.hosted("Anthropic", "160.79.104.0/21", "https://claude.ai/api/mcp/auth_callback")
 }
 
 func chatGPT(t target, s *Setup) {
 	s.Steps = []string{"In ChatGPT's settings, turn on developer mode, and create an app with OAuth and the URL " + t.endpoint, stepSignIn}
-	s.Steps = append(s.Steps, stepsHosted("OpenAI", "RANGES", "https://chatgpt.com/connector_platform_oauth_redirect", "https://chatgpt.com/connector/oauth/*")...)
-	s.Steps = append(s.Steps, "For RANGES, put those that OpenAI lists in https://openai.com/chatgpt-connectors.json. The list changes.")
+	s.hosted("OpenAI", "RANGES", "https://chatgpt.com/connector_platform_oauth_redirect", "https://chatgpt.com/connector/oauth/*")
+	s.Caddyfile = "# For RANGES, put those in https://openai.com/chatgpt-connectors.json. The list changes.\n" + s.Caddyfile
 }
 
-// stepsHosted are for a client that calls from its vendor's ranges, and gets its codes at the redirect URIs.
-func stepsHosted(vendor, ranges string, redirects ...string) []string {
-	var lines []string
+// hosted finishes the setup of a client that calls from its vendor's ranges, and gets its codes at the redirect URIs.
+func (s *Setup) hosted(vendor, ranges string, redirects ...string) {
+	s.Steps = append(s.Steps, "Calls come from "+vendor+"'s servers, so the site must be public and on HTTPS.",
+		"All of "+vendor+"'s customers share those addresses. For tiers beyond read, the operator trusts them for this client alone, inside `wordpress_mcp`:")
+	s.Caddyfile = "oauth {\n"
 	for _, redirect := range redirects {
-		lines = append(lines, "`trust redirect_uri "+redirect+" "+ranges+"`")
+		s.Caddyfile += "\ttrust redirect_uri " + redirect + " " + ranges + "\n"
 	}
-	return []string{
-		"Calls come from " + vendor + "'s servers, so the site must be public and on HTTPS.",
-		"All of " + vendor + "'s customers share those addresses. For tiers beyond read, the operator trusts them for this client alone, " +
-			"in an `oauth { … }` block of `wordpress_mcp`: " + strings.Join(lines, " and "),
-	}
+	s.Caddyfile += "}"
 }
 
 // claudeDesktop sends a header only through mcp-remote. On Windows it splits arguments at spaces, hence the variable.
