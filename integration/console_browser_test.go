@@ -83,9 +83,9 @@ func TestConsoleInABrowser(t *testing.T) {
 	b.Click("[value=publish]")
 	b.Follow("#make button")
 	token := b.Text("#token pre")
-	rig.Contains(t, b.Text(".setup:not([hidden])"), ".cursor/mcp.json", token)
+	rig.Contains(t, b.Text(".setup[data-clients=cursor]"), ".cursor/mcp.json", token)
 	b.Click("[data-pick=codex]")
-	rig.Contains(t, b.Text(".setup:not([hidden])"), "config.toml", token)
+	rig.Contains(t, b.Text(".setup[data-clients=codex]"), "config.toml", token)
 	b.Click("#token button")
 	rig.Eventually(t, "the button to answer", func() bool { return b.Text("#token button") != "Copy" })
 	b.Click("#test button")
@@ -141,9 +141,9 @@ func TestConsoleInABrowser(t *testing.T) {
 	consoleLook(t, b, "console-paused")
 	b.Follow("[value=running]")
 	b.Open(console + "/connections")
-	b.Click("tbody tr:first-child button.danger[popovertarget]")
+	b.Click("tbody tr:first-child button.danger[commandfor]")
 	consoleLook(t, b, "console-disconnect")
-	b.Follow(":popover-open button.danger")
+	b.Follow("dialog[open] button.danger")
 	agent.RPC("tools/list", nil).Expect(401)
 
 	// A large site that allows little, seen from an address that it does not trust.

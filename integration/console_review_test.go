@@ -14,7 +14,8 @@ import (
 func consolePreview(t *testing.T, b *rig.Browser, link string) (text string) {
 	t.Helper()
 	b.Follow(link)
-	const shown = `document.querySelector("#preview-status.warn")?.textContent ?? document.querySelector("#preview").contentDocument?.body?.innerText ?? ""`
+	const shown = `document.querySelector("#preview-status.warn")?.textContent ??
+		(page => page.readyState == "complete" ? page.body.innerText : "")(document.querySelector("#preview").contentDocument)`
 	rig.Eventually(t, "the preview", func() bool {
 		text = rig.Ask(b, chromedp.Evaluate[string](shown))
 		return text != ""

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"crypto/rand"
 	"html"
 	"net/http"
 	"net/http/cookiejar"
@@ -92,7 +93,7 @@ func (v *consoleVisitor) get(target string) string {
 // post sends a form of names and values in turn.
 func (v *consoleVisitor) post(target string, fields ...string) rig.Response {
 	v.t.Helper()
-	form := url.Values{"key": {v.key}}
+	form := url.Values{"key": {v.key}, "once": {rand.Text()}}
 	for i := 0; i < len(fields); i += 2 {
 		form.Add(fields[i], fields[i+1])
 	}

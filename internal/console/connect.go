@@ -3,8 +3,8 @@ package console
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,14 +40,26 @@ type tokenForm struct {
 var connectScreen = newScreen[connect]("connect.html", "/connect", page.Frame{Title: "Connect", Fetches: true})
 
 func (v *visit) connect(ctx context.Context) error {
-	return v.showConnect(ctx, v.takeNotice(ctx), http.StatusOK, tokenForm{Client: v.r.URL.Query().Get("client"), Days: "90", Tiers: policy.Read})
+	n, client := v.takeNotice(ctx), v.r.URL.Query().Get("client")
+	if client != "" || n.Token == "" { // For a rotated token of an unknown client, none is picked.
+		client = clientOf(client).ID
+	}
+	return v.showConnect(ctx, n, http.StatusOK, tokenForm{Client: client, Days: "90", Tiers: policy.Read})
+}
+
+// clientRules show only what is for the client that is picked. They need no script, and no page load that would lose a new token.
+func clientRules() string {
+	var rules strings.Builder
+	for _, client := range admin.Clients {
+		fmt.Fprintf(&rules, "main:has(.pills [value=%s]:checked) [data-clients]:not([data-clients~=%[1]s]) { display: none; }\n", client.ID)
+	}
+	return rules.String()
 }
 
 func (v *visit) showConnect(ctx context.Context, n notice, status int, form tokenForm) error {
-	form.Client = clientOf(form.Client).ID
 	data := connect{
 		Endpoint: v.EndpointURL(), Token: v.Endpoint.Doors.Token, OAuth: v.Endpoint.Doors.OAuth,
-		Allowed: v.Endpoint.Allow, Trusted: v.Endpoint.Trusts(v.Address, nil), Form: form,
+		Allowed: admin.Grantable(v.Request), Trusted: v.Endpoint.Trusts(v.Address, nil), Form: form,
 	}
 	for _, client := range admin.Clients {
 		request := admin.Connecting{Client: client.ID}
@@ -71,9 +83,9 @@ func clientOf(id string) admin.Client {
 
 func (v *visit) createToken(ctx context.Context) error {
 	values := v.r.PostForm
-	form := tokenForm{Client: values.Get("client"), Name: values.Get("name"), Days: values.Get("days"), Tools: values.Get("tools"), IPs: values.Get("ips")}
+	form := tokenForm{Client: clientOf(values.Get("client")).ID, Name: values.Get("name"), Days: values.Get("days"), Tools: values.Get("tools"), IPs: values.Get("ips")}
 	request := admin.NewConnection{
-		Name: cmp.Or(strings.TrimSpace(form.Name), clientOf(form.Client).Title), Tiers: values["tiers"],
+		Name: cmp.Or(strings.TrimSpace(form.Name), clientOf(form.Client).Title), Client: form.Client, Tiers: values["tiers"],
 		Tools: []string{form.Tools}, IPs: []string{form.IPs}, ExpiresIn: admin.Never,
 	}
 	if form.Days != "never" {
@@ -93,5 +105,5 @@ func (v *visit) createToken(ctx context.Context) error {
 		return v.showConnect(ctx, mistake, http.StatusBadRequest, form)
 	}
 	done := notice{Text: withWarnings("The token “"+token.Name+"” is ready.", token.Warnings), Token: token.Token}
-	return v.conclude(ctx, "/connect?client="+url.QueryEscape(clientOf(form.Client).ID), done, err)
+	return v.conclude(ctx, "/connect?client="+form.Client, done, err)
 }

@@ -42,7 +42,9 @@ type visit struct {
 
 	path     string // under the console's, such as "/approvals/apr_x"
 	id       string // the path's second part
+	route    string // its key in routes
 	session  session
+	outage   error // why WordPress could not vouch for the session's owner
 	switches site.Switches
 }
 
@@ -139,11 +141,11 @@ var (
 func (v *visit) serve(ctx context.Context) error {
 	var section string
 	section, v.id, _ = strings.Cut(strings.Trim(v.path, "/"), "/")
-	key := strings.Replace(v.r.Method, http.MethodHead, http.MethodGet, 1) + " /" + section
+	v.route = strings.Replace(v.r.Method, http.MethodHead, http.MethodGet, 1) + " /" + section
 	if v.id != "" {
-		key += "/ID"
+		v.route += "/ID"
 	}
-	route, known := routes[key]
+	route, known := routes[v.route]
 	if !known {
 		return errNoPage
 	}
@@ -157,10 +159,18 @@ func (v *visit) serve(ctx context.Context) error {
 	if err == nil && route.need == person {
 		err = v.enter(ctx)
 	}
-	if errors.Is(err, errSignedOut) {
+	switch {
+	case errors.Is(err, errSignedOut) && route.need == cookie: // It is the second click on Sign out.
+		page.Redirect(v.w, v.link(""))
+		return nil
+	case errors.Is(err, errSignedOut):
 		return v.offerSignIn()
-	} else if err != nil {
+	case err != nil:
 		return err
+	case v.outage != nil && !v.tightens():
+		return v.showOutage(ctx)
+	case v.r.PostForm.Has("once"):
+		return v.actOnce(ctx, route.serve)
 	}
 	return route.serve(v, ctx)
 }

@@ -10,11 +10,14 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 )
 
+// byteOrderMark has Excel read a file as UTF-8.
+const byteOrderMark = "\ufeff"
+
 var exports = map[string]struct {
 	contentType, header string
 	write               func(io.Writer, []audit.Record) error
 }{
-	"csv":   {"text/csv; charset=utf-8", audit.CSVHeader, audit.WriteCSV},
+	"csv":   {"text/csv; charset=utf-8", byteOrderMark + audit.CSVHeader, audit.WriteCSV},
 	"jsonl": {"application/jsonl", "", audit.WriteJSONLines},
 }
 

@@ -14,7 +14,10 @@ import (
 )
 
 // previewView is what the page's script needs. The gateway cannot fetch a preview: WordPress shows one only to a cookie.
-type previewView struct{ Title, Back, Site, Route, Texts string }
+type previewView struct {
+	Title, Back, Site, Route, Texts string
+	Own                             bool // it is of a proposal that was made as the visitor, and so belongs in their autosave
+}
 
 var previewScreen = newScreen[previewView]("preview.html", "/approvals", page.Frame{Title: "Preview", Fetches: true, ShowsSite: true})
 
@@ -25,13 +28,14 @@ var previewed = []string{"title", "content", "excerpt"}
 func (v *visit) preview(ctx context.Context) error {
 	var target, back string
 	var after field.Map
+	var own bool
 	switch section, id, _ := strings.Cut(v.id, "/"); section {
 	case "proposals":
 		p, err := admin.ReviewProposal(ctx, v.Request, id)
 		if err != nil {
 			return err
 		}
-		target, back, after = fmt.Sprint("post:", p.Post), "/proposals/"+id, p.After
+		target, back, after, own = fmt.Sprint("post:", p.Post), "/proposals/"+id, p.After, p.User == v.Caller.User.ID
 	case "sets":
 		id, place, _ := strings.Cut(id, "/")
 		index, _ := strconv.Atoi(place)
@@ -50,6 +54,6 @@ func (v *visit) preview(ctx context.Context) error {
 		return fault.BadRequest.Errorf("WordPress does not show you this post")
 	}
 	return previewScreen.show(ctx, v, previewView{
-		Title: post.Name, Back: v.link(back), Site: v.URL, Route: post.Route, Texts: string(field.Pick(after, previewed).JSON()),
+		Title: post.Name, Back: v.link(back), Site: v.URL, Route: post.Route, Own: own, Texts: string(field.Pick(after, previewed).JSON()),
 	})
 }

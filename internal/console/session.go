@@ -28,7 +28,8 @@ const (
 type session struct {
 	Connection string `json:"c"`
 	User       string `json:"u"`
-	FormKey    string `json:"f"` // every form must carry it
+	FormKey    string `json:"f"`          // every form must carry it
+	Manages    bool   `json:"m,omitzero"` // as WordPress last said, for when it does not answer
 }
 
 var errSignedOut = errors.New("nobody is signed in")
@@ -94,11 +95,24 @@ func (v *visit) enter(ctx context.Context) (err error) {
 	if v.switches, err = v.Switches(ctx); err != nil {
 		return err
 	}
-	caller, err := v.Connections.Enter(ctx, v.switches.Epoch, v.session.Connection, func(c *tokens.Connection) bool { return c.Door == tokens.DoorConsole })
-	if fault.Denied(err) || errors.Is(err, tokens.ErrNoConnection) {
+	connections := v.Connections
+	if v.tightens() {
+		connections.WordPress.Timeout = min(connections.WordPress.Timeout, pausePatience)
+	}
+	caller, err := connections.Enter(ctx, v.switches.Epoch, v.session.Connection, func(c *tokens.Connection) bool { return c.Door == tokens.DoorConsole })
+	switch {
+	case fault.Denied(err), errors.Is(err, tokens.ErrNoConnection):
 		return errSignedOut
-	} else if err != nil {
+	case fault.ReasonOf(err).Kind() == fault.Upstream:
+		return v.enterUnchecked(ctx, err)
+	case err != nil:
 		return err
+	}
+	if manages := caller.User.Can("manage_options"); manages != v.session.Manages {
+		v.session.Manages = manages
+		if err := setSealed(ctx, v, sessionCookie, v.session, sessionLife); err != nil {
+			return err
+		}
 	}
 	if !policy.Capabilities(caller.User.Capabilities).Any(v.capabilities()...) {
 		return errSignedOut

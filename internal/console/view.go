@@ -2,6 +2,7 @@ package console
 
 import (
 	"context"
+	"crypto/rand"
 	"embed"
 	"net/http"
 
@@ -29,7 +30,8 @@ type view[T any] struct {
 	User    string
 	Manages bool
 	FormKey string
-	Waiting int // for review
+	Once    string // tells this page's forms from the same on another
+	Waiting int    // for review
 	Pause   string
 	Notice  notice
 	Page    T
@@ -50,7 +52,7 @@ type screen[T any] struct {
 }
 
 func newScreen[T any](file, section string, frame page.Frame) screen[T] {
-	extras := page.Extras{Style: asset("console.css"), Script: asset("console.js") + asset("preview.js"), Funcs: words}
+	extras := page.Extras{Style: asset("console.css") + clientRules(), Script: asset("console.js") + asset("preview.js"), Funcs: words}
 	return screen[T]{template: page.New[view[T]](asset("shell.html")+asset(file), extras), frame: frame, section: section}
 }
 
@@ -67,7 +69,7 @@ func (s screen[T]) showWith(ctx context.Context, v *visit, n notice, status int,
 	s.frame.Site, s.frame.Wide = v.URL, true
 	s.template.Send(v.w, status, s.frame, view[T]{
 		Base: v.link(""), Section: s.section, Menu: menu, User: v.session.User, Manages: admin.Manages(v.Request), FormKey: v.session.FormKey,
-		Waiting: waiting, Pause: describePause(v.switches), Notice: n, Page: data,
+		Once: rand.Text(), Waiting: waiting, Pause: describePause(v.switches), Notice: n, Page: data,
 	})
 	return nil
 }

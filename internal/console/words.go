@@ -39,7 +39,7 @@ var words = template.FuncMap{
 
 var doorNames = map[string]string{
 	tokens.DoorToken: "Token", tokens.DoorOAuth: "OAuth", tokens.DoorJWT: "Identity provider",
-	tokens.DoorAppPassword: "Application password", tokens.DoorConsole: "Console", "admin_api": "Operator",
+	tokens.DoorAppPassword: "Application password", tokens.DoorConsole: "Console", "admin_api": "Operator", "config": "Configuration",
 }
 
 // tones colour the badges of outcomes, states and tiers.
@@ -109,6 +109,7 @@ var actionNames = map[string]string{
 	"oauth_approve": "Authorized a client", "oauth_redeem": "Client connected", "oauth_refresh": "Client refreshed its token",
 	"oauth_revoke": "Client disconnected", "pin_accept": "Accepted a changed tool", "sign_out": "Signed out",
 	"proposal_discard": "Discarded a proposal", "set_edit": "Chose the changes of a set", "set_discard": "Discarded a change set",
+	"policy_change": "Changed the policy",
 }
 
 // action names a record that is not of a call.

@@ -25,25 +25,9 @@ for (const time of all("time.local")) {
 	time.textContent = localTime.format(new Date(time.getAttribute("datetime") ?? ""));
 }
 
-// A second click would send the form again, and its answer would hide that of the first.
-for (const form of all("form[method=post]")) {
-	let sent = -Infinity;
-	form.addEventListener("submit", (event) => {
-		if (event.timeStamp - sent < 3000) event.preventDefault();
-		else sent = event.timeStamp;
-	});
-}
-
-// Picking a client stays on the page, because a new token is on no other.
-for (const link of all("[data-pick]")) {
-	link.addEventListener("click", (event) => {
-		event.preventDefault();
-		const client = link.dataset.pick ?? "";
-		for (const other of all("[data-pick]")) other.ariaCurrent = other === link ? "true" : null;
-		for (const part of all("[data-clients]")) part.hidden = !part.dataset.clients?.split(" ").includes(client);
-		for (const field of all("input[name=client]")) field.setAttribute("value", client);
-		history.replaceState(null, "", link.getAttribute("href"));
-	});
+// Browsers from before 2026 may not know commandfor.
+for (const button of all("[command=show-modal]")) {
+	button.addEventListener("click", () => /** @type {HTMLDialogElement} */ (document.getElementById(button.getAttribute("commandfor") ?? "")).showModal());
 }
 
 /**
@@ -54,10 +38,15 @@ for (const link of all("[data-pick]")) {
 /** @type {(endpoint: string, token: string, method: string, params: object) => Promise<Reply>} */
 async function send(endpoint, token, method, params) {
 	const headers = new Headers({ "Content-Type": "application/json", Accept: "application/json" });
+	if (/[^!-~]/.test(token)) throw new Error("This is not a token: it holds a space or a character that no token has. Copy it again.");
 	if (token) headers.set("Authorization", "Bearer " + token);
+	// Otherwise WordPress's word on the token may be a minute old.
+	if (method === "ping") headers.set("Cache-Control", "no-cache");
 	const response = await fetch(endpoint, {
 		method: "POST", headers, credentials: "omit", signal: AbortSignal.timeout(60_000),
 		body: JSON.stringify({ jsonrpc: "2.0", id: 1, method, params }),
+	}).catch(() => {
+		throw new Error("This browser got no answer from the endpoint. Check the network, and any firewall in between.");
 	});
 	const body = await response.json().catch(() => null);
 	if (!body?.jsonrpc) throw new Error(`Something in front of the gateway answered with HTTP ${response.status}. Check firewalls and caches.`);
@@ -85,7 +74,12 @@ function checks(endpoint, token) {
 			if (reply.status !== 401) resultOf(reply);
 			return "It asks for a credential, as it should.";
 		},
-		async () => token && `It speaks MCP ${resultOf(await send(endpoint, token, "initialize", hello)).protocolVersion}.`,
+		async () => {
+			if (!token) return "";
+			const { protocolVersion } = resultOf(await send(endpoint, token, "initialize", hello));
+			resultOf(await send(endpoint, token, "ping", {}));
+			return `WordPress takes it, and the endpoint speaks MCP ${protocolVersion}.`;
+		},
 		async () => {
 			const tools = resultOf(await send(endpoint, token, "tools/list", {})).tools ?? [];
 			if (tools.length === 0) throw new Error("This token has no tool from this address.");
@@ -100,11 +94,17 @@ function checks(endpoint, token) {
 	];
 }
 
+/**
+ * Takes away what comes along from a chat, a document or a configuration: quotes, invisible characters and the header's words.
+ * @type {(pasted: string) => string}
+ */
+const tokenIn = (pasted) => pasted.replace(/[\p{Quotation_Mark}\p{Cf}`]/gu, "").trim().replace(/^(Authorization:\s*)?Bearer\s+|[.,;]$/gi, "");
+
 for (const form of all("#test")) {
 	form.addEventListener("submit", async (event) => {
 		event.preventDefault();
 		const rows = all(".checks li"), notes = all(".checks span");
-		const token = /** @type {HTMLInputElement} */ (all("#test-token")[0]).value.trim().replace(/^Bearer\s+/i, "");
+		const token = tokenIn(/** @type {HTMLInputElement} */ (all("#test-token")[0]).value);
 		for (const row of rows) delete row.dataset.state;
 		for (const note of notes) note.textContent = "";
 		for (const [i, check] of checks(form.dataset.endpoint ?? "", token).entries()) {
