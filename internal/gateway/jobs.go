@@ -67,7 +67,7 @@ func (req *Request) reopen(ctx context.Context) (*Request, error) {
 		return nil, err
 	}
 	now.RequestID, now.Address, now.WordPress.Header = req.RequestID, req.Address, req.WordPress.Header
-	now.Actor, now.WordPress.Timeout = req.Actor, now.Endpoint.JobTimeout
+	now.Actor, now.WordPress.Timeout, now.hubState = req.Actor, now.Endpoint.JobTimeout, req.hubState
 	return now, now.Resume(ctx, req.Caller)
 }
 

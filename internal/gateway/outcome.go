@@ -21,7 +21,7 @@ func unknownTool(reason fault.Reason, name string) error {
 func (c *call) record() audit.Record {
 	record := c.req.NewRecord(audit.EventCall)
 	record.Time, record.Tool, record.Target = c.began, c.name, c.Target
-	record.Detail = strings.Join(slices.DeleteFunc(append([]string{c.Detail}, c.notes...), func(note string) bool { return note == "" }), "; ")
+	record.Detail = strings.Join(slices.DeleteFunc(slices.Concat([]string{c.Detail}, c.notes, []string{record.Detail}), func(note string) bool { return note == "" }), "; ")
 	if c.Tool != nil {
 		record.Tiers = c.Tiers().Names()
 	}

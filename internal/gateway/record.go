@@ -10,7 +10,7 @@ import (
 
 // NewRecord starts a record with all that is known of the request.
 func (req *Request) NewRecord(event string) audit.Record {
-	record := audit.Record{Time: time.Now(), Site: req.URL, RequestID: req.RequestID, Event: event}
+	record := audit.Record{Time: time.Now(), Site: req.URL, RequestID: req.RequestID, Event: event, Detail: req.hubNote()}
 	if req.Address.IP.IsValid() {
 		record.IP = req.Address.String()
 	}

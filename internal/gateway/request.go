@@ -43,6 +43,8 @@ type Request struct {
 	Visitor     http.RoundTripper // see tools.Site
 	Connections tokens.Manager
 
+	hubState
+
 	folder       string         // that the endpoint is under
 	seen         *site.Snapshot // the switches that Caller was let in under
 	barred       error          // why Caller is no longer let in, which holds for the rest of a batch

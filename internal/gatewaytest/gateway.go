@@ -51,6 +51,9 @@ type Gateway struct {
 	config atomic.Pointer[site.Endpoint]
 	budget *memory.Budget
 	events events
+
+	url        string
+	openMember gateway.SiteOpener // of a hub
 }
 
 // Run runs a test with a new gateway, in parallel with others.
@@ -61,7 +64,7 @@ func Run(t *testing.T, test func(t *testing.T, g *Gateway)) {
 }
 
 func start(t *testing.T) *Gateway {
-	g := &Gateway{t: t, WP: wptest.New(URL), budget: memory.NewBudget(memory.DefaultLimit, 10*time.Second)}
+	g := &Gateway{t: t, url: URL, WP: wptest.New(URL), budget: memory.NewBudget(memory.DefaultLimit, 10*time.Second)}
 	g.Node = site.NewNode(store.NewFile(filepath.Join(t.TempDir(), "store.db")), ratelimit.NewMemory())
 	g.Node.Keys.SetSecrets("a secret that is long enough")
 	g.Node.Trail.Configure(zap.NewNop(), 0, 0)
@@ -87,9 +90,9 @@ func start(t *testing.T) *Gateway {
 func (g *Gateway) open(ip string) *gateway.Request {
 	address, _ := netip.ParseAddr(ip)
 	req := gateway.NewRequest(g.Node, g.config.Load(), g.WP, policy.Address{IP: address})
-	req.Directive = g
-	if err := req.Open(URL); err != nil {
-		panic(err) // URL is a constant.
+	req.Directive, req.OpenMember = g, g.openMember
+	if err := req.Open(g.url); err != nil {
+		panic(err) // Tests give only URLs.
 	}
 	return req
 }
@@ -99,7 +102,7 @@ type Page = func(*gateway.Request, http.ResponseWriter, *http.Request)
 
 // Serve answers a request from an address, as the Caddy handler does.
 func (g *Gateway) Serve(page Page, ip string, w http.ResponseWriter, r *http.Request) {
-	account := g.budget.Open(URL)
+	account := g.budget.Open(g.url)
 	defer account.Close()
 	page(g.open(ip), w, r.WithContext(memory.With(r.Context(), account)))
 }

@@ -41,10 +41,10 @@ func readReply(t *testing.T, w *httptest.ResponseRecorder) Reply {
 	return r
 }
 
-// Get is the value at a path such as "items.0.id", or nil.
+// Get is the value at a path such as "items.0.id", or nil. That at "" is the whole.
 func (r Reply) Get(path string) any {
 	value := r.value
-	for step := range strings.SplitSeq(path, ".") {
+	for step := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '.' }) {
 		list, _ := value.([]any)
 		object, _ := value.(Args)
 		if i, err := strconv.Atoi(step); err == nil && i < len(list) {
