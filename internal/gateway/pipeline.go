@@ -86,6 +86,9 @@ func (req *Request) admit(ctx context.Context, call bool) error {
 	if req.barred != nil {
 		return req.barred
 	}
+	if err := req.checkHub(ctx); err != nil {
+		return err
+	}
 	for range maxStale {
 		verdict, err := req.Admit(ctx, req.seen, req.quotas(call))
 		switch {
@@ -124,9 +127,15 @@ func (req *Request) answer(w http.ResponseWriter, r *http.Request, request *mcp.
 		err = request.Err
 	case request.ID == nil:
 		// A notification. None matters to a server without sessions.
+	case req.OpenMember != nil && request.Method == "tools/list":
+		err = reply.Tools(request, req.hubDeclarations(ctx))
 	case call:
 		req.WordPress.Header = traceContext(request, r.Header)
-		result, err := req.Call(ctx, request.Name, request.Arguments)
+		run := req.Call
+		if req.OpenMember != nil {
+			run = req.callHub
+		}
+		result, err := run(ctx, request.Name, request.Arguments)
 		if err != nil { // It has its record.
 			reply.Error(request.ID, req.tell(w, request, fault.From(err)))
 			return nil
