@@ -40,11 +40,17 @@ func (s search) run(ctx context.Context, h *head) ([]Record, error) {
 		found = s.narrow(found)
 	}
 	records := make([]Record, len(found))
-	for i, r := range found {
-		r.ID, r.Site, r.Tiers = position{h.chain, r.seq}.String(), h.site, strings.Fields(r.tiers)
-		records[i] = r.Record
+	for i := range found {
+		records[i] = found[i].shown(h)
 	}
 	return records, nil
+}
+
+// shown gives a record of the chain as queries return it.
+func (r *stored) shown(h *head) Record {
+	record := r.Record
+	record.ID, record.Site, record.Tiers = position{h.chain, r.seq}.String(), h.site, strings.Fields(r.tiers)
+	return record
 }
 
 // narrow keeps the first limit of found. Once there are that many, nothing beyond them is looked at.

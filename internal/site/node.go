@@ -13,16 +13,18 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/jobs"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/notify"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
 )
 
 // Node is all that one process holds for one store, with the register of its sites. It outlives reloads.
 type Node struct {
-	Store   store.Store
-	Keys    *keyring.Ring
-	Limiter ratelimit.Limiter
-	Trail   *audit.Trail
+	Store    store.Store
+	Keys     *keyring.Ring
+	Limiter  ratelimit.Limiter
+	Trail    *audit.Trail
+	Notifier *notify.Notifier
 
 	Jobs       *jobs.Runner
 	homes      *homes
@@ -46,6 +48,7 @@ func NoSite(words string) error { return fmt.Errorf("%s%.0w", words, ErrNoSite) 
 func NewNode(s store.Store, limiter ratelimit.Limiter) *Node {
 	keys := keyring.New(s)
 	n := &Node{Store: s, Keys: keys, Limiter: limiter, Trail: audit.New(s, keys), Jobs: jobs.NewRunner(s, keys), homes: newHomes()}
+	n.Notifier = notify.New(s, n.Trail)
 	n.Complaints.Interval = time.Second
 	n.missChecks = rate.NewLimiter(rate.Every(missCheckEvery), 1)
 	n.local.state.Store(new(localState))
@@ -78,6 +81,7 @@ func (n *Node) Release() {
 func (n *Node) Close() {
 	n.closed.Do(func() {
 		n.Jobs.Close()
+		n.Notifier.Close()
 		n.Trail.Close()
 		n.Limiter.Close()
 		_ = n.Store.Close() // All that was written is durable already.

@@ -22,7 +22,9 @@ func (s *Site) PluginTools(endpoint *Endpoint) *sources.Cache {
 				shelves.Delete(old)
 			}
 		}
-		value, _ = shelves.LoadOrStore(config, &pluginCache{Cache: sources.NewCache(config, s.URL, s.Store, endpoint.Log)})
+		cache := sources.NewCache(config, s.URL, s.Store, endpoint.Log)
+		cache.Changed = func(c sources.Change) { s.Notifier.PinnedToolChanged(s.URL, c.Tool, c.Source, c.Diff) }
+		value, _ = shelves.LoadOrStore(config, &pluginCache{Cache: cache})
 	}
 	held, _ := value.(*pluginCache)
 	held.used.Store(true)

@@ -68,6 +68,9 @@ type listing struct {
 
 // Cache holds one site's plugin tools on one node, under one configuration.
 type Cache struct {
+	// Changed, if set, is told of a tool that differs from its pin, at least once. It must not wait.
+	Changed func(Change)
+
 	config  *Config
 	pins    pins
 	log     *zap.Logger
@@ -264,6 +267,11 @@ func (s *Cache) rebuild(ctx context.Context, v Viewer) *View {
 	earlier := s.views[v.Audience]
 	s.views[v.Audience] = view
 	s.mu.Unlock()
+	for _, change := range view.Changes {
+		if s.Changed != nil && (earlier == nil || !slices.ContainsFunc(earlier.Changes, func(c Change) bool { return c.Tool == change.Tool && c.Diff == change.Diff })) {
+			s.Changed(change)
+		}
+	}
 	for _, p := range view.Problems {
 		if v.Audience != Operator && (earlier == nil || !slices.Contains(earlier.Problems, p)) {
 			s.log.Warn("a plugin's tools need attention", zap.String("source", p.Source), zap.String("tool", p.Tool), zap.String("reason", p.Reason))
