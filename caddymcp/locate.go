@@ -162,17 +162,25 @@ func (b *block) open(ctx context.Context, want *url.URL) (*gateway.Request, erro
 // settingsFor finds the settings that a request to the endpoint would have. Only a request can fill in placeholders.
 func (b *block) settingsFor(ctx context.Context, endpoint *url.URL) (p siteSettings, reached bool, err error) {
 	h := b.handler
-	if h.configs == nil && h.profiles == nil {
+	if !h.varies() {
 		return h.fixed, true, nil
 	}
-	probe := &http.Request{Method: http.MethodOptions, URL: endpoint, Host: endpoint.Host, Header: http.Header{}, Body: http.NoBody, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1}
-	way := &reentry{server: h.server, host: endpoint.Host, address: &policy.Address{}}
-	//nolint:bodyclose // The answer is in memory, and of no interest.
-	_, _ = way.send(probe.WithContext(ctx), &subrequest{target: h, probe: func(r *http.Request) {
+	b.probe(ctx, endpoint, func(r *http.Request) {
 		p, err = h.settingsFor(replacerOf(r))
 		reached = true
-	}})
+	})
 	return p, reached, err
+}
+
+// varies reports whether the handler's settings depend on the request.
+func (h *Handler) varies() bool { return h.configs != nil || h.profiles != nil }
+
+// probe sends a request for the endpoint through the site block, and shows it to look if it reaches the handler.
+func (b *block) probe(ctx context.Context, endpoint *url.URL, look func(*http.Request)) {
+	probe := &http.Request{Method: http.MethodOptions, URL: endpoint, Host: endpoint.Host, Header: http.Header{}, Body: http.NoBody, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1}
+	way := &reentry{server: b.handler.server, host: endpoint.Host, address: &policy.Address{}}
+	//nolint:bodyclose // The answer is in memory, and of no interest.
+	_, _ = way.send(probe.WithContext(ctx), &subrequest{target: b.handler, probe: look})
 }
 
 // onlySite finds the one site that the configuration serves.

@@ -39,6 +39,7 @@ func (a *App) maintain(ctx context.Context) {
 		}
 	})
 	a.checkStore(ctx)
+	all.Go(safe.Loop(func() { a.watchPolicies(ctx) }))
 	every(maintenanceEvery, a.checkStore)
 	every(maintenanceEvery, func(ctx context.Context) {
 		if node.StoreUp() {
@@ -56,6 +57,9 @@ func (a *App) checkStore(ctx context.Context) {
 	}
 	if err == nil {
 		_, err = node.ReadBans(ctx) // In case the node that changed them stopped before it had told every site.
+	}
+	if ctx.Err() == nil {
+		node.Notifier.StoreChecked(err)
 	}
 	if err != nil && ctx.Err() == nil {
 		a.log.Error("the store cannot be used, so MCP endpoints answer 503", zap.Error(err))

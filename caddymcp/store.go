@@ -78,6 +78,10 @@ type sharedNode struct {
 
 	cleanup sync.Mutex
 	swept   time.Time
+
+	// policyTurn is held by the configuration that notes sites' policies. served is what the last one found.
+	policyTurn sync.Mutex
+	served     map[string]bool
 }
 
 // nodes are the open ones, by store. A caddy.UsagePool will not do, because requests and jobs hold a node too.
@@ -146,6 +150,10 @@ func (s *sharedNode) join(app *App) {
 
 // leave hands the node back to the older configuration when a newer one failed to start.
 func (s *sharedNode) leave(app *App) {
+	if caddy.Exiting() {
+		s.policyTurn.Lock() // The store is about to close, and the last look at new sites needs it.
+		defer s.policyTurn.Unlock()
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	at := slices.Index(s.apps, app)

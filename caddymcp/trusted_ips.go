@@ -41,7 +41,8 @@ func addressList(ranges *[]Setting, sources *[]stdjson.RawMessage) option {
 
 // loadIPSources loads the modules in a field of owner.
 func loadIPSources[T any](ctx caddy.Context, owner *T, field string) (sources []caddyhttp.IPRangeSource, _ error) {
-	loaded, err := ctx.LoadModule(owner, field)
+	// Loading empties the field, so it is done on a copy: a change of the modules is a change of policy.
+	loaded, err := ctx.LoadModule(new(*owner), field)
 	if err != nil {
 		return nil, fmt.Errorf("trusted_ips: %w", err)
 	}

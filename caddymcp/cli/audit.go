@@ -79,7 +79,7 @@ func newAuditList() *cobra.Command {
 	flags.StringVar(&l.query.Event, "event", "", "call, request, sign_in or admin")
 	flags.StringVar(&l.query.RequestID, "request-id", "", "only this request")
 	flags.StringVar(&l.query.Client, "client", "", "only the agent with this name")
-	flags.StringVar(&l.query.Target, "target", "", "only this thing, such as post:7")
+	flags.StringVar(&l.query.Target, "target", "", "only records of this thing, such as post:7 or user:3, and the reads that returned it")
 	flags.BoolVar(&l.query.Changes, "changes", false, "only calls that changed something")
 	flags.StringVar(&l.format, "format", "", "table, json, jsonl or csv (default table)")
 	flags.IntVar(&l.limit, "limit", 0, "at most this many, or 0 for all (default 50 in a table or with --follow, else all)")
@@ -249,7 +249,19 @@ func printRecords(w io.Writer, records []audit.Record, first bool) error {
 		if r.Count > 1 {
 			outcome += fmt.Sprintf(" (%d times)", r.Count)
 		}
-		printRow(table, r.Time.UTC().Format("2006-01-02 15:04:05Z"), r.Event, r.User, r.IP, r.Tool, r.Target, outcome, r.RequestID)
+		printRow(table, r.Time.UTC().Format("2006-01-02 15:04:05Z"), r.Event, r.User, r.IP, r.Tool, targetCell(&r), outcome, r.RequestID)
 	}
 	return table.Flush()
+}
+
+// targetCell gives a read's things in place of its target, and with a change of policy what changed.
+func targetCell(r *audit.Record) string {
+	const width = 40
+	switch {
+	case r.Tool == audit.PolicyChange && r.Event == audit.EventAdmin:
+		return r.Target + " " + r.Detail
+	case len(r.Returned) > width:
+		return fmt.Sprintf("%s (%d)", r.Returned.Clip(width), r.ReturnedCount)
+	}
+	return cmp.Or(string(r.Returned), r.Target)
 }
