@@ -71,6 +71,10 @@ func (a *App) Provision(ctx caddy.Context) (err error) {
 	if err := a.provisionStore(); err != nil {
 		return err
 	}
+	if err := a.checkRotation(ctx); err != nil {
+		return err
+	}
+	a.noteRotation()
 	return ctx.GetMetricsRegistry().Register(&gauges{app: a})
 }
 

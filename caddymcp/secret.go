@@ -1,6 +1,7 @@
 package caddymcp
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/caddyserver/caddy/v2"
 	"go.uber.org/zap"
@@ -85,9 +87,9 @@ func checkSecret(secret string) error {
 
 // loadSecrets gives the node the configured secrets, or else the embedded store's own.
 func (a *App) loadSecrets() error {
-	secrets := a.secrets
+	secrets := a.allSecrets()
 	if len(secrets) == 0 {
-		own, err := ownSecret(a.shared.path + ".secret")
+		own, err := ownSecret(a.ownSecretFile())
 		if err != nil {
 			return err
 		}
@@ -97,14 +99,57 @@ func (a *App) loadSecrets() error {
 	return nil
 }
 
-// ownSecret reads the secret at path, and first makes one if there is none.
-func ownSecret(path string) (string, error) {
-	secret, err := os.ReadFile(filepath.Clean(path))
-	if errors.Is(err, fs.ErrNotExist) {
-		if err = writeSecret(path); err == nil || errors.Is(err, fs.ErrExist) {
-			secret, err = os.ReadFile(filepath.Clean(path))
+func (a *App) ownSecretFile() string { return a.shared.path + ".secret" }
+
+// allSecrets takes the embedded store's own secret for an old one, so that a `secret` which is added later strands nothing.
+func (a *App) allSecrets() []string {
+	if a.Redis == nil {
+		if own, err := readSecret(a.ownSecretFile()); err == nil && !slices.Contains(a.secrets, own) {
+			return append(slices.Clone(a.secrets), own)
 		}
 	}
+	return a.secrets
+}
+
+// checkRotation refuses a reload after which the store would not open. A first start goes ahead, since the sites must be served.
+func (a *App) checkRotation(ctx context.Context) error {
+	if running := a.shared.running(); running == nil || slices.Equal(running.secrets, a.secrets) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	secrets := append(slices.Clone(a.allSecrets()), "") // With none, one would be made up, which opens nothing either.
+	if a.shared.node.Keys.Accepts(ctx, secrets[0], secrets[1:]...) != nil {
+		return errors.New("secret: the store is sealed with another one, so no token, history or record could be read. " +
+			"Name both, as `secret <new> <old>`, and leave the old one out only when every node has run with that")
+	}
+	return nil
+}
+
+// noteRotation says what outlasts an old secret.
+func (a *App) noteRotation() {
+	const backups = "An export from before this needs the old secret to be imported into an empty store: keep it as long as those, or export anew"
+	if len(a.secrets) > 1 {
+		a.log.Warn("`secret` names an old secret, which can be left out when every node has run with both. " + backups)
+	}
+	if len(a.secrets) > 0 && len(a.allSecrets()) > len(a.secrets) {
+		a.log.Warn("`secret` takes over from the store's own, which opens the store until its file is removed. "+backups, zap.String("file", a.ownSecretFile()))
+	}
+}
+
+// ownSecret reads the secret at path, and first makes one if there is none.
+func ownSecret(path string) (string, error) {
+	secret, err := readSecret(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = writeSecret(path); err == nil || errors.Is(err, fs.ErrExist) {
+			return readSecret(path)
+		}
+	}
+	return secret, err
+}
+
+func readSecret(path string) (string, error) {
+	secret, err := os.ReadFile(filepath.Clean(path))
 	if err != nil {
 		return "", err
 	}

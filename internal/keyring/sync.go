@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -48,7 +50,11 @@ func (r *Ring) Fits(key store.Key, value []byte) error {
 		return nil
 	}
 	var stored storedKey
-	if json.Unmarshal(value, &stored) != nil || r.secrets.Load().unwrap(stored) == nil {
+	if json.Unmarshal(value, &stored) != nil {
+		return ErrWrongSecret
+	}
+	// An import replaces nothing, so a backup from before a rotation needs no old secret where the key is still there.
+	if set := r.loaded.Load(); (set == nil || set.secrets != r.secrets.Load() || set.byID[stored.ID] == nil) && r.secrets.Load().unwrap(stored) == nil {
 		return ErrWrongSecret
 	}
 	return nil
@@ -165,6 +171,21 @@ func (r *Ring) add(ctx context.Context, set *keySet, key *dataKey) error {
 	set.byID[key.stored.ID] = key
 	if key.stored.Origin == (*set.secrets)[0].id && key.newerThan(set.current) {
 		set.current = key
+	}
+	return nil
+}
+
+// Accepts returns ErrWrongSecret if the secrets would not open every key that the ring has open. Before it has opened any,
+// and while the store is down, it does no more than return nil.
+func (r *Ring) Accepts(ctx context.Context, current string, old ...string) error {
+	set, next := r.loaded.Load(), newSecrets(current, old)
+	if set == nil || !slices.ContainsFunc(slices.Collect(maps.Values(set.byID)), func(key *dataKey) bool { return key != nil && next.unwrap(key.stored) == nil }) {
+		return nil
+	}
+	// Another node may have wrapped them since.
+	stored, _ := store.List[storedKey](ctx, r.store, "", kind)
+	if slices.ContainsFunc(stored, func(key storedKey) bool { return set.byID[key.ID] != nil && next.unwrap(key) == nil }) {
+		return ErrWrongSecret
 	}
 	return nil
 }
