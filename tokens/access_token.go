@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -16,11 +17,11 @@ import (
 
 const accessLife = time.Hour
 
-func (k *Manager) accessPurpose() string { return "access token " + k.Site }
+func accessPurpose(site string) string { return "access token " + site }
 
 // AccessToken issues a JWT with the type and claims of RFC 9068, for some of the connection's tiers. Only the gateway reads it.
 func (k *Manager) AccessToken(ctx context.Context, c *Connection, tiers policy.Tiers, issuer, endpoint string) (token string, life time.Duration, err error) {
-	keyID, key, err := k.Keys.Key(ctx, k.accessPurpose())
+	keyID, key, err := k.Keys.Key(ctx, accessPurpose(k.Site))
 	if err != nil {
 		return "", 0, err
 	}
@@ -36,36 +37,43 @@ func (k *Manager) AccessToken(ctx context.Context, c *Connection, tiers policy.T
 }
 
 // openAccessToken checks the signature alone, whose key is this site's. It returns keyring.ErrInvalid for a bad one.
-func (k *Manager) openAccessToken(ctx context.Context, token string) (jwt.MapClaims, error) {
-	var keyErr error
-	claims := jwt.MapClaims{}
-	_, err := jwt.ParseWithClaims(token, claims, func(t *jwt.Token) (key any, _ error) {
-		keyID, _ := t.Header["kid"].(string)
-		key, keyErr = k.Keys.KeyByID(ctx, keyID, k.accessPurpose())
-		return key, keyErr
-	}, jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Name}), jwt.WithoutClaimsValidation(), jwt.WithStrictDecoding())
-	if keyErr == nil && err != nil {
-		keyErr = keyring.ErrInvalid
+// issuedAt is the URL that the site had then.
+func (k *Manager) openAccessToken(ctx context.Context, token string) (claims jwt.MapClaims, issuedAt string, err error) {
+	if _, _, err := jwt.NewParser().ParseUnverified(token, jwt.MapClaims{}); err != nil {
+		return nil, "", keyring.ErrInvalid // Junk must not cost a look for former names.
 	}
-	return claims, keyErr
+	err = k.Keys.UnderAnyName(ctx, k.Site, func(site string) (keyErr error) {
+		claims, issuedAt = jwt.MapClaims{}, site
+		_, err := jwt.ParseWithClaims(token, claims, func(t *jwt.Token) (key any, _ error) {
+			keyID, _ := t.Header["kid"].(string)
+			key, keyErr = k.Keys.KeyByID(ctx, keyID, accessPurpose(site))
+			return key, keyErr
+		}, jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Name}), jwt.WithoutClaimsValidation(), jwt.WithStrictDecoding())
+		if keyErr == nil && err != nil {
+			keyErr = keyring.ErrInvalid
+		}
+		return keyErr
+	})
+	return claims, issuedAt, err
 }
 
 // ReadAccessToken names the connection of an access token that the site issued, however long ago.
 // It returns keyring.ErrInvalid for any other text.
 func (k *Manager) ReadAccessToken(ctx context.Context, token string) (id string, err error) {
-	claims, err := k.openAccessToken(ctx, token)
+	claims, _, err := k.openAccessToken(ctx, token)
 	return textClaim(claims, "sid"), err
 }
 
 func (k *Manager) verifyAccessToken(ctx context.Context, knock *AuthRequest, token string) (*bearer, error) {
-	claims, err := k.openAccessToken(ctx, token)
+	claims, issuedAt, err := k.openAccessToken(ctx, token)
 	if errors.Is(err, keyring.ErrInvalid) {
 		return nil, k.wrongGuess(ctx, knock, errBadAccessToken())
 	} else if err != nil {
 		return nil, err
 	}
 	found := &bearer{connection: textClaim(claims, "sid")}
-	if jwt.NewValidator(jwt.WithExpirationRequired(), jwt.WithAudience(knock.Endpoint)).Validate(claims) != nil {
+	audience := jwt.WithAudience(knock.Endpoint, strings.Replace(knock.Endpoint, k.Site, issuedAt, 1))
+	if jwt.NewValidator(jwt.WithExpirationRequired(), audience).Validate(claims) != nil {
 		denial := deny(DoorOAuth, fault.Expired, "The access token has expired. Refresh it.")
 		denial.Credential.Connection = found.connection
 		return nil, denial

@@ -70,7 +70,7 @@ func (k *Manager) guess(ctx context.Context, knock *AuthRequest, user, password 
 	self := k.WordPress.As(wordpress.Basic(user, password))
 	v := verdict{authorization: self.Authorization}
 	if v.password, err = self.Introspect(ctx); err == nil {
-		v.user, err = self.Me(ctx)
+		v.user, err = k.identify(ctx, self, nil)
 	}
 	switch v.err = err; {
 	case errors.Is(v.err, wordpress.ErrNotMember):

@@ -112,6 +112,9 @@ type Manager struct {
 	Cache     *Cache
 	// Announce makes every node drop what it has cached of the site's connections.
 	Announce func(ctx context.Context) error
+	// Recognize, if set, is shown each user for whom WordPress vouches, and a client that signs in as that user.
+	// by is the connection whose password that is, or nil.
+	Recognize func(ctx context.Context, self wordpress.Client, user *wordpress.User, by *Connection) error
 	// Withheld, if set, reports whether this node holds a revocation of c that the store has not taken yet.
 	Withheld func(c *Connection) bool
 	// Missing, if set, may give a fault of the store as the reason why it has no such connection.

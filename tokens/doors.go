@@ -214,7 +214,7 @@ func (k *Manager) recheck(ctx context.Context, c *Connection) verdict {
 	if err != nil {
 		return verdict{err: err}
 	}
-	user, err := self.Me(ctx)
+	user, err := k.identify(ctx, self, c)
 	if errors.Is(err, wordpress.ErrPassword) {
 		// Only this route tells a password that WordPress refused from one that it never looked at.
 		if _, why := self.Introspect(ctx); fault.Is(why, fault.PasswordsOff) {
@@ -225,7 +225,7 @@ func (k *Manager) recheck(ctx context.Context, c *Connection) verdict {
 		return verdict{err: err}
 	}
 	// These two are for people to read. No decision rests on them, so a failure here refuses nobody.
-	_, _ = k.Amend(ctx, c.ID, func(c *Connection) error {
+	_, noted := k.Amend(ctx, c.ID, func(c *Connection) error {
 		if now := time.Now().UTC().Truncate(time.Second); err == nil {
 			c.LastUsed, c.Suspended = now, time.Time{}
 		} else if c.Suspended.IsZero() {
@@ -233,5 +233,8 @@ func (k *Manager) recheck(ctx context.Context, c *Connection) verdict {
 		}
 		return nil
 	})
+	if errors.Is(noted, ErrNoConnection) { // It has just been set aside with its installation.
+		return verdict{err: noted}
+	}
 	return verdict{user: user, authorization: self.Authorization, err: err}
 }

@@ -73,7 +73,7 @@ func (k *Manager) AwaitRedemption(ctx context.Context, id string) error {
 // Advance spends a connection's refresh token of one generation, or its code, which is generation 0. It is one
 // compare-and-swap, so it holds across nodes. After ErrReused, the caller ends the connection.
 func (k *Manager) Advance(ctx context.Context, id string, generation int, terms Terms) (Connection, error) {
-	keyID, _, err := k.Keys.Key(ctx, k.refreshPurpose())
+	keyID, _, err := k.Keys.Key(ctx, refreshPurpose(k.Site))
 	if err != nil {
 		return Connection{}, err
 	}
@@ -114,10 +114,10 @@ func (c *Connection) advance(now time.Time, generation int, keyID string, terms 
 // successor although none is stored, and a spent token is told from a made-up one however old it is.
 const refreshPrefix = "wpmcp_refresh"
 
-func (k *Manager) refreshPurpose() string { return "refresh token " + k.Site }
+func refreshPurpose(site string) string { return "refresh token " + site }
 
-func (k *Manager) refreshToken(ctx context.Context, id string, generation int, keyID string) (string, error) {
-	key, err := k.Keys.KeyByID(ctx, keyID, k.refreshPurpose())
+func (k *Manager) refreshToken(ctx context.Context, site, id string, generation int, keyID string) (string, error) {
+	key, err := k.Keys.KeyByID(ctx, keyID, refreshPurpose(site))
 	if err != nil {
 		return "", err
 	}
@@ -129,7 +129,7 @@ func (k *Manager) refreshToken(ctx context.Context, id string, generation int, k
 
 // RefreshToken is the connection's newest.
 func (k *Manager) RefreshToken(ctx context.Context, c *Connection) (string, error) {
-	return k.refreshToken(ctx, c.ID, c.Grant.Generation, c.Grant.KeyID)
+	return k.refreshToken(ctx, k.Site, c.ID, c.Grant.Generation, c.Grant.KeyID)
 }
 
 // ReadRefreshToken returns keyring.ErrInvalid for any text that the site did not issue as a refresh token.
@@ -139,9 +139,11 @@ func (k *Manager) ReadRefreshToken(ctx context.Context, token string) (id string
 		return "", 0, keyring.ErrInvalid
 	}
 	generation, _ = strconv.Atoi(parts[1]) // Any other spelling fails the comparison.
-	issued, err := k.refreshToken(ctx, parts[0], generation, parts[2][:keyring.IDLength])
-	if err == nil && !hmac.Equal([]byte(issued), []byte(token)) {
-		err = keyring.ErrInvalid
-	}
-	return parts[0], generation, err
+	return parts[0], generation, k.Keys.UnderAnyName(ctx, k.Site, func(site string) error {
+		issued, err := k.refreshToken(ctx, site, parts[0], generation, parts[2][:keyring.IDLength])
+		if err == nil && !hmac.Equal([]byte(issued), []byte(token)) {
+			err = keyring.ErrInvalid
+		}
+		return err
+	})
 }

@@ -96,7 +96,7 @@ func newKeeper(t testing.TB) *Manager {
 func TestARefreshTokenHasOneSpellingAndOneSite(t *testing.T) {
 	k, c := newKeeper(t), approved()
 	c.Grant.Generation = 12
-	c.Grant.KeyID, _, _ = k.Keys.Key(t.Context(), k.refreshPurpose())
+	c.Grant.KeyID, _, _ = k.Keys.Key(t.Context(), refreshPurpose(k.Site))
 	token, _ := k.RefreshToken(t.Context(), c)
 	if id, generation, err := k.ReadRefreshToken(t.Context(), token); id != c.ID || generation != 12 || err != nil {
 		t.Fatalf("%s reads as %s, %d, %v", token, id, generation, err)

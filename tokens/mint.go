@@ -25,7 +25,7 @@ func (k *Manager) Mint(ctx context.Context, proof Proof, c Connection) (_ Connec
 	if err != nil {
 		return c, err
 	}
-	user, err := proven.Me(ctx)
+	user, err := k.identify(ctx, proven, nil)
 	if err == nil {
 		c.User, c.UserID, c.Account = user.Login, user.ID, accountOf(user)
 		var unlock func()

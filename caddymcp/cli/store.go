@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	caddycmd "github.com/caddyserver/caddy/v2/cmd"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/caddymcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
@@ -28,7 +30,13 @@ func init() {
 }
 
 var _ = addCommand("store export", func() *cobra.Command {
-	return storeCommand("Writes the state of all sites to FILE or standard output, without the secret", runExport)
+	cmd := storeCommand("Writes the state of all sites, or of one, to FILE or standard output, without the secret", runExport)
+	cmd.Long = "Writes the state of all sites, or of one, to FILE or standard output, as JSON Lines in gzip.\n\n" +
+		"It does not hold the secret. Importing it into an empty store takes the secret that is in use now, also after a rotation.\n\n" +
+		"With --site it begins with lines that the site's owner can read, each with `about` and `data`: connections, changes with their " +
+		"content, change sets, proposals, approvals and records. It holds nothing of any other site."
+	cmd.Flags().String("site", "", "only this site, by its URL (default all)")
+	return cmd
 })
 
 var _ = addCommand("store import", func() *cobra.Command {
@@ -56,7 +64,15 @@ func (w *countingWriter) Write(data []byte) (int, error) {
 func serveExport(app *caddymcp.App, w http.ResponseWriter, r *http.Request) error {
 	w.Header().Set("Content-Type", "application/gzip")
 	body := &countingWriter{Writer: w}
-	err := admin.ExportStore(r.Context(), app.Node(), body)
+	var err error
+	if r.URL.Query().Has("site") {
+		var req *gateway.Request
+		if req, err = named((*caddymcp.App).RecordedSite)(app, r.Context(), r.URL.Query().Get("site")); err == nil {
+			err = admin.ExportSite(r.Context(), req, body)
+		}
+	} else {
+		err = admin.ExportStore(r.Context(), app.Node(), body)
+	}
 	if err != nil && body.written > 0 {
 		// The status has gone out. Only a broken connection can still say that the file is not whole.
 		app.Logger().Error("an export failed", zap.Error(err))
@@ -94,14 +110,19 @@ func withConfiguredNode(cmd *cobra.Command, use func(*site.Node) error) (bool, e
 }
 
 func runExport(cmd *cobra.Command, path string) error {
+	// An unset variable must not hand one customer the whole store.
+	if text, _ := cmd.Flags().GetString("site"); strings.TrimSpace(text) == "" && cmd.Flags().Changed("site") {
+		return errors.New("--site is empty: give the site's URL, or leave the flag out to export all sites")
+	}
+	oneSite := cmd.Flags().Changed("site")
 	if path == "-" {
 		if term.IsTerminal(int(os.Stdout.Fd())) {
 			return errors.New("an export is a gzip file: name a FILE, or redirect the output")
 		}
 		return export(cmd, os.Stdout)
 	}
-	if !replaceable(path) {
-		return fmt.Errorf("%s exists and is no earlier export, so it stays: name another file", path)
+	if !replaceable(path, oneSite) {
+		return fmt.Errorf("%s exists and is no earlier export of this kind, so it stays: name another file", path)
 	}
 	// An earlier backup is replaced only by a whole one.
 	file, err := os.CreateTemp(filepath.Dir(path), ".export") // mode 0600
@@ -116,11 +137,14 @@ func runExport(cmd *cobra.Command, path string) error {
 		return err
 	}
 	return printResult(cmd, map[string]string{"file": path}, func(w io.Writer, _ map[string]string) {
-		fmt.Fprintf(w, "Exported to %s. Importing it takes the secret, which it does not hold.\n", path)
+		fmt.Fprintf(w, "Exported to %s. Importing it takes the secret that is in use now, which it does not hold: keep that after a rotation.\n", path)
+		if oneSite {
+			fmt.Fprintln(w, "It holds the site's drafts and other content in plain text, for its owner.")
+		}
 	})
 }
 
-func replaceable(path string) bool {
+func replaceable(path string, oneSite bool) bool {
 	info, err := os.Lstat(path)
 	if err != nil || !info.Mode().IsRegular() {
 		return err != nil
@@ -130,11 +154,25 @@ func replaceable(path string) bool {
 		return false
 	}
 	defer file.Close()
-	return info.Size() == 0 || store.IsExport(file)
+	exported, isExport := store.ExportedSite(file)
+	return info.Size() == 0 || isExport && oneSite == (exported != "")
 }
 
 func export(cmd *cobra.Command, w io.Writer) error {
-	direct, err := withConfiguredNode(cmd, func(node *site.Node) error { return admin.ExportStore(context.Background(), node, w) })
+	direct, err := withConfiguredNode(cmd, func(node *site.Node) error {
+		text, _ := cmd.Flags().GetString("site")
+		if text == "" {
+			return admin.ExportStore(context.Background(), node, w)
+		}
+		if canonical, err := site.CanonicalURL(text); err == nil {
+			text = canonical
+		}
+		req, err := gateway.Offline(node, new(site.Endpoint), text)
+		if err != nil {
+			return err
+		}
+		return admin.ExportSite(context.Background(), req, w)
+	})
 	if direct {
 		return err
 	}

@@ -28,9 +28,9 @@ func Manages(req *gateway.Request) bool {
 	return IsOperator(req) || req.Actor == gateway.Person && req.Caller.User.Can("manage_options")
 }
 
-// Sees reports whether whoever is asking may see what belongs to the WordPress user.
-func Sees(req *gateway.Request, userID int) bool {
-	return Manages(req) || req.Actor == gateway.Person && req.Caller.User.ID == userID
+// Sees reports whether whoever is asking may see what was stored at a time under a WordPress user's id.
+func Sees(req *gateway.Request, userID int, at time.Time) bool {
+	return Manages(req) || req.Actor == gateway.Person && req.Caller.User.Owns(userID, at)
 }
 
 // act does an administrative act, after its record is stored. action is its name, such as "token_create".
@@ -86,12 +86,17 @@ func newRecord(req *gateway.Request, action, target string) audit.Record {
 
 func perform(ctx context.Context, req *gateway.Request, intent audit.Intent, record audit.Record, do func(context.Context, *audit.Record) error) error {
 	err := do(context.WithoutCancel(ctx), &record)
+	req.Finish(intent, finished(record, err))
+	return err
+}
+
+// finished gives a record its outcome.
+func finished(record audit.Record, err error) audit.Record {
 	record.Outcome, record.Duration = audit.OK, time.Since(record.Time)
 	if fault.Is(err, fault.BadRequest) {
 		record.Outcome, record.Reason = audit.Refused, string(fault.BadRequest)
 	} else if err != nil {
 		record.Outcome, record.Reason = audit.Error, string(fault.Failed)
 	}
-	req.Finish(intent, record)
-	return err
+	return record
 }

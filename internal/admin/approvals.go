@@ -76,7 +76,7 @@ func visibleApprovals(ctx context.Context, req *gateway.Request, requests ...app
 	for _, request := range requests {
 		approval := viewApproval(req, request)
 		approval.Ended = !live[request.Caller] && request.Door != tokens.DoorAppPassword
-		if Sees(req, request.UserID) && (!approval.Ended || !request.Decided.IsZero()) {
+		if Sees(req, request.UserID, request.Created) && (!approval.Ended || !request.Decided.IsZero()) {
 			list = append(list, approval)
 		}
 	}

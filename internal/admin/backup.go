@@ -40,7 +40,7 @@ func ImportStore(ctx context.Context, node *site.Node, r io.Reader) (store.Impor
 	result, err := store.Import(ctx, node.Store, r, node.Keys.Fits)
 	switch {
 	case errors.Is(err, keyring.ErrWrongSecret):
-		return result, mistake("nothing was imported: the export was sealed with another secret. Name that one too, as `secret <current> <that one>`; " +
+		return result, mistake("nothing was imported: the export was sealed with another secret. Name the one that was in use when it was made too, as `secret <current> <that one>`; " +
 			"an embedded store with no `secret` keeps its own beside it, in a file that ends in .secret")
 	case errors.Is(err, store.ErrBadExport):
 		return result, mistake("%v", err)
@@ -52,7 +52,8 @@ func ImportStore(ctx context.Context, node *site.Node, r io.Reader) (store.Impor
 			err = tokens.MendRosters(ctx, node.Store, where)
 		}
 	}
-	if err == nil {
+	// One site's export does not make up for a store that is lost.
+	if err == nil && (!result.Partial || node.CheckIdentity(ctx) == nil) {
 		_, err = node.AcceptLoss(ctx)
 	}
 	node.Forget()
@@ -77,7 +78,7 @@ func AcceptLoss(ctx context.Context, node *site.Node) (site.Loss, error) {
 func recordForEach(node *site.Node, sites []string, action string, start time.Time, err error) {
 	record := audit.Record{
 		Time: start, RequestID: gateway.NewRequestID(), Event: audit.EventAdmin, Door: "admin_api",
-		Tool: action, Target: "store", Outcome: audit.OK, Duration: time.Since(start),
+		Tool: action, Target: audit.WholeStore, Outcome: audit.OK, Duration: time.Since(start),
 	}
 	if err != nil {
 		record.Outcome, record.Reason = audit.Error, string(fault.Failed)

@@ -68,7 +68,7 @@ func visible(ctx context.Context, req *gateway.Request, user string) ([]tokens.C
 	all, err := req.Connections.List(ctx)
 	user = strings.TrimSpace(user)
 	return slices.DeleteFunc(all, func(c tokens.Connection) bool {
-		return !Sees(req, c.UserID) || user != "" && !strings.EqualFold(c.User, user)
+		return !Sees(req, c.UserID, c.Created) || user != "" && !strings.EqualFold(c.User, user)
 	}), err
 }
 
@@ -77,7 +77,7 @@ func normalID(id string) string { return strings.ToLower(strings.TrimSpace(id)) 
 // find returns a connection that whoever is asking may see.
 func find(ctx context.Context, req *gateway.Request, id string) (tokens.Connection, error) {
 	c, err := req.Connections.Get(ctx, normalID(id))
-	if errors.Is(err, tokens.ErrNoConnection) || err == nil && !Sees(req, c.UserID) {
+	if errors.Is(err, tokens.ErrNoConnection) || err == nil && !Sees(req, c.UserID, c.Created) {
 		return tokens.Connection{}, noConnection(req, id)
 	}
 	return c, err
@@ -126,6 +126,10 @@ func Revoke(ctx context.Context, req *gateway.Request, request Revocation) (Revo
 			return nil
 		} else if failed != nil {
 			return failed
+		}
+		if req.IsOffline() && len(ids) > 0 {
+			result.Warnings = []string{"Access has ended. The site's WordPress is out of reach, so the application passwords stay there until a directive serves it again."}
+			return nil
 		}
 		began := time.Now()
 		for i, id := range ids {

@@ -26,7 +26,7 @@ func ProposalID(ref change.ProposalRef) string { return fmt.Sprintf("%d-%d", ref
 // ProposalRefs lists the proposals that the person may see. It does not ask WordPress, so some may have ended.
 func ProposalRefs(ctx context.Context, req *gateway.Request) ([]change.ProposalRef, error) {
 	refs, err := req.Reader().Site.Proposals(ctx)
-	return slices.DeleteFunc(refs, func(ref change.ProposalRef) bool { return !Sees(req, ref.User) }), err
+	return slices.DeleteFunc(refs, func(ref change.ProposalRef) bool { return !Sees(req, ref.User, ref.Time) }), err
 }
 
 // ListProposals lists those that wait, newest first.

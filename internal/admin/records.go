@@ -19,13 +19,13 @@ type RecordQuery struct {
 
 // OwnRecords says which records are the signed-in person's. A record holds a login name, which a deleted user may have had.
 func OwnRecords(req *gateway.Request) (login string, since time.Time) {
-	since, _ = time.Parse(time.RFC3339, req.Caller.User.Registered) // An imported user may have no date.
-	return req.Caller.User.Login, since
+	return req.Caller.User.Login, req.Caller.User.Since()
 }
 
 // ListRecords shows a person who does not manage the site only their own records.
 // Of the site it uses no more than the node, the URL and the caller.
 func ListRecords(ctx context.Context, req *gateway.Request, request RecordQuery) (audit.Page, error) {
+	request.OwnOnly = !IsOperator(req)
 	if !Manages(req) {
 		var since time.Time
 		if request.User, since = OwnRecords(req); since.After(request.Since) {

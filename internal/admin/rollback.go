@@ -76,7 +76,7 @@ func changesOf(ctx context.Context, req *gateway.Request, request RollbackReques
 	}
 	own := Manages(req)
 	if connection, err := req.Connections.Get(ctx, request.Connection); err == nil {
-		own = Sees(req, connection.UserID)
+		own = Sees(req, connection.UserID, connection.Created)
 	}
 	entries = slices.DeleteFunc(entries, func(e *change.Entry) bool {
 		return e.Connection != request.Connection && !recorded[e.ID] || e.Time.Before(request.Since) || !own && !e.VisibleTo(req.Caller.User)

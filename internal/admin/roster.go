@@ -29,7 +29,7 @@ func PageConnections(ctx context.Context, req *gateway.Request, filter Filter, f
 		found, err = req.Connections.OfUser(ctx, user)
 	}
 	// A login name may have belonged to a user who was deleted.
-	found = slices.DeleteFunc(found, func(c tokens.Connection) bool { return !Sees(req, c.UserID) })
+	found = slices.DeleteFunc(found, func(c tokens.Connection) bool { return !Sees(req, c.UserID, c.Created) })
 	if filter.Check {
 		checkPasswords(ctx, req, found)
 	}

@@ -42,7 +42,7 @@ func ListSets(ctx context.Context, req *gateway.Request, filter SetFilter) ([]ch
 		return []change.Set{*set}, nil
 	}
 	sets, err := history.Sets(ctx)
-	return slices.DeleteFunc(sets, func(set change.Set) bool { return !Sees(req, set.UserID) || !filter.All && !set.Waits() }), err
+	return slices.DeleteFunc(sets, func(set change.Set) bool { return !Sees(req, set.UserID, set.Created) || !filter.All && !set.Waits() }), err
 }
 
 // SetReview is a set with one page of its changes.

@@ -70,15 +70,19 @@ func stateOf(standing Standing, switches site.Switches) Standing {
 	return Served
 }
 
-func (s *SiteSummary) count(ctx context.Context, node *site.Node) error {
+func (s *SiteSummary) countConnections(ctx context.Context, node *site.Node) error {
 	connections, err := (&tokens.Manager{Site: s.ID, Store: node.Store}).List(ctx)
-	if err != nil {
-		return err
-	}
 	for i := range connections {
 		if c := &connections[i]; c.Door != tokens.DoorConsole && !c.Ended(time.Now()) {
 			s.Connections++
 		}
+	}
+	return err
+}
+
+func (s *SiteSummary) count(ctx context.Context, node *site.Node) error {
+	if err := s.countConnections(ctx, node); err != nil {
+		return err
 	}
 	usage, err := node.Store.Usage(ctx, s.ID)
 	if err != nil {

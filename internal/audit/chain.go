@@ -205,7 +205,19 @@ func (s *signer) check(ctx context.Context, at signedAt, value []byte) (bool, er
 		}
 		s.macs[id] = mac
 	}
-	return mac != nil && hmac.Equal(s.sum(mac, at, content), value[len(content):]), nil
+	if mac == nil {
+		return false, nil
+	}
+	err := s.keys.UnderAnyName(ctx, at.site, func(name string) error {
+		if at.site = name; !hmac.Equal(s.sum(mac, at, content), value[len(content):]) {
+			return keyring.ErrInvalid
+		}
+		return nil
+	})
+	if errors.Is(err, keyring.ErrInvalid) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // resume returns the head to build on. Signing an altered head would make it look sound, and

@@ -32,7 +32,12 @@ type Filter struct {
 	Changes bool `json:"changes,omitzero"`
 	// Served leaves out refusals.
 	Served bool `json:"served,omitzero"`
+	// OwnOnly leaves out the operator's acts on all sites, which are no customer's business.
+	OwnOnly bool `json:"-"`
 }
+
+// WholeStore is the target of an operator's act on all sites.
+const WholeStore = "store"
 
 // clean spells f as records do.
 func (f Filter) clean() (Filter, error) {
@@ -84,5 +89,5 @@ func (f *Filter) matches(r *Record) bool {
 		is(f.Event, r.Event) && is(f.RequestID, r.RequestID) && (f.User == "" || is(f.User, strings.ToLower(r.User))) &&
 		(f.Client == "" || strings.EqualFold(f.Client, r.Client)) && (!f.Served || r.Outcome != Refused) &&
 		(f.Target == "" || f.Target == r.Target || f.Target == strings.Replace(r.Target, "proposal:", "post:", 1) || r.Returned.Has(f.Target)) &&
-		!r.Time.Before(f.Since) && (f.Until.IsZero() || r.Time.Before(f.Until))
+		(!f.OwnOnly || r.Event != EventAdmin || r.Target != WholeStore) && !r.Time.Before(f.Since) && (f.Until.IsZero() || r.Time.Before(f.Until))
 }

@@ -63,7 +63,7 @@ func NewID() string { return "chg_" + strings.ToLower(rand.Text()[:16]) }
 
 // VisibleTo reports whether the user made the change, or is an administrator. Nil sees all.
 func (e *Entry) VisibleTo(user *wordpress.User) bool {
-	return e.Tool != "" && (user == nil || e.User == user.ID || user.Can("manage_options"))
+	return e.Tool != "" && (user == nil || user.Sees(e.User, e.Time))
 }
 
 func (e *Entry) life() time.Duration {

@@ -49,6 +49,17 @@ func (s *History) Proposals(ctx context.Context) ([]ProposalRef, error) {
 	return refs, err
 }
 
+// ProposedAt gives the time of a proposal's last edit, or zero for one that is on no list.
+func (s *History) ProposedAt(ctx context.Context, ref ProposalRef) (time.Time, error) {
+	for _, kind := range []string{proposalKind, changeEntryKind} { // See migrateProposals.
+		listed, err := store.Load[ProposalRef](ctx, s.Store, s.Key(kind, ref.Name()))
+		if !errors.Is(err, store.ErrNotFound) {
+			return listed.Time, err
+		}
+	}
+	return time.Time{}, nil
+}
+
 // migrateProposals lists the proposals of format 1, each of which has an entry among the changes.
 func (s *History) migrateProposals(ctx context.Context) error {
 	return s.Store.Scan(ctx, s.URL, changeEntryKind, func(id string, value []byte) error {

@@ -128,7 +128,7 @@ func IsSetID(id string) bool { return strings.HasPrefix(strings.ToLower(id), set
 
 // VisibleTo reports whether the set is the user's, or the user is an administrator.
 func (s *Set) VisibleTo(user *wordpress.User) bool {
-	return s.UserID == user.ID || user.Can("manage_options")
+	return user.Sees(s.UserID, s.Created)
 }
 
 // Tally sums the items up.

@@ -45,7 +45,7 @@ func (v *visit) rollback(ctx context.Context) (err error) {
 	if data.RollbackReport, err = admin.Rollback(ctx, v.Request, request); err != nil {
 		return forPerson(err)
 	}
-	if connection, err := v.Connections.Get(ctx, v.id); err == nil && admin.Sees(v.Request, connection.UserID) {
+	if connection, err := v.Connections.Get(ctx, v.id); err == nil && admin.Sees(v.Request, connection.UserID, connection.Created) {
 		data.Name = connection.Name
 	}
 	undone := "Undone"

@@ -39,11 +39,12 @@ var (
 	ErrInvalid = fault.WrongSecret.Hide(errors.New("the value is forged, damaged or meant for something else"), wrongSecret)
 )
 
-// Ring is safe for concurrent use. Once loaded, it does no I/O and takes no lock.
+// Ring is safe for concurrent use. Once loaded, it takes no lock, and does no I/O but for a value that does not open.
 type Ring struct {
 	store   store.Store
 	secrets atomic.Pointer[secrets]
 	loaded  atomic.Pointer[keySet]
+	former  sync.Map // by site, to its former names as they were last read
 
 	mu         sync.Mutex
 	next       *round // the round that has not started yet
@@ -134,7 +135,11 @@ func (r *Ring) Open(ctx context.Context, purpose string, sealed []byte) ([]byte,
 	if err != nil {
 		return nil, err
 	}
-	return open(key.aead, sealed[IDLength:], purpose)
+	plain, err := open(key.aead, sealed[IDLength:], purpose)
+	if err != nil {
+		return r.openRenamed(ctx, key, sealed[IDLength:], purpose)
+	}
+	return plain, nil
 }
 
 // Key derives a 32-byte key for purpose from the current data key, whose id it also returns.

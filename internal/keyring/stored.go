@@ -8,9 +8,11 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
 
-const kind = "key"
+const kind = store.KeyKind
 
 type secret struct {
 	id   string

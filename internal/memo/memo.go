@@ -40,6 +40,9 @@ func Remember[T any](m *Cache, name string, maxAge time.Duration, load func() (T
 	return value, err
 }
 
+// Clear forgets all values.
+func (m *Cache) Clear() { m.entries.Clear() }
+
 // Sweep forgets old values.
 func (m *Cache) Sweep() {
 	for name, found := range m.entries.Range {

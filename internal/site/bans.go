@@ -43,7 +43,7 @@ func (n *Node) Banned(names ...string) bool {
 func (n *Node) ReadBans(ctx context.Context) ([]Ban, error) {
 	// A store in which nobody was ever banned needs no blank list.
 	if old := n.noSite.snapshot.Load(); old == nil || old.expected.Value == nil {
-		registered, err := n.registered(ctx, entryOf("").Seq)
+		registered, _, err := n.entryFor(ctx, "")
 		if err != nil {
 			return nil, err
 		}

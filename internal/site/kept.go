@@ -9,8 +9,12 @@ import (
 
 // Keeps reports whether the store has a site with exactly this URL.
 func (n *Node) Keeps(ctx context.Context, siteURL string) (bool, error) {
+	return n.holdsAny(ctx, siteURL, siteKind, store.HeadKind, "connection")
+}
+
+func (n *Node) holdsAny(ctx context.Context, siteURL string, kinds ...string) (bool, error) {
 	errFound := errors.New("found")
-	for _, kind := range []string{siteKind, store.HeadKind, "connection"} {
+	for _, kind := range kinds {
 		if err := n.Store.Scan(ctx, siteURL, kind, func(string, []byte) error { return errFound }); errors.Is(err, errFound) {
 			return true, nil
 		} else if err != nil {
@@ -31,6 +35,9 @@ func (n *Node) StoredSwitches(ctx context.Context, sites []string) (map[string]S
 		switches.Lost = switches.Lost || err != nil
 		if hold := n.holdOf(site); hold != nil {
 			hold.apply(&switches)
+		}
+		if switches.MovingTo != "" {
+			switches.Operator = PauseAll
 		}
 		all[site] = switches
 		return nil

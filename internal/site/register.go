@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -55,14 +56,36 @@ func entryOf(site string) store.Entry {
 	return store.Entry{Log: store.Register, Seq: max(binary.BigEndian.Uint64(digest[:])&store.MaxSeq, 1), Value: []byte(site)}
 }
 
-func (n *Node) registered(ctx context.Context, seq uint64) (bool, error) {
-	entries, err := n.Store.Read(ctx, "", store.Register, store.Span{From: seq, To: seq, Limit: 1})
+// hasRegister looks for entry 0.
+func (n *Node) hasRegister(ctx context.Context) (bool, error) {
+	entries, err := n.Store.Read(ctx, "", store.Register, store.Span{Limit: 1})
 	return len(entries) > 0, err
 }
 
-// register adds a site whose switches are stored. An entry needs a value to change with it, so this deletes one that never exists.
+// entryFor says what the register has for a site: its name, or the serial that unregister left, or nothing.
+func (n *Node) entryFor(ctx context.Context, site string) (registered bool, erased int64, err error) {
+	seq := entryOf(site).Seq
+	entries, err := n.Store.Read(ctx, "", store.Register, store.Span{From: seq, To: seq, Limit: 1})
+	if len(entries) == 0 {
+		return false, 0, err
+	}
+	erased = erasedAt(entries[0])
+	return erased == 0, erased, nil
+}
+
+func erasedAt(entry store.Entry) int64 {
+	serial, _ := strconv.ParseInt(string(entry.Value), 10, 64) // A site's name is no number.
+	return serial
+}
+
+// register adds a site whose switches are stored.
 func (n *Node) register(ctx context.Context, site string) error {
-	change := store.Change{Key: store.Key{Kind: store.Register}, Force: true, Add: []store.Entry{entryOf(site)}}
+	return n.addEntry(ctx, entryOf(site))
+}
+
+// addEntry needs a value to change with the entry, so it deletes one that never exists.
+func (n *Node) addEntry(ctx context.Context, entry store.Entry) error {
+	change := store.Change{Key: store.Key{Kind: store.Register}, Force: true, Add: []store.Entry{entry}}
 	return n.Store.Apply(store.Urgent(ctx), []store.Change{change})[0]
 }
 
@@ -142,14 +165,14 @@ func (n *Node) CheckIdentity(ctx context.Context) error {
 
 // readIdentity also says whether the register is there.
 func (n *Node) readIdentity(ctx context.Context) (raw []byte, found identity, whole bool, err error) {
-	if whole, err = n.registered(ctx, 0); err != nil {
+	if whole, err = n.hasRegister(ctx); err != nil {
 		return nil, found, false, err
 	}
 	if raw, err = n.Store.Get(ctx, identityKey); errors.Is(err, store.ErrNotFound) {
 		return nil, found, whole, nil
 	}
 	if err == nil && !whole {
-		whole, err = n.registered(ctx, 0) // Another node may just have written both.
+		whole, err = n.hasRegister(ctx) // Another node may just have written both.
 	}
 	_ = json.Unmarshal(raw, &found) // One that is unreadable has no id.
 	return raw, found, whole, err
@@ -221,7 +244,9 @@ func (n *Node) AcceptLoss(ctx context.Context) (loss Loss, err error) {
 	}
 	var sites []string
 	err = store.Walk(ctx, n.Store, "", store.Register, store.Span{From: 1, To: store.MaxSeq, Limit: 1000}, func(entry store.Entry) (bool, error) {
-		sites = append(sites, string(entry.Value))
+		if erasedAt(entry) == 0 {
+			sites = append(sites, string(entry.Value))
+		}
 		return true, nil
 	})
 	if err != nil {
@@ -233,7 +258,7 @@ func (n *Node) AcceptLoss(ctx context.Context) (loss Loss, err error) {
 			return nil
 		}
 		loss.Sites = append(loss.Sites, site)
-		return n.markSwitches(ctx, site, raw, false)
+		return n.markSwitches(ctx, site, raw, false, 0)
 	})
 	if err == nil {
 		err = n.writeIdentity(ctx, store.Change{Force: true}, identity{ID: rand.Text(), Accepted: true})

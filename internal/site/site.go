@@ -63,7 +63,7 @@ func (n *Node) OpenSite(siteURL string) (*Site, error) {
 func (s *Site) Manager(wp wordpress.Client) tokens.Manager {
 	return tokens.Manager{
 		Site: s.URL, Store: s.Store, Keys: s.Keys, Limiter: s.Limiter, WordPress: wp,
-		Cache: s.credentials, Announce: s.Announce, Withheld: s.withheld, Missing: s.explainMiss,
+		Cache: s.credentials, Announce: s.Announce, Withheld: s.withheld, Missing: s.explainMiss, Recognize: s.Recognize,
 	}
 }
 

@@ -35,6 +35,10 @@ type Switches struct {
 	Serial int64 `json:"serial,omitzero"`
 	// Lost stops the site until the operator has dealt with a loss that some node found.
 	Lost bool `json:"lost,omitzero"`
+	// Generation changes when the data under the URL becomes another installation's. Every cache of the site is then void.
+	Generation int64 `json:"generation,omitzero"`
+	// MovingTo stops the site until a rename to that URL has ended.
+	MovingTo string `json:"moving_to,omitzero"`
 }
 
 // Snapshot is the switches as a node last read them.
@@ -92,6 +96,12 @@ func (s *Site) ReadSwitches(ctx context.Context) (*Snapshot, error) {
 			if err := s.followBans(ctx, &switches, old == nil || old.expected.Value == nil); err != nil {
 				return nil, err
 			}
+		}
+		if old != nil && old.Generation != switches.Generation {
+			s.forget()
+		}
+		if switches.MovingTo != "" {
+			switches.Operator = PauseAll
 		}
 		if hold != nil {
 			hold.apply(&switches)

@@ -13,7 +13,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
 
-func switchesKey(site string) store.Key { return store.Key{Site: site, Kind: "site", ID: "switches"} }
+func switchesKey(site string) store.Key { return store.Key{Site: site, Kind: siteKind, ID: "switches"} }
 
 func decodeSwitches(site string, raw []byte) (switches Switches, err error) {
 	if raw != nil {
@@ -47,7 +47,7 @@ func (n *Node) storedSwitches(ctx context.Context, site string, old *Snapshot) (
 	}
 	// An earlier release stored switches with no entry. If this fails, the next node to read them tries.
 	if old == nil || old.expected.Value == nil {
-		if registered, err := n.registered(ctx, entryOf(site).Seq); !registered && err == nil {
+		if registered, erased, err := n.entryFor(ctx, site); !registered && err == nil && switches.Serial >= erased {
 			_ = n.register(ctx, site)
 		}
 	}
@@ -61,16 +61,16 @@ func (n *Node) doubtfulSwitches(ctx context.Context, site string, old *Snapshot)
 	}
 	for {
 		// A site is registered after its switches are stored, so the register is read first.
-		registered, err := n.registered(ctx, entryOf(site).Seq)
+		registered, erased, err := n.entryFor(ctx, site)
 		if err != nil {
 			return Switches{}, nil, err
 		}
 		switches, raw, err := n.getSwitches(ctx, site)
-		lost := raw == nil && registered || n.wentBack(old, switches, raw)
+		lost := raw == nil && registered || (raw != nil || erased == 0) && n.wentBack(old, switches, raw)
 		if err != nil || raw != nil && !lost {
 			return switches, raw, err
 		}
-		switch err := n.markSwitches(ctx, site, raw, lost); {
+		switch err := n.markSwitches(ctx, site, raw, lost, erased); {
 		case err == nil, errors.Is(err, store.ErrConflict):
 		case lost:
 			return Switches{}, nil, fmt.Errorf("%s: %w", site, store.ErrLost)
@@ -93,8 +93,9 @@ func (n *Node) wentBack(old *Snapshot, switches Switches, raw []byte) bool {
 
 // markSwitches sets Lost in the switches that are stored as raw, or makes blank ones. Blank switches are stored because
 // requests are admitted under their exact value: with none, a node would not notice a pause that came and was lost.
-func (n *Node) markSwitches(ctx context.Context, site string, raw []byte, lost bool) error {
-	next := fmt.Appendf(nil, `%s,"epoch":%q,"serial":1,"lost":%t}`, store.Placeholder, rand.Text(), lost)
+// Those of a site that was erased go on from the serial that it left.
+func (n *Node) markSwitches(ctx context.Context, site string, raw []byte, lost bool, erased int64) error {
+	next := fmt.Appendf(nil, `%s,"epoch":%q,"serial":%d,"generation":%d,"lost":%t}`, store.Placeholder, rand.Text(), max(erased, 1), erased, lost)
 	if switches, err := decodeSwitches(site, raw); err == nil && raw != nil && !bytes.HasPrefix(raw, []byte(store.Placeholder)) {
 		switches.Lost = lost
 		next = switches.next()

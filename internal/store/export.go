@@ -3,6 +3,7 @@ package store
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"encoding/hex"
@@ -72,15 +73,25 @@ type line struct {
 	Log     string    `json:"log,omitzero"`
 	Seq     uint64    `json:"seq,omitzero"`
 	Value   []byte    `json:"value,omitempty"`
+
+	// See Notes. The header of an export of one site is about that site.
+	About string         `json:"about,omitzero"`
+	Data  jsontext.Value `json:"data,omitzero"`
 }
 
 // Export writes everything in s to w, while s stays in use. Sealed values stay sealed, and the secret
 // is not in the store. Quotas, lockouts and locks are left out.
 func Export(ctx context.Context, s Store, w io.Writer) error {
+	return export(ctx, s, w, "", func(*Notes) error { return nil })
+}
+
+// export takes "" for all sites.
+func export(ctx context.Context, s Store, w io.Writer, site string, note func(*Notes) error) error {
 	kinds, err := s.groups(ctx, false)
 	if err != nil {
 		return err
 	}
+	kinds = slices.DeleteFunc(kinds, func(g group) bool { return site != "" && g.site != site && g != group{"", KeyKind} })
 	// Listing logs walks the whole store, so it is done once, and not for each of thousands of sites.
 	all, err := s.groups(ctx, true)
 	if err != nil {
@@ -95,7 +106,11 @@ func Export(ctx context.Context, s Store, w io.Writer) error {
 	buffered := bufio.NewWriterSize(w, 64<<10)
 	packed, _ := gzip.NewWriterLevel(buffered, gzip.BestSpeed) // It fails only for an unknown level.
 	e := exporter{s, jsontext.NewEncoder(packed)}
-	if err := e.write(&line{Export: exportMagic, Format: Format}); err != nil {
+	if err := e.write(&line{Export: exportMagic, Format: Format, About: site}); err != nil {
+		return err
+	}
+	notes := &Notes{exporter: e}
+	if err := cmp.Or(note(notes), notes.err); err != nil {
 		return err
 	}
 	for _, g := range kinds {

@@ -35,6 +35,8 @@ type Imported struct {
 	Expired int `json:"expired"`
 	// Chains counts the audit chains that were added or made longer.
 	Chains int `json:"chains"`
+	// Partial means that the export was of one site.
+	Partial bool `json:"-"`
 }
 
 // Import adds what Export wrote to s, and replaces nothing, so it can be run again after a failure.
@@ -59,6 +61,8 @@ func Import(ctx context.Context, s Store, r io.Reader, accept func(Key, []byte) 
 	}
 	delete(sites, "")
 	im := importer{store: s, result: Imported{Sites: slices.Sorted(maps.Keys(sites))}}
+	site, _ := ExportedSite(io.NewSectionReader(spool, 0, maxLineBytes))
+	im.result.Partial = site != ""
 	if _, err = spool.Seek(0, io.SeekStart); err == nil {
 		err = readExport(spool, func(l *line) error { return im.add(ctx, l) })
 	}
@@ -72,37 +76,38 @@ func (l *line) key() Key { return Key{string(l.Site), string(l.Kind), string(l.I
 
 var errForeign = errors.New("the file is not an export; make one with `caddy wpmcp store export`, and neither unpack it nor save it as text")
 
-// IsExport reports whether r starts as an export that this release can read.
-func IsExport(r io.Reader) bool {
-	_, _, err := openExport(r)
-	return err == nil
+// exportReader is an export after its header. The caller sets how much the next line may take from limited.
+type exportReader struct {
+	decoder *jsontext.Decoder
+	limited *io.LimitedReader
+	site    string // "" for all
 }
 
-// openExport reads the header. The caller sets how much the next line may take from limited.
-func openExport(r io.Reader) (decoder *jsontext.Decoder, limited *io.LimitedReader, err error) {
+func openExport(r io.Reader) (none exportReader, err error) {
 	unpacked, err := gzip.NewReader(r)
 	if err != nil {
-		return nil, nil, errForeign
+		return none, errForeign
 	}
-	limited = &io.LimitedReader{R: unpacked, N: 1 << 10}
-	decoder = jsontext.NewDecoder(limited)
+	limited := &io.LimitedReader{R: unpacked, N: 1 << 10}
+	decoder := jsontext.NewDecoder(limited)
 	var header line
 	switch err := json.UnmarshalDecode(decoder, &header); {
 	case errors.Is(err, io.ErrUnexpectedEOF) && limited.N > 0:
-		return nil, nil, cutShort(err)
+		return none, cutShort(err)
 	case err != nil || header.Export != exportMagic:
-		return nil, nil, errForeign
+		return none, errForeign
 	case header.Format > Format:
-		return nil, nil, fmt.Errorf("the export has format %d, and this release reads up to format %d; import it with the release that made it", header.Format, Format)
+		return none, fmt.Errorf("the export has format %d, and this release reads up to format %d; import it with the release that made it", header.Format, Format)
 	}
-	return decoder, limited, nil
+	return exportReader{decoder, limited, header.About}, nil
 }
 
 func readExport(r io.Reader, each func(*line) error) error {
-	decoder, limited, err := openExport(r)
+	opened, err := openExport(r)
 	if err != nil {
 		return err
 	}
+	decoder, limited := opened.decoder, opened.limited
 	for {
 		var l line
 		limited.N = maxLineBytes
@@ -114,6 +119,9 @@ func readExport(r io.Reader, each func(*line) error) error {
 		}
 		if err := (&Change{Key: l.key()}).check(); err != nil || l.Seq > MaxSeq {
 			return errForeign
+		}
+		if l.About != "" {
+			continue
 		}
 		if err := each(&l); err != nil {
 			return err

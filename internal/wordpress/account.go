@@ -28,6 +28,8 @@ type User struct {
 	Registered   string       `json:"registered_date"`
 	Roles        []string     `json:"roles"`
 	Capabilities Capabilities `json:"capabilities"`
+	// Tenure is when the id has been this user's, as the gateway knows it. Nil means always.
+	Tenure []Period `json:"-"`
 	// ACF is set on a site that has Advanced Custom Fields, which nothing in the REST index shows.
 	ACF Presence `json:"acf"`
 }

@@ -1,8 +1,10 @@
 package wptest
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -153,6 +155,27 @@ func (s *Site) passwordsByID(c *call) answer {
 	}
 }
 
+// listUsers gives only what tells one user from another, the oldest first.
+func (s *Site) listUsers(c *call) answer {
+	if !c.user.can("list_users") {
+		return c.forbid("rest_forbidden_context")
+	}
+	all := slices.SortedFunc(maps.Values(s.accounts), func(a, b *account) int { return cmp.Or(a.registered.Compare(b.registered), a.ID-b.ID) })
+	return paged(c, slices.DeleteFunc(all, func(a *account) bool { return !allows(c, "include", a.ID) }), func(a *account) object {
+		return object{"id": a.ID, "registered_date": a.registered.Format(dateLayout + "+00:00")}
+	})
+}
+
+// Succeed deletes a user, and gives their id to a new one, as WordPress does after its database has gone back.
+func (s *Site) Succeed(old User, login, role string) User {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	a := &account{User: User{ID: old.ID, Login: login, Role: role}, registered: now()}
+	a.AppPassword = a.addPassword(&password{Name: "Tests"})
+	s.accounts[a.ID] = a
+	return a.User
+}
+
 func (s *Site) routeUsers() {
 	own := func(method, route string, serve func(*call) answer) {
 		s.handle(method+" /wp/v2/users/me"+route, func(c *call) answer {
@@ -174,6 +197,7 @@ func (s *Site) routeUsers() {
 		}
 		return ok(me)
 	})
+	s.handle("GET /wp/v2/users", s.listUsers)
 	own("GET", "/application-passwords/introspect", func(c *call) answer { return ok(c.password.show()) })
 	own("GET", "/application-passwords", func(c *call) answer { return c.user.listPasswords() })
 	s.handle("GET /wp/v2/users/{id}/application-passwords", s.passwordsByID)

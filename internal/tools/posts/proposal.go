@@ -90,7 +90,14 @@ func (w *postWrite) readProposedBy(ctx context.Context, c *tools.Call, user int)
 
 // loadProposalOf returns an empty proposal where there is none.
 func loadProposalOf(ctx context.Context, c *tools.Call, postID, user int) (*proposal, error) {
-	pending, err := change.LoadKept[proposal](ctx, &c.Site.History, change.ProposalRef{Post: postID, User: user}.Name())
+	ref := change.ProposalRef{Post: postID, User: user}
+	pending, err := change.LoadKept[proposal](ctx, &c.Site.History, ref.Name())
+	if pending != nil && err == nil && user == c.User.ID {
+		// It may be of an earlier user who had this id.
+		if ref.Time, err = c.Site.ProposedAt(ctx, ref); !ref.Time.IsZero() && !c.User.Owns(user, ref.Time) {
+			pending = nil
+		}
+	}
 	pending = cmp.Or(pending, &proposal{Texts: map[string]proposedText{}})
 	pending.user = user
 	if err != nil || !slices.ContainsFunc(pending.Connections, func(id string) bool { return id != c.Caller }) {

@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/caddywpmcp/caddy-wpmcp/caddymcp"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
+)
+
+type finder = func(*caddymcp.App, context.Context, string) (*gateway.Request, error)
+
+// named takes no site for granted, even where there is only one.
+func named(find finder) finder {
+	return func(app *caddymcp.App, ctx context.Context, url string) (*gateway.Request, error) {
+		if strings.TrimSpace(url) == "" {
+			return nil, site.NoSite("name the site with --site; `caddy wpmcp site list` shows them")
+		}
+		return find(app, ctx, url)
+	}
+}
+
+var _ = operation[admin.Erasure, admin.Erased]{
+	name: "site erase", short: "Removes all that is kept of a site, for good",
+	long: "Removes all that is kept of a site, for good: connections, history, trail, pauses and lockouts, also those of earlier " +
+		"installations at its URL. --site is required.\n\nIt first deletes the connections' application passwords, and lists those that it " +
+		"could not. So run it while the site is still served. Logs and earlier exports keep what they hold.",
+	flags: func(flags *pflag.FlagSet, request *admin.Erasure) {
+		flags.BoolVar(&request.Yes, "yes", false, "go ahead (required)")
+	},
+	find: named((*caddymcp.App).KeptSite), run: admin.Erase, print: printErased,
+}.register()
+
+func printErased(w io.Writer, erased admin.Erased) {
+	fmt.Fprintf(w, "Erased %s. Application passwords deleted: %d.\n", strings.Join(append([]string{erased.Site}, erased.Earlier...), " and "), erased.Deleted)
+	if len(erased.Remaining) == 0 {
+		return
+	}
+	fmt.Fprint(w, "\nThese may remain in WordPress. Revoke them under Users, Profile, Application Passwords, where each name holds its connection.\n\n")
+	printRow(w, "USER", "CONNECTION", "NAME", "UUID", "CAUSE")
+	for _, left := range erased.Remaining {
+		printRow(w, left.User, left.Connection, left.Name, left.UUID, left.Cause)
+	}
+}
+
+var _ = operation[admin.Renaming, admin.Renamed]{
+	name: "site rename", short: "Moves a site's connections, history and trail to a new URL",
+	long: "Moves a site's connections, history, trail and pauses to a new URL, on all nodes. --site is required.\n\n" +
+		"Tokens go on working at the new endpoint, and no longer at the old one. It refuses a URL at which another site is kept. " +
+		"If it is cut short, the site stays closed at its old URL: run it again.\n\n" +
+		"To bring back an installation that `site list` shows as replaced, give its name as --site and its URL as --to.",
+	flags: func(flags *pflag.FlagSet, request *admin.Renaming) {
+		flags.StringVar(&request.To, "to", "", "the site's new public URL, with its scheme (required)")
+	},
+	prepare: func(_ *cobra.Command, request *admin.Renaming, _ []string) error {
+		if strings.TrimSpace(request.To) == "" {
+			return errors.New("give --to, the site's new URL")
+		}
+		return nil
+	},
+	find: named((*caddymcp.App).RecordedSite), run: rename,
+	print: func(w io.Writer, renamed admin.Renamed) {
+		fmt.Fprintf(w, "%s is now %s. Connections: %d. Give their clients the new endpoint.\n", renamed.From, renamed.Site, renamed.Connections)
+		printWarnings(renamed.Warnings)
+	},
+}.register()
+
+func rename(ctx context.Context, req *gateway.Request, request admin.Renaming) (admin.Renamed, error) {
+	app, err := caddymcp.Running()
+	if err != nil {
+		return admin.Renamed{}, err
+	}
+	defer app.Node().Release()
+	// People paste the endpoint for the site.
+	request.To = strings.TrimSuffix(strings.TrimRight(request.To, "/ "), "/mcp")
+	renamed, err := admin.Rename(ctx, req, request)
+	if err == nil && app.Standing(ctx, renamed.Site) == admin.Departed {
+		renamed.Warnings = []string{"no wordpress_mcp directive serves " + renamed.Site + " yet. If that URL is wrong, rename the site again"}
+	}
+	return renamed, err
+}

@@ -1,0 +1,120 @@
+package site
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+)
+
+// landmark is a published post. Nothing in the REST API names a site of a network, so its posts stand for it.
+type landmark struct {
+	ID       int    `json:"id"`
+	Date     string `json:"date_gmt"`
+	Modified string `json:"modified_gmt,omitzero"`
+}
+
+// landmarks are a site's posts and pages with the lowest ids. They hold no content.
+type landmarks struct {
+	Posts []landmark `json:"posts,omitempty"`
+	Pages []landmark `json:"pages,omitempty"`
+	Taken time.Time  `json:"taken,omitzero"`
+}
+
+const (
+	landmarksOfAType = 10
+	// landmarksStand is how long a site that is not of a network goes without a look at them.
+	landmarksStand = 24 * time.Hour
+	// clockSkew is how far WordPress's clock may be behind the gateway's.
+	clockSkew = time.Minute
+)
+
+func (l *landmarks) all() []landmark { return slices.Concat(l.Posts, l.Pages) }
+
+func sameLandmark(a, b landmark) bool { return a.ID == b.ID && a.Date == b.Date }
+
+// look reads the landmarks as they are now. It spares the pages while the posts are as they were.
+func (l *landmarks) look(ctx context.Context, wp wordpress.Client) (now landmarks, err error) {
+	now.Taken = time.Now().UTC()
+	if now.Posts, err = lowest(ctx, wp, "/wp/v2/posts"); err != nil {
+		return now, err
+	}
+	if len(now.Posts) > 0 && slices.EqualFunc(now.Posts, l.Posts, sameLandmark) && time.Since(l.Taken) < landmarksStand {
+		return *l, nil
+	}
+	now.Pages, err = lowest(ctx, wp, "/wp/v2/pages")
+	if slices.EqualFunc(now.all(), l.all(), sameLandmark) && time.Since(l.Taken) < landmarksStand {
+		return *l, err
+	}
+	return now, err
+}
+
+func lowest(ctx context.Context, wp wordpress.Client, route string) ([]landmark, error) {
+	found, err := wordpress.Get[[]landmark](ctx, wp, route, url.Values{
+		"orderby": {"id"}, "order": {"asc"}, "per_page": {strconv.Itoa(landmarksOfAType)}, "_fields": {"id,date_gmt,modified_gmt"},
+	})
+	if refused(err) {
+		return nil, nil
+	}
+	return found, err
+}
+
+// refused tells a route that a site has closed from one that failed.
+func refused(err error) bool {
+	refusal, ok := errors.AsType[*wordpress.Error](err)
+	return ok && refusal.Status < http.StatusInternalServerError
+}
+
+// standIn reports whether any of the landmarks is still there.
+func (l *landmarks) standIn(now *landmarks) bool {
+	return slices.ContainsFunc(l.all(), func(old landmark) bool {
+		return slices.ContainsFunc(now.all(), func(post landmark) bool { return sameLandmark(old, post) })
+	})
+}
+
+func gmt(date string) time.Time {
+	parsed, _ := time.Parse("2006-01-02T15:04:05", date)
+	return parsed
+}
+
+// born looks for posts that were made after a time, under ids that had been handed out by then, as the two are with which
+// WordPress starts a site. It returns their date, or zero. One alone may be an old draft.
+func (l *landmarks) born(now *landmarks, after time.Time) time.Time {
+	highest := 2
+	for _, old := range l.all() {
+		highest = max(highest, old.ID)
+	}
+	young := slices.DeleteFunc(now.all(), func(post landmark) bool {
+		return post.ID > highest || post.Date != post.Modified || !gmt(post.Date).After(after)
+	})
+	if len(young) < 2 {
+		return time.Time{}
+	}
+	return gmt(young[0].Date).Add(time.Second) // WordPress drops the fraction.
+}
+
+// missed reports whether the site has a post that was already there, as it is now, when the landmarks were taken.
+func (l *landmarks) missed(now *landmarks) bool {
+	return slices.ContainsFunc(now.all(), func(post landmark) bool { return gmt(max(post.Date, post.Modified)).Before(l.Taken) })
+}
+
+// isNetwork goes by the setting `url`, which WordPress leaves out on a network.
+func isNetwork(ctx context.Context, wp wordpress.Client) (bool, error) {
+	described, err := wordpress.Fetch[struct {
+		Schema struct {
+			Properties struct {
+				Title wordpress.Presence `json:"title"`
+				URL   wordpress.Presence `json:"url"`
+			} `json:"properties"`
+		} `json:"schema"`
+	}](ctx, wp, wordpress.Request{Method: http.MethodOptions, Route: "/wp/v2/settings"})
+	if refused(err) {
+		return false, nil
+	}
+	return bool(described.Schema.Properties.Title && !described.Schema.Properties.URL), err
+}

@@ -1,0 +1,150 @@
+package site
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+	"github.com/caddywpmcp/caddy-wpmcp/tokens"
+)
+
+const memberKind = "member"
+
+// holder is one user who has had an id. WordPress itself never changes the date of a registration.
+type holder struct {
+	Registered string    `json:"registered"`
+	Came       time.Time `json:"came"`
+}
+
+// member lists the users who have come to a site under one id, in order. One who is restored from a backup comes again.
+type member []holder
+
+func memberKey(site string, id int) store.Key {
+	return store.Key{Site: site, Kind: memberKind, ID: strconv.Itoa(id)}
+}
+
+func (m member) latest() (last holder) {
+	if len(m) > 0 {
+		last = m[len(m)-1]
+	}
+	return last
+}
+
+// came is when the user first came, or zero.
+func (m member) came(registered string) time.Time {
+	if at := slices.IndexFunc(m, func(h holder) bool { return h.Registered == registered }); at >= 0 {
+		return m[at].Came
+	}
+	return time.Time{}
+}
+
+func (m member) has(registered string) bool { return !m.came(registered).IsZero() }
+
+// tenure gives the times during which the id was this user's. That of the first to come goes back to their registration.
+func (m member) tenure(registered string) (periods []wordpress.Period) {
+	for i, h := range m {
+		if h.Registered != registered {
+			continue
+		}
+		period := wordpress.Period{From: h.Came}
+		if date := registration(registered); i == 0 && date.Before(h.Came) {
+			period.From = date
+		}
+		if i+1 < len(m) {
+			period.Until = m[i+1].Came
+		}
+		periods = append(periods, period)
+	}
+	return periods
+}
+
+// registration is the time by which a user existed: WordPress drops the fraction of a second. For one who was imported
+// without a date, it is long ago.
+func registration(registered string) time.Time {
+	date, _ := time.Parse(time.RFC3339, registered)
+	return date.Add(time.Second)
+}
+
+func (s *Site) member(ctx context.Context, id int) (member, error) {
+	found, err := store.Load[member](ctx, s.Store, memberKey(s.URL, id))
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, nil
+	}
+	return found, err
+}
+
+func (n *Node) membersOf(ctx context.Context, site string) (map[int]member, error) {
+	all := map[int]member{}
+	return all, n.Store.Scan(ctx, site, memberKind, func(id string, value []byte) error {
+		var found member
+		if number, err := strconv.Atoi(id); err == nil && json.Unmarshal(value, &found) == nil {
+			all[number] = found
+		}
+		return nil
+	})
+}
+
+// enrol makes the user the holder of their id, and returns all who have held it. If the store refuses, the next check tries again.
+func (s *Site) enrol(ctx context.Context, id int, known member, comer holder) member {
+	if len(known) > 0 && known.latest().Registered == comer.Registered {
+		return known
+	}
+	stored, err := store.Update(store.Unlimited(ctx), s.Store, memberKey(s.URL, id), func(m *member, _ bool) (time.Duration, error) {
+		if len(*m) == 0 || m.latest().Registered != comer.Registered {
+			*m = append(*m, comer)
+		}
+		return 0, nil
+	})
+	if err != nil {
+		return append(known, comer)
+	}
+	return stored
+}
+
+// redate notes that a user's date of registration was rewritten, as by an import.
+func (s *Site) redate(ctx context.Context, id int, was, is string) (member, error) {
+	return store.Update(store.Unlimited(ctx), s.Store, memberKey(s.URL, id), func(m *member, _ bool) (time.Duration, error) {
+		for i := range *m {
+			if h := &(*m)[i]; h.Registered == was {
+				h.Registered = is
+			}
+		}
+		return 0, nil
+	})
+}
+
+// inferMembers enrols the users of the connections of a site that has no record of its installation. It returns the time
+// of the oldest thing that a user has left there, or zero.
+func (s *Site) inferMembers(ctx context.Context) (oldest time.Time, err error) {
+	note := func(at time.Time) {
+		if oldest.IsZero() || at.Before(oldest) {
+			oldest = at
+		}
+	}
+	connections, err := (&tokens.Manager{Site: s.URL, Store: s.Store}).All(ctx)
+	if err != nil {
+		return oldest, err
+	}
+	members := map[int]member{}
+	for i := range connections {
+		c := &connections[i]
+		note(c.Created)
+		members[c.UserID] = s.enrol(ctx, c.UserID, members[c.UserID], holder{c.Registered(), c.Created})
+	}
+	entries, err := new(s.History()).Entries(ctx)
+	if len(entries) > 0 {
+		note(entries[len(entries)-1].Time)
+	}
+	first, trailErr := s.Trail.FirstCall(ctx, s.URL)
+	if !first.IsZero() {
+		note(first)
+	}
+	return oldest, cmp.Or(err, trailErr)
+}
