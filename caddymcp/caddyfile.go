@@ -15,8 +15,11 @@ func init() {
 }
 
 func parseDirective(helper httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error) {
+	helper.Next()
+	start := *helper.Dispenser
+	directive := start.NextSegment()
 	// Caddy would take a path for a matcher, which hides sign-in, the console and the side doors from the handler.
-	if helper.Next(); helper.NextArg() {
+	if helper.NextArg() {
 		if strings.HasPrefix(helper.Val(), "/") {
 			return nil, helper.Errf("%s must see all of the site's requests, so it takes no path: put `path %s` in its block", moduleName, strings.TrimRight(helper.Val(), "/*"))
 		}
@@ -30,7 +33,7 @@ func parseDirective(helper httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, e
 	if err := h.UnmarshalCaddyfile(helper.Dispenser); err != nil {
 		return nil, err
 	}
-	return helper.NewRoute(matchers, h), nil
+	return helper.NewRoute(matchers, h), h.checkInSite(helper, directive, matchers != nil)
 }
 
 // UnmarshalCaddyfile reads the directive. docs/caddyfile.md describes each option.

@@ -54,6 +54,9 @@ func appendWords[T ~string](into *[]T, words []string) {
 			*into = append(*into, T(strings.TrimSuffix(word, ",")))
 		}
 	}
+	if *into == nil {
+		*into = []T{} // Unset {$VARIABLES} have left only their commas. It was named, and checkLists must see that.
+	}
 }
 
 // toggle is an option that is on when it is named, and may say so.

@@ -14,13 +14,19 @@ import (
 func offerOptions(into *Offers) options {
 	all := options{}
 	for _, tier := range policy.All.Names() {
-		all[tier] = option{syntax: "[<tier>…] <name or pattern>…", least: 1, most: many, repeats: true, read: func(_ *caddyfile.Dispenser, words []string) error {
+		all[tier] = option{syntax: "[<tier>…] <name or pattern>…", least: 1, most: many, repeats: true, read: func(d *caddyfile.Dispenser, words []string) error {
 			key := tier
 			for len(words) > 1 {
 				if _, err := policy.ParseTiers(words[0]); err != nil {
 					break
 				}
 				key, words = key+","+strings.Trim(strings.ToLower(words[0]), ","), words[1:]
+			}
+			// Taken for a tool's name, the tier would be missing from the line's other tools.
+			for _, word := range policy.Words(words...) {
+				if meant := policy.Nearest(word, policy.All.Names()); meant != "" && len(policy.Words(words...)) > 1 && !strings.Contains(word, "*") {
+					return d.Errf("%q looks like the tier %s: write all tiers first, or give a tool of this name a line of its own", word, meant)
+				}
 			}
 			if *into == nil {
 				*into = Offers{}

@@ -20,7 +20,6 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/builtin"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
@@ -46,6 +45,7 @@ func (h *Handler) compile(expand expander) error {
 			v.failf("rest_field: %v", err)
 		}
 	}
+	h.checkLists(v)
 	h.compileRoles(v)
 	h.compileDoors(v)
 	base.Origins = v.origins(h.Origins)
@@ -68,7 +68,9 @@ func (h *Handler) compileDoors(v *values) {
 	doors := &h.base.Doors
 	// Groups cap the jwt door alone, so by any other a user could step around them.
 	if len(h.Auth) == 0 && (h.JWT == nil || len(h.JWT.Groups) == 0) {
-		doors.Token, doors.OAuth, doors.AppPassword = true, true, true
+		// Any client can carry a token or a password, which would go around only_clients.
+		anyClient := h.OAuth == nil || len(h.OAuth.OnlyClients) == 0
+		doors.Token, doors.OAuth, doors.AppPassword = anyClient, true, anyClient
 	}
 	for _, door := range policy.Words(h.Auth...) {
 		switch strings.ToLower(door) {
@@ -125,18 +127,7 @@ func (h *Handler) checkConflicts() error {
 	if _, address, _ := strings.Cut(string(h.URL), "://"); strings.HasSuffix(strings.TrimRight(address, "/"), h.base.Path) {
 		return fmt.Errorf("url is the site's address and not the endpoint's: take %s off its end or, if WordPress is in that folder, set another `path`", h.base.Path)
 	}
-	return cmp.Or(h.checkToolNames(), h.checkOAuth(), h.checkApproval())
-}
-
-// checkToolNames finds a misspelt name, which under `tools except` would leave the tool on. Plugins' tools are known
-// only once WordPress has been asked, and `caddy wpmcp tools` reports a name then.
-func (h *Handler) checkToolNames() error {
-	for _, name := range slices.Concat(h.base.Tools.Only, h.base.Tools.Except) {
-		if !h.hasSources() && !strings.ContainsAny(name, "*?") && builtin.Catalogue().Find(name) == nil {
-			return fmt.Errorf("tools: there is no tool named %q; `caddy wpmcp tools` lists them", name)
-		}
-	}
-	return nil
+	return cmp.Or(h.checkOAuth(), h.checkApproval())
 }
 
 func (h *Handler) checkPrompts(v *values) {

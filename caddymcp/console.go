@@ -2,11 +2,9 @@ package caddymcp
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/console"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/builtin"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
@@ -27,12 +25,6 @@ func (h *Handler) checkApproval() error {
 	if h.passwordsCouldApprove() && h.namesDoor(tokens.DoorAppPassword) {
 		return errors.New("`require_approval` does not go with the app_password door, since whoever holds an application password could fake the console's sign-in: " +
 			"take app_password out of `auth`, or add `lockdown` without `except`")
-	}
-	// A misspelt tier is a pattern too, and would let every call through. Plugins' tools are known only once WordPress has been asked.
-	for _, pattern := range h.base.Approval.Tools {
-		if !h.hasSources() && !builtin.Catalogue().Matches(policy.Patterns{pattern}) {
-			return fmt.Errorf("require_approval: %q is not a tier (%s) and matches no tool; `caddy wpmcp tools` lists the tools", pattern, policy.All)
-		}
 	}
 	return nil
 }

@@ -10,13 +10,12 @@ func TestConsoleOptionsAreRefusedWithTheRemedy(t *testing.T) {
 	for lines, want := range map[string]string{
 		"require_approval publish\nauth token app_password":                               "or add `lockdown`",
 		"auth app_password\nrequire_approval publish\nlockdown {\nexcept 192.0.2.0/24\n}": "without `except`",
-		"require_approval publsh":   `"publsh" is not a tier`,
-		"require_approval delete-*": "can match no tool",
-		`require_approval ""`:       "is empty",
-		"approver owner":            "write user or admin",
-		"console office":            "not an address",
-		"console off\nconsole ::1":  "only on or off",
-		`console ""`:                "is empty",
+		"require_approval delete-*":                                                       "can match no tool",
+		`require_approval ""`:                                                             "is empty",
+		"approver owner":                                                                  "write user or admin",
+		"console office":                                                                  "not an address",
+		"console off\nconsole ::1":                                                        "only on or off",
+		`console ""`:                                                                      "is empty",
 	} {
 		if _, err := readDirective(lines); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", lines, err, want)

@@ -18,13 +18,13 @@ import (
 )
 
 // Lockdown closes the ways into WordPress that go around the gateway: application passwords, XML-RPC, and the
-// endpoints of the configured abilities, routes and servers.
+// endpoints of the configured abilities, routes and servers, with the rest of each server's namespace.
 type Lockdown struct {
 	// Except lists the ranges that may still use them. Default: none.
 	Except []string `json:"except,omitempty"`
 	// Close lists more paths to close, such as a plugin's second endpoint.
 	Close []string `json:"close,omitempty"`
-	// Open lists configured routes that visitors need too.
+	// Open lists routes that visitors need too, of those configured or in a server's namespace.
 	Open []string `json:"open,omitempty"`
 
 	except policy.Ranges
@@ -59,7 +59,11 @@ func (l *Lockdown) compile(v *values, config *sources.Config) {
 		}
 	}
 	for _, server := range config.Servers {
-		add(server.Path, server.REST)
+		if server.REST {
+			closed.AddServer(server.Path)
+		} else {
+			add(server.Path, false)
+		}
 	}
 	for _, route := range config.Routes {
 		closed.Admin = append(closed.Admin, route.Path)

@@ -30,7 +30,7 @@ type Handler struct {
 	// Origins are those of browser clients, or "any". Default: only the site's own.
 	Origins []string `json:"origins,omitempty"`
 
-	// Auth lists the open doors. Default: token, oauth and app_password.
+	// Auth lists the open doors. Default: token, oauth and app_password, or oauth alone with only_clients.
 	Auth []string `json:"auth,omitempty"`
 	// Capabilities are those of which a user needs one to connect. Default: edit_posts.
 	Capabilities []string `json:"capabilities,omitempty"`
@@ -85,6 +85,7 @@ type Handler struct {
 
 	app      *App
 	server   *caddyhttp.Server
+	place    placement
 	upstream *upstream
 	sources  []caddyhttp.IPRangeSource
 	base     site.Endpoint // what is the same for all the handler's sites
@@ -142,10 +143,18 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 	if h.server == nil {
 		return errors.New("the handler must be in a route of the http app")
 	}
+	place, err := h.checkInPlace(ctx)
+	if err != nil {
+		return err
+	}
 	if err := h.provisionProfiles(ctx); err != nil {
 		return err
 	}
 	if err := h.provision(ctx); err != nil {
+		return err
+	}
+	h.place = place
+	if err := h.checkReached(); err != nil {
 		return err
 	}
 	h.watchPaths()
@@ -155,7 +164,7 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 
 // provision is the part of Provision that each profile has too.
 func (h *Handler) provision(ctx caddy.Context) (err error) {
-	if err := cmp.Or(h.compile(expandSecret), h.checkConflicts()); err != nil {
+	if err := cmp.Or(h.compile(expandSecret), h.checkConflicts(), h.checkEnvironment()); err != nil {
 		return err
 	}
 	if h.sources, err = loadIPSources(ctx, h, "TrustedSourcesRaw"); err != nil {

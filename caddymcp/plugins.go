@@ -104,6 +104,9 @@ type Rule struct {
 }
 
 func (h *Handler) compileRules() error {
+	for _, r := range h.references() {
+		h.base.Plugins.Sources.References = append(h.base.Plugins.Sources.References, r.Reference)
+	}
 	for i, deny := range h.Deny {
 		program, err := rule.Compile(deny.Expression)
 		if err != nil {
@@ -116,15 +119,10 @@ func (h *Handler) compileRules() error {
 	return nil
 }
 
-func (o *PluginOptions) hasSources() bool {
-	return len(o.Abilities)+len(o.Routes)+len(o.Servers)+len(o.Integrations) > 0
-}
-
 // compileSources checks all but the rules.
 func (h *Handler) compileSources(v *values) {
 	config := &sources.Config{
 		Pin: h.PinTools, Refresh: v.duration("refresh_tools", Setting(h.RefreshTools), 5*time.Minute),
-		Named:     slices.Concat(h.base.Tools.Only, h.base.Tools.Except, h.base.Approval.Tools),
 		Abilities: h.Abilities.compile(v, "abilities", abilityPattern, "acme/get-report or acme/*"),
 	}
 	for _, name := range policy.Words(h.Integrations...) {

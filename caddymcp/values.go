@@ -147,13 +147,20 @@ func (v *values) size(option string, s Setting, otherwise int64) int64 {
 	})
 }
 
+// shortestWindow tells a window from a slip such as 1ms for 1m.
+const shortestWindow = 100 * time.Millisecond
+
 // limit returns the zero Limit for "off".
 func (v *values) limit(option string, l *Limit, count int, window time.Duration) ratelimit.Limit {
 	l = cmp.Or(l, &Limit{})
 	if isOff(v.known(option, l.Count)) {
 		return ratelimit.Limit{}
 	}
-	return ratelimit.Limit{Count: v.count(option, l.Count, count), Window: v.duration(option, l.Window, window)}
+	limit := ratelimit.Limit{Count: v.count(option, l.Count, count), Window: v.duration(option, l.Window, window)}
+	if limit.Window < shortestWindow {
+		v.failf("%s: a window of %s limits next to nothing: write it like 10s or 1m", option, limit.Window)
+	}
+	return limit
 }
 
 // capabilities takes each name in lower case as well, which all of WordPress's own are.

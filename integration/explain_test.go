@@ -46,7 +46,7 @@ func TestListingAndCallingAgree(t *testing.T) {
 	}
 	for range 6 {
 		node.Reload(rig.Config{Options: "rate_limit off\ntrusted_ips 127.0.0.1\nallow read," + some("pii", "write", "publish", "dangerous") +
-			"\ntools except none_*," + some("list_m*", "*_term", "search")})
+			"\ntools except *_widget," + some("list_m*", "*_term", "search")})
 		user := []rig.User{site.Admin, site.Editor, site.Contributor}[random.IntN(3)]
 		token := node.Token(user, "--tiers", some("read", "pii", "write", "publish", "dangerous"), "--tools", some("*_post", "list_*", "*e*"))
 		agent := node.Client().Bearer(token.Token).From([]string{"127.0.0.1", "127.0.0.1", "127.0.0.2"}[random.IntN(3)])

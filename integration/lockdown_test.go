@@ -90,7 +90,9 @@ func TestLockdownClosesEverySpelling(t *testing.T) {
 			t.Error("a field at the end of a long form reached the endpoint")
 		}
 		node.Client().Get("/wp-json/wp/v2/posts?search=rest_route").Expect(http.StatusOK)
-		node.Client().Get("/wp-json/acme/v1/orders").Expect(http.StatusOK)
+		// The rest of the server's namespace may serve its tools again.
+		node.Client().Get("/wp-json/acme/v1/orders").Expect(http.StatusForbidden, "wpmcp_lockdown")
+		node.Client().From("127.0.0.9").Get("/wp-json/acme/v1/orders").Expect(http.StatusOK)
 		node.Client().Basic("staging", "a password for basic_auth").Get("/").Expect(http.StatusOK)
 		node.Basic(site.Admin).From("127.0.0.9").Get("/wp-json/wp/v2/users/me").Expect(http.StatusOK)
 		node.Stop()

@@ -34,8 +34,8 @@ func TestGuards(t *testing.T) {
 			report_only
 		}
 		guard sql acme_remove_note query
-		guard sql acme_run_* querry
-		tools except acme_run_sqll`)
+		guard sql acme_get_r* querry
+		tools except acme_duoble`)
 	agent := node.Basic(site.Admin)
 	sql := func(query string) rig.Args { return rig.Args{"query": query} }
 	files := func(path string) rig.Args { return rig.Args{"files": []rig.Args{{"path": "a.css"}, {"path": path}}} }
@@ -64,8 +64,12 @@ func TestGuards(t *testing.T) {
 	agent.Call("acme_run_sql", rig.Args{"query": "DROP TABLE wp_scratch", "confirm": true}).Want(rig.Args{"error": "", "given": []string{"query"}})
 	agent.Call("acme_save_note", rig.Args{"name": "not SQL"})
 	node.Record(rig.Args{"tool": "acme_save_note", "outcome": "ok", "detail": "report-only guard sql"})
-	agent.TryCall("acme_remove_note", nil).Expect(http.StatusOK, "Unknown tool")
-	node.Logged("which the tool does not have", "check the argument's name", "acme_run_sqll")
+	for _, withheld := range []string{"acme_remove_note", "acme_get_report", "acme_double"} {
+		agent.TryCall(withheld, nil).Expect(http.StatusOK, "Unknown tool")
+	}
+	agent.Call("acme_ping", nil)
+	node.Logged("which the tool does not have", "querry", "acme_duoble")
+	rig.Contains(t, node.Wpmcp("tools").OK().Stdout, "`tools except` may have meant this tool")
 	node.Wpmcp("explain", "acme_run_sql", "--ip", "127.0.0.1", "--args", `{"query":"SELECT 1; SELECT 2"}`, "--json").JSON().
 		Want(rig.Args{"allowed": false, "reason": "guard_sql"})
 }

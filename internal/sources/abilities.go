@@ -71,6 +71,7 @@ type abilityRunner func(ctx context.Context, c *tools.Call, a *offered, input js
 // addAbility takes the ability if the operator has named it. It returns nil otherwise.
 func (f *findings) addAbility(offers Offers, a *ability, run abilityRunner) *offered {
 	o := &offered{origin: a.Name, source: "ability " + a.Name, name: a.Name, title: a.Label, about: a.Description, hints: a.hints()}
+	f.see(o)
 	if o.tiers = offers.tiers(a.Name, isTrue(o.hints.readOnly)); o.tiers == 0 || !abilityName.MatchString(a.Name) {
 		return nil
 	}

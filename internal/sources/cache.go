@@ -295,6 +295,7 @@ func (s *Cache) gather(audience string) (all findings, version int) {
 					all.keepTypes(o)
 				}
 			}
+			all.listed = append(all.listed, l.listed...)
 			all.problems = append(all.problems, slices.DeleteFunc(slices.Clone(l.problems), func(p Problem) bool {
 				return slices.Contains(all.problems, p)
 			})...)

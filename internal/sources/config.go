@@ -17,14 +17,14 @@ import (
 
 // Config is what a site takes from plugins. Sites may share one, so it never changes.
 type Config struct {
-	Abilities Offers
-	Routes    []Route
-	Servers   []*Server
-	Own       []*tools.Tool // the gateway's own for a plugin, which `integrations` adds
-	Guards    []guard.Binding
-	Named     policy.Patterns // by other options, which would silently miss a tool that is misspelt
-	Pin       bool            // a tool that changes is withheld until the operator accepts it
-	Refresh   time.Duration   // the age at which a source is asked again
+	Abilities  Offers
+	Routes     []Route
+	Servers    []*Server
+	Own        []*tools.Tool // the gateway's own for a plugin, which `integrations` adds
+	Guards     []guard.Binding
+	References []Reference   // that the site's restrictions make
+	Pin        bool          // a tool that changes is withheld until the operator accepts it
+	Refresh    time.Duration // the age at which a source is asked again
 }
 
 // Empty reports whether there are no sources.

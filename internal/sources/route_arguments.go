@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
 // Argument is one that the operator declares for a route, in place of any of that name in WordPress's index.
@@ -45,6 +46,18 @@ func (r *Route) checkArguments() error {
 		}
 	}
 	return nil
+}
+
+// misfixed says why the route is withheld: a fixed argument is nearly one that it declares, which the agent could then set.
+func (r *Route) misfixed(indexed jsontext.Value) string {
+	declared := schema.Members(indexed)
+	free := slices.DeleteFunc(slices.Sorted(maps.Keys(declared)), r.Fixed.Has)
+	for _, name := range slices.Sorted(maps.Keys(r.Fixed)) {
+		if meant := policy.Nearest(name, free); meant != "" && !declared.Has(name) {
+			return fmt.Sprintf("`fixed %s` may have meant its argument %s, which the agent could set; correct it, or fix both", name, meant)
+		}
+	}
+	return ""
 }
 
 // withOwnArguments adds the operator's arguments to those of the index.

@@ -130,6 +130,10 @@ func (f *findings) addRoute(route Route, routes index) {
 			}
 			continue
 		}
+		if why := route.misfixed(args); why != "" {
+			f.note(source, route.Name, "%s", why)
+			return
+		}
 		bound.pattern = candidate.pattern
 		input, err := bound.input(route.withOwnArguments(args))
 		var said annotations

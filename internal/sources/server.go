@@ -111,6 +111,7 @@ func (p *peer) addTool(f *findings, t *serverTool) {
 		title:        cmp.Or(optionalText(t.Title), optionalText(schema.Members(t.Annotations)["title"])),
 		capabilities: p.Capabilities, shared: p.shared(),
 	}
+	f.see(o)
 	if o.tiers = p.Tools.tiers(t.Name, isTrue(o.hints.readOnly)); o.tiers == 0 {
 		if p.Tools.mayMatch(t.Name) {
 			f.note(source, toolName(o.name), "a pattern under read or pii takes only tools that say they are read-only; name it in full to offer it")

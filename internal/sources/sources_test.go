@@ -51,7 +51,7 @@ func TestNamesAreShortDistinctAndStillGuarded(t *testing.T) {
 			t.Errorf("%s is named %s", origins[i], name)
 		}
 		taken[c.tool.Name] = true
-		if g, _ := (guard.Config{Kind: "sql", Tool: origins[i]}).Bind(); g.Unused([]guard.Tool{Guarded(c.tool)}) != "" {
+		if g, _ := (guard.Config{Kind: "sql", Tool: origins[i], Arguments: []string{"query"}}).Bind(); g.Withholds(Guarded(c.tool)) == "" {
 			t.Errorf("%s lost its guard as %s", origins[i], c.tool.Name)
 		}
 	}

@@ -50,6 +50,7 @@ type offered struct {
 // findings are what one source gave.
 type findings struct {
 	tools      []*offered
+	listed     []guard.Tool // all that it has, without their schemas
 	problems   []Problem
 	incomplete bool // a source did not answer
 	awaited    bool // it has yet to

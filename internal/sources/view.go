@@ -1,14 +1,13 @@
 package sources
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/builtin"
-	"github.com/caddywpmcp/caddy-wpmcp/policy"
-	"github.com/caddywpmcp/caddy-wpmcp/policy/guard"
 )
 
 // View is a site's catalogue for one audience. It never changes.
@@ -42,6 +41,7 @@ func (s *Cache) build(ctx context.Context, found findings) *View {
 	})
 	view := new(View)
 	s.noteUnmatched(&found, candidates)
+	suspected := s.config.findSuspects(&found, candidates)
 	if s.config.Pin {
 		var err error
 		if view.Changes, err = s.pins.check(ctx, candidates); err != nil {
@@ -51,7 +51,7 @@ func (s *Cache) build(ctx context.Context, found findings) *View {
 	}
 	var kept []*tools.Tool
 	for _, c := range candidates {
-		if why := s.withheld(c.tool, view.Changes); why != "" {
+		if why := cmp.Or(s.withheld(c.tool, view.Changes), suspected[c.tool.Name]); why != "" {
 			found.note(c.tool.Source, c.tool.Name, "%s", why)
 		} else {
 			kept = append(kept, c.tool)
@@ -97,7 +97,7 @@ func (s *Cache) withheld(tool *tools.Tool, changes []Change) string {
 	return ""
 }
 
-// noteUnmatched points out the names that lead to nothing, once every source has answered.
+// noteUnmatched points out the abilities that lead to nothing, once every source has answered.
 func (s *Cache) noteUnmatched(found *findings, candidates []*candidate) {
 	if found.incomplete {
 		return
@@ -108,23 +108,6 @@ func (s *Cache) noteUnmatched(found *findings, candidates []*candidate) {
 		if !explained && !noted && !slices.ContainsFunc(candidates, func(c *candidate) bool { return offer.matches(c.offered.origin) }) {
 			found.note(abilitiesSource, "", "%q matches no ability that can be offered; an ability needs meta.show_in_rest or the MCP Adapter as a `server`, "+
 				"and must be read-only for a pattern under read or pii", offer.Pattern)
-		}
-	}
-	var all []guard.Tool
-	for _, tool := range slices.Concat(builtin.Catalogue().All(), s.config.Own) {
-		all = append(all, Guarded(tool))
-	}
-	for _, c := range candidates {
-		all = append(all, Guarded(c.tool))
-	}
-	for _, g := range s.config.Guards {
-		if why := g.Unused(all); why != "" {
-			found.note(g.String(), "", "%s", why)
-		}
-	}
-	for _, pattern := range s.config.Named {
-		if !slices.ContainsFunc(all, func(tool guard.Tool) bool { return policy.Patterns{pattern}.Match(tool.Name) }) {
-			found.note("catalogue", "", "%q in `tools` or `require_approval` matches no tool; check its spelling", pattern)
 		}
 	}
 }

@@ -29,12 +29,20 @@ type Tool struct {
 	Input  *schema.Schema
 }
 
+// OwnName is the plugin's name for the tool, spelled as tools are.
+func (t Tool) OwnName() string {
+	if t.Source == "" {
+		return t.Name
+	}
+	return policy.Slug(t.Source[strings.LastIndexByte(t.Source, ' ')+1:])
+}
+
 func (b Binding) String() string { return "guard " + b.Kind + " " + b.tool }
 
 // covers counts the plugin's own name too, so that a tool keeps its guard when its name here is shortened or taken.
 func (b Binding) covers(tool Tool) bool {
 	pattern := policy.Patterns{b.tool}
-	return pattern.Match(tool.Name) || tool.Source != "" && pattern.Match(policy.Slug(tool.Source[strings.LastIndexByte(tool.Source, ' ')+1:]))
+	return pattern.Match(tool.Name) || pattern.Match(tool.OwnName())
 }
 
 // Check shows the guard its arguments of a call. For one that is absent it sees the default, which the plugin will use.
@@ -99,17 +107,6 @@ func (b Binding) Withholds(tool Tool) string {
 		if !strings.Contains(b.tool, "*") && b.covers(tool) && valuesAt(tool.Input, nil, argument) == nil {
 			return fmt.Sprintf("`%s` names the argument %q, which the tool does not have; correct the guard", b, argument)
 		}
-	}
-	return ""
-}
-
-// Unused says why the binding guards none of a site's tools.
-func (b Binding) Unused(all []Tool) string {
-	switch {
-	case !slices.ContainsFunc(all, b.covers):
-		return "it covers no tool; check the tool's name"
-	case strings.Contains(b.tool, "*") && !slices.ContainsFunc(all, func(tool Tool) bool { return b.covers(tool) && b.values(tool, nil) != nil }):
-		return "none of its tools has such an argument; check the argument's name"
 	}
 	return ""
 }

@@ -28,12 +28,32 @@ type Endpoints struct {
 	Paths  []string // under the site's URL
 	// Admin are routes that wp-admin may use too, and so stay open to a signed-in browser.
 	Admin []string
-	Open  []string // routes that stay open, though they are under a closed one
+	// Namespaces are closed as Routes are, apart from what is Open.
+	Namespaces []string
+	Open       []string // routes that stay open, though they are under a closed one
+}
+
+var version = regexp.MustCompile(`^v\d`)
+
+// AddServer closes the route of a plugin's MCP server, and the rest of its namespace, where the plugin may serve the
+// same tools again. A namespace that is not named for MCP also has the plugin's own screens.
+func (e *Endpoints) AddServer(route string) {
+	e.Routes = append(e.Routes, route)
+	parts := strings.Split(strings.ToLower(route), "/")[1:]
+	length := max(slices.IndexFunc(parts, version.MatchString), 0) + 1
+	if parts[0] == "wp" { // WordPress's own, which visitors need. The plugin has what follows.
+		length = min(length+1, len(parts))
+	}
+	if namespace := "/" + path.Join(parts[:length]...); strings.Contains(namespace, "mcp") {
+		e.Namespaces = append(e.Namespaces, namespace)
+	} else {
+		e.Admin = append(e.Admin, namespace)
+	}
 }
 
 // Lock judges requests.
 type Lock struct {
-	routes, paths, admin, open *regexp.Regexp // nil matches nothing
+	routes, paths, admin, namespaces, open *regexp.Regexp // nil matches nothing
 }
 
 // New returns the lock for a site's endpoints.
@@ -41,7 +61,7 @@ func New(e Endpoints) *Lock {
 	if len(e.Routes)+len(e.Admin) > 0 {
 		e.Admin = append(slices.Clip(e.Admin), "/batch/v1") // carries requests for other routes
 	}
-	return &Lock{compile(e.Routes), compile(e.Paths), compile(e.Admin), compile(e.Open)}
+	return &Lock{compile(e.Routes), compile(e.Paths), compile(e.Admin), compile(e.Namespaces), compile(e.Open)}
 }
 
 var (
@@ -102,7 +122,7 @@ func (l *Lock) closesPath(target, folder string) bool {
 func (l *Lock) closesRoute(route string, r *http.Request) bool {
 	// WordPress does not clean a route, and a web server may.
 	for _, spelled := range []string{route, path.Clean("/" + route)} {
-		if matches(l.routes, spelled) || matches(l.admin, spelled) && !matches(l.open, spelled) && !fromBrowser(r) {
+		if matches(l.routes, spelled) || !matches(l.open, spelled) && (matches(l.namespaces, spelled) || matches(l.admin, spelled) && !fromBrowser(r)) {
 			return true
 		}
 	}
