@@ -11,6 +11,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/doctor"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
@@ -27,7 +28,7 @@ func (a *App) DoctorTarget(ctx context.Context, text string) (doctor.Target, err
 	b := blocks[0]
 	patient := doctor.Target{Site: req, Unconfirmed: failure, Named: req != nil || b.fit(want.Host) == fitsByName, AddressHeaders: b.handler.server.ClientIPHeaders}
 	if req != nil {
-		return patient, nil
+		return withWays(patient), nil
 	}
 	want.Path = strings.TrimSuffix(want.Path, b.handler.base.Path)
 	settings, reached, err := b.settingsFor(ctx, want.JoinPath("/", b.handler.base.Path))
@@ -36,7 +37,20 @@ func (a *App) DoctorTarget(ctx context.Context, text string) (doctor.Target, err
 	}
 	patient.Site = settings.handler.newSite(&settings, want.Host, policy.Address{}, nil)
 	patient.Site.Actor = gateway.Operator
-	return patient, patient.Site.Open(cmp.Or(settings.url, want.String()))
+	return withWays(patient), patient.Site.Open(cmp.Or(settings.url, want.String()))
+}
+
+// withWays tells the doctor how the site's handler reaches WordPress.
+func withWays(patient doctor.Target) doctor.Target {
+	own := patient.Site
+	h, _ := own.Directive.(*Handler)
+	patient.Upstream = h.upstream != nil
+	patient.From = func(address policy.Address) (wordpress.Client, http.RoundTripper) {
+		other := h.newSite(&siteSettings{config: own.Endpoint}, own.Host, address, nil)
+		_ = other.Open(own.URL) // It is open already.
+		return other.WordPress, other.Visitor
+	}
+	return patient
 }
 
 // guessSite gives the URL that the operator means, and the blocks that may serve it.

@@ -101,6 +101,10 @@ func TestDoctorOnFaultsInWordPress(t *testing.T) {
 		node := site.Gateway()
 		for _, row := range []struct{ plugin, layer, words string }{
 			{`add_filter('wp_is_application_passwords_available', '__return_false');`, "application_passwords", "a plugin or the theme"},
+			{`add_filter('wp_is_application_passwords_available', '__return_false');
+				add_action('rest_api_init', fn () => register_rest_route('wordfence/v1', '/scan', ['callback' => 'time', 'permission_callback' => '__return_false']));`,
+				"application_passwords", "Brute Force Protection"},
+			{`wp_die('Briefly unavailable.', 'Maintenance', 503);`, "rest_root", "end the maintenance"},
 			{`$_SERVER['HTTPS'] = 'off';`, "wordpress_https", "HTTP_X_FORWARDED_PROTO"},
 			{`unset($_SERVER['PHP_AUTH_USER'], $_SERVER['PHP_AUTH_PW'], $_SERVER['HTTP_AUTHORIZATION']);`, "authorization_header", "CGIPassAuth"},
 			{`add_filter('rest_authentication_errors', fn () => new WP_Error('closed', 'No.', ['status' => 401]));`, "rest_root", "closes the REST API"},
@@ -232,6 +236,11 @@ func TestDoctorBehindAProxy(t *testing.T) {
 		{"redirect", "redirects", "drop their credential"},
 		{"redirect the slash", "redirects", "/mcp/"},
 		{"bot check", "endpoint", "HTTP 403"},
+		{"Cloudflare's challenge", "endpoint", "Bot Fight Mode"},
+		{"Cloudflare blocks AI", "bot_rules", "Block AI bots"},
+		{"refuse loopback in a query", "sign_in", "The consent page gets"},
+		{"refuse a password in a query", "sign_in", "The return from WordPress gets"},
+		{"drop cookies", "sign_in", "other_browser"},
 		{"drop the challenge", "endpoint", "WWW-Authenticate"},
 		{"deny dot paths", "discovery", "/.well-known/oauth-protected-resource"},
 		{"name no client", "client_address", "did not say who the client is"},
@@ -245,8 +254,15 @@ func TestDoctorBehindAProxy(t *testing.T) {
 			visit.faults(row.layer)
 		}
 	}
+	fault.Store("Cloudflare")
+	visitDoctor(t, node, site.Editor).faults().says("bot_rules", "unchecked", "Bot Fight Mode", "Block AI bots")
 	fault.Store("")
 	visitDoctor(t, node, site.Editor).faults().says("client_address", "ok", "198.51.100.7")
+	// A rule that admits only the proxy keeps no agent out.
+	onlyProxy := config(trusting + "\ntrusted_proxies_strict")
+	onlyProxy.File = strings.Replace(onlyProxy.File, "file_server", "file_server\n@direct not remote_ip 127.0.0.1\nabort @direct", 1)
+	node.Reload(onlyProxy)
+	visitDoctor(t, node, site.Editor).faults().says("other_addresses", "ok")
 	node.Reload(config(trusting))
 	visitDoctor(t, node, site.Editor).faults().says("client_address", "warning", "trusted_proxies_strict")
 	node.Reload(config("max_header_size 16KB"))
@@ -266,9 +282,7 @@ func doctorProxy(port int, fault func() string) http.Handler {
 			default:
 				r.Out.Header.Set("X-Forwarded-For", strings.Join(append(sent, "198.51.100.7"), ", "))
 			}
-			if fault() == "drop Authorization" {
-				r.Out.Header.Del("Authorization")
-			}
+			r.Out.Header.Del(map[string]string{"drop Authorization": "Authorization", "drop cookies": "Cookie"}[fault()])
 		},
 		ModifyResponse: func(r *http.Response) error {
 			if fault() == "drop the challenge" {
@@ -280,10 +294,16 @@ func doctorProxy(port int, fault func() string) http.Handler {
 		},
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(fault(), "Cloudflare") {
+			w.Header().Set("Cf-Ray", "0123456789abcdef-AMS")
+		}
 		switch {
 		case fault() == "redirect", fault() == "redirect the slash" && r.URL.Path == "/mcp/":
 			http.Redirect(w, r, "/elsewhere", http.StatusMovedPermanently)
-		case fault() == "bot check", fault() == "deny dot paths" && strings.HasPrefix(r.URL.Path, "/."):
+		case fault() == "bot check", fault() == "deny dot paths" && strings.HasPrefix(r.URL.Path, "/."),
+			fault() == "Cloudflare's challenge", fault() == "Cloudflare blocks AI" && r.UserAgent() == "Claude-User",
+			fault() == "refuse loopback in a query" && strings.HasPrefix(r.URL.Query().Get("redirect_uri"), "http://127."),
+			fault() == "refuse a password in a query" && r.URL.Query().Has("password"):
 			http.Error(w, "Forbidden", http.StatusForbidden)
 		default:
 			proxy.ServeHTTP(w, r)

@@ -83,16 +83,16 @@ func (e *exam) checkAddress(ctx context.Context) Check {
 
 // checkForgery sends the headers that a client would use to pose as another address.
 func (e *exam) checkForgery(ctx context.Context, own policy.Address) Check {
-	forged, header := netip.MustParseAddr("192.0.2.1"), http.Header{}
+	header := http.Header{}
 	for _, name := range e.AddressHeaders {
-		header.Set(name, forged.String())
+		header.Set(name, stranger.String())
 	}
 	got, err := e.knock(ctx, header)
 	if err != nil {
 		return broken("The endpoint stopped answering: %v.", err).fix("Check the proxy in front of Caddy.")
 	}
 	switch seen, _ := openSighting(ctx, e.Site, got); {
-	case seen.Address.IP == forged:
+	case seen.Address.IP == stranger:
 		return broken("A client can choose its address: the proxy passed on a forged one, and Caddy took it. That defeats `trusted_ips` and lockouts.").
 			fix("Have the proxy overwrite or append to every header in `client_ip_headers`, and set `trusted_proxies_strict`.")
 	case seen.Address.Unreliable != "":

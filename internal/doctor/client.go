@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 )
@@ -46,6 +47,8 @@ func (e *exam) presentPassword(ctx context.Context) Check {
 		}
 		return broken("WordPress does not accept this application password for %q.", name).
 			fix("Make one under Users, Profile, Application Passwords. An account's own password never works.")
+	case fault.Is(err, fault.Maintenance):
+		return broken("%v", err).fix(fixMaintenance)
 	case errors.Is(err, wordpress.ErrNotMember):
 		return broken("%q is not a member of this site.", name).fix("Add the user to the site, or choose another.")
 	case err != nil:

@@ -44,6 +44,14 @@ func (e *exam) checkDiscovery(ctx context.Context) Check {
 	return e.checkIssuer(ctx, resource.Servers[own])
 }
 
+// authorizationServer is the part of RFC 8414's metadata that a sign-in needs.
+type authorizationServer struct {
+	Issuer        string `json:"issuer"`
+	Registration  string `json:"registration_endpoint"`
+	Authorization string `json:"authorization_endpoint"`
+	Token         string `json:"token_endpoint"`
+}
+
 // checkIssuer tries the addresses of an issuer's metadata in the order that MCP gives.
 func (e *exam) checkIssuer(ctx context.Context, issuer string) Check {
 	origin := e.Site.Origin()
@@ -51,9 +59,10 @@ func (e *exam) checkIssuer(ctx context.Context, issuer string) Check {
 	first := origin + "/.well-known/oauth-authorization-server" + path
 	var failure error
 	for _, target := range slices.Compact([]string{first, origin + "/.well-known/openid-configuration" + path, origin + path + "/.well-known/openid-configuration"}) {
-		server, err := document[struct {
-			Issuer string `json:"issuer"`
-		}](ctx, e.public, target)
+		server, err := document[authorizationServer](ctx, e.public, target)
+		if err == nil && server.Issuer == issuer {
+			e.server = server
+		}
 		switch {
 		case err == nil && server.Issuer != issuer:
 			return broken("%s names the issuer %.200q, and not %s.", target, server.Issuer, issuer).fix(fixDiscovery)

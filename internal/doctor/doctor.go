@@ -1,14 +1,17 @@
 // Package doctor checks each layer between a client and WordPress, and says how to mend the ones that fail.
 //
-// It reaches WordPress in the gateway's own way, and over the network it calls only the site's public origin.
+// It reaches WordPress in the gateway's own way, and over the network it calls only the site's public origin and the
+// identity provider that the operator named.
 package doctor
 
 import (
 	"context"
 	"fmt"
+	"net/http"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
 // Verdict is how a layer stands.
@@ -17,7 +20,7 @@ type Verdict string
 // The verdicts.
 const (
 	OK        Verdict = "ok"
-	Warning   Verdict = "warning" // clients work, and something is less safe than it could be
+	Warning   Verdict = "warning" // clients work, and something is less safe or works for fewer than it could
 	Fault     Verdict = "fault"
 	Unchecked Verdict = "unchecked"
 )
@@ -66,6 +69,10 @@ type Target struct {
 	Admin Listener
 	// AddressHeaders are those from which Caddy takes a client's address.
 	AddressHeaders []string
+	// Upstream means that the site block does not lead to WordPress.
+	Upstream bool
+	// From gives the ways that the gateway and a visitor would take for a client at the address.
+	From func(policy.Address) (wordpress.Client, http.RoundTripper)
 }
 
 // exam is one run, with what earlier layers have found. A field that is left zero means that its layer failed.
@@ -77,8 +84,11 @@ type exam struct {
 	probeErr error            // why there is none
 	gateway  bool             // the gateway gave that answer
 	index    *wordpress.Index // of the REST API
+	hidden   bool             // from visitors, so that index is the user's or empty
 	signIn   bool             // WordPress takes application passwords
 	unaware  awareness
+	server   authorizationServer
+	visitor  http.RoundTripper // a stranger's way into the site
 
 	credential    Check
 	authorization string // that WordPress or the gateway has accepted
@@ -103,7 +113,12 @@ var layers = []struct {
 	{"redirects", (*exam).checkRedirects},
 	{"endpoint", (*exam).checkEndpoint},
 	{"discovery", (*exam).checkDiscovery},
+	{"bot_rules", (*exam).checkBotRules},
 	{"client_address", (*exam).checkAddress},
+	{"other_addresses", (*exam).checkOtherAddresses},
+	{"sign_in", (*exam).checkSignIn},
+	{"login_page", (*exam).checkLogin},
+	{"jwt_issuer", (*exam).checkProvider},
 	{"authorization_header", (*exam).checkHeader},
 	{"credential", (*exam).checkCredential},
 	{"handshake", (*exam).checkHandshake},
@@ -116,7 +131,7 @@ var layers = []struct {
 
 // Examine checks every layer. It changes nothing in WordPress.
 func Examine(ctx context.Context, patient Target) Report {
-	e := &exam{Target: patient, public: newPublic(patient.Site.Origin())}
+	e := &exam{Target: patient, visitor: patient.Site.Visitor, public: newPublic(patient.Site.Origin())}
 	defer e.public.close()
 	report := Report{Site: e.Site.URL, Endpoint: e.Site.EndpointURL()}
 	for _, layer := range layers {

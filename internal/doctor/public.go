@@ -128,6 +128,9 @@ func (a *answer) describe() string {
 	if refusal := a.refusal(); refusal.Message != "" {
 		return fmt.Sprintf("HTTP %d (%s): %s", a.status, refusal.Data.Reason, strings.TrimSuffix(refusal.Message, "."))
 	}
+	if reason := a.pageReason(); reason != "" {
+		return fmt.Sprintf("HTTP %d (%s)", a.status, reason)
+	}
 	if a.redirects() {
 		return fmt.Sprintf("HTTP %d, a redirect to %s", a.status, a.location())
 	}
@@ -139,10 +142,29 @@ const ping = `{"jsonrpc":"2.0","id":1,"method":"ping"}`
 
 // knock sends a ping to the endpoint, with a ticket that makes the gateway say what it saw.
 func (e *exam) knock(ctx context.Context, header http.Header) (*answer, error) {
+	return e.sendWithTicket(ctx, request{url: e.Site.EndpointURL(), body: ping, header: header})
+}
+
+func (e *exam) sendWithTicket(ctx context.Context, r request) (*answer, error) {
+	header := http.Header{}
+	maps.Copy(header, r.header)
 	if ticket, err := newTicket(ctx, e.Site); err == nil {
 		header.Set(Header, ticket)
 	}
-	return e.public.send(ctx, request{url: e.Site.EndpointURL(), body: ping, header: header})
+	r.header = header
+	return e.public.send(ctx, r)
+}
+
+// reachGateway fails unless the gateway answers the request, be it with a refusal. Any other answer comes with the error.
+func (e *exam) reachGateway(ctx context.Context, r request) (*answer, error) {
+	got, err := e.sendWithTicket(ctx, r)
+	if err != nil {
+		return nil, fmt.Errorf("no answer: %w", err)
+	}
+	if _, seen := openSighting(ctx, e.Site, got); !seen {
+		return got, fmt.Errorf("an answer that is not the gateway's: %s", got.describe())
+	}
+	return got, nil
 }
 
 func isCertificateError(err error) bool {
@@ -156,7 +178,8 @@ func (e *exam) checkPublicURL(ctx context.Context) Check {
 	req := e.Site
 	switch {
 	case fault.Is(e.Unconfirmed, fault.WrongHost):
-		return broken("%v", e.Unconfirmed).fix("Give clients, and --site, the address that WordPress has as its home, or set `url`.")
+		return broken("%v", e.Unconfirmed).
+			fix("If WordPress's home is a front end elsewhere, set `url %s`. Otherwise give clients, and --site, the address of its home.", req.URL)
 	case !e.Named:
 		return unchecked("Neither the configuration nor WordPress names %s, so it was not called.", req.URL)
 	}
@@ -221,7 +244,7 @@ func (e *exam) checkEndpoint(ctx context.Context) Check {
 	switch {
 	case got.refusal().Message == "":
 		return broken("%s is not answered by the gateway: it gives %s.", endpoint, got.describe()).
-			fix("Put wordpress_mcp at the top level of the site block, with no matcher, and let the path through any proxy, firewall or bot check in front of Caddy.")
+			fix("%s", got.blame("Put wordpress_mcp at the top level of the site block, with no matcher, and let the path through any proxy, firewall or bot check in front of Caddy."))
 	case got.status != http.StatusUnauthorized:
 		return broken("The gateway refuses every client with %s.", got.describe()).fix("Mend the faults above.")
 	case !seen:

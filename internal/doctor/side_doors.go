@@ -34,6 +34,10 @@ func (e *exam) checkSideDoors(ctx context.Context) Check {
 			open = append(open, "a plugin's endpoint at "+route)
 		}
 	}
+	if len(open) == 0 && e.index.URL != "" && !e.public.owns(e.index.URL) {
+		return unchecked("Nothing goes around the gateway on this host. WordPress also answers at %.200s, which was not called.", e.index.URL).
+			fix("Close application passwords and XML-RPC there, for all but the gateway.")
+	}
 	if len(open) == 0 {
 		return ok("Application passwords, XML-RPC and plugins' MCP endpoints do not reach WordPress around the gateway.")
 	}
@@ -43,9 +47,11 @@ func (e *exam) checkSideDoors(ctx context.Context) Check {
 
 // reaches reports whether a GET of a REST route, from outside, is answered by WordPress.
 func (e *exam) reaches(ctx context.Context, route string, header http.Header) bool {
-	got, err := e.public.send(ctx, request{url: e.Site.URL + "/?_envelope=1&rest_route=" + url.QueryEscape(route), header: header})
-	// Only WordPress's REST server exposes this header. Where stray output costs it its headers, the envelope shows it.
-	return err == nil && (strings.Contains(got.header.Get("Access-Control-Expose-Headers"), "X-WP-Total") || bytes.Contains(got.body, []byte(`{"body":`)))
+	return slices.ContainsFunc([]string{"/", "/index.php"}, func(file string) bool { // A cache may answer the first.
+		got, err := e.public.send(ctx, request{url: e.Site.URL + file + "?_envelope=1&rest_route=" + url.QueryEscape(route), header: header})
+		// Where stray output costs the REST server its headers, the envelope shows it.
+		return err == nil && (wordpress.FromRESTServer(got.header) || bytes.Contains(got.body, []byte(`{"body":`)))
+	})
 }
 
 // pluginEndpoints lists the first plain routes of the REST namespaces that are named after MCP.

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
@@ -29,49 +30,90 @@ const (
 func (e *exam) checkRESTRoot(ctx context.Context) Check {
 	req := e.Site
 	index, err := req.WordPress.Index(ctx)
+	if wordpress.Hidden(err) && e.Unconfirmed == nil {
+		return e.checkHiddenIndex(ctx)
+	}
 	if err != nil {
 		message := err.Error()
-		if cause := errors.Unwrap(err); cause != nil {
+		if cause := errors.Unwrap(err); cause != nil && !fault.Is(err, fault.Maintenance) {
 			message += " (" + cause.Error() + ")"
 		}
-		return broken("%s", message).fix("%s", restFix(err))
+		return broken("%s", message).fix("%s", e.restFix(ctx, err))
 	}
 	e.index = &index
-	home, _ := site.CanonicalURL(index.Home)
-	if _, rest, _ := strings.Cut(req.URL, "://"); !strings.HasSuffix(home, "://"+rest) && !fault.Is(e.Unconfirmed, fault.WrongHost) {
-		return warning("The REST API answers, and WordPress calls its home %.200q, so the links that it gives lead there.", index.Home).
-			fix("Make `url` and WordPress's Site Address the same, and check that this is the right WordPress.")
+	canonical, _ := site.CanonicalURL(index.Home)
+	home, _ := url.Parse(canonical)
+	switch {
+	case home.Host == req.Home.Host && home.Path == req.Home.Path, fault.Is(e.Unconfirmed, fault.WrongHost):
+		return ok("The REST API answers.")
+	case !site.SameDomain(home, req.Home):
+		return ok("The REST API answers. The endpoint has a host name of its own, and WordPress calls its home %.200q.", index.Home)
 	}
-	return ok("The REST API answers at %s/?rest_route=/.", req.URL)
+	return warning("The REST API answers, and WordPress calls its home %.200q, so the links that it gives lead there.", index.Home).
+		fix("Make `url` and WordPress's Site Address the same, and check that this is the right WordPress.")
 }
 
-func restFix(err error) string {
-	if _, refused := errors.AsType[*wordpress.Error](err); refused {
-		return "A plugin closes the REST API to visitors. Let it serve the index, or set `url` so that the gateway needs no index to know the site."
+// checkHiddenIndex goes on as the gateway does, which needs no index once it knows the site.
+func (e *exam) checkHiddenIndex(ctx context.Context) Check {
+	var index wordpress.Index
+	if e.Credential.User != "" {
+		self := e.Site.WordPress.As(wordpress.Basic(e.Credential.User, e.Credential.Password))
+		if _, err := self.Introspect(ctx); fault.Is(err, fault.Maintenance) {
+			return broken("A plugin closes the REST API, also to a user who is signed in. %v", err).fix(fixMaintenance)
+		}
+		index, _ = self.Index(ctx) // A later layer judges the credential.
 	}
+	e.index, e.hidden = &index, true
+	return ok("The REST API answers, and a plugin keeps it from visitors. Only a credential shows whether it lets users in.")
+}
+
+const fixMaintenance = "Wait for the update to end, or end the maintenance. A plugin that stays on must let users with an application password use the REST API."
+
+// bareIndex asks for little, and takes any answer.
+var bareIndex = wordpress.Request{Route: "/", Query: url.Values{"_fields": {"home"}}, Raw: true}
+
+func (e *exam) restFix(ctx context.Context, err error) string {
 	switch {
+	case wordpress.Hidden(err):
+		return fmt.Sprintf("A plugin closes the REST API to visitors. Set `url %s`, so that the gateway needs no index to know the site.", e.Site.URL)
+	case fault.Is(err, fault.Maintenance):
+		return fixMaintenance
 	case fault.Is(err, fault.Unreachable, fault.WordPressTimeout, fault.WordPressBusy):
-		return "Start PHP, and check the address in php_fastcgi, reverse_proxy or `upstream`."
+		return "Start PHP, and check the address in php_fastcgi, reverse_proxy or `upstream`. If a rule aborts requests, exempt the gateway's with `not vars wordpress_mcp true`."
 	case fault.Is(err, fault.Redirected):
 		return "Set `url` to the address that WordPress redirects to, or exempt ?rest_route= from the redirect."
 	case fault.Is(err, fault.Crashed):
 		return "Mend the error in PHP's log."
 	}
-	return "Check `root`, and set `url` if WordPress is in a subdirectory. Let requests with {vars.wordpress_mcp} past basic_auth and the like."
+	if got, err := e.Site.WordPress.Do(ctx, bareIndex); err == nil && (got.Status == http.StatusUnauthorized || got.Status == http.StatusForbidden) {
+		if e.Upstream {
+			return "Let this machine past the password or the firewall in front of the upstream, or point `upstream` behind it."
+		}
+		return fixExempt
+	}
+	return "Check `root`, and set `url` if WordPress is in a subdirectory. Exempt the gateway from a maintenance page with `not vars wordpress_mcp true`."
 }
 
 // fetch asks WordPress for one of its own files, in the gateway's way. It is a POST when there is a body.
 func (e *exam) fetch(ctx context.Context, file, body string) (*answer, error) {
+	return e.ask(ctx, e.Site.WordPress.Transport, e.fileURL(file), body)
+}
+
+func (e *exam) get(ctx context.Context, way http.RoundTripper, address string) (*answer, error) {
+	return e.ask(ctx, way, address, "")
+}
+
+func (e *exam) ask(ctx context.Context, way http.RoundTripper, address, body string) (*answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, e.Site.Endpoint.Timeout)
 	defer cancel()
-	out, err := http.NewRequestWithContext(ctx, http.MethodGet, e.fileURL(file), strings.NewReader(body))
+	out, err := http.NewRequestWithContext(ctx, http.MethodGet, address, strings.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
 	if body != "" {
 		out.Method, out.Header["Content-Type"] = http.MethodPost, []string{"text/xml"}
 	}
-	return read(e.Site.WordPress.Transport.RoundTrip(out))
+	return read(way.RoundTrip(out))
 }
 
 // fileURL finds a file of WordPress's, which need not be in the folder of its home.
@@ -118,13 +160,20 @@ func (e *exam) checkPasswords(context.Context) Check {
 	if e.index == nil {
 		return after("rest_root")
 	}
-	const fixPlugin = "Allow them in the security plugin, or remove the filter on wp_is_application_passwords_available."
+	const fixPlugin = "Allow them in the security plugin (Wordfence disables them by default), or remove the filter on wp_is_application_passwords_available."
+	if e.hidden && e.index.Home == "" {
+		e.signIn = true // As far as anybody knows.
+		return unchecked("The REST index is closed, so only a working credential shows that they are on.").fix("If none works: %s", fixPlugin)
+	}
 	_, off := e.index.AuthorizeURL()
 	switch e.signIn = off == nil; {
 	case e.signIn:
 		return ok("Application passwords are on.")
 	case e.unaware == yes:
 		return after("wordpress_https")
+	case slices.Contains(e.index.Namespaces, "wordfence/v1"):
+		return broken("Application passwords are off, and the site has Wordfence, which disables them by default.").
+			fix("Under Wordfence, All Options, Brute Force Protection, clear \"Disable WordPress application passwords\".")
 	case e.unaware == no:
 		return broken("Application passwords are off, although WordPress is on HTTPS: a plugin or the theme disables them.").fix(fixPlugin)
 	case strings.HasPrefix(e.Site.URL, "https:"):

@@ -39,7 +39,6 @@ func (c Client) refusesEverybody(ctx context.Context, refusal *Error) (bool, err
 	// Even with a refusal, the REST server forbids caching only for a signed-in user, unless _method was used.
 	// The index takes no POST, so nothing is run.
 	probe := Request{Method: http.MethodPost, Route: "/", Safe: true, Raw: true}
-	uncached := func(r *Response) bool { return strings.Contains(r.Header.Get("Expires"), "1984") }
 	own, err := c.Do(ctx, probe)
 	if err != nil {
 		return false, err
@@ -47,12 +46,15 @@ func (c Client) refusesEverybody(ctx context.Context, refusal *Error) (bool, err
 	if own.Status != http.StatusUnauthorized || !FromRESTServer(own.Header) {
 		return SaysMaintenance(refusal), nil
 	}
-	if !uncached(own) {
+	if !ForbidsCaching(own.Header) {
 		return false, nil
 	}
 	visitors, err := c.As("").Do(ctx, probe)
-	return err == nil && !uncached(visitors) || SaysMaintenance(refusal), err
+	return err == nil && !ForbidsCaching(visitors.Header) || SaysMaintenance(refusal), err
 }
+
+// ForbidsCaching reports whether an answer has the date that WordPress's nocache_headers sends.
+func ForbidsCaching(header http.Header) bool { return strings.Contains(header.Get("Expires"), "1984") }
 
 // FromRESTServer reports whether an answer has the headers of WordPress's REST server. Stray output can cost it those.
 func FromRESTServer(header http.Header) bool {
