@@ -49,6 +49,7 @@ type App struct {
 	secrets    []string
 	shared     *sharedNode
 	handlers   []*Handler
+	hubs       []*Hub
 	blocks     func() []block
 	blockIndex func() map[string][]int
 

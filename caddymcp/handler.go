@@ -14,6 +14,8 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 )
 
+var errUnloaded = errors.New("the configuration that took this request has been unloaded")
+
 // page answers one of the gateway's paths.
 type page func(*gateway.Request, http.ResponseWriter, *http.Request)
 
@@ -33,7 +35,7 @@ func (h *Handler) dispatch(w http.ResponseWriter, r *http.Request, next caddyhtt
 		settings, err := h.settingsFor(replacerOf(r))
 		if serve := h.route(&settings, path); serve != nil && !settings.off {
 			if sub, ok := r.Context().Value(subrequestKey{}).(*subrequest); ok {
-				sub.refused = true
+				sub.reach(r, arrival{h, settings, err})
 				return nil
 			}
 			if err != nil {
@@ -70,7 +72,7 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request, settings *siteSe
 	node := h.app.shared.node
 	h.app.ready()
 	if !node.Retain() {
-		return caddyhttp.Error(http.StatusServiceUnavailable, errors.New("the configuration that took this request has been unloaded"))
+		return caddyhttp.Error(http.StatusServiceUnavailable, errUnloaded)
 	}
 	defer node.Release()
 

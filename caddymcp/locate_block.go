@@ -60,7 +60,7 @@ func walkRoutes(routes caddyhttp.RouteList, outer []string, found map[caddyhttp.
 		}
 		for _, handler := range routes[i].Handlers {
 			switch handler := handler.(type) {
-			case *Handler:
+			case *Handler, *Hub:
 				found[handler] = hosts
 			case *caddyhttp.Subroute:
 				walkRoutes(handler.Routes, hosts, found)

@@ -105,7 +105,8 @@ type subrequest struct {
 	target *Handler
 	// visitor marks a request that is served as anybody's, unless it is for one of the gateway's own paths: that sets refused.
 	visitor, refused bool
-	answered         bool // some route took the request
+	answered         bool     // some route took the request
+	arrival          *arrival // if set, takes what the directive made of a path of its own
 }
 
 func (s *subrequest) Value(key any) any {

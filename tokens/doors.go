@@ -210,6 +210,9 @@ func (c *Connection) Credential() fault.Credential {
 
 // recheck asks WordPress about the connection's user, and notes the use and any suspension.
 func (k *Manager) recheck(ctx context.Context, c *Connection) verdict {
+	if c.Hub != nil {
+		return k.recheckHub(ctx, c)
+	}
 	self, err := k.SignIn(ctx, c)
 	if err != nil {
 		return verdict{err: err}

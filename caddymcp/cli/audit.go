@@ -15,7 +15,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
-	"github.com/caddywpmcp/caddy-wpmcp/caddymcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 )
@@ -23,12 +22,20 @@ import (
 var _ = addCommand("audit list", newAuditList)
 
 func init() {
-	apiRoutes["audit/list"] = operation[admin.RecordQuery, audit.Page]{find: (*caddymcp.App).RecordedSite, run: admin.ListRecords}.serve
+	apiRoutes["audit/list"] = operation[recordsQuery, audit.Page]{find: findTrail, run: listRecords, allSites: recordsOfAllSites}.serve
 }
 
 var _ = operation[struct{}, audit.Report]{
 	name: "audit verify", short: "Looks for records that were edited, removed or reordered",
-	find: (*caddymcp.App).RecordedSite, run: admin.VerifyRecords,
+	find: findTrail, run: admin.VerifyRecords,
+	allSites: &allSites[struct{}, audit.Report]{ownTrails: true, inStore: admin.VerifyRecords, print: func(w io.Writer, site string, report audit.Report) {
+		for _, problem := range report.Problems {
+			printRow(w, site, "ALTERED", problem)
+		}
+		if len(report.Problems) == 0 {
+			printRow(w, site, "intact", fmt.Sprintf("Records: %d. Newest: %s.", report.Records, cmp.Or(report.Head, "none")))
+		}
+	}},
 	print: func(w io.Writer, report audit.Report) {
 		for _, problem := range report.Problems {
 			printRow(w, problem)
@@ -55,8 +62,8 @@ type auditList struct {
 	follow       bool
 	cursorFile   string
 
-	out   *bufio.Writer
-	pages int
+	out            *bufio.Writer
+	pages, printed int
 }
 
 const (
@@ -68,6 +75,9 @@ func newAuditList() *cobra.Command {
 	l := &auditList{out: bufio.NewWriter(os.Stdout)}
 	l.cmd = &cobra.Command{Short: "Lists, follows or exports a site's records, the newest first", Args: cobra.NoArgs, RunE: l.run}
 	addSiteFlag(l.cmd)
+	addAllSitesFlag(l.cmd)
+	l.cmd.Long = l.cmd.Short + ".\n\n--site hub gives those of the hub's endpoint, and --site gateway the acts on the whole store. --all-sites has both. " +
+		"With a limit it gives the newest of all sites, and without one it goes site by site."
 	flags := l.cmd.Flags()
 	flags.StringVar(&l.since, "since", "", "from this time on: a time ago such as 2h or 7d, or a date such as 2030-06-30T12:00; UTC unless it has an offset")
 	flags.StringVar(&l.until, "until", "", "before this time; a date alone includes that day")
@@ -111,6 +121,9 @@ func (l *auditList) prepare() (err error) {
 func (l *auditList) run(*cobra.Command, []string) error {
 	if err := l.prepare(); err != nil {
 		return err
+	}
+	if wantsAllSites(l.cmd) {
+		return l.runOnAll()
 	}
 	if l.cursorFile != "" {
 		return l.resume()
@@ -194,7 +207,12 @@ func (l *auditList) advance(cursor string) error {
 	if cursor == "" || cursor == l.query.Cursor {
 		return nil
 	}
-	if l.query.Cursor = cursor; l.cursorFile == "" {
+	l.query.Cursor = cursor
+	return l.saveCursor(cursor)
+}
+
+func (l *auditList) saveCursor(cursor string) error {
+	if l.cursorFile == "" {
 		return nil
 	}
 	_ = os.Stdout.Sync() // Only a file can be synced.
@@ -219,37 +237,40 @@ func (l *auditList) print(records []audit.Record) (err error) {
 		}
 		err = audit.WriteCSV(l.out, records)
 	case "json":
-		err = printArrayPart(l.out, records, first)
+		err = printArrayPart(l.out, records, first, l.printed > 0)
 	default:
-		err = printRecords(l.out, records, first)
+		err = printRecords(l.out, records, first, wantsAllSites(l.cmd))
 	}
+	l.printed += len(records)
 	return cmp.Or(err, l.out.Flush())
 }
 
 // printArrayPart continues one JSON array, which the caller closes.
-func printArrayPart(w io.Writer, records []audit.Record, first bool) error {
+func printArrayPart(w io.Writer, records []audit.Record, first, follows bool) error {
 	array, err := json.Marshal(records)
 	if err != nil || !first && len(records) == 0 {
 		return err
 	}
-	if !first {
+	if follows {
 		array[0] = ','
+	} else if !first {
+		array = array[1:]
 	}
 	_, err = w.Write(array[:len(array)-1])
 	return err
 }
 
-func printRecords(w io.Writer, records []audit.Record, first bool) error {
+func printRecords(w io.Writer, records []audit.Record, first, withSite bool) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	if first {
-		printRow(table, "TIME", "EVENT", "USER", "IP", "TOOL", "TARGET", "OUTCOME", "REQUEST")
+		printSiteRow(table, withSite, "SITE", "TIME", "EVENT", "USER", "IP", "TOOL", "TARGET", "OUTCOME", "REQUEST")
 	}
 	for _, r := range records {
 		outcome := strings.TrimSpace(r.Outcome + " " + r.Reason)
 		if r.Count > 1 {
 			outcome += fmt.Sprintf(" (%d times)", r.Count)
 		}
-		printRow(table, r.Time.UTC().Format("2006-01-02 15:04:05Z"), r.Event, r.User, r.IP, r.Tool, targetCell(&r), outcome, r.RequestID)
+		printSiteRow(table, withSite, r.Site, r.Time.UTC().Format("2006-01-02 15:04:05Z"), r.Event, r.User, r.IP, r.Tool, targetCell(&r), outcome, r.RequestID)
 	}
 	return table.Flush()
 }

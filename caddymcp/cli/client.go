@@ -19,16 +19,24 @@ import (
 
 // ask sends a request to the route of the named command, and reads its answer.
 func ask[Response, Request any](cmd *cobra.Command, name string, request Request) (response Response, err error) {
+	return readAnswer[Response](send(cmd, name, siteQuery(cmd), request))
+}
+
+// send posts a request to the route of the named command, with a query.
+func send[Request any](cmd *cobra.Command, name, query string, request Request) (io.ReadCloser, error) {
 	body, err := json.Marshal(request)
 	if err != nil {
-		return response, err
+		return nil, err
 	}
-	return post[Response](cmd, name, bytes.NewReader(body))
+	return callRoute(cmd, name, query, bytes.NewReader(body))
 }
 
 // post is ask for a body that is no JSON.
 func post[Response any](cmd *cobra.Command, name string, body io.Reader) (none Response, err error) {
-	answer, err := callAPI(cmd, name, body)
+	return readAnswer[Response](callAPI(cmd, name, body))
+}
+
+func readAnswer[Response any](answer io.ReadCloser, err error) (none Response, _ error) {
 	if err != nil {
 		return none, err
 	}
@@ -45,15 +53,23 @@ var answerBody = regexp.MustCompile(`(?s)(HTTP \d+): .*`)
 
 // callAPI posts to the route of the named command, for the command's --site if it has one.
 func callAPI(cmd *cobra.Command, name string, body io.Reader) (io.ReadCloser, error) {
+	return callRoute(cmd, name, siteQuery(cmd), body)
+}
+
+func siteQuery(cmd *cobra.Command) string {
+	if site, _ := cmd.Flags().GetString("site"); site != "" {
+		return "site=" + url.QueryEscape(site)
+	}
+	return ""
+}
+
+func callRoute(cmd *cobra.Command, name, query string, body io.Reader) (io.ReadCloser, error) {
 	address, _ := cmd.Flags().GetString("address")
 	address = cmp.Or(strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(address), "http://"), "/"), caddy.DefaultAdminListen)
 	if strings.HasPrefix(address, "/") {
 		address = "unix/" + address
 	}
-	target := apiPrefix + strings.ReplaceAll(name, " ", "/")
-	if site, _ := cmd.Flags().GetString("site"); site != "" {
-		target += "?site=" + url.QueryEscape(site)
-	}
+	target := strings.TrimSuffix(apiPrefix+strings.ReplaceAll(name, " ", "/")+"?"+query, "?")
 	resp, err := caddycmd.AdminAPIRequest(address, http.MethodPost, target, nil, body)
 	if err == nil {
 		return resp.Body, nil

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -104,22 +105,36 @@ var _ = operation[admin.Filter, []admin.Connection]{
 	name: "connection list", short: "Lists a site's connections",
 	flags: func(flags *pflag.FlagSet, filter *admin.Filter) {
 		flags.StringVar(&filter.User, "user", "", "only those of this login name")
+		flags.StringVar(&filter.Client, "client", "", "only those of this OAuth client's id, or with this name")
+	},
+	allSites: &allSites[admin.Filter, []admin.Connection]{
+		inStore: admin.ListConnections,
+		merge:   func(all *[]admin.Connection, _ string, more []admin.Connection) { *all = append(*all, more...) },
+		print:   func(w io.Writer, _ string, all []admin.Connection) { printConnections(w, all, true) },
 	},
 	find: (*caddymcp.App).KeptSite, run: admin.ListConnections,
-	print: func(w io.Writer, connections []admin.Connection) {
-		printRow(w, "ID", "NAME", "USER", "DOOR", "TIERS", "STATE", "LAST USED", "EXPIRES")
-		for _, c := range connections {
-			printRow(w, c.ID, c.Name, c.User, c.Door, strings.Join(c.Tiers.Names(), ","), c.State, when(c.LastUsed, "never"), when(c.Expires, "never"))
-		}
-	},
+	print: func(w io.Writer, connections []admin.Connection) { printConnections(w, connections, false) },
 }.register()
 
 var _ = operation[admin.Revocation, admin.Revoked]{
-	name: "connection revoke", args: "(ID | --user LOGIN | --all)", positional: cobra.MaximumNArgs(1),
+	name: "connection revoke", args: "(ID | --user LOGIN | --client ID | --all)", positional: cobra.MaximumNArgs(1),
 	short: "Ends connections, and deletes their application passwords",
 	flags: func(flags *pflag.FlagSet, request *admin.Revocation) {
 		flags.StringVar(&request.User, "user", "", "all connections of this login name")
 		flags.BoolVar(&request.All, "all", false, "all connections of the site")
+		flags.StringVar(&request.Client, "client", "", "all connections of this OAuth client's id, or with this name")
+	},
+	prepare: func(cmd *cobra.Command, request *admin.Revocation, _ []string) error {
+		// An unset variable must not widen a revocation.
+		for name, value := range map[string]string{"user": request.User, "client": request.Client} {
+			if cmd.Flags().Changed(name) && strings.TrimSpace(value) == "" {
+				return fmt.Errorf("--%s is empty, so nothing was revoked", name)
+			}
+		}
+		return nil
+	},
+	allSites: &allSites[admin.Revocation, admin.Revoked]{
+		check: admin.Revocation.CheckForAllSites, inStore: admin.RevokeIfAny, withWordPress: tidyRevoked, merge: (*admin.Revoked).Merge,
 	},
 	argument:     func(request *admin.Revocation) *string { return &request.ID },
 	byConnection: true, find: (*caddymcp.App).KeptSite, run: admin.Revoke,
@@ -128,3 +143,22 @@ var _ = operation[admin.Revocation, admin.Revoked]{
 		printWarnings(revoked.Warnings)
 	},
 }.register()
+
+func printConnections(w io.Writer, connections []admin.Connection, withSite bool) {
+	printSiteRow(w, withSite, "SITE", "ID", "NAME", "USER", "DOOR", "TIERS", "STATE", "LAST USED", "EXPIRES")
+	for _, c := range connections {
+		printSiteRow(w, withSite, c.Site, c.ID, c.Name, c.User, c.Door, strings.Join(c.Tiers.Names(), ","), c.State, when(c.LastUsed, "never"), when(c.Expires, "never"))
+	}
+}
+
+func tidyRevoked(ctx context.Context, app *caddymcp.App, site string, _ admin.Revocation, revoked admin.Revoked) (admin.Revoked, error) {
+	if len(revoked.IDs) == 0 || revoked.Pending {
+		return revoked, nil
+	}
+	req, err := app.KeptSite(ctx, site)
+	if err != nil {
+		revoked.Warnings = []string{fmt.Sprint("Access has ended, and the application passwords are deleted later. Cause: ", err)}
+		return revoked, nil
+	}
+	return admin.TidyRevoked(ctx, req, revoked), nil
+}

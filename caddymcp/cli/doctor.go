@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2"
@@ -15,13 +17,14 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/caddymcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/doctor"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 )
 
 var _ = registerDoctor()
 
 func registerDoctor() bool {
 	var strict bool
-	operation[doctor.Credential, doctor.Report]{
+	return operation[doctor.Credential, doctor.Report]{
 		name: "doctor", short: "Checks each layer between a client and WordPress",
 		long: "Makes the calls that a client makes, and gives a verdict and a fix for each layer. It exits non-zero on a fault.\n\n" +
 			"To check signing in too, put a token in " + admin.TokenVariable + ", or give --user and one of that user's application passwords on standard input.",
@@ -29,15 +32,26 @@ func registerDoctor() bool {
 			flags.StringVar(&credential.User, "user", "", "sign in as this WordPress user, with an application password from standard input")
 			flags.BoolVar(&strict, "strict", false, "exit non-zero on a warning too")
 		},
-		prepare: func(_ *cobra.Command, credential *doctor.Credential, _ []string) (err error) {
-			if credential.User = strings.TrimSpace(credential.User); credential.User != "" {
+		prepare: func(cmd *cobra.Command, credential *doctor.Credential, _ []string) (err error) {
+			if credential.User = strings.TrimSpace(credential.User); wantsAllSites(cmd) {
+				return noCredential(*credential)
+			} else if credential.User != "" {
 				credential.Password, err = readPassword(credential.User)
 			} else {
 				credential.Token = strings.TrimSpace(os.Getenv(admin.TokenVariable))
 			}
 			return err
 		},
-		print: printReport,
+		locateAndRun: examine, print: printReport,
+		allSites: &allSites[doctor.Credential, doctor.Report]{
+			check: noCredential, print: printFindings,
+			takes: func(ctx context.Context, app *caddymcp.App, site string) bool {
+				return app.Standing(ctx, site) == admin.Served
+			},
+			withWordPress: func(ctx context.Context, app *caddymcp.App, site string, none doctor.Credential, _ doctor.Report) (doctor.Report, error) {
+				return examine(ctx, app, site, none)
+			},
+		},
 		failure: func(report doctor.Report) error {
 			layers := report.Layers(doctor.Fault)
 			if strict {
@@ -49,9 +63,6 @@ func registerDoctor() bool {
 			return nil
 		},
 	}.register()
-	// Other operations end when their site cannot be found. This one has to say why.
-	apiRoutes["doctor"] = serveDoctor
-	return true
 }
 
 func printReport(w io.Writer, report doctor.Report) {
@@ -68,20 +79,35 @@ func printReport(w io.Writer, report doctor.Report) {
 	}
 }
 
-func serveDoctor(app *caddymcp.App, w http.ResponseWriter, r *http.Request) error {
-	credential, err := readRequest[doctor.Credential](r)
-	if err != nil {
-		return err
+// printFindings prints what needs mending, of one site among many.
+func printFindings(w io.Writer, site string, report doctor.Report) {
+	report.Checks = slices.DeleteFunc(report.Checks, func(check doctor.Check) bool { return check.Verdict != doctor.Fault && check.Verdict != doctor.Warning })
+	if len(report.Checks) == 0 {
+		fmt.Fprintf(w, "%s: ok\n", printable(site))
+		return
 	}
-	patient, err := app.DoctorTarget(r.Context(), strings.TrimSpace(r.URL.Query().Get("site")))
+	printReport(w, report)
+	fmt.Fprintln(w)
+}
+
+func noCredential(credential doctor.Credential) error {
+	if credential != (doctor.Credential{}) {
+		return fault.BadRequest.Errorf("--all-sites takes no credential, since it would go to every customer's WordPress: check signing in with --site")
+	}
+	return nil
+}
+
+// examine goes on when the site cannot be confirmed, to say why.
+func examine(ctx context.Context, app *caddymcp.App, site string, credential doctor.Credential) (doctor.Report, error) {
+	patient, err := app.DoctorTarget(ctx, strings.TrimSpace(site))
 	if err != nil {
-		return err
+		return doctor.Report{}, err
 	}
 	patient.Credential = credential
-	if server, ok := r.Context().Value(http.ServerContextKey).(*http.Server); ok {
+	if server, ok := ctx.Value(http.ServerContextKey).(*http.Server); ok {
 		listener, _ := caddy.ParseNetworkAddress(server.Addr) // Caddy listens there.
 		path, _, _ := strings.Cut(listener.JoinHostPort(0), "|")
 		patient.Admin = doctor.Listener{Network: listener.Network, Address: path}
 	}
-	return writeAnswer(w, doctor.Examine(r.Context(), patient))
+	return doctor.Examine(ctx, patient), nil
 }

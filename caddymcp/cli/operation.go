@@ -11,6 +11,7 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/caddymcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 )
 
@@ -26,9 +27,17 @@ type operation[Request, Response any] struct {
 	prepare func(cmd *cobra.Command, request *Request, args []string) error
 	// byConnection means that argument is a connection's id, which names the site when --site does not.
 	byConnection bool
+	// noSite leaves out --site, for an operation whose find needs none.
+	noSite bool
 	// find opens the site. Default: App.Site.
-	find func(*caddymcp.App, context.Context, string) (*gateway.Request, error)
+	find finder
 	run  func(context.Context, *gateway.Request, Request) (Response, error)
+	// locateAndRun stands in place of find and run, for an operation that goes on when its site cannot be found.
+	locateAndRun func(context.Context, *caddymcp.App, string, Request) (Response, error)
+	// finish adds to the response what only the configuration knows.
+	finish func(*caddymcp.App, *Response)
+	// allSites, if set, adds --all-sites.
+	allSites *allSites[Request, Response]
 	// print writes for a person. Tabs line up.
 	print func(io.Writer, Response)
 	// failure, if it returns an error, makes the command exit non-zero after printing.
@@ -43,7 +52,12 @@ func (op operation[Request, Response]) register() bool {
 		if cmd.Args == nil {
 			cmd.Args = cobra.NoArgs
 		}
-		addSiteFlag(cmd)
+		if !op.noSite {
+			addSiteFlag(cmd)
+		}
+		if op.allSites != nil {
+			addAllSitesFlag(cmd)
+		}
 		if op.flags != nil {
 			op.flags(cmd.Flags(), &request)
 		}
@@ -55,6 +69,9 @@ func (op operation[Request, Response]) register() bool {
 				if err := op.prepare(cmd, &request, args); err != nil {
 					return err
 				}
+			}
+			if wantsAllSites(cmd) {
+				return op.executeOnAll(cmd, request)
 			}
 			return op.execute(cmd, request)
 		}
@@ -68,6 +85,18 @@ func (op operation[Request, Response]) serve(app *caddymcp.App, w http.ResponseW
 		return err
 	}
 	siteURL := r.URL.Query().Get("site")
+	if all := r.URL.Query().Get("all_sites"); all == "true" && siteURL == "" && op.allSites != nil {
+		return op.allSites.serve(r.Context(), app, w, request)
+	} else if all != "" {
+		return fault.BadRequest.Errorf("all_sites=true stands in place of site, and only for the commands that take --all-sites")
+	}
+	if op.locateAndRun != nil {
+		response, err := op.locateAndRun(r.Context(), app, siteURL, request)
+		if err != nil {
+			return err
+		}
+		return writeAnswer(w, response)
+	}
 	if siteURL == "" && op.byConnection {
 		if siteURL, err = admin.SiteOf(r.Context(), app.Node(), *op.argument(&request)); err != nil {
 			return err
@@ -83,6 +112,9 @@ func (op operation[Request, Response]) serve(app *caddymcp.App, w http.ResponseW
 	response, err := op.run(r.Context(), req, request)
 	if err != nil {
 		return err
+	}
+	if op.finish != nil {
+		op.finish(app, &response)
 	}
 	return writeAnswer(w, response)
 }

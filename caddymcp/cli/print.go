@@ -43,6 +43,14 @@ func printRow(w io.Writer, cells ...string) {
 	fmt.Fprintln(w, strings.Join(cells, "\t"))
 }
 
+// printSiteRow is printRow for a table whose first column, the site, is shown only for several.
+func printSiteRow(w io.Writer, withSite bool, cells ...string) {
+	if !withSite {
+		cells = cells[1:]
+	}
+	printRow(w, cells...)
+}
+
 func printWarnings(warnings []string) {
 	for _, warning := range warnings {
 		fmt.Fprintln(os.Stderr, "Warning:", printable(warning))

@@ -16,8 +16,6 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 )
 
-type finder = func(*caddymcp.App, context.Context, string) (*gateway.Request, error)
-
 // named takes no site for granted, even where there is only one.
 func named(find finder) finder {
 	return func(app *caddymcp.App, ctx context.Context, url string) (*gateway.Request, error) {

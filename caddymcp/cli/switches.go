@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -16,10 +18,21 @@ var _ = operation[admin.Pausing, admin.Pauses]{
 	flags: func(flags *pflag.FlagSet, request *admin.Pausing) {
 		flags.BoolVar(&request.Writes, "writes", false, "stop only changes")
 	},
-	find: (*caddymcp.App).KeptSite, run: admin.Pause, print: printPauses,
+	find: orHub((*caddymcp.App).KeptSite), run: admin.Pause, print: printPauses,
+	allSites: &allSites[admin.Pausing, admin.Pauses]{takes: isCurrent, inStore: admin.PauseFurther},
 }.register()
 
-var _ = operation[struct{}, admin.Pauses]{name: "resume", short: "Lifts the operator's pause", find: (*caddymcp.App).KeptSite, run: admin.Resume, print: printPauses}.register()
+var _ = operation[struct{}, admin.Pauses]{
+	name: "resume", short: "Lifts the operator's pause",
+	find: orHub((*caddymcp.App).KeptSite), run: admin.Resume, print: printPauses,
+	allSites: &allSites[struct{}, admin.Pauses]{takes: isCurrent, inStore: admin.ResumeIfPaused},
+}.register()
+
+// isCurrent leaves out what is kept of an installation that another has replaced. A site that has left this node's
+// configuration stays in, since another node may serve it.
+func isCurrent(_ context.Context, _ *caddymcp.App, site string) bool {
+	return !strings.Contains(site, "#")
+}
 
 func printPauses(w io.Writer, pauses admin.Pauses) {
 	states := map[site.Pause]string{site.Running: "running", site.PauseWrites: "read-only", site.PauseAll: "paused"}
@@ -36,6 +49,6 @@ var _ = operation[admin.Unlocking, admin.Unlocked]{
 		flags.StringVar(&request.User, "user", "", "only those of this user name")
 		flags.StringVar(&request.IP, "ip", "", "only those of this address")
 	},
-	find: (*caddymcp.App).KeptSite, run: admin.Unlock,
+	find: orHub((*caddymcp.App).KeptSite), run: admin.Unlock,
 	print: func(w io.Writer, unlocked admin.Unlocked) { fmt.Fprintf(w, "Lockouts lifted: %d\n", unlocked.Lifted) },
 }.register()

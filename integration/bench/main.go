@@ -74,7 +74,7 @@ func main() {
 			return
 		}
 		var all []namedRow
-		for _, r := range slices.Concat(gatewayRows, peerRows(), wordPressRows, fleetRows) {
+		for _, r := range slices.Concat(gatewayRows, peerRows(), wordPressRows, fleetRows, hubRows) {
 			all = append(all, namedRow{r.name, func(b *bench) { b.measure(r) }})
 		}
 		for _, r := range setRows {

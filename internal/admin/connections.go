@@ -35,6 +35,7 @@ type Connection struct {
 	Created   time.Time       `json:"created"`
 	Expires   time.Time       `json:"expires,omitzero"`
 	LastUsed  time.Time       `json:"last_used,omitzero"`
+	Hubs      []string        `json:"-"` // the names of those that use it; only PageConnections gives them
 }
 
 func view(req *gateway.Request, c *tokens.Connection) Connection {
@@ -47,14 +48,15 @@ func view(req *gateway.Request, c *tokens.Connection) Connection {
 
 // Filter narrows a list of connections.
 type Filter struct {
-	User string `json:"user"` // a login name, in any letter case
+	User   string `json:"user"`            // a login name, in any letter case
+	Client string `json:"client,omitzero"` // as in tokens.Selector; PageConnections ignores it
 	// Check has PageConnections ask WordPress, as the signed-in person, whether the passwords are still there.
 	Check bool `json:"-"`
 }
 
 // ListConnections lists the connections that are not revoked, oldest first. Sign-ins to the console are not among them.
 func ListConnections(ctx context.Context, req *gateway.Request, filter Filter) ([]Connection, error) {
-	all, err := visible(ctx, req, filter.User)
+	all, err := visible(ctx, req, filter)
 	views := []Connection{}
 	for i := range all {
 		if all[i].Door != tokens.DoorConsole {
@@ -64,11 +66,11 @@ func ListConnections(ctx context.Context, req *gateway.Request, filter Filter) (
 	return views, err
 }
 
-func visible(ctx context.Context, req *gateway.Request, user string) ([]tokens.Connection, error) {
+func visible(ctx context.Context, req *gateway.Request, filter Filter) ([]tokens.Connection, error) {
 	all, err := req.Connections.List(ctx)
-	user = strings.TrimSpace(user)
+	selector := tokens.Selector{User: strings.TrimSpace(filter.User), Client: strings.TrimSpace(filter.Client)}
 	return slices.DeleteFunc(all, func(c tokens.Connection) bool {
-		return !Sees(req, c.UserID, c.Created) || user != "" && !strings.EqualFold(c.User, user)
+		return !Sees(req, c.UserID, c.Created) || !selector.IsOf(&c)
 	}), err
 }
 
@@ -88,11 +90,12 @@ func noConnection(req *gateway.Request, id string) error {
 	return mistake("%s has no connection %.22q; `caddy wpmcp connection list` shows the ids", req.URL, id)
 }
 
-// Revocation picks connections, in exactly one of three ways.
+// Revocation picks connections, by ID or by the rest. Client narrows User or All, or stands alone.
 type Revocation struct {
-	ID   string `json:"id"`
-	User string `json:"user"`
-	All  bool   `json:"all"`
+	ID     string `json:"id"`
+	User   string `json:"user"`
+	Client string `json:"client,omitzero"`
+	All    bool   `json:"all"`
 }
 
 // Revoked is what a revocation did.
@@ -106,7 +109,43 @@ const tidyFor = 20 * time.Second
 
 // Revoke ends connections on every node from the next request, and deletes their application passwords.
 func Revoke(ctx context.Context, req *gateway.Request, request Revocation) (Revoked, error) {
-	selector := tokens.Selector{ID: normalID(request.ID), User: strings.TrimSpace(request.User)}
+	result, err := endConnections(ctx, req, request)
+	if err != nil {
+		return result, err
+	}
+	return TidyRevoked(ctx, req, result), nil
+}
+
+// TidyRevoked deletes the application passwords of revoked connections, and withdraws their proposals.
+func TidyRevoked(ctx context.Context, req *gateway.Request, result Revoked) Revoked {
+	if result.Pending {
+		return result
+	}
+	ctx, ids := store.Urgent(context.WithoutCancel(ctx)), result.IDs
+	if req.IsOffline() && len(ids) > 0 {
+		result.Warnings = []string{"Access has ended. The site's WordPress is out of reach, so the application passwords stay there until a directive serves it again."}
+		return result
+	}
+	began := time.Now()
+	for i, id := range ids {
+		withdrawProposals(ctx, req, id)
+		err := req.Connections.DeletePasswords(ctx, id)
+		if err == nil && i+1 < len(ids) && time.Since(began) > tidyFor {
+			err = errors.New("there are too many to wait for")
+		}
+		if err != nil {
+			result.Warnings = []string{fmt.Sprintf("Access has ended, but not every application password is deleted in WordPress yet. The gateway keeps trying. Cause: %v", err)}
+		}
+		if err != nil && (!errors.Is(err, wordpress.ErrUserPasswordsOff) || time.Since(began) > tidyFor) {
+			break
+		}
+	}
+	return result
+}
+
+// endConnections is the part of Revoke that needs no WordPress.
+func endConnections(ctx context.Context, req *gateway.Request, request Revocation) (Revoked, error) {
+	selector := tokens.Selector{ID: normalID(request.ID), User: strings.TrimSpace(request.User), Client: strings.TrimSpace(request.Client)}
 	if request.ID == "" {
 		selector.Before = time.Now().UTC()
 	}
@@ -124,38 +163,37 @@ func Revoke(ctx context.Context, req *gateway.Request, request Revocation) (Revo
 		if failed != nil && (request.ID != "" || Manages(req)) {
 			result.Reach = hold(req, record, site.Hold{Revoked: []tokens.Selector{selector}}, failed)
 			return nil
-		} else if failed != nil {
-			return failed
 		}
-		if req.IsOffline() && len(ids) > 0 {
-			result.Warnings = []string{"Access has ended. The site's WordPress is out of reach, so the application passwords stay there until a directive serves it again."}
-			return nil
-		}
-		began := time.Now()
-		for i, id := range ids {
-			withdrawProposals(ctx, req, id)
-			err := req.Connections.DeletePasswords(ctx, id)
-			if err == nil && i+1 < len(ids) && time.Since(began) > tidyFor {
-				err = errors.New("there are too many to wait for")
-			}
-			if err != nil {
-				result.Warnings = []string{fmt.Sprintf("Access has ended, but not every application password is deleted in WordPress yet. The gateway keeps trying. Cause: %v", err)}
-			}
-			if err != nil && (!errors.Is(err, wordpress.ErrUserPasswordsOff) || time.Since(began) > tidyFor) {
-				break
-			}
-		}
-		return nil
+		return failed
 	})
 	return result, err
 }
 
-func (r Revocation) pick(ctx context.Context, req *gateway.Request) (ids []string, target string, err error) {
-	byID, byUser := r.ID != "", strings.TrimSpace(r.User) != ""
-	if ways := slices.DeleteFunc([]bool{byID, byUser, r.All}, func(way bool) bool { return !way }); len(ways) != 1 {
-		return nil, "", mistake("say what to revoke in one way: an id, --user LOGIN or --all")
+func (r Revocation) check() error {
+	byID, byUser, byClient := r.ID != "", strings.TrimSpace(r.User) != "", strings.TrimSpace(r.Client) != ""
+	if byID == (byUser || byClient || r.All) || byUser && r.All {
+		return mistake("say what to revoke in one way: an id, --user LOGIN, --client ID or --all")
 	}
-	if byID {
+	return nil
+}
+
+// candidates lists the connections that a revocation without an id takes.
+func (r Revocation) candidates(ctx context.Context, req *gateway.Request) ([]tokens.Connection, error) {
+	all, err := visible(ctx, req, Filter{User: r.User, Client: r.Client})
+	if err == nil {
+		// A store that is lost lists too few.
+		if _, lost := req.Switches(ctx); errors.Is(lost, store.ErrLost) {
+			err = lost
+		}
+	}
+	return all, err
+}
+
+func (r Revocation) pick(ctx context.Context, req *gateway.Request) (ids []string, target string, err error) {
+	if err := r.check(); err != nil {
+		return nil, "", err
+	}
+	if r.ID != "" {
 		id := normalID(r.ID)
 		if !tokens.IsID(id) {
 			return nil, "", noConnection(req, r.ID)
@@ -163,20 +201,18 @@ func (r Revocation) pick(ctx context.Context, req *gateway.Request) (ids []strin
 		_, err := find(ctx, req, id)
 		return []string{id}, "connection:" + id, err
 	}
-	all, err := visible(ctx, req, r.User)
-	if err == nil {
-		// A store that is lost lists too few.
-		if _, lost := req.Switches(ctx); errors.Is(lost, store.ErrLost) {
-			err = lost
-		}
-	}
+	all, err := r.candidates(ctx, req)
 	for i := range all {
 		ids = append(ids, all[i].ID)
 	}
-	if !byUser || err != nil {
+	switch client := strings.TrimSpace(r.Client); {
+	case client != "" && (len(all) > 0 || err != nil):
+		return ids, "client:" + client, err
+	case client != "":
+		return nil, "", mistake("%s has no such connection of the client %.200q; `caddy wpmcp connection list --json` shows each client_id and name", req.URL, client)
+	case r.All || err != nil:
 		return ids, "site", err
-	}
-	if len(all) == 0 {
+	case len(all) == 0:
 		return nil, "", mistake("%s has no connection of the login name %q; `caddy wpmcp connection list` shows the users", req.URL, r.User)
 	}
 	return ids, fmt.Sprint("user:", all[0].UserID), nil

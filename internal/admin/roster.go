@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -36,5 +37,5 @@ func PageConnections(ctx context.Context, req *gateway.Request, filter Filter, f
 	for i := range found {
 		page.Connections = append(page.Connections, view(req, &found[i]))
 	}
-	return page, err
+	return page, cmp.Or(err, nameHubs(ctx, req, page.Connections))
 }

@@ -59,6 +59,9 @@ func Erase(ctx context.Context, req *gateway.Request, request Erasure) (Erased, 
 			return err
 		}
 		record.Detail = fmt.Sprint(len(result.Remaining), " passwords remain")
+		if err := MoveHubMembers(ctx, req.Node, req.URL, ""); err != nil {
+			return err
+		}
 		result.Earlier, err = req.Node.Erase(ctx, req.URL)
 		return err
 	})
@@ -167,7 +170,7 @@ func Rename(ctx context.Context, req *gateway.Request, request Renaming) (Rename
 	err = perform(ctx, req, audit.Intent{}, record, func(ctx context.Context, record *audit.Record) error {
 		return req.Node.Rename(ctx, req.URL, to, func() error {
 			record.Site = to
-			return nil
+			return MoveHubMembers(ctx, req.Node, req.URL, to)
 		})
 	})
 	if err != nil {

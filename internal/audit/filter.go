@@ -91,3 +91,9 @@ func (f *Filter) matches(r *Record) bool {
 		(f.Target == "" || f.Target == r.Target || f.Target == strings.Replace(r.Target, "proposal:", "post:", 1) || r.Returned.Has(f.Target)) &&
 		(!f.OwnOnly || r.Event != EventAdmin || r.Target != WholeStore) && !r.Time.Before(f.Since) && (f.Until.IsZero() || r.Time.Before(f.Until))
 }
+
+// Check says what a query would find wrong with the filter.
+func (f Filter) Check() error {
+	_, err := f.clean()
+	return err
+}

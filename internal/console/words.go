@@ -108,6 +108,7 @@ var actionNames = map[string]string{
 	"approval_approve": "Approved a call", "approval_deny": "Denied a call", "link": "Linked an identity",
 	"oauth_approve": "Authorized a client", "oauth_redeem": "Client connected", "oauth_refresh": "Client refreshed its token",
 	"oauth_revoke": "Client disconnected", "pin_accept": "Accepted a changed tool", "sign_out": "Signed out",
+	"hub_add": "Added to a hub", "hub_remove": "Taken out of a hub",
 	"proposal_discard": "Discarded a proposal", "set_edit": "Chose the changes of a set", "set_discard": "Discarded a change set",
 	"policy_change": "Changed the policy",
 }

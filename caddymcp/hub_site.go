@@ -1,0 +1,93 @@
+package caddymcp
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"go.uber.org/zap"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
+)
+
+// siteRoute is where a client would send its requests for a site, or why there is no such place.
+type siteRoute struct {
+	server   *caddyhttp.Server
+	endpoint *url.URL
+
+	err   error
+	until time.Time // of err
+}
+
+// arrival is what a directive makes of a request for its endpoint.
+type arrival struct {
+	handler       *Handler
+	settings      siteSettings
+	misconfigured error
+}
+
+func siteUnavailable(siteURL string) error {
+	return fault.SiteUnavailable.Errorf("%s has no endpoint here for this caller. It is switched off, closed to this address, or no longer served. Ask the operator.", siteURL)
+}
+
+// routeTo finds a site once for each configuration.
+func (h *Hub) routeTo(ctx context.Context, siteURL string) *siteRoute {
+	known, _ := h.routes.Load(siteURL)
+	if route, ok := known.(*siteRoute); ok && (route.err == nil || time.Now().Before(route.until)) {
+		return route
+	}
+	req, err := h.app.locate(ctx, siteURL)
+	if errors.Is(err, site.ErrNoSite) || fault.Is(err, fault.WrongHost) || err == nil && (req.URL != siteURL || req.Endpoint.Disabled) {
+		err = siteUnavailable(siteURL)
+	}
+	route := &siteRoute{err: err, until: time.Now().Add(time.Second)} // Looking again may ask WordPress.
+	if err == nil {
+		directive, _ := req.Directive.(*Handler)
+		route.server, route.endpoint = directive.server, &url.URL{Scheme: req.Home.Scheme, Host: req.Host, Path: req.EndpointPath()}
+	}
+	if ctx.Err() == nil {
+		h.routes.Store(siteURL, route)
+	}
+	return route
+}
+
+// openSite implements gateway.SiteOpener. It hands the site's server an empty request from the caller's address. So
+// the matchers, `map` and profiles of the site's block choose the directive and its settings, as for a call of the site's own.
+func (h *Hub) openSite(ctx context.Context, siteURL string, from policy.Address) (*gateway.Request, error) {
+	route := h.routeTo(ctx, siteURL)
+	if route.err != nil {
+		return nil, route.err
+	}
+	host, found := route.endpoint.Host, new(arrival)
+	probe := &http.Request{Method: http.MethodPost, URL: route.endpoint, Host: host, Header: http.Header{}, Body: http.NoBody, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1}
+	way := &reentry{server: route.server, host: host, address: &from}
+	//nolint:bodyclose // The answer is in memory, and of no interest.
+	_, _ = way.send(probe.WithContext(ctx), &subrequest{visitor: true, arrival: found})
+	switch {
+	case found.misconfigured != nil:
+		h.app.log.Error("a placeholder gave a value that cannot be used", zap.String("host", host), zap.Error(found.misconfigured))
+		return nil, gateway.ErrMisconfigured
+	case found.handler == nil:
+		return nil, siteUnavailable(siteURL)
+	}
+	req := found.handler.newSite(&found.settings, host, from, nil)
+	err := found.handler.open(ctx, req, &found.settings, site.HostQuery{Scheme: route.endpoint.Scheme, Host: host, Guessed: true})
+	if fault.Is(err, fault.WrongHost) || err == nil && req.URL != siteURL {
+		return nil, siteUnavailable(siteURL)
+	}
+	return req, err
+}
+
+// reach notes that a subrequest has come to one of the gateway's own paths, where it ends.
+func (s *subrequest) reach(r *http.Request, found arrival) {
+	if s.refused = true; s.arrival != nil {
+		*s.arrival = found
+		caddyhttp.SetVar(r.Context(), caddyhttp.LogSkipVar, true)
+	}
+}
