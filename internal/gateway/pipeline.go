@@ -77,7 +77,7 @@ func (req *Request) enter(ctx context.Context) (err error) {
 		return err
 	}
 	req.SetCaller(caller)
-	return cmp.Or(req.checkBans(caller), req.checkCaller(caller))
+	return cmp.Or(req.checkBans(ctx, caller), req.checkCaller(caller))
 }
 
 // admit confirms that what enter relied on still holds on every node and, for a call, charges the quotas.
