@@ -21,7 +21,7 @@ import (
 type oauthHost struct {
 	*httptest.Server
 	env       []string // with which a node trusts it
-	documents sync.Map // by path
+	documents sync.Map // by path; a number is a status
 	hits      atomic.Int64
 	refusing  atomic.Bool
 }
@@ -32,7 +32,9 @@ func newOAuthHost(t *testing.T) *oauthHost {
 	host.Server = httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		host.hits.Add(1)
 		document, found := host.documents.Load(r.URL.Path)
-		switch {
+		switch status, isStatus := document.(int); {
+		case isStatus:
+			w.WriteHeader(status)
 		case r.URL.Path == "/moved.json":
 			http.Redirect(w, r, "/client.json", http.StatusFound)
 		case !found || host.refusing.Load():
@@ -135,6 +137,21 @@ func TestOAuthMetadataDocuments(t *testing.T) {
 	host.refusing.Store(true)
 	node.Restart()
 	later.ask(nil).Expect(200)
+
+	// 404 and 410 withdraw a document, and no outage brings its copy back. It works again once it is there.
+	for _, status := range []int{http.StatusNotFound, http.StatusGone} {
+		host.documents.Store("/later.json", status)
+		oauthProblem(t, later.ask(nil), 400, "bad_client_document", http.StatusText(status))
+		host.documents.Store("/later.json", http.StatusBadGateway)
+		oauthProblem(t, later.ask(nil), 400, "bad_client_document")
+		node.Restart()
+		oauthProblem(t, later.ask(nil), 400, "bad_client_document")
+		host.refusing.Store(false)
+		host.describe(t, "/later.json", nil)
+		later.ask(nil).Expect(200)
+		host.refusing.Store(true)
+		later.ask(nil).Expect(200)
+	}
 }
 
 func TestOAuthOperatorsLimits(t *testing.T) {
