@@ -96,6 +96,11 @@ func TestJWTDoor(t *testing.T) {
 	}
 	signed(old, jwt.MapClaims{"scope": "wp:write wp:publish"}).CallError("create_post", rig.Args{"title": "x", "status": "publish"}, "not granted")
 
+	node.Wpmcp("client", "ban", "agent-app").OK()
+	for _, claim := range []string{"client_id", "azp", "cid", "appid"} {
+		signed(old, jwt.MapClaims{claim: "agent-app"}).RPC("ping", nil).Expect(403, "client_banned")
+	}
+
 	for reason, claims := range map[string]jwt.MapClaims{
 		"wrong_audience": {"aud": "https://other.test/mcp"}, "wrong_issuer": {"iss": host.URL + "/"}, "bad_claims": {"exp": nil},
 		"expired": {"exp": time.Now().Add(-time.Minute).Unix()}, "not_yet_valid": {"nbf": time.Now().Add(time.Hour).Unix()},
@@ -146,7 +151,9 @@ func TestJWTDoor(t *testing.T) {
 	rig.Eventually(t, "the provider's return", func() bool { return stranger.RPC("ping", nil).Status != 503 })
 	stranger.RPC("ping", nil).Expect(403, "not_linked")
 
-	node.Reload(config("issuer "+host.URL, "id_tokens on"))
+	node.Reload(config("issuer "+host.URL, "id_tokens on", "scope_prefix api://a/", "scopes offline_access wp:read"))
+	rig.Contains(t, node.Client().RPC("ping", nil).Header.Get("WWW-Authenticate"), `scope="offline_access api://a/wp:read"`)
+	node.Client().Get("/.well-known/oauth-protected-resource/mcp").JSON().Want(rig.Args{"scopes_supported": []string{"offline_access", "api://a/wp:read"}})
 	agent.RPC("ping", nil).Expect(200)
 	signed(next, jwt.MapClaims{"at_hash": "x"}).RPC("ping", nil).Expect(200)
 	node.Wpmcp("connection", "revoke", "--all").OK()

@@ -43,6 +43,9 @@ func (d *JWTDoor) Assert(claims map[string]jsontext.Value) Assertion {
 	for _, name := range []string{"client_id", "azp", "cid", "appid"} {
 		a.ClientID = cmp.Or(a.ClientID, a.Text(name))
 	}
+	if a.ClientID == "" && d.IDTokens { // Its audience is the client, as in Dex's.
+		a.ClientID = d.Audience
+	}
 	return a
 }
 

@@ -78,8 +78,9 @@ func Connect(_ context.Context, req *gateway.Request, request Connecting) (Setup
 
 func chooseDoor(req *gateway.Request, door, token string) (string, error) {
 	doors := &req.Endpoint.Doors
+	signsIn := doors.OAuth || doors.JWT != nil // A client is set up alike for the identity provider.
 	if door == "" {
-		if door = tokens.DoorToken; token == "" && doors.OAuth {
+		if door = tokens.DoorToken; token == "" && signsIn {
 			door = tokens.DoorOAuth
 		}
 	}
@@ -88,7 +89,7 @@ func chooseDoor(req *gateway.Request, door, token string) (string, error) {
 		return "", mistake("%.100q is not a way to connect: choose token or oauth", door)
 	case door == tokens.DoorOAuth && token != "":
 		return "", mistake("OAuth needs no token: leave out one or the other")
-	case door == tokens.DoorOAuth && !doors.OAuth, door == tokens.DoorToken && !doors.Token:
+	case door == tokens.DoorOAuth && !signsIn, door == tokens.DoorToken && !doors.Token:
 		return "", mistake("the %s door of %s is closed: add %[1]s to its `auth` option", door, req.URL)
 	}
 	return door, nil

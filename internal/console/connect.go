@@ -18,6 +18,7 @@ import (
 type connect struct {
 	Endpoint     string
 	Token, OAuth bool // the open doors
+	Link         bool // the visitor may link an identity provider's account
 	Allowed      policy.Tiers
 	Trusted      bool // the visitor's address
 	Form         tokenForm
@@ -58,7 +59,7 @@ func clientRules() string {
 
 func (v *visit) showConnect(ctx context.Context, n notice, status int, form tokenForm) error {
 	data := connect{
-		Endpoint: v.EndpointURL(), Token: v.Endpoint.Doors.Token, OAuth: v.Endpoint.Doors.OAuth,
+		Endpoint: v.EndpointURL(), Token: v.Endpoint.Doors.Token, OAuth: v.Endpoint.Doors.OAuth, Link: admin.LinksOwn(v.Request),
 		Allowed: admin.Grantable(v.Request), Trusted: v.Endpoint.Trusts(v.Address, nil), Form: form,
 	}
 	for _, client := range admin.Clients {

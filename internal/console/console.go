@@ -71,6 +71,8 @@ var routes = map[string]route{
 	"POST /":              {person, (*visit).pause},
 	"GET /connect":        {person, (*visit).connect},
 	"POST /connect":       {person, (*visit).createToken},
+	"GET /link":           {person, (*visit).offerLink},
+	"POST /link":          {person, (*visit).linkAccount},
 	"GET /connections":    {person, (*visit).connections},
 	"POST /rotate/ID":     {person, (*visit).rotate},
 	"POST /disconnect/ID": {person, (*visit).disconnect},
