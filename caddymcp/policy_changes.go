@@ -76,7 +76,8 @@ func (a *App) isRunning() bool {
 	return running == a
 }
 
-// look notes the policy of each site that it has not seen yet.
+// look notes the policy of each site that it has not seen yet. With baseline it only stores a site's first one, since
+// a difference is then another node's doing.
 func (w *policyWatch) look(ctx context.Context, baseline bool) error {
 	node := w.app.shared.node
 	// Nothing is written to a store that is lost, or that the secret does not open.
@@ -92,18 +93,25 @@ func (w *policyWatch) look(ctx context.Context, baseline bool) error {
 	if err != nil {
 		return err
 	}
-	sites = slices.DeleteFunc(sites, func(where string) bool { _, seen := w.served[where]; return seen })
 	for part := range slices.Chunk(sites, policiesAtOnce) {
+		stored, err := node.StoredPolicies(ctx, part)
+		if err != nil {
+			return err
+		}
 		var notes []site.PolicyNote
 		served := map[string]bool{}
-		for _, where := range part {
+		for i, where := range part {
+			// A site that was erased and is used again has lost its policy.
+			if is, seen := w.served[where]; seen && (!is || stored[i] != nil) {
+				continue
+			}
 			described, err := w.policyOf(ctx, where)
 			if err != nil {
 				return err
 			}
 			// Other nodes may serve other sites, so a site has left only if this one had it.
-			if served[where] = described != nil; served[where] || w.app.shared.served[where] {
-				notes = append(notes, site.PolicyNote{Site: where, Policy: described, Baseline: baseline})
+			if served[where] = described != nil; (served[where] || w.app.shared.served[where]) && (!baseline || stored[i] == nil) {
+				notes = append(notes, site.PolicyNote{Site: where, Stored: stored[i], Policy: described})
 			}
 		}
 		if err := node.NotePolicies(ctx, w.requestID, notes); err != nil {

@@ -38,8 +38,25 @@ type PolicyNote struct {
 	Site string
 	// Policy is nil for a site that has left the configuration.
 	Policy Policy
-	// Baseline keeps Policy only if the site has none yet, and records nothing.
-	Baseline bool
+	// Stored is what StoredPolicies gave.
+	Stored []byte
+}
+
+func policyKey(site string) store.Key { return store.Key{Site: site, Kind: "site", ID: "policy"} }
+
+// StoredPolicies gives what NotePolicies last stored for each site, or nil.
+func (n *Node) StoredPolicies(ctx context.Context, sites []string) (stored [][]byte, _ error) {
+	keys := make([]store.Key, len(sites))
+	for i, site := range sites {
+		keys[i] = policyKey(site)
+	}
+	for _, found := range n.Store.GetMany(ctx, keys) {
+		if found.Err != nil && !errors.Is(found.Err, store.ErrNotFound) {
+			return nil, found.Err
+		}
+		stored = append(stored, found.Value)
+	}
+	return stored, nil
 }
 
 const (
@@ -55,23 +72,16 @@ func (n *Node) NotePolicies(ctx context.Context, requestID string, notes []Polic
 	if err != nil {
 		return err
 	}
-	keys := make([]store.Key, len(notes))
-	for i, note := range notes {
-		keys[i] = store.Key{Site: note.Site, Kind: "site", ID: "policy"}
-	}
 	var changes []store.Change
 	var records [][]audit.Record
-	for i, found := range n.Store.GetMany(ctx, keys) {
-		if found.Err != nil && !errors.Is(found.Err, store.ErrNotFound) {
-			return found.Err
-		}
+	for _, note := range notes {
 		var before Policy
-		known := json.Unmarshal(found.Value, &before) == nil && before != nil
-		if known && notes[i].Baseline || !known && notes[i].Policy == nil {
+		known := json.Unmarshal(note.Stored, &before) == nil && before != nil
+		if !known && note.Policy == nil {
 			continue
 		}
-		after := notes[i].Policy.digested(key)
-		if notes[i].Policy == nil {
+		after := note.Policy.digested(key)
+		if note.Policy == nil {
 			after = maps.Clone(before)
 			after["enabled"] = []string{"off"}
 		}
@@ -82,7 +92,7 @@ func (n *Node) NotePolicies(ctx context.Context, requestID string, notes []Polic
 			}
 		}
 		next, _ := json.Marshal(after, jsontext.AllowInvalidUTF8(true)) // It has only text.
-		changes, records = append(changes, store.Change{Key: keys[i], Old: found.Value, Next: next}), append(records, changed)
+		changes, records = append(changes, store.Change{Key: policyKey(note.Site), Old: note.Stored, Next: next}), append(records, changed)
 	}
 	if len(changes) == 0 {
 		return nil
