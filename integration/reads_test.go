@@ -142,7 +142,7 @@ func TestTheTrailSaysWhatWasRead(t *testing.T) {
 		agent := node.Client().For(t).Bearer(token.Token)
 		agent.Call("list_users", nil)
 		agent.Call("list_comments", rig.Args{"post": open, "reveal": true})
-		node.Wpmcp("connection", "show", token.ID, "--json").JSON().Want(rig.Args{"revealed": thing("comment", "comment"), "revealed_count": 1})
+		node.Wpmcp("connection", "show", token.ID, "--json").JSON().Want(rig.Args{"revealed": thing("comment", "comment"), "revealed_count": 1, "reveals": 1})
 		node.Wpmcp("audit", "verify").OK()
 	})
 }

@@ -70,6 +70,7 @@ func printConnectionReport(w io.Writer, report admin.ConnectionReport) {
 	printRow(w, "Calls", counts(report.Calls, report.Tools))
 	printRow(w, "Refused", counts(report.Refused, report.Refusals))
 	printRow(w, "Read", things(report.ReadCount, report.Read))
+	printRow(w, "Calls with reveal", strconv.Itoa(report.Reveals))
 	printRow(w, "Revealed", things(report.RevealedCount, report.Revealed))
 	printRow(w, "Changes", things(report.ChangeCount, report.Changed))
 

@@ -33,6 +33,8 @@ type Usage struct {
 	ReadCount     int     `json:"read_count"`
 	Revealed      Targets `json:"revealed"`
 	RevealedCount int     `json:"revealed_count"`
+	// Reveals counts the calls that unmasked personal data. Those of plugins' tools name no things.
+	Reveals int `json:"reveals"`
 	// Changed is all that was changed, or may have been. Changes are the newest of the calls that did it, the newest first.
 	Changed     Targets  `json:"changed"`
 	Changes     []Record `json:"changes"`
@@ -88,6 +90,9 @@ func (t *Trail) Usage(ctx context.Context, site string, f Filter) (Usage, error)
 }
 
 func (s *usageSum) add(r *Record) {
+	if r.Event == EventAdmin && r.Target == "connection:"+r.Connection {
+		return // Making or rotating a connection is no use of it.
+	}
 	s.User, s.Client, s.Door = cmp.Or(s.User, r.User), cmp.Or(s.Client, r.Client), cmp.Or(s.Door, r.Door)
 	s.Tally.add(r)
 	ip := cmp.Or(r.IP, "unknown")
@@ -118,7 +123,8 @@ func (s *usageSum) add(r *Record) {
 	} else if returned == "" && r.Event == EventCall && r.Outcome == OK && r.Target != "" && !strings.HasPrefix(r.Tool, "list_") {
 		returned = OneTarget(r.Target) // A record of the first release names only the one thing that was read.
 	}
-	if s.read.AddAll(returned); strings.HasPrefix(r.Detail, "revealed") {
+	if s.read.AddAll(returned); r.Outcome == OK && strings.HasPrefix(r.Detail, "revealed") {
+		s.Reveals++
 		s.revealed.AddAll(returned)
 	}
 }

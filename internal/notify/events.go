@@ -31,7 +31,7 @@ var alerts = []alert{
 	{ChangesStaged, "A change set waits", []string{"user", "client", "set_id"}, "review_url"},
 	{Connected, "A new connection was made", []string{"user", "client", "door", "tiers", "connection"}, ""},
 	{Lockout, "An address is locked out", []string{"ip", "user"}, ""},
-	{NewNetwork, "A credential was used from a new network", []string{"ip", "network", "outcome", "user", "client", "connection"}, ""},
+	{NewNetwork, "A credential was used from a new network", []string{"ip", "network", "door", "user", "client", "connection"}, ""},
 	{RefusalBurst, "Many requests were refused", []string{"count", "reasons", "ip", "user", "client", "connection"}, ""},
 	{ToolChanged, "A pinned tool has changed, and is withheld", []string{"tool", "source"}, ""},
 	{StoreDown, "The store is down, so MCP endpoints answer 503", []string{"node", "reason"}, ""},

@@ -65,7 +65,7 @@ type Notifier struct {
 func New(s store.Store, trail *audit.Trail) *Notifier {
 	n := &Notifier{store: s, trail: trail}
 	n.running, n.stop = context.WithCancel(context.Background())
-	n.refusals = map[use]*burst{}
+	n.addresses, n.refusals = map[use]struct{}{}, map[use]*burst{}
 	n.settings.Store(new(settings))
 	return n
 }
@@ -92,7 +92,7 @@ func (n *Notifier) Configure(config Config) {
 		d.configure(hook)
 		next.destinations[hook.ID] = d
 	}
-	if n.checks == nil && (next.networks || next.bursts || next.tools) {
+	if n.checks == nil && (len(config.Hooks) > 0 || config.Subscribers) {
 		n.checks = make(chan func(context.Context), maxChecks)
 		n.workers.Go(safe.Loop(n.runChecks))
 	}
@@ -108,6 +108,14 @@ func (n *Notifier) Configure(config Config) {
 
 // Send queues an alert for the hooks that want it.
 func (n *Notifier) Send(event string, data map[string]string) {
+	if event == ChangesStaged && len(n.settings.Load().Hooks) > 0 {
+		n.once(n.enqueue, event, data["set_id"], setQuiet, data)
+	} else {
+		n.enqueue(event, data)
+	}
+}
+
+func (n *Notifier) enqueue(event string, data map[string]string) {
 	at, now, id := alertIndex(event), time.Now(), "msg_"+rand.Text()
 	for _, d := range n.settings.Load().destinations {
 		if hook := d.hook.Load(); at >= 0 && hook.wants(event) {

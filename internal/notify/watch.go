@@ -41,6 +41,8 @@ const (
 	burstWindow   = time.Minute
 	burstQuiet    = 15 * time.Minute
 
+	// setQuiet keeps a set that is staged in many calls from being posted after each.
+	setQuiet = 15 * time.Minute
 	// toolQuiet is how long all nodes keep quiet about a changed tool that one has announced.
 	toolQuiet = 24 * time.Hour
 	// storeQuiet keeps a store that comes and goes from being announced each time.
@@ -53,7 +55,6 @@ type watch struct {
 
 	addressesMu sync.RWMutex
 	addresses   map[use]struct{}
-	since       time.Time // of addresses
 
 	refusalsMu sync.Mutex
 	refusals   map[use]*burst // with no ip
@@ -64,7 +65,10 @@ type watch struct {
 	storeDownTold time.Time
 }
 
-type use struct{ site, connection, ip string }
+type use struct {
+	site, connection string
+	ip               netip.Addr
+}
 
 // check has work that needs the store done in the background, in order. It reports whether there was room.
 func (n *Notifier) check(do func(context.Context)) bool {
@@ -77,8 +81,14 @@ func (n *Notifier) check(do func(context.Context)) bool {
 }
 
 func (n *Notifier) runChecks() {
+	recheck := time.NewTicker(recheckNetworks)
+	defer recheck.Stop()
 	for {
 		select {
+		case <-recheck.C:
+			n.addressesMu.Lock()
+			clear(n.addresses)
+			n.addressesMu.Unlock()
 		case do := <-n.checks:
 			do(n.running)
 		case <-n.running.Done():
@@ -87,12 +97,12 @@ func (n *Notifier) runChecks() {
 	}
 }
 
-// raiseOnce raises an event unless some node has done so for the same subject within quiet. If the store cannot say, it does.
-func (n *Notifier) raiseOnce(event, subject string, quiet time.Duration, data map[string]string) {
+// once announces an event unless some node has done so for the same subject within quiet. If the store cannot say, it does.
+func (n *Notifier) once(announce func(string, map[string]string), event, subject string, quiet time.Duration, data map[string]string) {
 	key := store.Key{Kind: "announced", ID: fmt.Sprintf("%x", sha256.Sum256([]byte(event+"\n"+data["site"]+"\n"+subject)))}
 	queued := n.check(func(ctx context.Context) {
 		if first, err := n.store.Swap(ctx, key, nil, []byte{}, quiet); first || err != nil {
-			n.settings.Load().Raise(event, data)
+			announce(event, data)
 		}
 	})
 	if !queued {
@@ -100,57 +110,36 @@ func (n *Notifier) raiseOnce(event, subject string, quiet time.Duration, data ma
 	}
 }
 
-// Observe looks at a record for a new network and for a burst of refusals. It does no I/O.
-func (n *Notifier) Observe(r *audit.Record) {
-	s := n.settings.Load()
-	// A person's browser roams, and its session opens no door of the endpoint.
-	if s.networks && r.Connection != "" && r.IP != "" && r.Door != "console" {
-		n.noteAddress(r)
-	}
-	if s.bursts && r.Outcome == audit.Refused && r.Site != "" && !routine(fault.Reason(r.Reason)) {
-		n.noteRefusal(r)
-	}
-}
+func (n *Notifier) raise(event string, data map[string]string) { n.settings.Load().Raise(event, data) }
 
-// routine refusals are steps of OAuth's discovery and of an approval, or have an event of their own.
-func routine(reason fault.Reason) bool {
-	return reason == fault.NoCredential || reason == fault.ApprovalRequired || reason == fault.Paused || reason.Kind() == fault.Store
-}
-
-func about(r *audit.Record) map[string]string {
-	return map[string]string{"site": r.Site, "request_id": r.RequestID, "connection": r.Connection, "user": r.User, "client": r.Client, "ip": r.IP}
-}
-
-func (n *Notifier) noteAddress(r *audit.Record) {
-	key := use{r.Site, r.Connection, r.IP}
-	n.addressesMu.RLock()
-	_, known := n.addresses[key]
-	fresh := r.Time.Sub(n.since) < recheckNetworks
-	n.addressesMu.RUnlock()
-	if known && fresh {
+// Used notes that a credential, which connection names, has passed from an address. about is called only if this
+// node has not seen the two together lately, and describes the caller. It does no I/O.
+func (n *Notifier) Used(site, connection string, ip netip.Addr, about func() map[string]string) {
+	if !n.settings.Load().networks || !ip.IsValid() {
 		return
 	}
+	key := use{site, connection, ip}
+	n.addressesMu.RLock()
+	_, known := n.addresses[key]
+	n.addressesMu.RUnlock()
+	if known {
+		return
+	}
+	data := about()
 	n.addressesMu.Lock()
-	if r.Time.Sub(n.since) >= recheckNetworks || len(n.addresses) >= maxWatched {
-		n.addresses, n.since = map[use]struct{}{}, r.Time
+	defer n.addressesMu.Unlock()
+	if len(n.addresses) >= maxWatched {
+		clear(n.addresses)
 	}
-	n.addresses[key] = struct{}{}
-	n.addressesMu.Unlock()
-
-	forget := func() {
-		n.addressesMu.Lock()
-		defer n.addressesMu.Unlock()
-		delete(n.addresses, key)
-	}
-	data := about(r)
-	data["door"], data["outcome"] = r.Door, r.Outcome
 	queued := n.check(func(ctx context.Context) {
 		if n.checkNetwork(ctx, key, data) != nil {
-			forget()
+			n.addressesMu.Lock()
+			defer n.addressesMu.Unlock()
+			delete(n.addresses, key) // Its next use tries again.
 		}
 	})
-	if !queued {
-		forget()
+	if queued {
+		n.addresses[key] = struct{}{}
 	}
 }
 
@@ -164,11 +153,11 @@ var errManyNetworks = errors.New("enough new networks for now")
 
 // checkNetwork announces a network that is new to all nodes. A connection's first one is no news.
 func (n *Notifier) checkNetwork(ctx context.Context, u use, data map[string]string) error {
-	ip, _ := netip.ParseAddr(u.ip) // The gateway wrote it.
-	network, _ := ip.Prefix(networkBits6)
-	if ip.Is4() {
-		network, _ = ip.Prefix(networkBits4)
+	bits := networkBits6
+	if u.ip.Is4() {
+		bits = networkBits4
 	}
+	network, _ := u.ip.Prefix(bits) // The length fits the address.
 	isNew := false
 	// A credential must not hide by filling its user's storage.
 	_, err := store.Update(store.Unlimited(ctx), n.store, store.Key{Site: u.site, Kind: "networks", ID: u.connection}, func(seen *[]seenNetwork, found bool) (time.Duration, error) {
@@ -186,8 +175,8 @@ func (n *Notifier) checkNetwork(ctx context.Context, u use, data map[string]stri
 		return nil
 	}
 	if err == nil && isNew {
-		data["network"] = network.String()
-		n.settings.Load().Raise(NewNetwork, data)
+		data["site"], data["connection"], data["ip"], data["network"] = u.site, u.connection, u.ip.String(), network.String()
+		n.raise(NewNetwork, data)
 	}
 	return err
 }
@@ -198,7 +187,16 @@ type burst struct {
 	reasons map[string]int
 }
 
-func (n *Notifier) noteRefusal(r *audit.Record) {
+// routine refusals are steps of OAuth's discovery and of an approval, or the operator's own doing, or have an event of their own.
+func routine(reason fault.Reason) bool {
+	return reason == fault.NoCredential || reason == fault.ApprovalRequired || reason == fault.Paused || reason.Kind() == fault.Store
+}
+
+// Observe looks at each record, for a burst of refusals. It does no I/O.
+func (n *Notifier) Observe(r *audit.Record) {
+	if r.Outcome != audit.Refused || !n.settings.Load().bursts || r.Site == "" || routine(fault.Reason(r.Reason)) {
+		return
+	}
 	key, now := use{site: r.Site, connection: r.Connection}, time.Now()
 	n.refusalsMu.Lock()
 	defer n.refusalsMu.Unlock()
@@ -219,15 +217,16 @@ func (n *Notifier) noteRefusal(r *audit.Record) {
 		return
 	}
 	reasons := slices.SortedFunc(maps.Keys(b.reasons), func(x, y string) int { return cmp.Or(b.reasons[y]-b.reasons[x], cmp.Compare(x, y)) })
-	data := about(r)
-	data["count"], data["reasons"] = strconv.Itoa(b.count), strings.Join(reasons, " ")
-	n.raiseOnce(RefusalBurst, r.Connection, burstQuiet, data)
+	n.once(n.raise, RefusalBurst, r.Connection, burstQuiet, map[string]string{
+		"site": r.Site, "request_id": r.RequestID, "connection": r.Connection, "user": r.User, "client": r.Client, "ip": r.IP,
+		"count": strconv.Itoa(b.count), "reasons": strings.Join(reasons, " "),
+	})
 }
 
 // PinnedToolChanged announces that a plugin's tool differs from its pin as diff shows.
 func (n *Notifier) PinnedToolChanged(site, tool, source, diff string) {
 	if n.settings.Load().tools {
-		n.raiseOnce(ToolChanged, tool+"\n"+diff, toolQuiet, map[string]string{"site": site, "tool": tool, "source": source})
+		n.once(n.raise, ToolChanged, tool+"\n"+diff, toolQuiet, map[string]string{"site": site, "tool": tool, "source": source})
 	}
 }
 

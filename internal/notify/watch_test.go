@@ -2,6 +2,7 @@ package notify
 
 import (
 	"fmt"
+	"net/netip"
 	"testing"
 	"time"
 
@@ -14,6 +15,9 @@ func (n node) call(connection, ip string, refusal fault.Reason) {
 	r := &audit.Record{Time: time.Now(), Site: site, Connection: connection, IP: ip, Door: "token", Outcome: audit.OK}
 	if refusal != "" {
 		r.Outcome, r.Reason = audit.Refused, string(refusal)
+	}
+	if connection != "" {
+		n.Used(site, connection, netip.MustParseAddr(ip), func() map[string]string { return map[string]string{} })
 	}
 	n.Observe(r)
 	n.w.after(0)
@@ -83,6 +87,18 @@ func TestAChangedToolIsToldOnceForEachChange(t *testing.T) {
 			b.PinnedToolChanged(site, "ping", "abilities", diff)
 		}
 		equal(t, "alerts", told(w.after(0), "tool"), []string{"tool_changed ping", "tool_changed ping"})
+	})
+}
+
+func TestASetThatIsStagedInManyCallsIsToldOnce(t *testing.T) {
+	run(t, func(t *testing.T, w *world) {
+		a, b := w.node(hookOf()), w.node(hookOf())
+		for _, id := range []string{"set_1", "set_1", "set_2"} {
+			a.Send(ChangesStaged, map[string]string{"site": site, "set_id": id})
+			b.Send(ChangesStaged, map[string]string{"site": site, "set_id": id})
+			w.after(time.Second)
+		}
+		equal(t, "alerts", told(w.after(0), "set_id"), []string{"changes_staged set_1", "changes_staged set_2"})
 	})
 }
 
