@@ -15,8 +15,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/notify"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
 
@@ -41,11 +41,14 @@ type App struct {
 	Memory int64 `json:"memory,omitempty"`
 	// SiteStorage is the most bytes that one site may keep in the store, apart from its records. Default: 512 MiB.
 	SiteStorage int64 `json:"site_storage,omitempty"`
+	// Notify lists the webhooks that events are posted to. Default: none.
+	Notify []Notify `json:"notify,omitempty"`
 
 	log, auditLog *zap.Logger
 	logQueues     logQueues
 
-	observer   site.Observer
+	observer   *observer
+	hooks      []*notify.Hook
 	secrets    []string
 	shared     *sharedNode
 	handlers   []*Handler
@@ -65,10 +68,13 @@ func (*App) CaddyModule() caddy.ModuleInfo {
 // Provision opens nothing, so that `caddy validate` works beside a live server.
 func (a *App) Provision(ctx caddy.Context) (err error) {
 	a.provisionLogs(ctx.Logger())
-	if a.observer, err = newObserver(ctx); err != nil {
+	if a.observer, err = newObserver(ctx, a); err != nil {
 		return err
 	}
 	a.warnOfWrittenSecrets()
+	if err := a.provisionNotify(); err != nil {
+		return err
+	}
 	if err := a.provisionStore(); err != nil {
 		return err
 	}
@@ -132,6 +138,7 @@ func (a *App) configure() {
 	_ = a.loadSecrets() // The node tries again, and its endpoints answer 503 with the cause.
 	node.SetSecretLoader(a.loadSecrets)
 	node.Trail.Configure(a.auditLog, time.Duration(a.AuditRetention), a.AuditMaxRecords)
+	a.configureNotifier()
 	node.SetSiteStorage(cmp.Or(a.SiteStorage, store.DefaultBudget))
 	memory.Process.SetLimit(cmp.Or(a.Memory, memory.DefaultLimit))
 }

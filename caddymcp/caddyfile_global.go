@@ -47,6 +47,7 @@ func init() {
 //		audit_max_records <count>
 //		memory <size>
 //		site_storage <size>
+//		notify <url> { … }
 //	}
 func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	d.Next()
@@ -63,6 +64,7 @@ func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 		"audit_max_records": one("<count>", &maxRecords),
 		"memory":            one("<size>", &budget),
 		"site_storage":      one("<size>", &storage),
+		"notify":            {syntax: "<url>", least: 1, most: 1, repeats: true, read: a.readNotify},
 	}.readBlock(d, func() error {
 		v := &values{expand: literal}
 		a.AuditRetention = caddy.Duration(v.duration("audit_retention", retention, 0))

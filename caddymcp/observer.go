@@ -10,7 +10,6 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/builtin"
 )
 
@@ -32,14 +31,15 @@ func newCounter(name, help string, labels ...string) *prometheus.CounterVec {
 	return prometheus.NewCounterVec(prometheus.CounterOpts{Name: metricPrefix + name, Help: help}, labels)
 }
 
-// observer passes what happens on to Caddy's metrics and events.
+// observer passes what happens on to Caddy's metrics and events, and to the notify hooks.
 type observer struct {
 	ctx    caddy.Context //nolint:containedctx // It names the events' origin.
 	events *caddyevents.App
+	app    *App
 }
 
-func newObserver(ctx caddy.Context) (site.Observer, error) {
-	for _, collector := range []prometheus.Collector{callsTotal, callTime, recordsTotal, eventsTotal, eventsDropped, logLinesDropped} {
+func newObserver(ctx caddy.Context, owner *App) (*observer, error) {
+	for _, collector := range []prometheus.Collector{callsTotal, callTime, recordsTotal, eventsTotal, eventsDropped, notificationsTotal, logLinesDropped} {
 		if err := ctx.GetMetricsRegistry().Register(collector); err != nil {
 			return nil, fmt.Errorf("registering metrics: %w", err)
 		}
@@ -49,11 +49,12 @@ func newObserver(ctx caddy.Context) (site.Observer, error) {
 		return nil, fmt.Errorf("loading the events app: %w", err)
 	}
 	events, _ := app.(*caddyevents.App)
-	return &observer{ctx: ctx, events: events}, nil
+	return &observer{ctx: ctx, events: events, app: owner}, nil
 }
 
 // Recorded counts a record. No label holds a site, a user, an address or any other text that a client chose.
-func (*observer) Recorded(record *audit.Record) {
+func (o *observer) Recorded(record *audit.Record) {
+	o.app.Node().Notifier.Observe(record)
 	recordsTotal.WithLabelValues(record.Event, record.Door, record.Outcome, record.Reason).Inc()
 	if record.Event != audit.EventCall {
 		return
@@ -100,12 +101,13 @@ const eventsInFlight = 256
 
 var eventBudgets sync.Map // by event, to chan struct{}
 
-// Emit raises the Caddy event wpmcp_<event>, and does not wait for its subscribers.
+// Emit raises the Caddy event wpmcp_<event> and queues it for the hooks. It waits for neither.
 func (o *observer) Emit(event string, data map[string]string) {
 	eventsTotal.WithLabelValues(event).Inc()
 	dropped := eventsDropped.WithLabelValues(event) // Prometheus sees a rise only in a counter that it has seen at 0.
 	name := "wpmcp_" + event
 	o = o.current()
+	o.app.Node().Notifier.Send(event, data)
 	if !o.events.ShouldEmit(name) {
 		return
 	}
@@ -134,7 +136,7 @@ func (o *observer) current() *observer {
 	}
 	running, _ := caddy.ActiveContext().AppIfConfigured(moduleName)
 	if app, ok := running.(*App); ok {
-		o, _ = app.observer.(*observer)
+		return app.observer
 	}
 	return o
 }

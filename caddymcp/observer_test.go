@@ -1,11 +1,16 @@
 package caddymcp
 
 import (
+	"path/filepath"
 	"strconv"
 	"testing"
 	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/notify"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
+	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
 )
 
 func TestLabelsStayBounded(t *testing.T) {
@@ -24,8 +29,12 @@ func TestLabelsStayBounded(t *testing.T) {
 
 func BenchmarkRecorded(b *testing.B) {
 	record := &audit.Record{Event: audit.EventCall, Door: "token", Tool: "get_post", Tiers: []string{"read"}, Outcome: audit.OK, Duration: 20 * time.Millisecond}
+	node := site.NewNode(store.NewFile(filepath.Join(b.TempDir(), "store.db")), ratelimit.NewMemory())
+	defer node.Release()
+	node.Notifier.Configure(notify.Config{Subscribers: true})
+	o := &observer{app: &App{shared: &sharedNode{node: node}}}
 	b.ReportAllocs()
 	for b.Loop() {
-		new(observer).Recorded(record)
+		o.Recorded(record)
 	}
 }
