@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,7 +16,6 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/diff"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/describe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/posts"
@@ -30,6 +28,7 @@ type setView struct {
 	Rows                          []itemView
 	Counted                       []tally
 	Open, MayApply                bool // Open: it has changes that may yet be made
+	Working                       bool // it is being applied or undone
 	ToApply, ToUndo, Settled      int
 	Path, Self                    string // Self has the page's number
 	Number, Pages, Previous, Next int
@@ -49,7 +48,13 @@ type tally struct {
 	State change.ItemState
 	Label string
 	Count int
+	First []place // of changes that are the exception, and so hard to find among many pages
 }
+
+type place struct{ Number, Page int }
+
+// maxPlaces is how many changes of one state the summary leads to.
+const maxPlaces = 20
 
 var tallies = []tally{
 	{State: change.ItemPending, Label: "Waiting"}, {State: change.ItemSending, Label: "Being sent"}, {State: change.ItemApplied, Label: "Applied"},
@@ -59,9 +64,16 @@ var tallies = []tally{
 
 func talliesOf(set *change.Set) (all []tally) {
 	for _, t := range tallies {
-		if t.Count = set.Counts[t.State]; t.Count > 0 {
-			all = append(all, t)
+		if t.Count = set.Counts[t.State]; t.Count == 0 {
+			continue
 		}
+		usual := slices.Contains([]change.ItemState{change.ItemPending, change.ItemSending, change.ItemApplied, change.ItemUndone}, t.State)
+		for i, item := range set.Items {
+			if !usual && item.State == t.State && len(t.First) < maxPlaces {
+				t.First = append(t.First, place{Number: i + 1, Page: i/itemsPerPage + 1})
+			}
+		}
+		all = append(all, t)
 	}
 	return all
 }
@@ -85,14 +97,20 @@ func (v *visit) setPage() int {
 }
 
 func (v *visit) set(ctx context.Context) error {
+	working, answered, err := v.followJob(ctx)
+	if answered || err != nil {
+		return err
+	}
 	number := v.setPage()
 	review, err := admin.ReviewSet(ctx, v.Request, v.id, (number-1)*itemsPerPage, itemsPerPage)
 	if err != nil {
 		return forPerson(err)
 	}
 	set := review.Set
+	// A job leaves the set's state alone while it checks the targets, and while it undoes.
+	working = working || set.State == change.SetApplying
 	data := setView{
-		Set: set, Counted: talliesOf(&set), MayApply: admin.MayApprove(v.Request), Open: set.Waits() && set.State != change.SetApplying,
+		Set: set, Counted: talliesOf(&set), MayApply: admin.MayApprove(v.Request), Working: working, Open: set.Waits() && !working,
 		Path: v.link("/sets/" + set.ID), Number: number, Pages: max((set.Changes+itemsPerPage-1)/itemsPerPage, 1), Previous: number - 1,
 		ToApply: set.Counts[change.ItemPending] + set.Counts[change.ItemConflict] + set.Counts[change.ItemFailed],
 		Settled: set.Changes - set.Counts[change.ItemPending] - set.Counts[change.ItemSending],
@@ -103,7 +121,7 @@ func (v *visit) set(ctx context.Context) error {
 	} else if number < data.Pages {
 		data.Next = number + 1
 	}
-	if set.State == change.SetApplying {
+	if working {
 		v.w.Header().Set("Refresh", "3")
 	} else {
 		data.ToUndo = set.Counts[change.ItemApplied] + set.Counts[change.ItemUnknown] + set.Counts[change.ItemSending]
@@ -170,63 +188,4 @@ func previewable(ch *change.Change, names describe.Names) bool {
 	_, texts := field.Differing(field.Pick(ch.Before, previewed), field.Pick(ch.After, previewed))
 	return ch.Kind == "post" && len(texts) > 0 && post.Status != "" && posts.IsLive(post.Status) &&
 		!strings.HasPrefix(post.Route, "/wp/v2/blocks/") && !strings.HasPrefix(post.Route, "/wp/v2/navigation/")
-}
-
-func (v *visit) decideSet(ctx context.Context) (err error) {
-	form := v.r.PostForm
-	action := admin.SetAction{ID: v.id, Version: form.Get("version"), SkipConflicts: form.Has("skip_conflicts")}
-	back := fmt.Sprint("/sets/", url.PathEscape(v.id), "?page=", v.setPage())
-	var done notice
-	var report gateway.SetReport
-	switch do := form.Get("do"); do {
-	case "leave_out", "bring_back":
-		index, bad := strconv.Atoi(form.Get("index"))
-		if bad != nil {
-			return errForm
-		}
-		if _, err = admin.LeaveOut(ctx, v.Request, v.id, []int{index}, do == "leave_out"); err == nil {
-			back += fmt.Sprint("#change-", index+1)
-		}
-	case "apply":
-		report, err = admin.ApplySet(ctx, v.Request, action)
-		done = reportNotice("Applied", report.Applied, &report)
-	case "undo":
-		report, err = admin.UndoSet(ctx, v.Request, action)
-		done = reportNotice("Undid", report.Undone, &report)
-	case "discard":
-		_, err = admin.DiscardSet(ctx, v.Request, action)
-		done.Text = "What was still waiting is discarded."
-	default:
-		return errForm
-	}
-	if fault.Is(err, fault.SetConflicts) {
-		done, err = notice{Bad: true, Text: "Nothing was changed, because some of the targets have been edited since." + listProblems(&report)}, nil
-	}
-	return v.conclude(ctx, back, done, forPerson(err))
-}
-
-// reportNotice says first what did not happen. It is empty for work that goes on, whose page shows the progress.
-func reportNotice(verb string, made *int, report *gateway.SetReport) notice {
-	if report.JobID != "" || made == nil {
-		return notice{}
-	}
-	text := verb + " " + english.Plural(*made, "change", "") + "."
-	if others := len(report.Conflicts) + len(report.Failed) + len(report.Unknown) + report.Unlisted; others > 0 {
-		return notice{Bad: true, Text: english.Plural(others, "change", "") + " did not go through. " + text + listProblems(report)}
-	} else if len(report.Warnings) > 0 {
-		return notice{Bad: true, Text: text + " " + human(strings.Join(report.Warnings, " "))}
-	}
-	return notice{Text: text}
-}
-
-func listProblems(report *gateway.SetReport) (text string) {
-	const most = 5
-	all := slices.Concat(report.Conflicts, report.Failed, report.Unknown)
-	for _, problem := range all[:min(len(all), most)] {
-		text += " " + cmp.Or(problem.Summary, problem.Target) + ": " + problemOf(&change.Item{Reason: problem.Reason, Error: problem.Error})
-	}
-	if more := len(all) + report.Unlisted - most; more > 0 {
-		text += fmt.Sprintf(" There are %d more.", more)
-	}
-	return text
 }
