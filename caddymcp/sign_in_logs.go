@@ -18,7 +18,7 @@ func (h *Handler) keepPasswordsOutOfLogs(w http.ResponseWriter, r *http.Request,
 	path := strings.TrimSuffix(r.URL.Path, "/")
 	if strings.HasSuffix(path, signin.AuthorizePath) {
 		// Without JavaScript WordPress answers with a redirect, and the access log holds an answer's headers.
-		err := serve(w, r, h.pastBasicAuth(next))
+		err := serve(w, r, h.authorizePage(next))
 		if strings.Contains(w.Header().Get("Location"), "password=") {
 			caddyhttp.SetVar(r.Context(), caddyhttp.LogSkipVar, true)
 		}

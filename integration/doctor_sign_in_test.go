@@ -54,6 +54,13 @@ func TestDoctorOnGuardsInCaddy(t *testing.T) {
 	node.Reload(rig.Config{Plain: true, Block: fmt.Sprintf(office, "", "route {\nrespond @outside 403\nwordpress_mcp\n}\n") + site.Block()})
 	visitDoctor(t, node, site.Editor).faults().says("other_addresses", "warning", "Hosted clients")
 
+	const closedAPI = "@api {\npath /wp-json/*\n%s\n}\nrespond @api 403"
+	node.Reload(guarded(fmt.Sprintf(closedAPI, "")))
+	exempt = visitDoctor(t, node, site.Editor).faults("login_page").printed("login_page", "add `([^`]+)` to its matcher")
+	node.Reload(guarded(fmt.Sprintf(closedAPI, exempt)))
+	mended(t, node, elsewhere).says("login_page", "ok")
+	hostsConnect(t, node, rig.NewBrowser(t), site.Author, nil)
+
 	// A login page that this machine may not see is nobody's fault.
 	node.Reload(guarded("@outside {\npath /wp-login.php\nnot remote_ip 203.0.113.0/24\n}\nrespond @outside 403"))
 	mended(t, node, elsewhere).says("login_page", "unchecked", "wp-login.php")
@@ -89,7 +96,8 @@ func TestDoctorOnOtherHostNames(t *testing.T) {
 	t.Parallel()
 	site := rig.NewSite(t)
 	own := fmt.Sprint("http://agents.localhost:", site.Port)
-	node := site.Serve(rig.Config{File: fmt.Sprintf("%s {\n%s\n}\n%s {\nwordpress_mcp {\nurl %[3]s\nupstream %s\n}\n}\n", site.Address(), site.Block(), own, site.URL)})
+	apart := rig.Config{File: fmt.Sprintf("%s {\n%s\n}\n%s {\nwordpress_mcp {\nurl %[3]s\nupstream %s\n}\n}\n", site.Address(), site.Block(), own, site.URL)}
+	node := site.Serve(apart)
 	visitDoctor(t, node, site.Editor, "--strict").faults().
 		says("rest_root", "ok", site.URL).says("login_page", "ok").says("other_addresses", "ok").says("side_doors", "unchecked", site.URL).says("call", "ok")
 
@@ -97,9 +105,11 @@ func TestDoctorOnOtherHostNames(t *testing.T) {
 	node.Reload(rig.Config{Options: "lockdown"})
 	url := visitDoctor(t, node, site.Editor).says("public_url", "fault", "headless").printed("public_url", "set `(url [^`]+)`")
 	node.Reload(rig.Config{Options: "lockdown\n" + url})
-	filter := visitDoctor(t, node, site.Editor).faults("login_page").printed("login_page", "add: (.+)")
-	rig.Equal(t, "the fix", filter, restAtWordPress)
-	site.SetPlugin("headless", filter)
+	visitDoctor(t, node, site.Editor, "--strict").faults().says("login_page", "ok").says("call", "ok")
+
+	// From another host, the gateway cannot switch off the script that calls the front end.
+	node.Reload(apart)
+	site.SetPlugin("headless", visitDoctor(t, node, site.Editor).faults("login_page").printed("login_page", "add: (.+)"))
 	visitDoctor(t, node, site.Editor, "--strict").faults().says("login_page", "ok").says("call", "ok")
 }
 

@@ -30,9 +30,6 @@ func hostsConnect(t *testing.T, node *rig.Node, b *rig.Browser, user rig.User, a
 	app.works(app.redeem(code, nil).Expect(200).JSON())
 }
 
-// restAtWordPress is what a headless site needs for WordPress's own admin pages to work.
-const restAtWordPress = `add_filter('rest_url', fn ($url) => str_replace(home_url(), site_url(), $url));`
-
 func TestHostsHeadless(t *testing.T) {
 	t.Parallel()
 	eachVersion(t, func(t *testing.T, version rig.Version) {
@@ -43,10 +40,13 @@ func TestHostsHeadless(t *testing.T) {
 		rig.Lacks(t, refusal.Body, "/mcp")
 
 		node.Reload(rig.Config{Options: "url " + site.URL})
-		site.SetPlugin("headless", restAtWordPress)
 		b := rig.NewBrowser(t)
 		hostsConnect(t, node, b, site.Editor, nil)
 		hostsConnect(t, node, b, site.Editor, func() {}) // A person who is logged in is not asked again.
+
+		node.Reload(rig.Config{Options: "url " + site.URL, Block: staging(t, notTheGateway) + site.Block()})
+		b.Open(strings.Replace(site.URL, "://", "://team:staging@", 1) + "/wp-login.php")
+		hostsConnect(t, node, b, site.Editor, func() {})
 	})
 }
 

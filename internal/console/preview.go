@@ -54,6 +54,6 @@ func (v *visit) preview(ctx context.Context) error {
 		return fault.BadRequest.Errorf("WordPress does not show you this post")
 	}
 	return previewScreen.show(ctx, v, previewView{
-		Title: post.Name, Back: v.link(back), Site: v.URL, Route: post.Route, Own: own, Texts: string(field.Pick(after, previewed).JSON()),
+		Title: post.Name, Back: v.link(back), Site: v.URL, Route: v.WordPress.Route(post.Route), Own: own, Texts: string(field.Pick(after, previewed).JSON()),
 	})
 }

@@ -44,12 +44,17 @@ func (e *exam) walkLogin(ctx context.Context) Check {
 	if err != nil {
 		return broken("WordPress names no usable page for signing in: %v.", err).fix("Correct WordPress Address under Settings, General.")
 	}
+	// Where only a user can read the index, the gateway takes the site for an ordinary one.
+	if known, err := signin.FindEntrance(e.Site.URL, e.index, entrance.Login); err == nil && (known.Headless != entrance.Headless || *known.Authorize != *entrance.Authorize) {
+		return broken("WordPress's admin pages are not under the site's URL or its home, and the REST index that says so is closed to visitors.").
+			fix("Let the plugin serve the route / to visitors.")
+	}
 	page := entrance.Page("doctor", uuid.NewString(), e.callback()+"?state=doctor")
 	guard := e.checkGuard(ctx, page)
 	if guard.Verdict != OK {
 		return guard
 	}
-	if check := e.checkHeadless(ctx, entrance); check.Verdict != OK {
+	if check := e.checkApproval(ctx, entrance); check.Verdict != OK {
 		return check
 	}
 	check := ok("People are asked to log in first, since `login_page` is secret.")
@@ -88,23 +93,29 @@ func (a *answer) fromWordPress() bool { return wordpress.ForbidsCaching(a.header
 
 var restLink = regexp.MustCompile(`<([^>]+)>; rel="https://api.w.org/"`)
 
-// checkHeadless finds what goes wrong where WordPress's home is on another host than its admin pages.
-func (e *exam) checkHeadless(ctx context.Context, entrance signin.Entrance) Check {
-	got, err := e.Site.WordPress.Do(ctx, bareIndex)
+// checkApproval follows the button on WordPress's page, whose script calls the REST API from the person's browser.
+func (e *exam) checkApproval(ctx context.Context, entrance signin.Entrance) Check {
+	page := entrance.Authorize.String()
+	index, err := e.Site.WordPress.Do(ctx, bareIndex)
 	if err != nil {
 		return after("rest_root")
 	}
-	link := restLink.FindStringSubmatch(strings.Join(got.Header.Values("Link"), ", "))
-	if link != nil && !e.hidden {
-		if api, err := url.Parse(link[1]); err == nil && api.Host != entrance.Authorize.Host {
-			return broken("WordPress's admin pages call its REST API at %.200s, where their cookie does not go. So the button that approves a sign-in fails.", api).
-				fix("In a must-use plugin, add: add_filter('rest_url', fn ($url) => str_replace(home_url(), site_url(), $url));")
-		}
+	link := restLink.FindStringSubmatch(strings.Join(index.Header.Values("Link"), ", "))
+	if link == nil || entrance.Headless && e.public.owns(page) { // The gateway switches the script off.
+		return ok("")
 	}
-	// Where only a user can read the index, the gateway takes the site for an ordinary one.
-	if known, err := signin.FindEntrance(e.Site.URL, e.index, entrance.Login); err == nil && (known.Login != entrance.Login || *known.Authorize != *entrance.Authorize) {
-		return broken("WordPress's admin pages are not under its home, and the REST index that says so is closed to visitors.").
-			fix("Let the plugin serve the route / to visitors.")
+	api, err := url.Parse(link[1] + "wp/v2/users/me/application-passwords")
+	if err != nil || api.Host != entrance.Authorize.Host {
+		return broken("WordPress's admin pages call its REST API at %.200s, where their cookie does not go. So the button that approves a sign-in fails.", link[1]).
+			fix("In a must-use plugin, add: add_filter('rest_url', fn ($url) => str_replace(home_url(), site_url(), $url));")
+	}
+	if admin, err := e.get(ctx, e.visitor, page); err != nil || !admin.redirects() {
+		return ok("") // Where people may log in, the rules may differ too.
+	}
+	got, err := e.ask(ctx, e.visitor, api.String(), "{}")
+	if err != nil || !wordpress.FromRESTServer(got.header) && got.status != http.StatusOK && got.status != http.StatusUnauthorized {
+		return broken("Browsers cannot reach %.200s, so the button that approves a sign-in fails.", api).
+			fix("Let it through the rule that closes the REST API: add `not path */users/me/application-passwords` to its matcher. `lockdown` closes the API to agents, and keeps this open.")
 	}
 	return ok("")
 }

@@ -38,6 +38,8 @@ type Entrance struct {
 	// Authorize may be in another folder or on another host than the site.
 	Authorize *url.URL
 	Login     LoginPage
+	// Headless means that WordPress's home is on another host than its admin pages.
+	Headless bool
 }
 
 // FindEntrance reads the REST index, which is nil where a plugin hides it.
@@ -56,7 +58,7 @@ func FindEntrance(siteURL string, index *wordpress.Index, login LoginPage) (e En
 	}
 	// After a login WordPress returns only to its home's host or to a bare path, and by itself it asks for the full URL.
 	if home, err := url.Parse(index.Home); err == nil && !strings.EqualFold(home.Hostname(), e.Authorize.Hostname()) {
-		e.Login = cmp.Or(login, e.usualLogin())
+		e.Headless, e.Login = true, cmp.Or(login, e.usualLogin())
 	}
 	return e, nil
 }
@@ -65,12 +67,19 @@ func (e Entrance) usualLogin() LoginPage {
 	return LoginPage(strings.TrimSuffix(e.Authorize.EscapedPath(), AuthorizePath) + "/wp-login.php")
 }
 
+// NoScript is the parameter that has the gateway switch the page's scripts off, so that its plain form is sent. The script
+// calls the REST API under WordPress's home, which on a headless site is the front end.
+const NoScript = "wpmcp_no_script"
+
 // Page is the address at which WordPress asks whether to authorize the application.
 func (e Entrance) Page(name, id, successURL string) *url.URL {
 	page, query := *e.Authorize, e.Authorize.Query()
 	query.Set("app_name", name)
 	query.Set("app_id", id)
 	query.Set("success_url", successURL)
+	if e.Headless {
+		query.Set(NoScript, "1")
+	}
 	page.RawQuery = query.Encode()
 	return &page
 }

@@ -12,12 +12,13 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/signin"
 )
 
-// pastBasicAuth serves WordPress's page for authorizing applications on a site behind basic_auth.
+// authorizePage serves WordPress's page for authorizing applications, also on a headless site and behind basic_auth.
 //
 // WordPress answers that page with 501 when it sees a Basic password, which basic_auth needs and passes on. So the 501
 // shows that the browser got past every guard, and the gateway then asks for the page itself, without the password.
-func (h *Handler) pastBasicAuth(next caddyhttp.Handler) caddyhttp.Handler {
+func (h *Handler) authorizePage(next caddyhttp.Handler) caddyhttp.Handler {
 	return caddyhttp.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error {
+		limitScripts(w, r)
 		if _, _, basic := r.BasicAuth(); !basic || r.Method != http.MethodGet || !strings.Contains(r.URL.Query().Get("success_url"), signin.CallbackSuffix) {
 			return next.ServeHTTP(w, r)
 		}
@@ -40,8 +41,15 @@ func (h *Handler) pastBasicAuth(next caddyhttp.Handler) caddyhttp.Handler {
 		clear(w.Header())
 		maps.Copy(w.Header(), before)
 		maps.Copy(w.Header(), second.Header)
+		limitScripts(w, again)
 		w.WriteHeader(second.StatusCode)
 		_, err = io.Copy(w, second.Body)
 		return err
 	})
+}
+
+func limitScripts(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Query().Has(signin.NoScript) {
+		w.Header().Add("Content-Security-Policy", "script-src 'none'")
+	}
 }
