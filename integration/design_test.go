@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -109,6 +110,10 @@ func designWidgets(t *testing.T, s catalogueSite, publisher rig.Client) {
 	served := func() string {
 		return strings.Join(regexp.MustCompile(`<hr>|\bW\w+`).FindAllString(s.Get("/").Body, -1), " ")
 	}
+	content := func(id, markup string) rig.Args {
+		listed := s.admin.Call("list_widgets", rig.Args{"per_page": 100})
+		return rig.Args{"id": id, "content": markup, "version": listed.Strs("items.*.version")[slices.Index(listed.Strs("items.*.id"), id)]}
+	}
 	save := func(args rig.Args, want string) rig.JSON {
 		t.Helper()
 		changed := publisher.Call("save_widget", args)
@@ -126,7 +131,7 @@ func designWidgets(t *testing.T, s catalogueSite, publisher rig.Client) {
 		args rig.Args
 		want string
 	}{
-		{rig.Args{"id": text, "content": "Wnew"}, "Wone Wtitle Wnew <hr> Wthree"},
+		{content(text, "Wnew"), "Wone Wtitle Wnew <hr> Wthree"},
 		{rig.Args{"id": text, "title": ""}, "Wone Wtwo <hr> Wthree"},
 		{rig.Args{"id": text, "position": 1}, "Wtitle Wtwo Wone <hr> Wthree"},
 		{rig.Args{"id": block, "area": "foot", "position": 1}, "Wtitle Wtwo <hr> Wone Wthree"},
@@ -146,11 +151,18 @@ func designWidgets(t *testing.T, s catalogueSite, publisher rig.Client) {
 	publisher.Call("undo_change", catalogueUndo(added))
 	rig.Equal(t, "the page after undoing an addition", served(), all)
 
-	s.writer.CallError("save_widget", rig.Args{"id": text, "content": "x"}, "tier_not_granted")
-	publisher.CallError("save_widget", rig.Args{"id": text, "content": "<script>1</script>"}, "tier_not_granted")
+	stale := content(text, "Wlate")
+	retitled := save(rig.Args{"id": text, "title": "Wtheirs"}, "Wone Wtheirs Wtwo <hr> Wthree")
+	rig.Equal(t, "the version after a save", any(retitled.Str("version")), content(text, "")["version"])
+	publisher.CallError("save_widget", stale, "stale_version")
+	publisher.CallError("save_widget", rig.Args{"id": text, "content": "Wlate"}, "bad_arguments", "version")
+	publisher.Call("undo_change", catalogueUndo(retitled))
+
+	s.writer.CallError("save_widget", content(text, "x"), "tier_not_granted")
+	publisher.CallError("save_widget", content(text, "<script>1</script>"), "tier_not_granted")
 	publisher.CallError("save_widget", rig.Args{"id": text, "delete": true, "confirm": true}, "tier_not_granted")
 	for _, bad := range []rig.Args{
-		{"area": "nowhere", "content": "x"}, {"id": "../users/1", "title": "x"}, {"id": block, "title": "x"}, {"id": block, "content": "<!-- wp:group -->"},
+		{"area": "nowhere", "content": "x"}, {"id": "../users/1", "title": "x"}, {"id": block, "title": "x"}, content(block, "<!-- wp:group -->"),
 		{"id": block, "position": 1}, {"id": block, "area": "foot", "content": "x"},
 	} {
 		publisher.CallError("save_widget", bad, "bad_arguments")
@@ -164,10 +176,10 @@ func designWidgets(t *testing.T, s catalogueSite, publisher rig.Client) {
 	s.PHP("return get_option('widget_mailer')[2];").Want(rig.Args{"list": "sesame"})
 
 	// Without unfiltered_html, WordPress would strip a script that the edit does not touch.
-	s.admin.Call("save_widget", rig.Args{"id": block, "content": "Wone<script>1</script>"})
-	publisher.Call("save_widget", rig.Args{"id": block, "content": "Wuno<script>1</script>"})
+	s.admin.Call("save_widget", content(block, "Wone<script>1</script>"))
+	publisher.Call("save_widget", content(block, "Wuno<script>1</script>"))
 	s.SetPlugin("filtered", "define('DISALLOW_UNFILTERED_HTML', true);")
-	publisher.CallError("save_widget", rig.Args{"id": block, "content": "Wone<script>1</script>"}, "would_strip_markup")
+	publisher.CallError("save_widget", content(block, "Wone<script>1</script>"), "would_strip_markup")
 	s.admin.Call("save_widget", rig.Args{"id": block, "delete": true, "confirm": true}).Want(rig.Args{"deleted": true})
 	rig.Equal(t, "the page after a deletion", served(), "Wtitle Wtwo <hr> Wthree")
 }

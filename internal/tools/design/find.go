@@ -26,8 +26,7 @@ func searchTemplates(ctx context.Context, s *find.Search) error {
 				return find.Thing{
 					Target: "template:" + item.String("id"), Type: typ, Title: item.String("title"), Texts: find.Texts(item, "content"),
 					Change: func(changed field.Map) []tools.Invocation {
-						version := field.Digest(field.Pick(item, templateResource.State))
-						return find.Call("save_template", changed, field.Map{"id": item["id"], "type": schema.Quote(typ), "version": schema.Quote(version)})
+						return find.Call("save_template", changed, field.Map{"id": item["id"], "type": schema.Quote(typ), "version": versionOf(item, templateResource)})
 					},
 				}, nil
 			},

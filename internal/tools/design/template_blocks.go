@@ -35,7 +35,7 @@ func editTemplateBlock(ctx context.Context, c *tools.Call, edit blocks.Edit) (to
 	resource := *templateResource
 	resource.Check = func(ctx context.Context, c *tools.Call, e *tools.Edit) error {
 		if version := c.Args.String("version"); version != "" && version != field.Digest(e.Before) {
-			return staleTemplate(e)
+			return stale(e, "list_templates")
 		}
 		markup, err := tools.ApplyBlockEdit(edit, e.Before.String("content"), "template", need.Tool)
 		if err != nil {
@@ -46,14 +46,6 @@ func editTemplateBlock(ctx context.Context, c *tools.Call, edit blocks.Edit) (to
 		return checkTemplateContent(ctx, c, e)
 	}
 	return resource.Plan(ctx, c, &tools.Edit{Change: change.Change{Type: typ, Thing: id, Sent: field.Map{}}})
-}
-
-func staleTemplate(e *tools.Edit) error {
-	stale := fault.StaleVersion.Errorf("%s has changed since you read it. Nothing was saved. Read it again with list_templates, and make your edit on that.", e.Thing)
-	if e.Sent.Has("content") {
-		stale.Fields = map[string]string{"diff": tools.StaleDiff("the content that you sent", e.Sent.String("content"), e.Before.String("content"))}
-	}
-	return stale
 }
 
 func checkTemplateContent(ctx context.Context, c *tools.Call, e *tools.Edit) error {

@@ -142,13 +142,9 @@ func checkTemplate(ctx context.Context, c *tools.Call, e *tools.Edit) error {
 		}
 		e.Sent, e.Body = field.Map{"source": e.Sent["source"]}, field.Map{"source": schema.Quote("theme")}
 		return nil
-	case e.Undoing == nil && (e.Sent.Has("content") || c.Args.Has("version")):
-		if !c.Args.Has("version") {
-			return fault.BadArgument("version", "replacing content needs the version that list_templates gives for this id")
-		}
-		if c.Args.String("version") != field.Digest(e.Before) {
-			return staleTemplate(e)
-		}
+	}
+	if err := checkVersion(c, e, "list_templates"); err != nil {
+		return err
 	}
 	if e.Undoing == nil && e.Sent.Has("content") {
 		if err := tools.RefuseOnePart(e.Before.String("content"), e.Sent.String("content")); err != nil {

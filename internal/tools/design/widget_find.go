@@ -46,7 +46,7 @@ func widgetThing(widget field.Map) find.Thing {
 			if others := field.Pick(changed, slices.Collect(maps.Keys(settings))); len(others) > 0 {
 				args["settings"] = others.JSON()
 			}
-			return find.Call("save_widget", args, field.Map{"id": widget["id"]})
+			return find.Call("save_widget", args, field.Map{"id": widget["id"], "version": versionOf(widget, widgetResource)})
 		},
 	}
 }

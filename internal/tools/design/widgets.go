@@ -30,7 +30,7 @@ const (
 var widgetFields = []string{"id", "id_base", "sidebar", "instance.raw"}
 
 var widgetResource = tools.DeclareResource(tools.Resource{
-	Kind: "widget", Route: widgetsRoute, Fields: widgetFields, Shape: shapeWidget,
+	Kind: "widget", Route: widgetsRoute, Fields: widgetFields, Shape: shapeWidget, Versioned: true,
 	State: []string{"area", "title", "content", "settings"}, Created: []string{"area"},
 	CreateTiers: policy.Publish, UpdateTiers: policy.Publish, DeleteTiers: policy.Publish,
 	Check: checkWidget, Verify: verifyWidget, Retract: field.Map{"area": schema.Quote(inactiveArea)},
@@ -53,6 +53,7 @@ var _ = tools.Declare(tools.Tool{
 		schema.ID("position", "From 1."),
 		schema.String("title", ""),
 		schema.String("content", "Block markup, or a text widget's HTML."), tools.ContentFormatArg,
+		schema.Identifier("version", "From list_widgets, to replace content."),
 		schema.Map("settings", "Only those to change."),
 		tools.DeleteArg, tools.ConfirmArg,
 	},
@@ -110,7 +111,7 @@ func listWidgets(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	}
 	slices.SortStableFunc(widgets, func(a, b field.Map) int { return cmp.Compare(place(a), place(b)) })
 	list := tools.MapList(tools.PageOf(c, widgets), func(widget field.Map) field.Map {
-		widget = c.MaskContent(widget)
+		widget = field.Merge(c.MaskContent(widget), field.Map{"version": versionOf(widget, widgetResource)})
 		maps.DeleteFunc(widget, func(_ string, value jsontext.Value) bool { return field.IsFiller(value) })
 		return widget
 	})
@@ -176,6 +177,9 @@ func checkWidget(ctx context.Context, c *tools.Call, e *tools.Edit) error {
 		return nil
 	case !e.Before.Has("settings"):
 		return fault.BadArgument("id", "widgets of the type %s keep their settings out of WordPress's REST API. This one can be moved, but only wp-admin can edit it.", typ)
+	}
+	if err := checkVersion(c, e, "list_widgets"); err != nil {
+		return err
 	}
 	if typ == "block" && e.Sent.String("title") != "" {
 		return fault.BadArgument("title", "a block widget has none; put a heading block into its content")
