@@ -26,7 +26,7 @@ func registerDoctor() bool {
 	var strict bool
 	return operation[doctor.Credential, doctor.Report]{
 		name: "doctor", short: "Checks each layer between a client and WordPress",
-		long: "Makes the calls that a client makes, and gives a verdict and a fix for each layer. It exits non-zero on a fault.\n\n" +
+		long: "Makes the calls that a client makes, walks the sign-in up to WordPress's login form, and gives a verdict and a fix for each layer. It exits non-zero on a fault.\n\n" +
 			"To check signing in too, put a token in " + admin.TokenVariable + ", or give --user and one of that user's application passwords on standard input.",
 		flags: func(flags *pflag.FlagSet, credential *doctor.Credential) {
 			flags.StringVar(&credential.User, "user", "", "sign in as this WordPress user, with an application password from standard input")
