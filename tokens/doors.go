@@ -114,9 +114,8 @@ func (k *Manager) Resume(ctx context.Context, knock *AuthRequest, was *Caller) (
 		knock.Authorization = was.Authorization
 		return k.Authenticate(ctx, knock)
 	}
-	open := map[string]bool{DoorToken: knock.Doors.Token, DoorOAuth: knock.Doors.OAuth, DoorJWT: knock.Doors.JWT != nil, DoorConsole: true}
-	if !open[was.Door] {
-		return nil, closedDoor(was.Door)
+	if err := knock.Doors.Check(was.Door); err != nil {
+		return nil, err
 	}
 	caller, err := k.Enter(ctx, knock.Epoch, was.ID, func(c *Connection) bool {
 		return c.Door != DoorToken || bytes.Equal(c.Digest, was.Connection.Digest)

@@ -122,7 +122,7 @@ func (c *call) facts() rule.Facts {
 	caller := c.req.Caller
 	facts := rule.Facts{
 		Tool: c.Tool.Name, Args: c.Args, Claims: caller.JWT.Claims, Tiers: c.Tiers().Names(),
-		User: caller.User.Login, Roles: caller.User.Roles, Door: caller.Door, Client: caller.Client, Time: time.Now().UTC(),
+		User: caller.User.Login, Roles: caller.User.Roles, Door: caller.Door, Client: caller.Client, Time: cmp.Or(c.req.supposedTime, time.Now()).UTC(),
 	}
 	if c.req.Address.IP.IsValid() {
 		facts.IP = c.req.Address.String()

@@ -22,6 +22,7 @@ type DryRun struct {
 	Plan    *tools.Plan  // empty if the call is refused before it is planned
 	Tiers   policy.Tiers // that it needs, as far as it got
 	Refusal *fault.Error // nil if the call would pass
+	Offline bool         // planning ended at a read that nothing answered
 	Notes   []string     // such as report-only rules that match
 }
 
@@ -36,13 +37,14 @@ func (req *Request) DryRun(ctx context.Context, name string, arguments jsontext.
 	if req.Caller.Authorization == "" {
 		c.WP.Transport, c.Site.Memo = offline{}, new(memo.Cache)
 	}
-	plan := new(tools.Plan)
+	plan, unread := new(tools.Plan), false
 	_, err := c.authorize(nil)
 	if err = cmp.Or(req.seen.Refusal(site.PauseAll), err); err == nil {
 		plan = c.Plan(ctx)
+		unread = errors.Is(plan.Err, tools.ErrOffline)
 		err = c.judge(ctx, plan)
 	}
-	run := DryRun{Plan: plan}
+	run := DryRun{Plan: plan, Offline: unread}
 	for _, rule := range c.matched {
 		c.note("rule " + rule.Name + " is: " + rule.Program.String())
 	}

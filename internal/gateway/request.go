@@ -48,6 +48,7 @@ type Request struct {
 	folder       string         // that the endpoint is under
 	seen         *site.Snapshot // the switches that Caller was let in under
 	barred       error          // why Caller is no longer let in, which holds for the rest of a batch
+	supposedTime time.Time      // that rules see in place of the present
 	authenticate func(context.Context, *tokens.AuthRequest) (*tokens.Caller, error)
 }
 

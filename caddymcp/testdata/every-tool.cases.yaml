@@ -1,0 +1,65 @@
+# A call of each built-in tool, on a site that allows everything.
+defaults: {expect: allowed}
+post_types: {product: public, form_entry: private}
+cases:
+  - {tool: site_info, needs: read}
+  - {tool: find_text, args: {text: sale}}
+  - {tool: get_design_system}
+  - {tool: get_media, args: {id: 7}, tiers: read, needs: read}
+  - {tool: get_media, args: {id: 7}, tiers: read, target: {status: private}, expect: refused, reason: tier_not_granted}
+  - {tool: get_post, args: {id: 7}, target: {type: page}, needs: read}
+  - {tool: get_post, args: {ids: [7, 8]}}
+  - {tool: get_post, args: {id: 7, type: product}, target: {type: product}, needs: read}
+  - {tool: get_post, args: {id: 7, type: form_entry}, target: {type: form_entry}, needs: read pii}
+  - {tool: get_settings}
+  - {tool: job_start, args: {tool: list_posts}}
+  - {tool: job_status, args: {id: a}, expect: failed, reason: no_job}
+  - {tool: job_cancel, args: {id: a}}
+  - {tool: list_changes}
+  - {tool: list_comments, args: {reveal: true}, needs: read pii}
+  - {tool: list_media}
+  - {tool: list_menus}
+  - {tool: list_patterns}
+  - {tool: list_plugins}
+  - {tool: list_posts, args: {status: private}, needs: read pii}
+  - {tool: list_revisions, args: {id: 7}}
+  - {tool: list_templates}
+  - {tool: list_terms}
+  - {tool: list_themes}
+  - {tool: list_widgets}
+  - {tool: list_users, needs: pii}
+  - {tool: search, args: {search: sale}}
+  - {tool: site_health}
+  - {tool: view_page, args: {id: 7}}
+  - {tool: create_post, args: {title: A, categories: [312, News], tags: [4]}, needs: write}
+  - {tool: create_post, args: {title: A, status: future, date: 2099-01-01}, needs: write publish}
+  - {tool: create_term, args: {name: A}, needs: write}
+  - {tool: edit_block, args: {id: 7, action: remove, position: "1", expect: core/paragraph}, target: {content: "<!-- wp:paragraph --><p>A</p><!-- /wp:paragraph -->"}}
+  - {tool: replace_text, args: {id: 7, old_text: A, new_text: B}, target: {content: <p>A</p>, status: draft}, needs: write}
+  - {tool: restore_post, args: {id: 7}, target: {status: trash}}
+  - {tool: restore_revision, args: {id: 7, revision: 8}}
+  - {tool: stage_changes, args: {title: A, steps: [{tool: update_post, arguments: {ids: [7, 8], title: B}}]}, tiers: write}
+  - {tool: stage_changes, args: {title: A, steps: [{tool: delete_post, arguments: {id: 7, confirm: true}}]}, tiers: write, expect: failed, reason: nothing_to_stage}
+  - {tool: apply_changes, args: {set_id: set_a}, expect: failed, reason: set_not_found}
+  - {tool: undo_change, args: {change_id: a}, expect: failed, reason: change_not_found}
+  - {tool: trash_post, args: {id: 7}, needs: write publish}
+  - {tool: update_post, args: {id: 7, content: "<script>a()</script>"}, needs: write publish dangerous}
+  - {tool: upload_media, args: {data: YWJj, filename: a.txt}}
+  - {tool: moderate_comment, args: {id: 7, status: approved}}
+  - {tool: reply_to_comment, args: {id: 7, content: Thanks}}
+  - {tool: save_menu, args: {name: A}}
+  - {tool: save_menu_item, args: {id: 7, title: A}}
+  - {tool: save_template, args: {slug: a, content: "<!-- wp:paragraph --><p>A</p><!-- /wp:paragraph -->"}}
+  - {tool: save_widget, args: {area: sidebar-1, content: "<!-- wp:paragraph --><p>A</p><!-- /wp:paragraph -->"}}
+  - {tool: update_media, args: {id: 7, alt_text: A}}
+  - {tool: update_styles, args: {font: serif}}
+  - {tool: update_term, args: {id: 7, name: A}}
+  - {tool: delete_post, args: {id: 7}, expect: refused, reason: not_confirmed}
+  - {tool: delete_post, args: {id: 7, confirm: true}, needs: publish dangerous}
+  - {tool: manage_plugin, args: {action: activate, id: akismet/akismet, confirm: true}}
+  - {tool: create_user, args: {username: a, email: a@example.com, roles: [author], confirm: true}}
+  - {tool: update_user, args: {id: 7, roles: [editor], confirm: true}}
+  - {tool: delete_media, args: {id: 7, confirm: true}}
+  - {tool: delete_term, args: {id: 7, confirm: true}}
+  - {tool: update_settings, args: {title: A, confirm: true}}
+  - {tool: delete_user, args: {id: 7, reassign: 2, confirm: true}}
