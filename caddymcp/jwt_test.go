@@ -40,3 +40,15 @@ func TestAMistakeInAProvidersOptionsGivesTheFix(t *testing.T) {
 		}
 	}
 }
+
+func TestARuleOnClaimsNeedsAProvider(t *testing.T) {
+	const rule, jwt = "deny `claims.department == 'sales'`\n", "jwt {\nissuer https://id.example\n}\n"
+	for lines, loads := range map[string]bool{
+		rule: false, rule + jwt: true, rule + "profile a {\n" + jwt + "}": true, "deny `user == 'claims'`": true,
+	} {
+		_, err := adapt(":80 {\nwordpress_mcp {\n" + lines + "\n}\n}")
+		if text := fmt.Sprint(err); loads != (err == nil) || !loads && (!strings.Contains(text, "add a `jwt` block") || !strings.Contains(text, "Caddyfile:3")) {
+			t.Errorf("%q gave %v", lines, err)
+		}
+	}
+}

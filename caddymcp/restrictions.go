@@ -3,6 +3,7 @@ package caddymcp
 import (
 	"cmp"
 	stdjson "encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -100,6 +101,21 @@ func checkReferences(drafts []*Handler) *wordError {
 	}
 	if at := slices.IndexFunc(keys, func(key string) bool { return !sound[key] }); at >= 0 {
 		return failures[at]
+	}
+	return checkClaims(drafts)
+}
+
+// checkClaims finds a rule on claims where no caller has any.
+func checkClaims(drafts []*Handler) *wordError {
+	if slices.ContainsFunc(drafts, func(h *Handler) bool { return h.JWT != nil }) {
+		return nil
+	}
+	for _, h := range drafts {
+		for _, deny := range h.Deny {
+			if strings.Contains(deny.Expression, "claims") && rule.ReadsClaims(deny.Expression) {
+				return &wordError{"deny", deny.Expression, h.inProfile(errors.New("deny: only an identity provider's JWTs have claims: add a `jwt` block, or remove the rule"))}
+			}
+		}
 	}
 	return nil
 }

@@ -30,6 +30,7 @@ func TestABannedClientIsOutOfEverySiteOnEveryNode(t *testing.T) {
 	registered[1].refresh(held[1]).Expect(400, "unauthorized_client")
 	oauthProblem(t, registered[1].register("Another name", oauthWeb).ask(nil), 403, "is banned")
 	described.works(held[2])
+	second.Wpmcp("connection", "list", "--site", one.URL, "--json").JSON().Want(rig.Args{"*.state": []string{"banned", "active"}})
 
 	first.Wpmcp("client", "ban", host.URL).OK()
 	before := host.hits.Load()

@@ -19,7 +19,7 @@ func TestExampleProfiles(t *testing.T) {
 		for name, site := range map[string]*rig.Site{"a": a, "b": b, "c": c} {
 			pairs = append(pairs, fmt.Sprintf("%s.example.com https://%[1]s.example.com /srv/%[1]s", name), strings.Join([]string{site.Host, site.URL, site.Root}, " "))
 		}
-		return rig.Config{File: example(t, "profiles.caddyfile", main, append(pairs, more...)...)}
+		return rig.Config{File: example(t, "profiles.caddyfile", main, append(pairs, more...)...) + fmt.Sprintf("http://hub.localhost:%d {\nwordpress_mcp_hub\n}\n", main.Port)}
 	}
 	node := main.Serve(config())
 	on := func(site *rig.Site) rig.Client { return node.Client().On(site.URL) }
@@ -35,6 +35,11 @@ func TestExampleProfiles(t *testing.T) {
 	node.Basic(main.Admin).On(b.URL).RPC("ping", nil).Expect(http.StatusOK)
 	on(a).Get("/.well-known/oauth-authorization-server").Expect(http.StatusNotFound)
 	node.WpmcpInput(main.Admin.AppPassword, "token", "create", "--site", c.URL, "--user", main.Admin.Login, "--name", "x").Fails("does not accept tokens")
+
+	// Through a hub, too, each site has its own.
+	_, hub := hubOf(node, node.Token(main.Admin, "--site", a.URL), node.Token(main.Admin, "--site", b.URL))
+	everywhere := rig.Args{"sites": hubAll, "text": "Live"}
+	rig.Equal(t, "the hub's refusals", hubReasons(hub.Call("find_text", everywhere)), []string{"unknown_tool", ""})
 
 	// Approval, privacy and lockdown.
 	app := oauthDiscover(t, c, on(c)).register("Test client", oauthWeb)
@@ -68,6 +73,8 @@ func TestExampleProfiles(t *testing.T) {
 	rig.Lacks(t, pro.RPC("ping", nil).Body, "jsonrpc")
 	rig.Lacks(t, on(b).Get("/agents/console").Body, "Sign in with WordPress")
 	node.Token(main.Admin, "--site", b.URL+"/agents")
+	rig.Equal(t, "the hub's refusals", hubReasons(hub.Call("find_text", everywhere)), []string{"unknown_tool", "unknown_tool"})
+	rig.Equal(t, "the hub's refusals", hubReasons(hub.Call("site_info", rig.Args{"sites": hubAll})), []string{"", ""})
 
 	// An unknown profile closes that site's endpoint, and nothing else. The operator can still revoke.
 	regulated.RPC("ping", nil).Expect(http.StatusServiceUnavailable, "misconfigured")
@@ -77,10 +84,12 @@ func TestExampleProfiles(t *testing.T) {
 	on(c).Get("/").Expect(http.StatusOK)
 	node.Logged(`there is no profile \"platinum\"`)
 	node.Wpmcp("doctor", "--site", c.URL).Fails("platinum")
+	node.Wpmcp("pause", "--site", c.URL, "--writes").OK()
 	node.Wpmcp("connection", "revoke", "--all", "--site", c.URL).OK()
 
 	// With no profile, a site has the block's own options. A name that is written out is every site's.
-	node.Reload(config(" pro\n", " -\n"))
+	node.Reload(config(" pro\n", " -\n", " basic\n", " gone\n"))
+	rig.Equal(t, "the hub's refusals", hubReasons(hub.Call("find_text", everywhere)), []string{"misconfigured", ""})
 	regulated.RPC("ping", nil).Expect(http.StatusUnauthorized, "revoked")
 	rig.Equal(t, "whether a site with no plan writes", slices.Contains(pro.Tools(), "create_post"), false)
 	pro.Call("find_text", rig.Args{"text": "Live"})

@@ -39,9 +39,13 @@ type Connection struct {
 }
 
 func view(req *gateway.Request, c *tokens.Connection) Connection {
+	state := c.State(time.Now())
+	if state == tokens.Active && req.Banned(c.ClientID, c.Grant.RedirectURI) {
+		state = "banned"
+	}
 	return Connection{
 		ID: c.ID, Site: req.URL, Name: c.Name, User: c.User, UserID: c.UserID, Door: c.Door, ClientID: c.ClientID, Subject: c.Subject,
-		State: c.State(time.Now()), Tiers: c.Tiers, Tools: c.Tools, IPs: c.IPs, RateLimit: c.RateLimit,
+		State: state, Tiers: c.Tiers, Tools: c.Tools, IPs: c.IPs, RateLimit: c.RateLimit,
 		Created: c.Created.Truncate(time.Second), Expires: c.Expires.Truncate(time.Second), LastUsed: c.LastUsed,
 	}
 }

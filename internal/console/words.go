@@ -45,7 +45,7 @@ var doorNames = map[string]string{
 // tones colour the badges of outcomes, states and tiers.
 var tones = map[string]string{
 	"ok": "good", "refused": "warn", "error": "bad",
-	"active": "good", "suspended": "warn", "expired": "quiet",
+	"active": "good", "suspended": "warn", "banned": "warn", "expired": "quiet",
 	"waiting": "warn", "approved": "good", "denied": "bad", "used": "quiet", "outdated": "quiet",
 	"staged": "warn", "partial": "warn", "applied": "good", "undone": "quiet", "discarded": "quiet", "passed_over": "quiet",
 	"left_out": "quiet", "conflict": "warn", "failed": "bad", "unknown": "bad",
