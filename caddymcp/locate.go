@@ -169,6 +169,9 @@ func (b *block) settingsFor(ctx context.Context, endpoint *url.URL) (p siteSetti
 		p, err = h.settingsFor(replacerOf(r))
 		reached = true
 	})
+	if err != nil {
+		err = fault.Misconfigured.Hide(err, gateway.ErrMisconfigured.Message)
+	}
 	return p, reached, err
 }
 
