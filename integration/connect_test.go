@@ -25,6 +25,7 @@ func TestConnectGivesEachClientItsShape(t *testing.T) {
 		{"cursor", ".cursor/mcp.json", "mcpServers", "", "url", "${env:WPMCP_TOKEN}"},
 		{"VS Code", ".vscode/mcp.json", "servers", "http", "url", "${env:WPMCP_TOKEN}"},
 		{"windsurf", "~/.codeium/windsurf/mcp_config.json", "mcpServers", "", "serverUrl", "${env:WPMCP_TOKEN}"},
+		{"Devin Desktop", "~/.config/devin/mcp_config.json", "mcpServers", "", "url", "YOUR_TOKEN"},
 		{"cline", "cline_mcp_settings.json", "mcpServers", "streamableHttp", "url", "YOUR_TOKEN"},
 		{"opencode", "opencode.json", "mcp.servers", "remote", "url", "{env:WPMCP_TOKEN}"},
 		{"opencode-v1", "opencode.json", "mcp", "remote", "url", "{env:WPMCP_TOKEN}"},

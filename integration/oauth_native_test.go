@@ -35,7 +35,7 @@ func TestOAuthWithADocumentAndAnOwnSchemeInABrowser(t *testing.T) {
 	oauthScreenshots(b, "document")
 	b.Follow("button[value=approve]")
 	b.LogIn(site.Editor)
-	rig.Contains(t, b.Text(".auth-app-card"), "Tom’s ”Desk”")
+	rig.Contains(t, b.Text(".auth-app-card"), "Tom’s “Desk”")
 	b.Follow("#approve")
 	b.Text("#back")
 	back, _ := url.Parse(b.URL())

@@ -71,7 +71,7 @@ func (f Flow[T]) Start(w http.ResponseWriter, r *http.Request, application strin
 }
 
 // unslashable replaces what WordPress's page would show with a backslash before it.
-var unslashable = strings.NewReplacer(`'`, "’", `"`, "”", `\`, "/")
+var unslashable = strings.NewReplacer(`'`, "’", ` "`, " “", `"`, "”", `\`, "/")
 
 func (f Flow[T]) entrance(ctx context.Context) (Entrance, error) {
 	index, err := f.Connections.PublicIndex(ctx)

@@ -143,10 +143,24 @@ func (p *Proposal) WithdrawAutosave(ctx context.Context, wp wordpress.Client) bo
 	if err != nil || !IsLive(live.Status) { // On a draft, an autosave would overwrite the post.
 		return false
 	}
-	body := live.state(proposalFields)
-	body["meta"] = unequalFootnotes(&live).JSON()
-	stored, err := wordpress.Fetch[Post](ctx, wp, wordpress.Request{Method: http.MethodPost, Route: p.Route + "/autosaves", Body: body.JSON()})
-	return err == nil && !isCopy(stored) || wordpress.Refused(err, "rest_autosave_no_changes")
+	texts := live.state(proposalFields)
+	for _, body := range []field.Map{field.Merge(texts, field.Map{"meta": unequalFootnotes(&live).JSON()}), unequalTexts(texts)} {
+		stored, err := wordpress.Fetch[Post](ctx, wp, wordpress.Request{Method: http.MethodPost, Route: p.Route + "/autosaves", Body: body.JSON()})
+		if err != nil || !isCopy(stored) {
+			return err == nil || wordpress.Refused(err, "rest_autosave_no_changes")
+		}
+	}
+	return false
+}
+
+// unequalTexts serves as unequalFootnotes does, for a type that has none. It adds a space of no width, which WordPress
+// counts as text and the block editor trims. The console's preview adds the same.
+func unequalTexts(texts field.Map) field.Map {
+	name := "content"
+	if texts[name] == nil {
+		name = "title"
+	}
+	return field.Merge(texts, field.Map{name: schema.Quote(texts.String(name) + "\ufeff")})
 }
 
 // unequalFootnotes spells the post's footnotes otherwise. WordPress keeps the old autosave when a new one equals the post.
