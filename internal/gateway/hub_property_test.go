@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -168,9 +169,12 @@ func compareWithDirect(t *testing.T, g *gw, r *rand.Rand, seen chan<- string) {
 			}
 		}
 		ends[i] = append(ends[i], fmt.Sprint(s.WP.Posts(), s.WP.Comment(comment)))
+		var records []string
 		for _, record := range s.Records(audit.Filter{Event: audit.EventCall, Outcome: audit.OK}) {
-			ends[i] = append(ends[i], fmt.Sprint(record.Tool, record.Tiers, record.User, record.IP))
+			records = append(records, fmt.Sprint(record.Tool, record.Tiers, record.User, record.IP))
 		}
+		slices.Sort(records) // A job may end before the call that started it.
+		ends[i] = append(ends[i], records...)
 	}
 	equal(t, "what the sites were sent, hold and recorded", ends[1], ends[0])
 	equal(t, "changes on the third site", len(g.WP.Posts()), 0)
