@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/netip"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -20,10 +22,21 @@ import (
 type siteRoute struct {
 	server   *caddyhttp.Server
 	endpoint *url.URL
+	last     atomic.Pointer[probed]
 
 	err   error
 	until time.Time // of err
 }
+
+// probed is what the site's block made of a caller.
+type probed struct {
+	arrival
+	caller [2]netip.Addr // its own address, and that of its proxy
+	until  time.Time
+}
+
+// routeStands is how long the hub goes by a probe, or by a site that it did not find. A reload ends that at once.
+const routeStands = time.Second
 
 // arrival is what a directive makes of a request for its endpoint.
 type arrival struct {
@@ -46,7 +59,7 @@ func (h *Hub) routeTo(ctx context.Context, siteURL string) *siteRoute {
 	if errors.Is(err, site.ErrNoSite) || fault.Is(err, fault.WrongHost) || err == nil && (req.URL != siteURL || req.Endpoint.Disabled) {
 		err = siteUnavailable(siteURL)
 	}
-	route := &siteRoute{err: err, until: time.Now().Add(time.Second)} // Looking again may ask WordPress.
+	route := &siteRoute{err: err, until: time.Now().Add(routeStands)}
 	if err == nil {
 		directive, _ := req.Directive.(*Handler)
 		route.server, route.endpoint = directive.server, &url.URL{Scheme: req.Home.Scheme, Host: req.Host, Path: req.EndpointPath()}
@@ -57,18 +70,37 @@ func (h *Hub) routeTo(ctx context.Context, siteURL string) *siteRoute {
 	return route
 }
 
-// openSite implements gateway.SiteOpener. It hands the site's server an empty request from the caller's address. So
-// the matchers, `map` and profiles of the site's block choose the directive and its settings, as for a call of the site's own.
+// probe hands the site's server an empty request from the caller's address. So the matchers, `map` and profiles of the
+// site's block choose the directive and its settings, as they do for a call of the site's own.
+func (route *siteRoute) probe(ctx context.Context, from policy.Address) *arrival {
+	caller := [2]netip.Addr{from.IP, parseAddress(from.Peer)}
+	if last := route.last.Load(); last != nil && last.caller == caller && time.Now().Before(last.until) {
+		return &last.arrival
+	}
+	host, found := route.endpoint.Host, &probed{caller: caller, until: time.Now().Add(routeStands)}
+	probe := &http.Request{Method: http.MethodPost, URL: route.endpoint, Host: host, Header: http.Header{}, Body: http.NoBody, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1}
+	way := &reentry{server: route.server, host: host, address: &from}
+	//nolint:bodyclose // The answer is in memory, and of no interest.
+	_, _ = way.send(probe.WithContext(ctx), &subrequest{visitor: true, arrival: &found.arrival})
+	if found.handler != nil {
+		route.last.Store(found)
+	}
+	return &found.arrival
+}
+
+// openSite implements gateway.SiteOpener.
 func (h *Hub) openSite(ctx context.Context, siteURL string, from policy.Address) (*gateway.Request, error) {
 	route := h.routeTo(ctx, siteURL)
 	if route.err != nil {
 		return nil, route.err
 	}
-	host, found := route.endpoint.Host, new(arrival)
-	probe := &http.Request{Method: http.MethodPost, URL: route.endpoint, Host: host, Header: http.Header{}, Body: http.NoBody, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1}
-	way := &reentry{server: route.server, host: host, address: &from}
-	//nolint:bodyclose // The answer is in memory, and of no interest.
-	_, _ = way.send(probe.WithContext(ctx), &subrequest{visitor: true, arrival: found})
+	// Another server need not trust the hub's proxy, and would then take the proxy's address for the caller's.
+	if route.server != h.server && from.Unreliable != "" {
+		from.Peer = netip.AddrPortFrom(stranger, 0).String()
+	} else if route.server != h.server && from.IP.IsValid() {
+		from.Peer = netip.AddrPortFrom(from.IP, 0).String()
+	}
+	host, found := route.endpoint.Host, route.probe(ctx, from)
 	switch {
 	case found.misconfigured != nil:
 		h.app.log.Error("a placeholder gave a value that cannot be used", zap.String("host", host), zap.Error(found.misconfigured))

@@ -1,6 +1,8 @@
 package integration
 
 import (
+	"bufio"
+	"cmp"
 	"fmt"
 	"net/http"
 	"os"
@@ -8,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/integration/rig"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/redistest"
@@ -111,6 +114,19 @@ func allSitesTrail(t *testing.T, node *rig.Node, agents []rig.Client, urls []str
 	rig.Equal(t, "records since", []int{fresh(), fresh()}, []int{1, 0})
 	rig.Equal(t, "the error", os.WriteFile(cursors, []byte("0123-4\n"), 0o600), nil)
 	node.Wpmcp("audit", "list", "--all-sites", "--cursor-file", cursors).Fails("not a cursor file of --all-sites")
+
+	follow := node.Command("wpmcp", "audit", "list", "--all-sites", "--follow", "--limit", "1", "--json", "--event", "call", "--address", node.Admin)
+	output, err := follow.StdoutPipe()
+	rig.Equal(t, "the error", cmp.Or(err, follow.Start()), nil)
+	end := func() { _ = follow.Process.Kill() }
+	defer time.AfterFunc(2*time.Minute, end).Stop()
+	defer func() { end(); _ = follow.Wait() }()
+	lines := bufio.NewScanner(output)
+	for _, at := range []int{2, 0} {
+		rig.Equal(t, "a further line", lines.Scan(), true)
+		rig.ParseJSON(t, lines.Text()).Want(rig.Args{"site": urls[at], "tool": "list_terms"})
+		agents[0].For(t).Call("list_terms", rig.Args{"taxonomy": "category"})
+	}
 
 	node.Wpmcp("audit", "verify", "--all-sites", "--json").JSON().Want(rig.Args{"*.site": urls})
 }

@@ -229,6 +229,74 @@ func TestHubOnTwoNodes(t *testing.T) {
 	rig.Contains(t, node.Wpmcp("audit", "verify", "--all-sites").OK().Stdout, "hub ", "gateway ")
 }
 
+// The hub has a server of its own behind a proxy, and the sites are rows of a table, one of them in a folder.
+func TestHubBehindAProxyWithSitesThatFail(t *testing.T) {
+	t.Parallel()
+	port, hubPort, redis := rig.FreePort(t), rig.FreePort(t), redistest.Start(t)
+	a, b := rig.NewSite(t, rig.Host("a.fleet.localhost"), rig.Port(port)), rig.NewSite(t, rig.Host("b.fleet.localhost"), rig.Port(port), rig.Subdirectory("/blog"))
+	config := func(timeout, enabled string) rig.Config {
+		return rig.Config{
+			App:    "secret a-secret-that-is-long-enough\nstore redis " + redis.URL,
+			Global: fmt.Sprintf("servers 127.0.0.1:%d {\ntrusted_proxies static 127.0.0.1\n}", hubPort),
+			File: fmt.Sprintf(`http://hub.localhost:%d {
+				wordpress_mcp_hub {
+					path /agents
+					timeout %s
+				}
+			}
+			http://*.fleet.localhost:%d {
+				map {host} {site_url} {site_root} {site_on} {
+					%s %s %s true
+					%s %s %s %s
+				}
+				map {client_ip} {tiers} {
+					127.0.0.1 write
+					203.0.113.9 write
+				}
+				wordpress_mcp {
+					url {site_url}
+					enabled {site_on}
+					allow {tiers}
+					trusted_ips any
+					timeout 10m
+					rate_limit off
+				}
+				root * {site_root}
+				php_fastcgi %s
+			}`, hubPort, timeout, port, a.Host, a.URL, a.Root, b.Host, b.URL, b.Root, enabled, a.FastCGI),
+		}
+	}
+	node := a.Serve(config("10m", "true"))
+	id, proxy := hubOf(node, node.Token(a.Editor, "--tiers", "read,write"), node.Token(b.Editor, "--site", b.URL, "--tiers", "read,write"))
+	agent, draft := proxy.Header("X-Forwarded-For", "203.0.113.9"), rig.Args{"site": b.URL, "title": "Draft"}
+	made := agent.Call("create_post", draft).Int("id")
+	b.REST(b.Editor, http.MethodGet, fmt.Sprint("/wp/v2/posts/", made), nil).Expect(http.StatusOK, "Draft")
+	// The proxy's own address would get the tier.
+	for _, forwarded := range []string{"198.51.100.1", "203.0.113.9, 198.51.100.1"} {
+		rig.Equal(t, "for "+forwarded, hubReason(t, proxy.Header("X-Forwarded-For", forwarded).TryCall("create_post", draft)), "unknown_tool")
+	}
+
+	read := func() []string { return hubReasons(agent.Call("get_post", rig.Args{"sites": hubAll, "id": 1})) }
+	b.SetPlugin("dead", "http_response_code(502); exit;")
+	rig.Equal(t, "with a dead site", read(), []string{"", "wordpress_unreachable"})
+	b.SetPlugin("dead", "")
+	node.Reload(config("10m", "false"))
+	rig.Equal(t, "with a site that is off", read(), []string{"", "site_unavailable"})
+
+	node.Reload(config("1s", "true"))
+	release := fleetHold(t, b)
+	rig.Equal(t, "with a site that hangs", read()[1], "wordpress_timeout") // On a busy machine the other may be late too.
+	release()
+
+	// A hub can be revoked while the store is down, and stays so.
+	redis.Freeze()
+	node.Wpmcp("hub", "revoke", id, "--json").JSON().Want(rig.Args{"pending": true})
+	redis.Thaw()
+	node.Logged("the store has taken a pause or revocation")
+	node.Restart()
+	agent.RPC("ping", nil).Expect(http.StatusUnauthorized, "revoked")
+}
+
 func TestHubRefusesABadCaddyfile(t *testing.T) {
 	t.Parallel()
 	for line, words := range map[string]string{

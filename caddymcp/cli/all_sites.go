@@ -149,6 +149,7 @@ func (all *allSites[Request, Response]) runAll(ctx context.Context, app *caddymc
 type progress struct {
 	total, done, failed int
 	quiet               bool // about all but failures
+	repeats             bool // the last round failed too, and has said why
 	shown               time.Time
 }
 
@@ -162,7 +163,9 @@ func (p *progress) clear() {
 }
 
 func (p *progress) fail(site, message string) {
-	p.failed++
+	if p.failed++; p.repeats {
+		return
+	}
 	p.clear()
 	fmt.Fprintf(os.Stderr, "Failed: %s: %s\n", printable(site), printable(message))
 }

@@ -128,8 +128,8 @@ func (l *auditList) readOn(site string, page audit.Page, p *progress, take func(
 // followAll prints what comes after each site's cursor. A site without one is new, and is read from its start.
 func (l *auditList) followAll(cursors map[string]string) error {
 	l.query.Follow, l.query.Limit = true, pageOfAllSites
-	for {
-		p, more := &progress{quiet: true}, false
+	for failing := false; ; {
+		p, more := &progress{quiet: true, repeats: failing && l.follow}, false
 		var unprinted error
 		err := askAllSites(l.cmd, "audit list", recordsQuery{l.query, cursors}, p, func(answer siteAnswer[audit.Page]) error {
 			if page := answer.Result; page != nil {
@@ -145,12 +145,12 @@ func (l *auditList) followAll(cursors map[string]string) error {
 			return stop
 		case !l.follow && (err != nil || !more):
 			return cmp.Or(err, p.err())
-		case err != nil:
+		case err != nil && !failing:
 			printWarnings([]string{err.Error() + "; still trying"})
-		case more:
-			continue
 		}
-		time.Sleep(followAllEvery)
+		if failing = err != nil || p.failed > 0; err != nil || !more {
+			time.Sleep(followAllEvery)
+		}
 	}
 }
 

@@ -98,6 +98,7 @@ func CreateHub(ctx context.Context, req *gateway.Request, request NewHub) (Hub, 
 	if err != nil {
 		return Hub{}, err
 	}
+	req.EmitConnected(&c)
 	hub := viewHub(ctx, req, &c)
 	hub.Token = token
 	return hub, nil

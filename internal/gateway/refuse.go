@@ -47,6 +47,9 @@ func (req *Request) tell(w http.ResponseWriter, request *mcp.Request, failure *f
 	if fault.Denied(failure) {
 		req.challenge(w.Header(), failure)
 		req.announceLockouts(failure.Credential)
+		if req.OpenMember != nil && fault.Is(failure, fault.DoorClosed, fault.BadToken) {
+			failure.Message = "This endpoint is a hub, and takes only a hub's own token. Check that it was copied whole, or ask the operator for a new one."
+		}
 	} else if fault.Is(failure, fault.UnknownTool, fault.ToolNotOffered) {
 		failure = request.InvalidParams(fault.UnknownTool, "%s", failure.Message)
 	}
