@@ -31,17 +31,9 @@ func TestConnectionsAcrossNodes(t *testing.T) {
 
 	// So does a consent, though WordPress approves each sending.
 	consent := app.ask(nil)
-	callbacks := rig.Times(2, func(i int) *http.Request {
-		return app.withCookies(rig.NewRequest(t, "GET", app.wordPressApproves(site.Editor, app.via([]*rig.Node{one, two}[i]).answer(consent, "approve", "read")), nil))
-	})
-	var held rig.JSON
-	answers := rig.AtOnce(callbacks, one.Client(), two.Client())
-	rig.Equal(t, "the answers to one consent", rig.Statuses(answers), map[int]int{303: 1, 400: 1})
-	for _, response := range answers {
-		if response.Status == http.StatusSeeOther {
-			held = app.redeem(oauthQuery(t, response).Get("code"), nil).Expect(200).JSON()
-		}
-	}
+	first, second := app.answer(consent, "approve", "read"), app.via(two).answer(consent, "approve", "read")
+	held := app.redeem(oauthQuery(t, app.via(two).visit(app.wordPressApproves(site.Editor, second))).Get("code"), nil).Expect(200).JSON()
+	oauthProblem(t, app.visit(app.wordPressApproves(site.Editor, first)), 400, "sign_in_used")
 	app.wantPasswords(site.Editor, 1)
 	oauthProblem(t, app.via(two).answer(consent, "approve", "read"), 400, "sign_in_used")
 

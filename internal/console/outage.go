@@ -12,7 +12,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
-// pausePatience is how long an owner's pause waits for WordPress to vouch for them.
+// pausePatience is how long a pause from the outage's own page waits for WordPress to vouch for its owner.
 const pausePatience = 3 * time.Second
 
 type outageView struct {

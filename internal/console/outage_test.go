@@ -41,7 +41,7 @@ func TestAPauseDoesNotWaitOutAWordPressThatHangs(t *testing.T) {
 		time.Sleep(time.Minute)
 		defer g.WP.Hold("GET /wp/v2/users/me")()
 		began := time.Now()
-		owner.open("", formOn(page, "state=paused"), 503, "Your pause holds")
+		owner.open("", formOn(page, "state=paused&outage="), 503, "Your pause holds")
 		gatewaytest.Equal(t, "the wait", time.Since(began), 3*time.Second)
 	})
 }

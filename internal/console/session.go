@@ -96,7 +96,7 @@ func (v *visit) enter(ctx context.Context) (err error) {
 		return err
 	}
 	connections := v.Connections
-	if v.tightens() {
+	if v.tightens() && v.r.PostForm.Has("outage") {
 		connections.WordPress.Timeout = min(connections.WordPress.Timeout, pausePatience)
 	}
 	caller, err := connections.Enter(ctx, v.switches.Epoch, v.session.Connection, func(c *tokens.Connection) bool { return c.Door == tokens.DoorConsole })
