@@ -13,7 +13,8 @@ const { Client, StreamableHTTPClientTransport, UnauthorizedError } = which === "
   }
   : await import("@modelcontextprotocol/client");
 
-const kept = {};
+// It starts with what a site that has lost its store once gave it, so it must register again.
+const kept = { client: { client_id: "dcr_forgotten" }, tokens: { token_type: "Bearer", access_token: "lapsed", refresh_token: "forgotten" } };
 const authProvider = {
   redirectUrl,
   clientMetadata: { client_name: `TypeScript ${which}`, redirect_uris: [redirectUrl], token_endpoint_auth_method: "client_secret_basic" },
@@ -21,6 +22,9 @@ const authProvider = {
   saveClientInformation: (client) => { kept.client = client; },
   tokens: () => kept.tokens,
   saveTokens: (tokens) => { kept.tokens = tokens; },
+  invalidateCredentials: (what) => {
+    for (const name of what === "all" ? Object.keys(kept) : [what]) delete kept[name];
+  },
   codeVerifier: () => kept.verifier,
   saveCodeVerifier: (verifier) => { kept.verifier = verifier; },
   redirectToAuthorization: (address) => console.log(String(address)),
