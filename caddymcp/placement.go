@@ -112,6 +112,7 @@ func (h *Handler) checkInPlace(ctx caddy.Context) (placement, error) {
 				"put it at the top level of the site block, with no matcher", draft.base.Path)
 		}
 	}
+	p.before = nil // It holds the JSON of every `map`.
 	return p, nil
 }
 

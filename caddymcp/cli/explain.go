@@ -25,7 +25,7 @@ var _ = operation[admin.Question, admin.Explanation]{
 		flags.StringVar(&q.Connection, "connection", "", "the id of the connection that calls")
 		flags.StringSliceVar(&q.Tiers, "tiers", nil, "a made-up caller's tiers (default all)")
 		flags.StringVar(&q.User, "user", "", "a made-up caller's login name, for rules")
-		flags.StringSliceVar(&q.Roles, "roles", nil, "a made-up caller's roles, for rules")
+		flags.StringSliceVar(&q.Roles, "roles", nil, "a made-up caller's roles, for rules and for the option role")
 		flags.StringVar(&q.Door, "door", "", "a made-up caller's door, for rules (default token, or jwt with --claims)")
 		flags.StringVar(&q.Claims, "claims", "", "the claims of the caller's JWT, as a JSON object, for groups and rules")
 		flags.StringVar(&q.Client, "client", "", "a made-up caller's client, for rules")

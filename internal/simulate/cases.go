@@ -152,7 +152,7 @@ func parseAddress(words ...string) (policy.Address, error) {
 
 func parseTime(words ...string) (time.Time, error) {
 	text := strings.ToUpper(strings.Join(words, "T"))
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
 		if when, err := time.Parse(layout, text); err == nil {
 			return when, nil
 		}

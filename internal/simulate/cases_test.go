@@ -79,6 +79,13 @@ func TestCasesAsPeopleWriteThemMeanTheSame(t *testing.T) {
 	}
 }
 
+func TestJSONMayEscapeAnEmoji(t *testing.T) {
+	f, err := Read([]byte(`[{"name": "\ud83d\ude00 \\ud83d\\ude00 \u00e9", "tool": "search", "expect": "allowed"}]`))
+	if want := "\U0001F600 \\ud83d\\ude00 \u00e9"; err != nil || f.Cases[0].Name != want {
+		t.Errorf("got %+v, %v", f, err)
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	f.Add(clean)
 	f.Add("defaults: &d {<<: *d}\nplugin_tools: [{name: a/b, args: {a: string}}]\npost_types: {a: public}")

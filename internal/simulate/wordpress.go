@@ -62,7 +62,10 @@ func (s *standIn) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func (s *standIn) read(route string, query url.Values, visitor bool) (status int, answer any) {
 	if route == "/" {
-		return http.StatusOK, object{"name": "Site", "url": s.url, "home": s.url, "show_on_front": "posts", "namespaces": []string{"wp/v2"}, "routes": s.routes()}
+		return http.StatusOK, object{
+			"name": "Site", "url": s.url, "home": s.url, "show_on_front": "posts", "page_on_front": 0, "page_for_posts": 0,
+			"namespaces": []string{"wp/v2"}, "routes": s.routes(),
+		}
 	}
 	parts := append(strings.Split(strings.TrimPrefix(route, "/wp/v2/"), "/"), "", "", "")
 	collection, id, under := parts[0], parts[1], parts[2]
@@ -226,7 +229,7 @@ func (s *standIn) describeSite(collection string, query url.Values) any {
 	case "statuses":
 		return object{}
 	case "settings":
-		return object{"title": "Site", "description": "", "show_on_front": "posts"}
+		return object{"title": "Site", "description": "", "show_on_front": "posts", "page_on_front": 0, "page_for_posts": 0}
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -30,6 +31,9 @@ func readDocument(text []byte) (*yaml.Node, error) {
 	if len(text) > MaxFile {
 		return nil, fmt.Errorf("it is over %d MiB: split it", MaxFile>>20)
 	}
+	if jsontext.Value(text).IsValid() {
+		text = escape.ReplaceAllFunc(text, joinSurrogates)
+	}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	var document, next yaml.Node
 	err := decoder.Decode(&document)
@@ -44,6 +48,17 @@ func readDocument(text []byte) (*yaml.Node, error) {
 		}
 	}
 	return nil, fmt.Errorf("%s; the file must be YAML or JSON in UTF-8, indented with spaces", strings.TrimPrefix(err.Error(), "yaml: "))
+}
+
+var escape = regexp.MustCompile(`(?i)\\ud[89ab]..\\u....|\\.`)
+
+// joinSurrogates spells out a character that JSON has escaped in two halves, as for an emoji, since YAML refuses those.
+func joinSurrogates(escaped []byte) []byte {
+	if len(escaped) == len(`\n`) {
+		return escaped
+	}
+	char, _ := jsontext.AppendUnquote(nil, `"`+string(escaped)+`"`) // The text is valid JSON.
+	return char
 }
 
 // reader reads nodes, and keeps the first mistake with its line.
