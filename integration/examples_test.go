@@ -152,7 +152,7 @@ func TestExamplePluginTools(t *testing.T) {
 	t.Parallel()
 	site := rig.NewSite(t, rig.HTTPS, rig.Plugin("acme", exampleServer))
 	// The example's rule goes by the day of the week, which a test must not.
-	node := site.Serve(rig.Config{File: example(t, "plugin-tools.caddyfile", site, append(exampleOffice, "in [0, 6]", "in [7]")...)})
+	node := site.Serve(rig.Config{File: example(t, "plugin-tools.caddyfile", site, append(exampleOffice, "in [0, 6]", "< 0")...)})
 	token := node.Token(site.Admin, "--tiers", "read,pii,dangerous").Token
 	agent := node.Client().Bearer(token)
 	for _, row := range []struct{ tool, argument, passes, refused string }{
