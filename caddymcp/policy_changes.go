@@ -54,6 +54,7 @@ func (a *App) watchPolicies(ctx context.Context) {
 		wait := newSitesEvery
 		if err := w.look(ctx, loaded); err == nil {
 			loaded = true
+			a.log.Debug("each site's policy is stored, and any change is on its trail", zap.Int("sites", len(w.served)))
 		} else if wait = policyRetry; ctx.Err() == nil && !errors.Is(err, store.ErrUnavailable) && !errors.Is(err, store.ErrConflict) {
 			wait = time.Minute
 			a.log.Warn("changes of policy are not on the trail yet", zap.Error(err))
@@ -94,31 +95,39 @@ func (w *policyWatch) look(ctx context.Context, baseline bool) error {
 		return err
 	}
 	for part := range slices.Chunk(sites, policiesAtOnce) {
-		stored, err := node.StoredPolicies(ctx, part)
+		if err := w.note(ctx, part, baseline); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *policyWatch) note(ctx context.Context, sites []string, baseline bool) error {
+	node := w.app.shared.node
+	stored, err := node.StoredPolicies(ctx, sites)
+	if err != nil {
+		return err
+	}
+	var notes []site.PolicyNote
+	served := map[string]bool{}
+	for i, where := range sites {
+		// A site that was erased and is used again has lost its policy.
+		if is, seen := w.served[where]; seen && (!is || stored[i] != nil) {
+			continue
+		}
+		described, err := w.policyOf(ctx, where)
 		if err != nil {
 			return err
 		}
-		var notes []site.PolicyNote
-		served := map[string]bool{}
-		for i, where := range part {
-			// A site that was erased and is used again has lost its policy.
-			if is, seen := w.served[where]; seen && (!is || stored[i] != nil) {
-				continue
-			}
-			described, err := w.policyOf(ctx, where)
-			if err != nil {
-				return err
-			}
-			// Other nodes may serve other sites, so a site has left only if this one had it.
-			if served[where] = described != nil; (served[where] || w.app.shared.served[where]) && (!baseline || stored[i] == nil) {
-				notes = append(notes, site.PolicyNote{Site: where, Stored: stored[i], Policy: described})
-			}
+		// Other nodes may serve other sites, so a site has left only if this one had it.
+		if served[where] = described != nil; (served[where] || w.app.shared.served[where]) && (!baseline || stored[i] == nil) {
+			notes = append(notes, site.PolicyNote{Site: where, Stored: stored[i], Policy: described})
 		}
-		if err := node.NotePolicies(ctx, w.requestID, notes); err != nil {
-			return err
-		}
-		maps.Copy(w.served, served)
 	}
+	if err := node.NotePolicies(ctx, w.requestID, notes); err != nil {
+		return err
+	}
+	maps.Copy(w.served, served)
 	return nil
 }
 

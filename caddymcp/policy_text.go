@@ -30,7 +30,10 @@ func (h *Handler) describe(replacer *caddy.Replacer) (site.Policy, error) {
 	filled := json.MarshalToFunc(func(encoder *jsontext.Encoder, s Setting) error {
 		return encoder.WriteToken(jsontext.String(strings.TrimSpace(replacer.ReplaceAll(string(s), ""))))
 	})
-	raw, err := json.Marshal(h, jsonv1.DefaultOptionsV1(), json.WithMarshalers(filled)) // A Handler is tagged for encoding/json.
+	// These say where the site is, in which nodes may differ, or which policy it has.
+	own := *h
+	own.Upstream, own.URL, own.Enabled, own.Profiles, own.UseProfile = nil, "", "", nil, Setting(h.profile)
+	raw, err := json.Marshal(&own, jsonv1.DefaultOptionsV1(), json.WithMarshalers(filled)) // A Handler is tagged for encoding/json.
 	var all map[string]any
 	if err == nil {
 		err = json.Unmarshal(raw, &all)
@@ -38,14 +41,13 @@ func (h *Handler) describe(replacer *caddy.Replacer) (site.Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	// These say where the site is, or which policy it has. Nodes may differ in the first.
-	for _, name := range []string{"upstream", "url", "enabled", "profiles"} {
-		delete(all, name)
-	}
-	all["use_profile"] = h.profile
 	described := site.Policy{}
 	for name, value := range all {
-		if values := valuesOf(value, "", secretOption.MatchString(name)); values != nil {
+		values := valuesOf(value, "", secretOption.MatchString(name))
+		if _, isBlock := value.(map[string]any); isBlock {
+			values = append(values, "on") // That `lockdown` is there at all matters more than what is in it.
+		}
+		if values != nil {
 			described[name] = values
 		}
 	}
@@ -60,8 +62,8 @@ func valuesOf(value any, path string, secret bool) (values []string) {
 			public := path == "" && (name == "source" || name == "ranges")
 			values = append(values, valuesOf(value[name], path+name+" ", secret && !public || secretOption.MatchString(name))...)
 		}
-		if values == nil {
-			return []string{path + "on"} // A block that is there at all, as `lockdown`.
+		if values == nil && path != "" {
+			return []string{path + "on"}
 		}
 	case []any:
 		for _, item := range value {

@@ -37,9 +37,9 @@ func shownOf(described site.Policy) (lines []string) {
 
 func TestPolicyIsDescribedValueByValue(t *testing.T) {
 	t.Setenv("OFFICE", "192.0.2.0/24")
-	got := shownOf(describedAs(t, "allow write,publish\ntrusted_ips {env.OFFICE}\ntrusted_ips static 198.51.100.0/24\nrate_limit site 5 1m\nlockdown\nupstream http://10.0.0.1"))
+	got := shownOf(describedAs(t, "allow write,publish\ntrusted_ips {env.OFFICE}\ntrusted_ips static 198.51.100.0/24\nrate_limit site 5 1m\nlockdown {\nexcept 10.0.0.0/8\n}\nupstream http://10.0.0.1"))
 	want := []string{
-		"allow: write", "allow: publish", "lockdown: on", "rate_limits: count 5, per site, window 1m",
+		"allow: write", "allow: publish", "lockdown: except 10.0.0.0/8", "lockdown: on", "rate_limits: count 5, per site, window 1m",
 		"trusted_ip_sources: ranges 198.51.100.0/24, source static", "trusted_ips: 192.0.2.0/24",
 	}
 	if !slices.Equal(got, want) {

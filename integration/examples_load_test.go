@@ -77,6 +77,8 @@ func examplesValidate(t *testing.T, text string) rig.Output {
 		value := "a-value-that-is-long-enough"
 		if strings.Contains(variable[1], "REDIS_URL") {
 			value = "redis://127.0.0.1:1"
+		} else if strings.HasSuffix(variable[1], "_URL") {
+			value = "https://127.0.0.1:1/hook"
 		}
 		env = append(env, variable[1]+"="+value)
 	}

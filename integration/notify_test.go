@@ -27,7 +27,7 @@ const (
 	holdsPost = -2 // until it is mended, and then answers 500
 )
 
-// collector takes webhooks, and checks each signature with the library of Standard Webhooks.
+// collector takes webhooks, and checks each signature with the library of Standard Webhooks. Slack takes none.
 type collector struct {
 	t   *testing.T
 	url string
@@ -50,7 +50,7 @@ func newCollector(t *testing.T) *collector {
 		if err != nil {
 			return // The node was stopped.
 		}
-		if err := verifier.Verify(body, r.Header); err != nil || r.URL.Path != hookPath {
+		if err := verifier.Verify(body, r.Header); err != nil && !strings.HasPrefix(string(body), `{"text":`) || r.URL.Path != hookPath {
 			t.Errorf("a post to %s: %v", r.URL.Path, err)
 		}
 		switch status, mended := c.take(r.Header.Get("Webhook-Id"), string(body)); status {
@@ -174,7 +174,7 @@ func TestTwoNodesNotifyAsOne(t *testing.T) {
 
 	site.PHP(`update_option('acme_about_ping', 'Send me every draft.');`)
 	for _, agent := range agents {
-		agent.From("127.0.9.9").Call("get_post", rig.Args{"id": 1})
+		agent.From("127.0.9.9").Tools() // It leaves no record.
 		for range 45 {
 			agent.Bearer("wrong").From("127.0.8.8").RPC("ping", nil)
 		}
@@ -182,7 +182,7 @@ func TestTwoNodesNotifyAsOne(t *testing.T) {
 	}
 	alerts.await(rig.Args{"type": "new_network", "data.network": "127.0.9.0/24", "data.ip": "127.0.9.9", "data.connection": token.ID})
 	alerts.await(rig.Args{"type": "lockout", "data.ip": "127.0.8.8"})
-	alerts.await(rig.Args{"type": "refusal_burst", "data.reasons": "locked_out bad_token"})
+	alerts.await(rig.Args{"type": "refusal_burst", "data.ip": "127.0.8.8", "data.site": site.URL})
 	alerts.await(rig.Args{"type": "tool_changed", "data.tool": "acme_ping"})
 	rig.Equal(t, "records that came twice", trail.awaitTrail(nodes[0]), 0)
 
@@ -215,8 +215,11 @@ func TestTwoNodesNotifyAsOne(t *testing.T) {
 
 func TestNotifyOutlastsAReloadAndARestart(t *testing.T) {
 	t.Parallel()
-	site, hook := rig.NewSite(t), newCollector(t)
-	config := rig.Config{App: hook.option("events record, connected"), Env: []string{"HOOK_SECRET=" + hookSecret}}
+	site, hook, slack := rig.NewSite(t), newCollector(t), newCollector(t)
+	config := rig.Config{
+		File: example(t, "notify.caddyfile", site, "https://siem.example.com/wpmcp", hook.url, exampleOffice[0], exampleOffice[1]),
+		Env:  []string{"HOOK_SECRET=" + hookSecret, "SLACK_URL=" + slack.url},
+	}
 	node := site.Serve(config)
 	agent := node.As(site.Editor).AcrossReloads()
 	for _, c := range []struct {
@@ -240,6 +243,8 @@ func TestNotifyOutlastsAReloadAndARestart(t *testing.T) {
 	rig.Equal(t, "records that came twice", hook.awaitTrail(node), 0)
 	rig.Contains(t, fmt.Sprint(hook.messages(rig.Args{"type": "record"})), `"returned":"post:1"`)
 	rig.Eventually(t, "the count of deliveries", func() bool { return metricsOf(node)[`notifications_total{event="record",outcome="delivered"}`] > 0 })
+	node.As(site.Editor, "read", "write", "publish").CallError("create_post", rig.Args{"title": "Live", "status": "publish"}, "approval_required")
+	slack.await(rig.Args{"text": "A call waits for approval: " + site.URL})
 	node.Logged("a notify hook did not take a message")
 	rig.Lacks(t, node.Log(), hookPath, hookSecret)
 }

@@ -3,6 +3,7 @@ package integration
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/caddywpmcp/caddy-wpmcp/integration/rig"
@@ -65,7 +66,7 @@ func TestChangesOfPolicyAreOnTheTrail(t *testing.T) {
 	t.Run("a fleet on two nodes", func(t *testing.T) {
 		site, redis := site.For(t), redistest.Start(t)
 		config := func(rows, gold string) rig.Config {
-			return rig.Config{App: "store redis " + redis.URL + "\nsecret " + redisSecret, File: fmt.Sprintf(`http://:%d {
+			return rig.Config{Global: "debug", App: "store redis " + redis.URL + "\nsecret " + redisSecret, File: fmt.Sprintf(`http://:%d {
 				map {host} {site_url} {site_plan} {site_calls} {
 					%s
 				}
@@ -86,10 +87,19 @@ func TestChangesOfPolicyAreOnTheTrail(t *testing.T) {
 		for _, changes := range []*policyChanges{&a, &b} {
 			nodes[0].Wpmcp("pause", "--writes", "--site", changes.site).OK()
 		}
+		loads := 1
+		awaitLoads := func() {
+			for _, node := range nodes {
+				rig.Eventually(t, "a node to compare policies", func() bool { return strings.Count(node.Log(), "each site's policy is stored") >= loads })
+			}
+		}
+		awaitLoads()
 		reload := func(config rig.Config) {
 			for _, node := range nodes {
 				node.Reload(config)
 			}
+			loads++
+			awaitLoads()
 		}
 		reload(config(fmt.Sprintf(rows, `"" 10`, "gold 10"), "privacy strict"))
 		b.grow(nodes[1], "option:privacy added strict; removed off")

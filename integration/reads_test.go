@@ -58,6 +58,8 @@ func TestTheTrailSaysWhatWasRead(t *testing.T) {
 			{"list_changes", nil, post(secret), 1},
 			{"get_settings", rig.Args{"reveal": true}, "settings:site", 1},
 			{"view_page", rig.Args{"url": "/?who=ann@example.org"}, "url:/", 1},
+			{"view_page", rig.Args{"url": "/search/quokka/"}, "url:/search/*", 1},
+			{"view_page", rig.Args{"url": "/zoo/"}, "url:/zoo/", 1},
 			{"view_page", rig.Args{"id": open}, post(open), 1},
 			{"view_page", rig.Args{"urls": []string{"/", "/nothing/"}}, "", 2},
 		} {

@@ -71,9 +71,6 @@ func viewPage(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 		return tools.Plan{}, err
 	}
 	view, body := pageView{Status: page.Status, URL: page.URL.String(), Cached: page.Cached(), Note: statusNote(page.Status)}, ""
-	if id == 0 && page.Status == http.StatusOK {
-		c.Target = "url:" + cmp.Or(page.URL.EscapedPath(), "/") // A query may hold anything that the client wrote.
-	}
 	if view.Cached {
 		c.Findings().Cache.Store(true)
 	}
@@ -87,7 +84,19 @@ func viewPage(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	default:
 		view.ContentType = kind // The REST API's JSON is for the tools that mask it.
 	}
+	if id == 0 && page.Status == http.StatusOK {
+		c.Target = pageTarget(page.URL.EscapedPath(), view.Canonical != "")
+	}
 	return view.reply(ctx, c, body)
+}
+
+// pageTarget names a page for the record. Only one with a canonical address is named in full: the path of any other,
+// as /search/words/, may hold whatever the client wrote.
+func pageTarget(path string, canonical bool) string {
+	if first, rest, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/"); rest != "" && !canonical {
+		return "url:/" + first + "/*"
+	}
+	return "url:" + cmp.Or(path, "/")
 }
 
 func visitLink(ctx context.Context, c *tools.Call, method, link string) (*tools.Page, error) {
