@@ -28,10 +28,7 @@ const hubModuleName = moduleName + "_hub"
 
 func init() {
 	caddy.RegisterModule(new(Hub))
-	httpcaddyfile.RegisterHandlerDirective(hubModuleName, func(helper httpcaddyfile.Helper) (caddyhttp.MiddlewareHandler, error) {
-		hub := new(Hub)
-		return hub, hub.UnmarshalCaddyfile(helper.Dispenser)
-	})
+	httpcaddyfile.RegisterDirective(hubModuleName, parseHub)
 	httpcaddyfile.RegisterDirectiveOrder(hubModuleName, httpcaddyfile.Before, "redir")
 }
 
@@ -63,6 +60,25 @@ type Hub struct {
 // CaddyModule returns the module's information.
 func (*Hub) CaddyModule() caddy.ModuleInfo {
 	return caddy.ModuleInfo{ID: "http.handlers." + hubModuleName, New: func() caddy.Module { return new(Hub) }}
+}
+
+func parseHub(helper httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error) {
+	// Caddy would take a path for a matcher, behind which the hub's own path is never reached.
+	if helper.Next(); helper.NextArg() {
+		if strings.HasPrefix(helper.Val(), "/") {
+			return nil, helper.Errf("%s takes no path here: put `path %s` in its block", hubModuleName, strings.TrimRight(helper.Val(), "/*"))
+		}
+		helper.Prev()
+	}
+	matchers, err := helper.ExtractMatcherSet()
+	if err != nil {
+		return nil, err
+	}
+	h := new(Hub)
+	if err := h.UnmarshalCaddyfile(helper.Dispenser); err != nil {
+		return nil, err
+	}
+	return helper.NewRoute(matchers, h), nil
 }
 
 // UnmarshalCaddyfile reads the directive.

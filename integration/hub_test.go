@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"slices"
@@ -169,9 +170,7 @@ func TestHubOnTwoNodes(t *testing.T) {
 			at, call, from := r.IntN(len(sites)), calls[r.IntN(len(calls))], fmt.Sprint("127.0.0.", []int{1, 1, 2, 3}[r.IntN(4)])
 			want := hubReason(t, node.Client().For(t).On(sites[at].URL).Bearer(connections[at].Token).From(from).TryCall(call.tool, call.arguments))
 			routed := rig.Args{"site": sites[at].URL}
-			for name, value := range call.arguments {
-				routed[name] = value
-			}
+			maps.Copy(routed, call.arguments)
 			rig.Equal(t, fmt.Sprint(call.tool, routed, " from ", from), hubReason(t, agent.For(t).From(from).TryCall(call.tool, routed)), want)
 			seen[want] = true
 		}
@@ -304,4 +303,6 @@ func TestHubRefusesABadCaddyfile(t *testing.T) {
 	} {
 		rig.Validate(t, rig.Config{File: "http://hub.localhost {\nwordpress_mcp_hub {\n" + line + "\n}\n}"}).Fails(words, "Caddyfile:3")
 	}
+	rig.Validate(t, rig.Config{File: "http://hub.localhost {\nwordpress_mcp_hub /agents\n}"}).Fails("path /agents")
+	rig.Validate(t, rig.Config{File: "http://hub.localhost {\n@office client_ip 127.0.0.1\nwordpress_mcp_hub @office {\npath /agents\n}\n}"}).OK()
 }

@@ -80,13 +80,11 @@ func (all *allSites[Request, Response]) serve(ctx context.Context, app *caddymcp
 	if all.takes != nil {
 		sites = slices.DeleteFunc(sites, func(site string) bool { return !all.takes(ctx, app, site) })
 	}
-	for _, name := range []string{gatewayTrail, store.Hubs} {
-		if !all.ownTrails {
-			break
-		}
-		if kept, err := app.Node().Keeps(ctx, storedAs(name)); kept || err != nil {
-			sites = append(sites, name)
-		}
+	if all.ownTrails {
+		sites = append(sites, slices.DeleteFunc([]string{gatewayTrail, store.Hubs}, func(name string) bool {
+			kept, err := app.Node().Keeps(ctx, storedAs(name))
+			return !kept && err == nil
+		})...)
 	}
 	answers, total := make(chan siteAnswer[Response], inStoreAtOnce), len(sites)
 	if unlisted != nil {

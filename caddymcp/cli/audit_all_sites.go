@@ -31,7 +31,7 @@ func storedAs(name string) string {
 }
 
 // findTrail opens the trail of a site, of the hub or of the gateway.
-func findTrail(app *caddymcp.App, ctx context.Context, text string) (*gateway.Request, error) {
+var findTrail = func(app *caddymcp.App, ctx context.Context, text string) (*gateway.Request, error) {
 	if strings.EqualFold(strings.TrimSpace(text), gatewayTrail) {
 		return app.Offline("")
 	}

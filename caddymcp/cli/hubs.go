@@ -22,7 +22,7 @@ import (
 // finder opens the site that an operation names.
 type finder = func(*caddymcp.App, context.Context, string) (*gateway.Request, error)
 
-func findHubs(app *caddymcp.App, _ context.Context, _ string) (*gateway.Request, error) {
+var findHubs = func(app *caddymcp.App, _ context.Context, _ string) (*gateway.Request, error) {
 	return app.HubRequest()
 }
 
