@@ -132,7 +132,7 @@ linters:
         services:
           files:
             - "**/tokens/**"
-            - "**/internal/{tools,integrations,change,sources,audit,page,signin,jobs,approvals}/**"
+            - "**/internal/{tools,integrations,change,sources,audit,page,signin,jobs,approvals,notify}/**"
             - "!$test"
           deny:
             - *caddymcp
