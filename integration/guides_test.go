@@ -125,16 +125,20 @@ func guideIdentityProvider(t *testing.T, r *guideReader) {
 	}))
 	t.Cleanup(provider.Close)
 	r.fill["https://id.example.com/"] = provider.URL
-	token := jwt.NewWithClaims(key.method, jwt.MapClaims{"iss": provider.URL, "aud": r.node.Site.URL + "/mcp", "sub": "auth0|5f7c", "exp": time.Now().Add(time.Hour).Unix()})
+	token := jwt.NewWithClaims(key.method, jwt.MapClaims{
+"iss": provider.URL, "aud": r.node.Site.URL + "/mcp", "sub": "auth0|5f7c", "exp": time.Now().Add(time.Hour).Unix(),
+"groups": []string{"writers"},
+})
 	token.Header["kid"] = key.id
 	signed, err := token.SignedString(key.private)
 	rig.Equal(t, "signing", err, nil)
 	agent := r.node.Client().Bearer(signed)
 
-	r.follow("Name the provider")
+	rig.Contains(t, r.follow("Name the provider"), "jwt_issuer")
 	agent.RPC("ping", nil).Expect(http.StatusForbidden, "not_linked")
 	r.follow("Link each person")
-	agent.Call("get_post", firstPost)
+	agent.Call("create_post", exampleDraft)
+	agent.CallError("create_post", rig.Args{"title": "Live", "status": "publish"}, "tier_capped")
 }
 
 func guideAlerts(t *testing.T, r *guideReader) {
