@@ -36,7 +36,7 @@ func parseDirective(helper httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, e
 	return helper.NewRoute(matchers, h), h.checkInSite(helper, directive, matchers != nil)
 }
 
-// UnmarshalCaddyfile reads the directive. docs/caddyfile.md describes each option.
+// UnmarshalCaddyfile reads the directive. docs/reference/caddyfile.md describes each option.
 //
 //	wordpress_mcp {
 //		<option> <word>…

@@ -126,9 +126,9 @@ func guideIdentityProvider(t *testing.T, r *guideReader) {
 	t.Cleanup(provider.Close)
 	r.fill["https://id.example.com/"] = provider.URL
 	token := jwt.NewWithClaims(key.method, jwt.MapClaims{
-"iss": provider.URL, "aud": r.node.Site.URL + "/mcp", "sub": "auth0|5f7c", "exp": time.Now().Add(time.Hour).Unix(),
-"groups": []string{"writers"},
-})
+		"iss": provider.URL, "aud": r.node.Site.URL + "/mcp", "sub": "auth0|5f7c", "exp": time.Now().Add(time.Hour).Unix(),
+		"groups": []string{"writers"},
+	})
 	token.Header["kid"] = key.id
 	signed, err := token.SignedString(key.private)
 	rig.Equal(t, "signing", err, nil)
