@@ -97,7 +97,7 @@ func TestOAuthTokens(t *testing.T) {
 	app.refresh(suspended).Expect(400, "invalid_grant")
 
 	// A client that refreshes in a loop is slowed down, and no other is.
-	looper := app.connect(site.Contributor)
+	looper := app.connect(site.Author)
 	looping := rig.AtOnce(rig.Times(61, func(int) *http.Request { return app.refreshRequest(looper, nil) }), app.client)
 	slowed := slices.IndexFunc(looping, func(r rig.Response) bool { return r.Status != 200 })
 	if slowed < 0 || looping[slowed].Expect(429, "temporarily_unavailable").Header.Get("Retry-After") == "" {
