@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gatewaytest"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -98,5 +100,36 @@ func TestARunningJobFollowsAChangeOfRole(t *testing.T) {
 		release()
 		wantJob(t, agent, job, "failed", "tier_capped")
 		equal(t, "the status", g.WP.Post(id).Status, "draft")
+	})
+}
+
+func TestAPersonGivesATokenNoMoreThanTheirRoleHas(t *testing.T) {
+	run(t, func(t *testing.T, g *gw) {
+		capRoles(g, newsroom)
+		person := g.Person(g.WP.Editor)
+		equal(t, "what the console offers", admin.Grantable(person), policy.Read|policy.Write)
+		_, err := admin.CreateToken(t.Context(), person, admin.NewConnection{Name: "Agent", Tiers: []string{"publish"}})
+		equal(t, "the reason", fault.ReasonOf(err), fault.BadRequest)
+		g.Must(admin.CreateToken(t.Context(), person, admin.NewConnection{Name: "Agent", Tiers: []string{"write"}}))
+	})
+}
+
+func TestASetInAJobStopsAtAChangeOfRole(t *testing.T) {
+	run(t, func(t *testing.T, g *gw) {
+		capRoles(g, newsroom)
+		user := g.WP.AddUser("chief", "administrator")
+		agent, id := g.Token(user, "write", "publish"), live(g)
+		set := agent.Call("stage_changes", args{"title": "Rename", "steps": []args{{"tool": "update_post", "arguments": retitle(id, "New")}}}).OK().Str("set_id")
+		release := g.WP.Hold("GET /wp/v2/posts")
+		defer release()
+		releaseOne := g.WP.Hold(readPost)
+		defer releaseOne()
+		job := startJob(t, agent, "apply_changes", args{"set_id": set})
+		g.WP.SetRole(user, "editor")
+		time.Sleep(2 * time.Minute)
+		release()
+		releaseOne()
+		wantJob(t, agent, job, "failed", "tier_capped")
+		wantTitle(t, g, id, "Old")
 	})
 }
