@@ -134,10 +134,11 @@ func (w *policyWatch) note(ctx context.Context, sites []string, baseline bool) e
 // policyOf is nil for a site that no directive serves. It asks nothing of WordPress. The options of a site's second
 // directive have that one's path before their names.
 func (w *policyWatch) policyOf(ctx context.Context, where string) (all site.Policy, _ error) {
-	want, err := url.Parse(where)
-	if err != nil {
-		return nil, nil //nolint:nilerr // It is no site.
+	// The store also keeps hubs and earlier installations, under names that are no site's URL.
+	if canonical, _ := site.CanonicalURL(where); canonical != where {
+		return nil, nil
 	}
+	want, _ := url.Parse(where) // It is canonical.
 	for _, b := range w.app.serving(want) {
 		described, err := b.policyOf(ctx, want)
 		if err != nil {

@@ -128,6 +128,24 @@ func TestShippingGoesOnInAnotherStore(t *testing.T) {
 	})
 }
 
+func TestShippingGoesOnAfterARename(t *testing.T) {
+	run(t, func(t *testing.T, w *world) {
+		const renamed = "https://renamed.example"
+		n := w.node(hookOf(Record))
+		want := n.write(site, "sent", 3)
+		w.after(time.Minute)
+		w.answers(unreachable)
+		want = append(want, n.write(site, "not sent", 3)...)
+		n.reload()
+		w.after(time.Minute)
+		must(0, store.Move(t.Context(), w.store, site, renamed, func(store.Key, []byte) bool { return false }))
+		want = append(want, n.write(renamed, "new", 3)...)
+		w.answers(http.StatusOK)
+		n.reload(hookOf(Record))
+		equal(t, "records", shipped(w.after(time.Minute)), want)
+	})
+}
+
 func TestRecordsThatWerePrunedUnsentAreOwnedUp(t *testing.T) {
 	run(t, func(t *testing.T, w *world) {
 		n := w.node(hookOf(Record))
