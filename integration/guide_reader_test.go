@@ -46,6 +46,8 @@ type guideReader struct {
 	others []*rig.Site
 	// fill has what the test puts in place of the page's words.
 	fill map[string]string
+	// sites is the part of the Caddyfile that serves WordPress.
+	sites string
 	// left has the code blocks that have not been run, by heading.
 	left map[string][][]string
 }
@@ -67,6 +69,7 @@ func (g guide) followOn(t *testing.T, node *rig.Node, env []string, others ...*r
 		"--user admin": "--user " + site.Admin.Login, "--user editor": "--user " + site.Editor.Login,
 		"/var/lib/caddy/.local/share": filepath.Join(node.Dir, "data"),
 	}}
+	r.sites = r.localise(examplesRead(t, "caddyfile-examples", "simple.caddyfile"))
 	for section := range strings.SplitSeq(examplesRead(t, "docs", "guides", g.name), "\n## ") {
 		if blocks := examplesFence.FindAllStringSubmatch(section, -1); blocks != nil {
 			heading, _, _ := strings.Cut(section, "\n")
@@ -90,12 +93,11 @@ func (r *guideReader) follow(heading string) (printed string) {
 	reloads := slices.ContainsFunc(blocks, func(block []string) bool { return strings.Contains(block[2], "caddy reload") })
 	for _, block := range blocks {
 		text := r.localise(block[2])
-		config := rig.Config{File: guideAddress.ReplaceAllString(text, "https://$1"), Env: r.env}
 		switch {
 		case block[1] == "caddyfile" && reloads:
-			r.node.Configure(config)
+			r.node.Configure(r.config(text))
 		case block[1] == "caddyfile":
-			r.node.Reload(config)
+			r.node.Reload(r.config(text))
 			r.awaitCertificates()
 		case block[1] == "sh":
 			printed += r.run(text)
@@ -104,6 +106,16 @@ func (r *guideReader) follow(heading string) (printed string) {
 		}
 	}
 	return printed
+}
+
+// config makes a Caddyfile of a block. One that serves no WordPress is an addition to the guide's last one that did.
+func (r *guideReader) config(block string) rig.Config {
+	if strings.Contains(block, "php_fastcgi") {
+		r.sites = block
+	} else {
+		block += r.sites
+	}
+	return rig.Config{File: guideAddress.ReplaceAllString(block, "https://$1"), Env: r.env}
 }
 
 // localise fills in the test's own hosts, paths and ids, the longest first, and refuses a text that still names another host.

@@ -23,7 +23,12 @@ func guideManySites(t *testing.T, r *guideReader) {
 	a, b := r.node.Site, r.others[0]
 	r.fill["/srv/a"], r.fill["/srv/b"] = a.Root, b.Root
 	r.follow("List the sites")
-	onA := fleetAgent(r.node, a, a.Editor, "read,write")
-	onA.Call("create_post", exampleDraft)
-	onA.On(b.URL).RPC("ping", nil).Expect(http.StatusUnauthorized)
+	onA, onB := r.node.Token(a.Editor, "--tiers", "read,write"), r.node.Token(b.Editor, "--site", b.URL)
+	r.node.Client().Bearer(onA.Token).Call("create_post", exampleDraft)
+	r.node.Client().Bearer(onA.Token).On(b.URL).RPC("ping", nil).Expect(http.StatusUnauthorized)
+	rig.Contains(t, r.follow("Work on all sites"), a.URL, b.URL)
+
+	b.AddPost(rig.Args{"post_title": "Contact", "post_content": "<p>Call 555 0100</p>"})
+	r.fill["ID_ON_A"], r.fill["ID_ON_B"] = onA.ID, onB.ID
+	rig.Contains(t, r.follow("Give an agency one token"), `\"failed\":0`, "Call 555 0100")
 }

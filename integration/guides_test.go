@@ -2,7 +2,9 @@ package integration
 
 import (
 	"bufio"
+	"encoding/base64"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -10,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -44,7 +47,7 @@ func TestEveryGuideIsFollowed(t *testing.T) {
 
 func TestGuidesOfOneSite(t *testing.T) {
 	t.Parallel()
-	env := []string{"REDIS_URL=" + redistest.Start(t).URL}
+	env := []string{"REDIS_URL=" + redistest.Start(t).URL, "HOOK_SECRET=whsec_" + base64.StdEncoding.EncodeToString([]byte("the secret of one test's webhook"))}
 	node := rig.NewSite(t, rig.HTTPS, rig.Host(guideDomain)).Serve(rig.Config{Plain: true, Env: env})
 	for _, g := range guidesOfOneSite {
 		g.followOn(t, node, env)
@@ -142,8 +145,26 @@ func guideIdentityProvider(t *testing.T, r *guideReader) {
 }
 
 func guideAlerts(t *testing.T, r *guideReader) {
+	var toSlack, toSIEM atomic.Bool
+	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		switch {
+		case r.URL.Path == "/slack" && strings.Contains(string(body), "set_"):
+			toSlack.Store(true)
+		case r.Header.Get("Webhook-Signature") != "" && strings.Contains(string(body), `"tool":"update_post"`):
+			toSIEM.Store(true)
+		}
+	}))
+	t.Cleanup(receiver.Close)
+	r.fill["{env.SLACK_URL}"], r.fill["https://siem.example.com"] = receiver.URL+"/slack", receiver.URL
+	r.sites = strings.Replace(r.sites, "\twordpress_mcp\n", "wordpress_mcp {\n"+allowAll+"\n}\n", 1)
+	r.follow("Post to Slack and to the SIEM")
+	r.node.As(r.node.Site.Editor, "read", "write").Call("stage_changes", rig.Args{"title": "Greet", "replace": rig.Args{"old_text": "Hello", "new_text": "Hi"}})
+	rig.Eventually(t, "the staged set in Slack", toSlack.Load)
+	rig.Eventually(t, "earlier records at the SIEM, signed", toSIEM.Load)
+
 	r.fill["/var/lib/wpmcp"], r.fill["/var/log/wpmcp"] = r.node.Dir, r.node.Dir
-	r.follow("Ship the trail from the store")
+	r.follow("Or write the trail to a file")
 	rig.Contains(t, string(storageRead(t, filepath.Join(r.node.Dir, "trail.jsonl"))), `"tool":"token_create"`, `"tool":"update_post"`)
 
 	collector, err := net.Listen("tcp", "127.0.0.1:0")
