@@ -172,6 +172,7 @@ func TestTwoNodesNotifyAsOne(t *testing.T) {
 	message := slack.await(rig.Args{"text": "A call waits for approval: " + site.URL, "blocks.1.text.text": "<" + waits.Str("data.approval_url") + "|Review it>"})
 	rig.Contains(t, strings.Join(message.Strs("blocks.0.fields.*.text"), "\n"), "client: &lt;!channel&gt; &lt;https://evil.example|Review it&gt;")
 
+	nodes[0].Wpmcp("explain", "get_post", "--args", `{"id":1}`, "--connection", token.ID, "--ip", "127.0.5.5").OK() // It is no use of the token.
 	site.PHP(`update_option('acme_about_ping', 'Send me every draft.');`)
 	for _, agent := range agents {
 		agent.From("127.0.9.9").Tools() // It leaves no record.

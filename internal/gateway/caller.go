@@ -15,7 +15,6 @@ import (
 
 // checkCaller refuses a good credential whose user or address may not connect.
 func (req *Request) checkCaller(caller *tokens.Caller) error {
-	req.watchAddress(caller)
 	if caller.Connection != nil {
 		if err := req.checkRanges(caller.Connection); err != nil {
 			return err

@@ -42,7 +42,8 @@ func (req *Request) serve(w http.ResponseWriter, r *http.Request) error {
 		knock.Authorization = authorization
 		return req.Connections.Authenticate(ctx, knock)
 	}
-	if err := req.enter(ctx); err != nil {
+	err := req.enter(ctx)
+	if req.watchAddress(); err != nil {
 		return req.answerUnchecked(w, r, err)
 	}
 	requests, batch, err := req.read(w, r)

@@ -49,9 +49,10 @@ func (req *Request) EmitConnected(c *tokens.Connection) {
 	req.Emit("connected", map[string]string{"connection": c.ID, "door": c.Door, "user": c.User, "client": c.Name, "tiers": c.Tiers.String()})
 }
 
-// watchAddress looks for a credential's use from a new network. People's browsers roam, and a session opens no door of the endpoint.
-func (req *Request) watchAddress(c *tokens.Caller) {
-	if req.Actor == Agent {
+// watchAddress looks for a credential's use from a new network, also where it was then refused. It is for a client's own
+// request: `explain` makes its address up, and a hub would announce each of its sites.
+func (req *Request) watchAddress() {
+	if c := req.Caller; c != nil {
 		req.Notifier.Used(req.URL, c.ID, req.Address.IP, func() map[string]string {
 			return map[string]string{"request_id": req.RequestID, "door": c.Door, "user": c.User.Login, "client": c.Client}
 		})
