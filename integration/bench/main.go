@@ -80,6 +80,7 @@ func main() {
 		for _, r := range setRows {
 			all = append(all, namedRow{r.name, r.measure})
 		}
+		all = append(all, siteRows...)
 		rows := choose(t, all, func(r namedRow) string { return r.name })
 		b := newBench(t)
 		fmt.Printf("%s; medians of %d rounds of %s, in requests a second\n\n", machine(b.site), *rounds, *roundLength)
