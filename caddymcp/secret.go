@@ -121,7 +121,7 @@ func (a *App) checkRotation(ctx context.Context) error {
 	secrets := append(slices.Clone(a.allSecrets()), "") // With none, one would be made up, which opens nothing either.
 	if a.shared.node.Keys.Accepts(ctx, secrets[0], secrets[1:]...) != nil {
 		return errors.New("secret: the store is sealed with another one, so no token, history or record could be read. " +
-			"Name both, as `secret <new> <old>`, and leave the old one out only when every node has run with that")
+			"Name both, as `secret NEW OLD`, and leave the old one out only when every node has run with that")
 	}
 	return nil
 }

@@ -45,12 +45,12 @@ func leaveThings(node *rig.Node, user rig.User) leftBehind {
 		{"tool": "update_post", "arguments": rig.Args{"id": 1, "excerpt": "Secret excerpt"}},
 	}}).Str("set_id")
 	agent.Call("update_post", rig.Args{"id": 1, "title": "Secret proposal"}).Want(rig.Args{"proposal": true})
-	agent.CallError("trash_post", rig.Args{"id": left.post, "confirm": true}, "approval_required")
+	agent.CallError("trash_post", rig.Args{"id": left.post}, "approval_required")
 	left.wait = node.Wpmcp("approval", "list", "--json", "--site", node.Site.URL).JSON().Str("0.id")
 	return left
 }
 
-const leavingOptions = allowAll + "\nrequire_approval trash_post"
+const leavingOptions = allowAll + "\nrequire_approval trash_post\nlockdown"
 
 // hiddenFrom tries every way to what was left.
 func (left leftBehind) hiddenFrom(t *testing.T, node *rig.Node, user rig.User) {
@@ -74,8 +74,8 @@ func TestANewInstallationSeesNothingOfAnEarlierOne(t *testing.T) {
 		site := rig.NewSite(t, rig.Oldest)
 		first, second := start(site, rig.Config{App: app, Options: leavingOptions})
 		left, oldPassword := leaveThings(first, site.Editor), first.Basic(site.Admin)
-		rig.Contains(t, oldPassword.Call("list_changes", nil).String(), "Secret plan")
-		consoleSignIn(t, first, site.Admin).submit("/tools", "tool", "list_terms", "on", "false")
+		rig.Contains(t, oldPassword.Call("list_changes", nil).String(), "Secret draft")
+		consoleSignIn(t, first, site.Admin).submit("/tools", "off", "list_terms")
 		restore := site.Backup()
 
 		site.Reinstall()
@@ -101,7 +101,7 @@ func TestANewInstallationSeesNothingOfAnEarlierOne(t *testing.T) {
 
 		restore()
 		changes := second.Basic(site.Admin).Call("list_changes", nil).String()
-		rig.Contains(t, changes, "Secret plan")
+		rig.Contains(t, changes, "Secret draft")
 		rig.Lacks(t, changes, "Newcomer")
 		oldToken.Call("undo_change", rig.Args{"change_id": left.change})
 		rig.Equal(t, "the title", site.PHP(`return get_post($args[0])->post_title;`, left.post).Str(""), "Secret draft")
@@ -127,7 +127,7 @@ func TestANewUserSeesNothingOfOneWhoHadTheID(t *testing.T) {
 	own.Call("undo_change", rig.Args{"change_id": own.Call("create_post", rig.Args{"title": "Own"}).Str("change_id"), "confirm": true})
 
 	// It is the same site, so whoever manages it sees all, however late they came.
-	rig.Contains(t, node.Basic(site.AddUser("hired", "administrator")).Call("list_changes", nil).String(), "Secret plan", "Own")
+	rig.Contains(t, node.Basic(site.AddUser("hired", "administrator")).Call("list_changes", nil).String(), "Secret draft", "Own")
 	rig.Equal(t, "sites", len(siteStates(node)), 1)
 }
 
@@ -141,7 +141,7 @@ func TestANetworksSiteThatIsMadeAgainSeesNothingOfTheOld(t *testing.T) {
 		// A site that loses all its posts is the same site.
 		const empty = `switch_to_blog(get_id_from_blogname('shop')); foreach ([1, 2] as $id) wp_delete_post($id, true); return true;`
 		network.PHP(empty)
-		rig.Contains(t, node.As(network.Admin).Call("list_changes", nil).String(), "Secret plan")
+		rig.Contains(t, node.As(network.Admin).Call("list_changes", nil).String(), "Secret draft")
 
 		network.PHP(`wp_delete_site(get_id_from_blogname('shop')); return time_sleep_until(time() + 1.01);`)
 		network.AddBlog("shop", network.Editor)

@@ -63,7 +63,7 @@ func TestASiteIsRenamedExportedAndErased(t *testing.T) {
 
 		for _, url := range []string{site.URL, clone} {
 			at(url).TryCall("list_posts", nil).Expect(http.StatusUnauthorized, "bad_token")
-			oauthDiscover(t, site, second.Client().On(url)).as(client.id, client.redirect).refresh(granted).Expect(http.StatusUnauthorized)
+			oauthDiscover(t, site, second.Client().On(url)).as(client.id, client.redirect).refresh(granted).Expect(http.StatusUnauthorized, "invalid_client")
 		}
 		siteStates(second)[moved].Want(rig.Args{"state": "read-only", "connections": 2})
 		second.Wpmcp("resume", "--site", moved).OK()
@@ -143,7 +143,7 @@ func TestSettingOrRotatingTheSecretStrandsNothing(t *testing.T) {
 	holds()
 
 	for _, stranding := range []string{"secret " + two, ""} {
-		node.TryReload(with(stranding)).Fails("secret <new> <old>")
+		node.TryReload(with(stranding)).Fails("secret NEW OLD")
 		agent.Call("list_posts", nil)
 	}
 	node.Reload(with("secret " + two + " " + one))

@@ -135,8 +135,9 @@ func (v *visit) look(ctx context.Context) {
 // remember stores what a visit has shown of the installation. If that fails, the next one shows it again.
 func (v *visit) remember(ctx context.Context, proven, stands bool) {
 	r := v.record
-	// A user who may be of another installation must not swap this one's landmarks for their own.
-	renew := v.unseen == nil && !v.now.Taken.Equal(r.Landmarks.Taken) && (proven || stands || v.vouched() || r.Landmarks.Taken.IsZero())
+	// A user who may be of another installation must not swap this one's landmarks for their own. A super admin, who
+	// needs no role, is of every site of a network.
+	renew := v.unseen == nil && !v.now.Taken.Equal(r.Landmarks.Taken) && (proven || stands || v.vouched() && len(v.user.Roles) > 0 || r.Landmarks.Taken.IsZero())
 	if !renew && !proven && (!r.Vouch || !v.vouched()) {
 		return
 	}
@@ -205,6 +206,9 @@ func (v *visit) judgeByUsers(ctx context.Context) (ended time.Time, err error) {
 	ended, remains, err := v.firstRemaining(ctx, members)
 	if err != nil || remains && !ended.After(r.Vouched) {
 		return time.Time{}, err
+	}
+	if r.Network {
+		ended = time.Now().UTC() // Whoever remains may have been of both sites.
 	}
 	// All who were known may just have been deleted. Then the site still has somebody who was there before them.
 	elders, err := v.accounts(ctx, url.Values{"orderby": {"registered_date"}, "order": {"asc"}, "per_page": {strconv.Itoa(eldersAsked)}})
