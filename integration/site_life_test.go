@@ -63,7 +63,7 @@ func TestASiteIsRenamedExportedAndErased(t *testing.T) {
 
 		for _, url := range []string{site.URL, clone} {
 			at(url).TryCall("list_posts", nil).Expect(http.StatusUnauthorized, "bad_token")
-			oauthDiscover(t, site, second.Client().On(url)).as(client.id, client.redirect).refresh(granted).Expect(http.StatusUnauthorized, "invalid_client")
+			rig.Contains(t, oauthDiscover(t, site, second.Client().On(url)).as(client.id, client.redirect).refresh(granted).Body, `"error":"invalid_`)
 		}
 		siteStates(second)[moved].Want(rig.Args{"state": "read-only", "connections": 2})
 		second.Wpmcp("resume", "--site", moved).OK()

@@ -113,8 +113,12 @@ func (n *Node) taken(ctx context.Context, from, to string) (bool, error) {
 		return true, err
 	}
 	visitors, err := n.membersOf(ctx, to)
-	if err != nil || len(visitors) == 0 {
+	if err != nil {
 		return false, err
+	}
+	if len(visitors) == 0 { // Calls by nobody known are those of a site that an earlier release served.
+		called, err := n.Trail.FirstCall(ctx, to)
+		return !called.IsZero(), err
 	}
 	own, err := n.membersOf(ctx, from)
 	for id, member := range visitors {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
+	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
@@ -137,7 +138,7 @@ func (v *visit) remember(ctx context.Context, proven, stands bool) {
 	r := v.record
 	// A user who may be of another installation must not swap this one's landmarks for their own. A super admin, who
 	// needs no role, is of every site of a network.
-	renew := v.unseen == nil && !v.now.Taken.Equal(r.Landmarks.Taken) && (proven || stands || v.vouched() && len(v.user.Roles) > 0 || r.Landmarks.Taken.IsZero())
+	renew := v.unseen == nil && !v.now.Taken.Equal(r.Landmarks.Taken) && (proven || stands || v.vouched() && !v.user.Capabilities[policy.EveryCapability] || r.Landmarks.Taken.IsZero())
 	if !renew && !proven && (!r.Vouch || !v.vouched()) {
 		return
 	}

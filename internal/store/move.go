@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,52 +46,57 @@ func (m mover) run(ctx context.Context) error {
 }
 
 // values returns ErrConflict if some were written meanwhile. Those are in both places.
-func (m mover) values(ctx context.Context) (err error) {
+func (m mover) values(ctx context.Context) error {
 	groups, err := m.store.groups(ctx, false)
 	if err != nil {
 		return err
 	}
-	var puts, deletions []Change
-	size, changed := 0, error(nil)
-	flush := func() error {
-		// Only what the other site holds is deleted.
-		for _, changes := range [][]Change{puts, deletions} {
-			if len(changes) == 0 {
-				continue
-			}
-			for _, err := range m.store.Apply(ctx, changes) {
-				if errors.Is(err, ErrConflict) {
-					changed = err
-				} else if err != nil {
-					return err
-				}
-			}
-		}
-		puts, deletions, size = nil, nil, 0
-		return nil
-	}
+	var batch moveBatch
 	for _, g := range slices.DeleteFunc(groups, func(g group) bool { return g.site != m.from || g.name == HeadKind }) {
 		err := m.store.items(ctx, g.site, g.name, func(it item) error {
-			key := Key{g.site, g.name, it.id}
-			if m.stays(key, it.value) {
+			if key := (Key{g.site, g.name, it.id}); m.stays(key, it.value) || !batch.add(key, it, m.to) {
 				return nil
 			}
-			if deletions = append(deletions, Change{Key: key, Old: it.value}); m.to != "" {
-				puts = append(puts, Change{Key: Key{m.to, g.name, it.id}, Force: true, Next: it.value, TTL: it.ttl})
-			}
-			if size += len(it.value); len(deletions) < movedAtOnce && size < pageBytes {
-				return nil
-			}
-			return flush()
+			return batch.flush(ctx, m.store)
 		})
 		if err != nil {
 			return err
 		}
 	}
-	if err := flush(); err != nil {
-		return err
+	return cmp.Or(batch.flush(ctx, m.store), batch.changed)
+}
+
+// moveBatch gathers values into writes of a bounded size.
+type moveBatch struct {
+	puts, deletions []Change
+	bytes           int
+	changed         error
+}
+
+func (b *moveBatch) add(key Key, it item, to string) (full bool) {
+	if b.deletions = append(b.deletions, Change{Key: key, Old: it.value}); to != "" {
+		b.puts = append(b.puts, Change{Key: Key{to, key.Kind, key.ID}, Force: true, Next: it.value, TTL: it.ttl})
 	}
-	return changed
+	b.bytes += len(it.value)
+	return len(b.deletions) >= movedAtOnce || b.bytes >= pageBytes
+}
+
+// flush deletes only what the other site holds.
+func (b *moveBatch) flush(ctx context.Context, s Store) error {
+	for _, changes := range [][]Change{b.puts, b.deletions} {
+		if len(changes) == 0 {
+			continue
+		}
+		for _, err := range s.Apply(ctx, changes) {
+			if errors.Is(err, ErrConflict) {
+				b.changed = err
+			} else if err != nil {
+				return err
+			}
+		}
+	}
+	b.puts, b.deletions, b.bytes = nil, nil, 0
+	return nil
 }
 
 // trail leaves no head without its records at either site, wherever it is cut short.
@@ -121,11 +127,11 @@ func (m mover) trail(ctx context.Context) error {
 	})
 	if err == nil && m.to != "" {
 		if err = m.eachPage(ctx, logs, m.copyPage); err == nil && len(puts) > 0 {
-			err = errors.Join(m.store.Apply(ctx, puts)...)
+			err = cmp.Or(m.store.Apply(ctx, puts)...)
 		}
 	}
 	if err == nil && len(deletions) > 0 {
-		err = errors.Join(m.store.Apply(ctx, deletions)...)
+		err = cmp.Or(m.store.Apply(ctx, deletions)...)
 	}
 	if err != nil {
 		return err
