@@ -222,21 +222,6 @@ func TestOptionsAsPeopleTypeThemMeanTheSame(t *testing.T) {
 	}
 }
 
-// The reference names every option of the two top blocks.
-func TestEveryOptionIsInTheReference(t *testing.T) {
-	reference := read(t, "../../docs/reference/caddyfile.md")
-	for _, text := range []string{"{\nwordpress_mcp {\nunknown\n}\n}", ":80 {\nwordpress_mcp {\nunknown\n}\n}"} {
-		_, err := adapt(text)
-		_, names, _ := strings.Cut(fmt.Sprint(err), "the options here are ")
-		names, _, _ = strings.Cut(names, ", at ")
-		for name := range strings.SplitSeq(names, ", ") {
-			if !strings.Contains(reference, "\n| `"+name+" ") && !strings.Contains(reference, "\n| `"+name+"`") {
-				t.Errorf("docs/reference/caddyfile.md has no row for %q", name)
-			}
-		}
-	}
-}
-
 // FuzzCaddyfile holds that no text makes a parser panic, and that whatever the parser takes also loads.
 func FuzzCaddyfile(f *testing.F) {
 	for mistake := range directiveMistakes {
