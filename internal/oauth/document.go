@@ -33,6 +33,8 @@ const (
 
 	defaultFresh = 5 * time.Minute
 	maxFresh     = 24 * time.Hour
+	// refreshesTrustFor is how long refreshes go by a copy at least, since every connection makes them.
+	refreshesTrustFor = time.Hour
 	// lastGoodFor is how long a copy stands in for a document that cannot be fetched.
 	lastGoodFor = 30 * 24 * time.Hour
 )
@@ -51,7 +53,8 @@ type documents struct {
 type document struct {
 	Client  Client    `json:"client"`
 	Fetched time.Time `json:"fetched"`
-	Fresh   time.Time `json:"fresh"` // until when it needs no fetch
+	Fresh   time.Time `json:"fresh"`         // until when it needs no fetch
+	Gone    bool      `json:"gone,omitzero"` // its server answered 404 or 410
 }
 
 func (d *documents) cache() *lru.Cache[string, document] {
@@ -88,11 +91,7 @@ func (d *documents) client(ctx context.Context, req *gateway.Request, id string)
 	} else if strings.Trim(u.Path, "/") == "" {
 		return Client{}, documentProblem(fmt.Errorf("its address %.200q has no path", id))
 	}
-	held, _ := d.cache().Get(id)
-	stored, _ := store.Load[document](ctx, req.Store, documentKey(req, id)) // Without it, the fetch decides.
-	if stored.Fetched.After(held.Fetched) {
-		held = stored
-	}
+	held, stored := d.copies(ctx, req, id)
 	if !time.Now().Before(held.Fresh) {
 		fetched, err := d.fetch(ctx, req, id)
 		switch {
@@ -106,7 +105,7 @@ func (d *documents) client(ctx context.Context, req *gateway.Request, id string)
 				return Client{}, err
 			}
 		case errors.Is(err, errUnfit), errors.Is(err, fetch.ErrGone):
-			d.withdraw(ctx, req, id, held, stored)
+			d.withdraw(ctx, req, id, held, stored, err)
 			return Client{}, documentProblem(err)
 		case errors.Is(err, store.ErrUnavailable):
 			return Client{}, err
@@ -118,10 +117,30 @@ func (d *documents) client(ctx context.Context, req *gateway.Request, id string)
 	return held.Client, nil
 }
 
+// copies gives the newest copy that the node or the store holds, and the store's.
+func (d *documents) copies(ctx context.Context, req *gateway.Request, id string) (held, stored document) {
+	held, _ = d.cache().Get(id)
+	stored, _ = store.Load[document](ctx, req.Store, documentKey(req, id)) // Without it, the fetch decides.
+	if stored.Fetched.After(held.Fetched) {
+		return stored, stored
+	}
+	return held, stored
+}
+
+// isGone reports whether the document's server last said so. No other failure may cost a client its connections.
+func (d *documents) isGone(ctx context.Context, req *gateway.Request, id string) bool {
+	held, _ := d.copies(ctx, req, id)
+	if !held.Gone && time.Since(held.Fetched) < refreshesTrustFor {
+		return false
+	}
+	_, err := d.client(ctx, req, id)
+	return errors.Is(err, fetch.ErrGone) || held.Gone && err != nil
+}
+
 // withdraw puts a blank in place of the copies. As the newest, it also outweighs those that other nodes and sites hold,
 // which an outage would bring back.
-func (d *documents) withdraw(ctx context.Context, req *gateway.Request, id string, held, stored document) {
-	blank := document{Fetched: time.Now()}
+func (d *documents) withdraw(ctx context.Context, req *gateway.Request, id string, held, stored document, cause error) {
+	blank := document{Fetched: time.Now(), Gone: errors.Is(cause, fetch.ErrGone)}
 	if !held.Fetched.IsZero() {
 		d.cache().Add(id, blank)
 	}
@@ -195,5 +214,5 @@ func freshFor(header http.Header) time.Duration {
 func documentProblem(cause error) error {
 	return fault.BadClientDocument.Page("The application could not be identified",
 		fmt.Sprintf("The application describes itself in a document on its own server, which this site could not use: %v.", cause),
-		"Try again in a minute. If it goes on, tell the application's maker, or ask whoever runs this site to register the application.")
+		"Try again in a minute. If it goes on, tell the application's maker, or ask whoever runs this site to register the application.").Because(cause)
 }

@@ -36,6 +36,7 @@ const (
 type client struct {
 	*gatewaytest.Gateway
 	t       *testing.T
+	id      string
 	server  *oauth.Server
 	cookies []*http.Cookie
 }
@@ -43,7 +44,7 @@ type client struct {
 func withClient(t *testing.T, terms tokens.Terms, test func(*testing.T, *client)) {
 	gatewaytest.Run(t, func(t *testing.T, g *gatewaytest.Gateway) {
 		server := &oauth.Server{Terms: terms, Clients: []oauth.Client{{ID: "desk", Name: "Desk", RedirectURIs: []string{redirect}}}}
-		test(t, &client{Gateway: g, t: t, server: server})
+		test(t, &client{Gateway: g, t: t, id: "desk", server: server})
 	})
 }
 
@@ -79,7 +80,7 @@ func (c *client) callback(user wptest.User) string {
 	c.t.Helper()
 	challenge := sha256.Sum256([]byte(verifier))
 	page := c.send(base+"/authorize?"+url.Values{
-		"response_type": {"code"}, "client_id": {"desk"},
+		"response_type": {"code"}, "client_id": {c.id},
 		"code_challenge": {base64.RawURLEncoding.EncodeToString(challenge[:])}, "code_challenge_method": {"S256"},
 	}.Encode(), nil)
 	consent := html.UnescapeString(consentField.FindStringSubmatch(page.Body.String())[1])
@@ -102,7 +103,7 @@ type grant struct {
 
 func (c *client) token(form url.Values, wantError string) (g grant) {
 	c.t.Helper()
-	form.Set("client_id", "desk")
+	form.Set("client_id", c.id)
 	c.Must(nil, json.Unmarshal(c.send(base+"/token", form).Body.Bytes(), &g))
 	gatewaytest.Equal(c.t, "the error", g.Error, wantError)
 	return g

@@ -62,7 +62,7 @@ func (srv *Server) token(req *gateway.Request, w http.ResponseWriter, r *http.Re
 	return issue(ctx, req, w, &c, tiers)
 }
 
-// checkAllowed goes by what the operator says of a connection's client now.
+// checkAllowed goes by what the operator, and its maker, say of a connection's client now.
 func (srv *Server) checkAllowed(ctx context.Context, req *gateway.Request, c *tokens.Connection) error {
 	switch _, err := req.Switches(ctx); {
 	case err != nil:
@@ -71,6 +71,8 @@ func (srv *Server) checkAllowed(ctx context.Context, req *gateway.Request, c *to
 		return fault.UnauthorizedClient.Errorf("The operator has banned this client.").Of(c.Credential())
 	case !srv.allows(c.ClientID, c.Grant.RedirectURI):
 		return fault.UnauthorizedClient.Errorf("This site no longer allows this client or its redirect URI. Ask its operator.").Of(c.Credential())
+	case IsDocument(c.ClientID) && srv.configured(c.ClientID) == nil && srv.documents.isGone(ctx, req, c.ClientID):
+		return fault.InvalidClient.Errorf("The client's metadata document has been withdrawn: its server answered 404 or 410.").Of(c.Credential())
 	}
 	return nil
 }
