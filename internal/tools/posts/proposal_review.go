@@ -2,7 +2,6 @@ package posts
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"net/http"
 	"net/url"
@@ -73,7 +72,8 @@ func readProposals(ctx context.Context, c *tools.Call, refs []change.ProposalRef
 	return all, nil
 }
 
-// readProposedPosts tries each type in turn, since a proposal of format 1 does not name its post's.
+// readProposedPosts tries each type in turn, since a proposal of format 1 does not name its post's. A post that is not
+// found counts as deleted, so a site that refuses every type, as in maintenance, is an error.
 func readProposedPosts(ctx context.Context, c *tools.Call, refs []change.ProposalRef) (map[int]*Post, error) {
 	kinds, err := tools.ListPostTypes(ctx, c)
 	if err != nil {
@@ -83,13 +83,16 @@ func readProposedPosts(ctx context.Context, c *tools.Call, refs []change.Proposa
 	for _, ref := range refs {
 		ids = append(ids, ref.Post)
 	}
+	refusals := 0
 	for _, kind := range kinds {
 		if ids = slices.DeleteFunc(ids, func(id int) bool { return found[id] != nil }); len(ids) == 0 {
 			break
 		}
 		more, err := ReadPosts(ctx, c, kind, ids, []string{"excerpt"})
-		if _, refused := errors.AsType[*wordpress.Error](err); err != nil && !refused {
-			return nil, err
+		if err != nil {
+			if refusals++; !wordpress.Hidden(err) || refusals == len(kinds) {
+				return nil, err
+			}
 		}
 		maps.Copy(found, more)
 	}
