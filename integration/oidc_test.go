@@ -137,7 +137,7 @@ func TestAnOpenIDProvider(t *testing.T) {
 	node.Client().Bearer("the-proxys-own").Header("X-Assertion", second).Call("site_info", nil)
 	node.Record(rig.Args{"tool": "site_info", "door": "jwt", "user": site.Author.Login})
 	for _, request := range site.Requests() {
-		rig.Lacks(t, rig.Encode(t, request.Header), "eyJ")
+		rig.Lacks(t, rig.Encode(t, request.Header), access, id, second)
 	}
 
 	node.Reload(config(groups+"self_link off", ""))
