@@ -204,6 +204,7 @@ func TestHostsMaintenanceIsNoBadCredential(t *testing.T) {
 		agent, basic := node.As(site.Editor), node.Basic(site.Author)
 		for _, plugin := range []string{
 			`add_filter('rest_authentication_errors', fn () => new WP_Error('rest_cannot_access', 'Back at noon.', ['status' => 401]));`,
+			`add_filter('rest_authentication_errors', fn () => new WP_Error('rest_not_logged_in', 'Back at noon.', ['status' => 401]));`,
 			`add_filter('rest_authentication_errors', fn () => new WP_Error('closed', 'Under maintenance.', ['status' => 403]));`,
 			`add_action('init', fn () => is_user_logged_in() || wp_die('Coming soon.', 401));`,
 			// What wp_maintenance does. The rig's sites share the folder in which it looks for its file.
@@ -221,6 +222,16 @@ func TestHostsMaintenanceIsNoBadCredential(t *testing.T) {
 			faultsAwaitRecovery(t, agent)
 		}
 		faultsAwaitRecovery(t, node.Basic(site.Admin))
+
+		// WordPress's own refusal is of the password, also where all answers forbid caching, and costs no more where they do not.
+		guess := func(user rig.User) {
+			node.Client().Basic(user.Login, "aaaa bbbb cccc dddd eeee ffff").RPC("ping", nil).Expect(http.StatusUnauthorized, "bad_password")
+		}
+		for _, request := range site.During(func() { guess(rig.User{Login: "nobody"}) }) {
+			rig.Equal(t, "whether a guess has the index asked", request.Route == "/" && request.User == "nobody", false)
+		}
+		site.SetPlugin("maintenance", `add_filter('rest_send_nocache_headers', '__return_true');`)
+		guess(site.Editor)
 
 		// A plugin that keeps out only visitors gives its 401 to a wrong password, which is still one.
 		site.SetPlugin("maintenance", visitorsKeptOut)

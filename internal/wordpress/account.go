@@ -148,7 +148,9 @@ func (c Client) signInError(ctx context.Context, err error) error {
 		return errPasswordsOff()
 	case refusal.Code == "rest_user_invalid_id":
 		return ErrNotMember
-	case Refused(err, "rest_not_logged_in", "rest_no_authenticated_app_password", "application_passwords_disabled_for_user", "incorrect_password", "invalid_username", "invalid_email"):
+	// WordPress forbids caching for a user who is signed in, to whom only a plugin says that they are not.
+	case refusal.Code == "rest_not_logged_in" && !refusal.uncached,
+		Refused(err, "rest_no_authenticated_app_password", "application_passwords_disabled_for_user", "incorrect_password", "invalid_username", "invalid_email"):
 		return ErrPassword
 	case refusal.Status == http.StatusUnauthorized:
 		if closed, err := c.refusesEverybody(ctx, refusal); !closed {

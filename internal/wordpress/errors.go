@@ -23,6 +23,8 @@ type Error struct {
 	Code    string
 	Message string // plain text, which may hold personal data
 	Data    jsontext.Value
+
+	uncached bool // its answer forbids caching
 }
 
 func (e *Error) Error() string {

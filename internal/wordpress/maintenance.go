@@ -36,7 +36,7 @@ func SaysMaintenance(err error) bool {
 // refusesEverybody tells whether a plugin's 401 is given to a good password too. One that only keeps out visitors gives
 // the same answer to a wrong password, which must still count toward a lockout and suspend its connection.
 func (c Client) refusesEverybody(ctx context.Context, refusal *Error) (bool, error) {
-	// Even with a refusal, the REST server forbids caching only for a signed-in user, unless _method was used.
+	// Even with a refusal, the REST server forbids caching only for a signed-in user, unless a plugin has it do so for all.
 	// The index takes no POST, so nothing is run.
 	probe := Request{Method: http.MethodPost, Route: "/", Safe: true, Raw: true}
 	own, err := c.Do(ctx, probe)

@@ -59,6 +59,9 @@ func (r *Response) check() error {
 	}
 	found := findJSON(r.Body, labelled)
 	if err := refusalIn(found, r.Status); err != nil {
+		if refusal, ok := errors.AsType[*Error](err); ok {
+			refusal.uncached = ForbidsCaching(r.Header)
+		}
 		return err
 	}
 	if found == nil || r.Status/100 != 2 {
