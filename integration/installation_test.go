@@ -141,11 +141,13 @@ func TestANetworksSiteThatIsMadeAgainSeesNothingOfTheOld(t *testing.T) {
 		// A site that loses all its posts is the same site.
 		const empty = `switch_to_blog(get_id_from_blogname('shop')); foreach ([1, 2] as $id) wp_delete_post($id, true); return true;`
 		network.PHP(empty)
-		rig.Contains(t, node.As(network.Admin).Call("list_changes", nil).String(), "Secret draft")
+		superAdmin := node.Basic(network.Admin)
+		rig.Contains(t, superAdmin.Call("list_changes", nil).String(), "Secret draft")
 
 		network.PHP(`wp_delete_site(get_id_from_blogname('shop')); return time_sleep_until(time() + 1.01);`)
 		network.AddBlog("shop", network.Editor)
-		// These are the very same users.
+		// These are the very same users, and this password has just been checked.
+		rig.Lacks(t, superAdmin.Call("list_changes", nil).String(), "Secret")
 		left.hiddenFrom(t, node, network.Admin)
 		left.hiddenFrom(t, node, network.Editor)
 		node.Client().Bearer(left.token.Token).TryCall("list_changes", nil).Expect(http.StatusUnauthorized)

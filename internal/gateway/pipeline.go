@@ -121,6 +121,10 @@ func (req *Request) answer(w http.ResponseWriter, r *http.Request, request *mcp.
 		if err := req.recheck(ctx); err != nil {
 			return err
 		}
+	} else if call {
+		if err := req.confirmPast(ctx, request.Name); err != nil {
+			return err
+		}
 	}
 	var err *fault.Error
 	switch {

@@ -32,6 +32,9 @@ func (s *Site) Recognize(ctx context.Context, wp wordpress.Client, user *wordpre
 	return err
 }
 
+// OfNetwork reports whether the site was one of a network when Recognize last ran.
+func (s *Site) OfNetwork() bool { return s.network.Load() }
+
 // visit weighs one user's WordPress against the installation on record.
 type visit struct {
 	*Site
@@ -77,6 +80,7 @@ func (v *visit) recognize(ctx context.Context) (err error) {
 	if !v.record.Ended.IsZero() || v.record.Arriving != "" {
 		return cmp.Or[error](v.replace(ctx, v.record), errMoved)
 	}
+	v.network.Store(v.record.Network)
 	v.user.Tenure = v.enrol(ctx, v.user.ID, v.member, holder{v.user.Registered, came}).tenure(v.user.Registered)
 	return nil
 }

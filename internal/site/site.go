@@ -37,6 +37,8 @@ type Site struct {
 
 	strangers, callers *rate.Limiter // budgets for records of refusals
 
+	network atomic.Bool // see OfNetwork
+
 	used     atomic.Bool
 	lastUsed time.Time // Sweep's own
 }

@@ -127,7 +127,7 @@ func TestContract(t *testing.T) {
 func runContract(t *testing.T, open func(*testing.T) Store) {
 	for name, test := range map[string]func(*testing.T, Store){
 		"values": testValues, "swap": testSwap, "expiry": testExpiry, "awkward keys": testAwkwardKeys,
-		"scan": testScan, "update": testUpdate, "lock": testLock, "logs": testLogs, "closed": testClosed,
+		"scan": testScan, "update": testUpdate, "lock": testLock, "logs": testLogs, "closed": testClosed, "move": testMove,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, open(t)) })
 	}
