@@ -1,11 +1,16 @@
 package integration
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/caddywpmcp/caddy-wpmcp/integration/rig"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/redistest"
 )
 
@@ -135,21 +140,38 @@ func TestANetworksSiteThatIsMadeAgainSeesNothingOfTheOld(t *testing.T) {
 	eachVersion(t, func(t *testing.T, version rig.Version) {
 		network := rig.NewSite(t, version, rig.Multisite)
 		shop := network.AddBlog("shop", network.Editor)
-		node := network.Gateway(leavingOptions, "url "+shop.URL)
+		provider, key := newOAuthHost(t), jwtEC("key")
+		provider.documents.Store("/keys", rig.Encode(t, rig.Args{"keys": []rig.Args{key.public}}))
+		node := network.Serve(rig.Config{Env: provider.env, Options: fmt.Sprintf("%s\nurl %s\njwt {\nissuer urn:test\njwks %s/keys\n}", leavingOptions, shop.URL, provider.URL)})
 		node.Site = shop
 		left := leaveThings(node, network.Editor)
+		node.WpmcpInput(network.Editor.AppPassword, "link", "--user", network.Editor.Login, "--subject", "linked").OK()
+		token := jwt.NewWithClaims(key.method, jwt.MapClaims{"iss": "urn:test", "aud": shop.URL + "/mcp", "sub": "linked", "exp": time.Now().Add(time.Hour).Unix()})
+		token.Header["kid"] = key.id
+		signed, err := token.SignedString(key.private)
+		rig.Equal(t, "signing", err, nil)
+		readsFirstPost(t, node.Client().Bearer(signed))
 		// A site that loses all its posts is the same site.
 		const empty = `switch_to_blog(get_id_from_blogname('shop')); foreach ([1, 2] as $id) wp_delete_post($id, true); return true;`
 		network.PHP(empty)
 		superAdmin := node.Basic(network.Admin)
 		rig.Contains(t, superAdmin.Call("list_changes", nil).String(), "Secret draft")
+		keyed := func(title string) {
+			superAdmin.Call("create_post", rig.Args{"title": title, "idempotency_key": "once"})
+		}
+		keyed("Secret")
+		job := superAdmin.Call("job_start", rig.Args{"tool": "list_changes"}).Str("id")
+		rig.Eventually(t, "the job", func() bool { return superAdmin.Call("job_status", rig.Args{"id": job}).Str("status") == "completed" })
 
 		network.PHP(`wp_delete_site(get_id_from_blogname('shop')); return time_sleep_until(time() + 1.01);`)
 		network.AddBlog("shop", network.Editor)
 		// These are the very same users, and this password has just been checked.
 		rig.Lacks(t, superAdmin.Call("list_changes", nil).String(), "Secret")
+		superAdmin.CallError("job_status", rig.Args{"id": job}, string(fault.NoJob))
+		node.Client().Bearer(signed).TryCall("list_changes", nil).Expect(http.StatusForbidden, "not_linked")
 		left.hiddenFrom(t, node, network.Admin)
 		left.hiddenFrom(t, node, network.Editor)
+		keyed("Another title, which a key in use would refuse")
 		node.Client().Bearer(left.token.Token).TryCall("list_changes", nil).Expect(http.StatusUnauthorized)
 	})
 }

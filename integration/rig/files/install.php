@@ -20,3 +20,6 @@ wp_set_password($users[0]['Password'], 1);
 
 // The tables' files are copied next, so they must be complete on disk.
 $wpdb->query('FLUSH TABLES');
+
+// A registration's date has whole seconds, and the users must be older than anything that a test stores.
+time_sleep_until(time() + 1.01);
