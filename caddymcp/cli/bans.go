@@ -37,7 +37,7 @@ var _ = addNodeRoute("client ban", admin.Ban) && addCommand("client ban", func()
 		"ID is a pre-registered id, the URL of a metadata document, the id that an identity provider's JWTs name, or a redirect URI. " +
 		"A client that registers itself has a new id each time, so ban its redirect URI. A URL may end in /*.\n\n" +
 		"The client's connections stay, and work again after `client unban`. If its tokens were stolen, revoke them too."
-	cmd.Flags().String("reason", "", "why, for `client list` and the record")
+	cmd.Flags().String("reason", "", "why, for \"client list\" and the record")
 	return cmd
 })
 

@@ -103,7 +103,7 @@ func setOperation(name, short string, run func(context.Context, *gateway.Request
 		flags: func(flags *pflag.FlagSet, r *request) {
 			if r.flags(flags); name == "change apply" {
 				flags.BoolVar(&r.Request.SkipConflicts, "skip-conflicts", false, "make the other changes if some targets have changed")
-				flags.StringVar(&r.Request.Version, "version", "", "apply the set only if it still has this version, from `change list --json`")
+				flags.StringVar(&r.Request.Version, "version", "", "apply the set only if it still has this version, from \"change list --json\"")
 			}
 		},
 		argument: func(r *request) *string { return &r.Request.ID },

@@ -32,7 +32,7 @@ var _ = addCommand("policy test", func() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error { return testPolicy(cmd, args[0]) },
 	}
 	cmd.Flags().String("config", "Caddyfile", "the configuration file")
-	cmd.Flags().String("adapter", "", "the name of the config adapter, as for `caddy run`")
+	cmd.Flags().String("adapter", "", "the name of the config adapter, as for \"caddy run\"")
 	return cmd
 })
 

@@ -61,3 +61,18 @@ func reference(cmd *cobra.Command) string {
 	})
 	return text.String() + "\n"
 }
+
+// --help shows a usage's first text in back quotes as the flag's value, as in "--adapter caddy run".
+func TestNoFlagIsShownWithAFalseValue(t *testing.T) {
+	root := &cobra.Command{Use: "wpmcp"}
+	for _, add := range commands {
+		add(root)
+	}
+	for pending := root.Commands(); len(pending) > 0; pending = slices.Concat(pending[1:], pending[0].Commands()) {
+		pending[0].Flags().VisitAll(func(f *pflag.Flag) {
+			if strings.Contains(f.Usage, "`") {
+				t.Errorf("the usage of %s --%s has back quotes", pending[0].CommandPath(), f.Name)
+			}
+		})
+	}
+}

@@ -47,7 +47,7 @@ func storeCommand(short string, run func(cmd *cobra.Command, path string) error)
 	cmd := &cobra.Command{Use: "[FILE]", Short: short, Args: cobra.MaximumNArgs(1)}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return run(cmd, append(args, "-")[0]) }
 	cmd.Flags().String("config", "", "open the store that this configuration names, instead of asking a running Caddy")
-	cmd.Flags().String("adapter", "", "the adapter for --config, as for `caddy run`")
+	cmd.Flags().String("adapter", "", "the adapter for --config, as for \"caddy run\"")
 	return cmd
 }
 
