@@ -47,7 +47,7 @@ func TestEveryGuideIsFollowed(t *testing.T) {
 
 func TestGuidesOfOneSite(t *testing.T) {
 	t.Parallel()
-	env := []string{"REDIS_URL=" + redistest.Start(t).URL, "HOOK_SECRET=whsec_" + base64.StdEncoding.EncodeToString([]byte("the secret of one test's webhook"))}
+	env := []string{"HOOK_SECRET=whsec_" + base64.StdEncoding.EncodeToString([]byte("the secret of one test's webhook"))}
 	node := rig.NewSite(t, rig.HTTPS, rig.Host(guideDomain)).Serve(rig.Config{Plain: true, Env: env})
 	for _, g := range guidesOfOneSite {
 		g.followOn(t, node, env)
@@ -114,7 +114,7 @@ func guideBehindCDN(t *testing.T, r *guideReader) {
 
 	rig.Contains(t, r.follow("A security plugin or a firewall"), "list_posts")
 
-	r.fill["{$STAGING_HASH}"] = strings.TrimSpace(r.node.Caddy("hash-password", "--plaintext", "for the staff", "--bcrypt-cost", "4").OK().Stdout)
+	r.fill["PASSWORD_HASH"] = strings.TrimSpace(r.node.Caddy("hash-password", "--plaintext", "for the staff", "--bcrypt-cost", "4").OK().Stdout)
 	r.follow("`basic_auth`")
 	r.node.Client().Get("/").Expect(http.StatusUnauthorized)
 	agent.Call("get_post", firstPost)
@@ -190,8 +190,10 @@ func guideBackUp(t *testing.T, r *guideReader) {
 	rig.Contains(t, storageUnpacked(t, storageRead(t, filepath.Join(r.node.Dir, "backup.gz"))), "Link checker")
 	r.follow("Restore")
 	r.follow("Upgrade")
+	redis := redistest.Start(t)
+	r.fill["redis://redis.example.com:6379"] = redis.URL
 	r.follow("Move to Redis")
-	r.node.AdminAPI(http.MethodGet, "/config/apps/wordpress_mcp", nil).Expect(http.StatusOK, "REDIS_URL")
+	r.node.AdminAPI(http.MethodGet, "/config/apps/wordpress_mcp", nil).Expect(http.StatusOK, redis.URL)
 	agent.Call("get_post", firstPost)
 	r.node.Wpmcp("audit", "verify").OK()
 }
