@@ -152,4 +152,8 @@ func TestSettingOrRotatingTheSecretStrandsNothing(t *testing.T) {
 	node.Reload(with("secret " + two))
 	holds()
 	node.Wpmcp("store", "import", backup).OK()
+
+	node.Stop()
+	own := node.Caddy("wpmcp", "store", "export", "--config", node.Caddyfile(), "--site", site.URL+"/").OK().Stdout
+	rig.Contains(t, unpacked(t, own), `"about":"connection"`, `"tool":"list_posts"`)
 }

@@ -62,7 +62,7 @@ func Erase(ctx context.Context, req *gateway.Request, request Erasure) (Erased, 
 		if err := MoveHubMembers(ctx, req.Node, req.URL, ""); err != nil {
 			return err
 		}
-		result.Earlier, err = req.Node.Erase(ctx, req.URL)
+		result.Earlier, err = req.Erase(ctx, req.URL)
 		return err
 	})
 	return result, err
@@ -168,7 +168,7 @@ func Rename(ctx context.Context, req *gateway.Request, request Renaming) (Rename
 	record := newRecord(req, "site_rename", "site")
 	record.Detail = req.URL + " to " + to
 	err = perform(ctx, req, audit.Intent{}, record, func(ctx context.Context, record *audit.Record) error {
-		return req.Node.Rename(ctx, req.URL, to, func() error {
+		return req.Rename(ctx, req.URL, to, func() error {
 			record.Site = to
 			return MoveHubMembers(ctx, req.Node, req.URL, to)
 		})
