@@ -25,7 +25,8 @@ const (
 
 // Grant is what a connection of the oauth or jwt door keeps beyond the others. It holds no token.
 type Grant struct {
-	Issuer string `json:"issuer,omitzero"` // of a linked subject
+	Issuer     string `json:"issuer,omitzero"`      // of a linked subject
+	SelfLinked bool   `json:"self_linked,omitzero"` // by its user, and not by the operator
 
 	RedirectURI string `json:"redirect_uri,omitzero"` // where the code went
 	// Generation counts refresh tokens, and is 0 until the code is redeemed. KeyID names the key of the newest.

@@ -18,6 +18,8 @@ const maxSubject = 255
 type NewLink struct {
 	NewConnection
 	Subject string `json:"subject"` // the sub of the identity provider's JWTs
+
+	own bool
 }
 
 // Linked is a new link.
@@ -42,7 +44,7 @@ func Link(ctx context.Context, req *gateway.Request, request NewLink) (Linked, e
 	if err != nil {
 		return Linked{}, err
 	}
-	c.Subject, c.Grant.Issuer = subject, provider.Issuer
+	c.Subject, c.Grant.Issuer, c.Grant.SelfLinked = subject, provider.Issuer, request.own
 	if err := request.mint(ctx, req, "link", &c); err != nil {
 		return Linked{}, err
 	}

@@ -47,7 +47,8 @@ func Identify(ctx context.Context, req *gateway.Request, shown string) (Identity
 	return Identity{assertion, subject, cmp.Or(assertion.Text("email"), assertion.Text("preferred_username"), subject)}, err
 }
 
-// LinkOwn joins the subject of a JWT to the person who shows it. It takes no subject from another user.
+// LinkOwn joins the subject of a JWT to the person who shows it. It takes no subject from another user, and does not
+// widen or renew what the operator has linked.
 func LinkOwn(ctx context.Context, req *gateway.Request, shown string, tiers []string) (Linked, error) {
 	identity, err := Identify(ctx, req, shown)
 	if err != nil {
@@ -60,10 +61,12 @@ func LinkOwn(ctx context.Context, req *gateway.Request, shown string, tiers []st
 	case errors.Is(err, tokens.ErrNoConnection):
 	case err != nil:
 		return Linked{}, err
+	case !old.Grant.SelfLinked:
+		return Linked{}, mistake("the site's operator has linked that account, so only they can link it again")
 	case !old.Ended(time.Now()) && old.UserID != req.Caller.User.ID:
 		return Linked{}, mistake("that account is linked to another WordPress user. They or an administrator can disconnect it, under Connections")
 	}
-	linked, err := Link(ctx, req, NewLink{NewConnection{Name: fmt.Sprintf("%.*s", maxName, identity.Name), Tiers: tiers}, identity.Subject})
+	linked, err := Link(ctx, req, NewLink{NewConnection{Name: fmt.Sprintf("%.*s", maxName, identity.Name), Tiers: tiers}, identity.Subject, true})
 	if capped := linked.Tiers &^ provider.Groups.For(identity.Groups); capped != 0 {
 		linked.Warnings = append(linked.Warnings, fmt.Sprintf("This site does not give %s to the groups in that JWT, so an agent cannot use that until you are in one that has it.", capped))
 	}
