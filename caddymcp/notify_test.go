@@ -18,7 +18,7 @@ func TestNotifyMistakesStopTheLoad(t *testing.T) {
 		"notify {env.NOT_SET}":                      "{env.NOT_SET} is empty",
 		hook + " {\nsecret {env.NOT_SET}\n}":        "{env.NOT_SET} is empty",
 		hook + " {\nsecret $THE_SECRET_OF_HOOK\n}":  "the name of a file or a variable",
-		hook + " {\nevents lockout, aproval\n}":     "and record, at Testfile:3",
+		hook + " {\nevents lockout, approvl\n}":     "and record, at Testfile:3",
 		hook + " {\nevents record\nformat slack\n}": "needs `format json`",
 		hook + "\n" + hook:                          "name all their events in one",
 	} {

@@ -77,7 +77,7 @@ func (h *Handler) checkEnvironment() (err error) {
 			_, set := os.LookupEnv(variable)
 			missing = !set
 		} else if file, ok := strings.CutPrefix(name, "file."); ok {
-			_, statErr := os.Stat(file)
+			_, statErr := os.Stat(file) //nolint:gosec // The operator names it.
 			missing = statErr != nil
 		}
 		if missing && err == nil && !slices.Contains(emptyCloses, option) {

@@ -69,7 +69,7 @@ func TestAMistakeInAProfileGivesItsLineAndTheFix(t *testing.T) {
 		{"profile a {\nrequire_approval publish\n}\nauth app_password", 4, "profile a: `require_approval` does not go with"},
 		{"profile a {\nprofile b {\n}\n}", 2, "cannot stand in a profile"},
 		{"profile a {\nuse_profile a\n}", 2, "cannot stand in a profile"},
-		{"profile a {\nunset aproval\n}", 2, "names of options"},
+		{"profile a {\nunset approvl\n}", 2, "names of options"},
 		{"profile a\nprofile A", 2, "given twice"},
 		{"profile {plan}", 1, "a name is"},
 		{"profile gold\nuse_profile glod", 2, "the profiles are gold"},

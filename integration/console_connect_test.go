@@ -3,6 +3,7 @@ package integration
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -54,7 +55,7 @@ func consoleDoubleClick(t *testing.T, b *rig.Browser, site *rig.Site, selector s
 	x, y := consoleMiddle(t, b, selector)
 	b.Do(chromedp.MouseClickXY(x, y))
 	rig.Eventually(t, "the first click to reach WordPress", waiting)
-	rig.Ask(b, chromedp.WaitEvent(network.RequestWillBeSent, func(e network.EventRequestWillBeSent) bool { return e.Request.Method == "POST" }, chromedp.MouseClickXY(x, y)))
+	rig.Ask(b, chromedp.WaitEvent(network.RequestWillBeSent, func(e network.EventRequestWillBeSent) bool { return e.Request.Method == http.MethodPost }, chromedp.MouseClickXY(x, y)))
 	open()
 	b.Text("#notice")
 }

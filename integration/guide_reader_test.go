@@ -138,7 +138,7 @@ func (r *guideReader) run(commands string) string {
 	caddy, site := r.node.Command(), r.node.Site
 	shell := exec.Command("bash", "-c", guideShell+commands)
 	shell.Dir = caddy.Dir
-	shell.Env = append(caddy.Env, "CADDY="+caddy.Path, "CADDY_ADMIN="+r.node.Admin,
+	shell.Env = append(slices.Clone(caddy.Env), "CADDY="+caddy.Path, "CADDY_ADMIN="+r.node.Admin,
 		"PASSWORD_"+site.Admin.Login+"="+site.Admin.AppPassword, "PASSWORD_"+site.Editor.Login+"="+site.Editor.AppPassword)
 	printed := rig.Run(r.t, shell).OK().Stdout
 	for word, pattern := range guideCopied {

@@ -101,7 +101,7 @@ func (d *Doors) AdvertisedScopes(allowed policy.Tiers) []string {
 }
 
 // ownTokenStart is `{"alg":"HS256"`, as far as base64 spells it alike in all of the gateway's access tokens.
-const ownTokenStart = "eyJhbGciOiJIUzI1Ni"
+const ownTokenStart = "eyJhbGciOiJIUzI1Ni" //nolint:gosec // No secret.
 
 // Authorization gives a request's credential, as a value of that header. A proxy adds its JWT to every request, and may pass
 // on a token that was meant for itself. So its header counts unless the client sent a credential of another open door.

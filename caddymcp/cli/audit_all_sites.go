@@ -73,7 +73,7 @@ func (l *auditList) runOnAll() error {
 	}
 	take := l.print
 	if l.limit > 0 || l.follow {
-		take = func(records []audit.Record) error {
+		take = func(records []audit.Record) error { //nolint:unparam // It stands in for print.
 			if newest = append(newest, records...); l.limit > 0 && len(newest) > 2*l.limit {
 				keepNewest()
 			}

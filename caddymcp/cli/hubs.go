@@ -63,11 +63,11 @@ var _ = operation[admin.NewHub, admin.Hub]{
 }.register()
 
 var (
-	_ = changeHub("hub add", "Lets a hub use more connections; each replaces one of its site that has ended", admin.AddToHub)
-	_ = changeHub("hub remove", "Takes connections out of a hub; their own tokens go on working", admin.RemoveFromHub)
+	_ = changeHub("hub add", "Lets a hub use more connections; each replaces one of its site that has ended", admin.AddToHub).register()
+	_ = changeHub("hub remove", "Takes connections out of a hub; their own tokens go on working", admin.RemoveFromHub).register()
 )
 
-func changeHub(name, short string, run func(context.Context, *gateway.Request, admin.HubChange) (admin.Hub, error)) bool {
+func changeHub(name, short string, run func(context.Context, *gateway.Request, admin.HubChange) (admin.Hub, error)) operation[admin.HubChange, admin.Hub] {
 	return operation[admin.HubChange, admin.Hub]{
 		name: name, args: "HUB --connection ID…", positional: cobra.MinimumNArgs(1), short: short,
 		flags: func(flags *pflag.FlagSet, request *admin.HubChange) {
@@ -78,7 +78,7 @@ func changeHub(name, short string, run func(context.Context, *gateway.Request, a
 			return nil
 		},
 		noSite: true, find: findHubs, run: run, print: printHub,
-	}.register()
+	}
 }
 
 var _ = operation[admin.HubID, admin.Hub]{

@@ -32,12 +32,12 @@ func redisNode(t *testing.T, options store.RedisOptions) *site.Node {
 }
 
 // bannedAt takes the steps of a call to a site, and says whether they find the client banned.
-func bannedAt(t *testing.T, node *site.Node, url, client string) (bool, error) {
+func bannedAt(t *testing.T, node *site.Node, url string) (bool, error) {
 	t.Helper()
 	s, _ := node.OpenSite(url)
 	seen, err := s.CachedSwitches(t.Context())
 	for err == nil {
-		banned := s.Banned(client)
+		banned := s.Banned("desk")
 		var verdict ratelimit.Verdict
 		if verdict, err = s.Admit(t.Context(), seen, nil); !verdict.Stale {
 			return banned, err
@@ -53,7 +53,7 @@ func TestABanReachesEverySiteOnEveryNodeAtItsNextCall(t *testing.T) {
 	commanded, others := redisNode(t, options), []*site.Node{}
 	want := func(node *site.Node, number int, banned bool) {
 		t.Helper()
-		got, err := bannedAt(t, node, fmt.Sprint("https://site", number, ".test"), "desk")
+		got, err := bannedAt(t, node, fmt.Sprint("https://site", number, ".test"))
 		gatewaytest.Equal(t, fmt.Sprint("the ban at site ", number), fmt.Sprint(got, err), fmt.Sprint(banned, nil))
 	}
 	// Each node serves one site, so that no other site can have told it.
@@ -83,12 +83,12 @@ func TestBansCostACallNothingAndTheirLossShows(t *testing.T) {
 	_, err := admin.Ban(t.Context(), node, admin.Banning{ID: "desk"})
 	gatewaytest.Equal(t, "the error", err, nil)
 	node.Trail.Flush()
-	_, err = bannedAt(t, node, gatewaytest.URL, "desk")
+	_, err = bannedAt(t, node, gatewaytest.URL)
 	gatewaytest.Equal(t, "the error", err, nil)
 
 	server.Do("config", "resetstat")
 	for range 10 {
-		banned, _ := bannedAt(t, node, gatewaytest.URL, "desk")
+		banned, _ := bannedAt(t, node, gatewaytest.URL)
 		gatewaytest.Equal(t, "the ban", banned, true)
 	}
 	// The one script of a call reads its site's switches.
@@ -99,20 +99,20 @@ func TestBansCostACallNothingAndTheirLossShows(t *testing.T) {
 	redis, _ := node.Store.(*store.Redis)
 	gatewaytest.Equal(t, "keys evicted", server.Do("del", redis.ValueKey(store.Key{Kind: "site", ID: "switches"})), "1")
 	restarted := redisNode(t, options)
-	_, err = bannedAt(t, restarted, gatewaytest.URL, "desk")
+	_, err = bannedAt(t, restarted, gatewaytest.URL)
 	gatewaytest.Equal(t, "whether the loss shows", errors.Is(err, store.ErrLost), true)
-	banned, _ := bannedAt(t, node, gatewaytest.URL, "desk")
+	banned, _ := bannedAt(t, node, gatewaytest.URL)
 	gatewaytest.Equal(t, "the ban on a node that knows it", banned, true)
 	_, err = admin.AcceptLoss(t.Context(), restarted)
 	gatewaytest.Equal(t, "the error", err, nil)
-	banned, err = bannedAt(t, restarted, gatewaytest.URL, "desk")
+	banned, err = bannedAt(t, restarted, gatewaytest.URL)
 	gatewaytest.Equal(t, "the ban once the loss is accepted", fmt.Sprint(banned, err), "false <nil>")
 }
 
 func TestABanIsReadAsItIsTyped(t *testing.T) {
 	gatewaytest.Run(t, func(t *testing.T, g *gatewaytest.Gateway) {
 		for typed, covers := range map[string]map[string]bool{
-			" Desk\n":                   {"desk": true, "desk2": false, "": false},
+			" Desk\n":                   {"desk": true, "desk2": false, "": false}, //nolint:gocritic // As people type it.
 			"https://Client.test/":      {"https://client.test/a.json": true, "https://client.test?a": true, "https://client.test.example/a": false},
 			"https://client.test/app/*": {"https://client.test/app/a": true, "https://client.test/apple": false},
 			"cursor://a/b":              {"cursor://a/b": true, "cursor://a/b/c": false},

@@ -90,7 +90,7 @@ func TestWhatWasReturnedIsStoredAndFound(t *testing.T) {
 		if got := found("r5"); len(got.Returned) > maxTargetsBytes || !strings.HasSuffix(string(got.Returned), clipped) || got.ReturnedCount != 1000 {
 			t.Errorf("a list that is too long is stored as %d bytes, with the count %d", len(got.Returned), got.ReturnedCount)
 		}
-		for target, want := range map[string][]string{"1": {"r2", "r1"}, " Page: 2": {"r2"}, "user:4": {"r2"}, "post:4": nil, "post:7": nil, "pattern:theme/pattern-10": {"r5"}} {
+		for target, want := range map[string][]string{"1": {"r2", "r1"}, " Page: 2": {"r2"}, "user:4": {"r2"}, "post:4": nil, "post:7": nil, "pattern:theme/pattern-10": {"r5"}} { //nolint:gocritic // As people type it.
 			equal(t, requestIDs(trail.all(Filter{Target: target}, 0)), want)
 		}
 		intact(t, trail, 5+2*segmentRecords)

@@ -72,7 +72,7 @@ func (e *exam) walkConsent(ctx context.Context) (got *answer, reached string, er
 	}
 	field := consentField.FindSubmatch(got.body)
 	if field == nil {
-		return got, "", fmt.Errorf("The consent page has no form: it gives %s", got.describe()) //nolint:staticcheck,revive // Words for a person.
+		return got, "", fmt.Errorf("The consent page has no form: it gives %s", got.describe()) //nolint:staticcheck // Words for a person.
 	}
 	approval := form(e.server.Authorization, url.Values{"consent": {html.UnescapeString(string(field[1]))}, "decision": {"approve"}, "tier": {"read"}})
 	approval.header.Set("Origin", e.Site.Origin())
@@ -81,7 +81,7 @@ func (e *exam) walkConsent(ctx context.Context) (got *answer, reached string, er
 	}
 	got, err = e.step(ctx, "The consent form", approval)
 	if err == nil && !got.redirects() && got.pageReason() != fault.LogInFirst {
-		err = fmt.Errorf("The consent form does not lead on to WordPress: it gives %s", got.describe()) //nolint:staticcheck,revive // Words for a person.
+		err = fmt.Errorf("The consent form does not lead on to WordPress: it gives %s", got.describe()) //nolint:staticcheck // Words for a person.
 	}
 	return got, "A client registers, and its consent page leads on to WordPress.", err
 }

@@ -3,6 +3,7 @@ package gateway_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -163,7 +164,7 @@ func compareWithDirect(t *testing.T, g *gw, r *rand.Rand, seen chan<- string) {
 	var ends [2][]string
 	for i, s := range twins {
 		for _, request := range s.WP.Requests() {
-			if request.Method != "GET" && !strings.Contains(request.Route, "application-passwords") {
+			if request.Method != http.MethodGet && !strings.Contains(request.Route, "application-passwords") {
 				ends[i] = append(ends[i], fmt.Sprint(request.Method, request.Route, string(request.Body)))
 				seen <- "changed"
 			}

@@ -40,7 +40,8 @@ func (c *call) finish(result tools.Result, err error) (tools.Result, error) {
 	}
 	record := c.record()
 	record.Outcome, record.Duration = audit.OK, time.Since(c.began)
-	if err != nil {
+	switch {
+	case err != nil:
 		failure := c.req.describe(err)
 		if failure.Reason.Kind() == fault.Store && c.outcomes.Changed() {
 			failure.Message += " WordPress may have been changed already, so check before you repeat the call."
@@ -52,9 +53,9 @@ func (c *call) finish(result tools.Result, err error) (tools.Result, error) {
 		if result, err = c.req.failed(failure), nil; failure.Status != 0 && failure.Reason != fault.TooLarge {
 			err = failure
 		}
-	} else if result.IsError {
+	case result.IsError:
 		record.Outcome, record.Reason = audit.Error, string(fault.ToolError)
-	} else if c.Tool != nil {
+	case c.Tool != nil:
 		record.Returned, record.ReturnedCount = c.Returned(result)
 	}
 	if c.intent == nil {

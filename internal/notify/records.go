@@ -105,7 +105,8 @@ func (s *shipper) listSites() error {
 	}
 	sites, err := s.store.Sites(s.live)
 	if err == nil {
-		s.sites, s.listNext = append(sites, ""), began.Add(min(idleShare*time.Since(began), longestWait))
+		sites = append(sites, "")
+		s.sites, s.listNext = sites, began.Add(min(idleShare*time.Since(began), longestWait))
 	}
 	return err
 }

@@ -26,7 +26,7 @@ func TestAMistakeInTheCasesGivesItsLineAndTheFix(t *testing.T) {
 		{"cases:", "case:", `line 1: the file takes no key "case" (did you mean cases?)`},
 		{"roles:", "role:", "line 3: a case takes no key \"role\" (did you mean roles?)"},
 		{"[editor, author]", "editr", `line 2: "editr" is none of WordPress's own roles`},
-		{"[editor, author]", "[editor, autor]", `line 2: "autor" is none of WordPress's own roles`},
+		{"[editor, author]", "[editor, authr]", `line 2: "authr" is none of WordPress's own roles`},
 		{"[read, write]", "[read, wrte]", `line 4: unknown tier "wrte"`},
 		{"[read, write]", "", "line 4: tiers has no value"},
 		{"113.7", "113.0/24", "line 5: \"203.0.113.0/24\" is not one address"},

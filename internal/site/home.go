@@ -208,12 +208,13 @@ func homeAt(ctx context.Context, client wordpress.Client, transport http.RoundTr
 func askHome(ctx context.Context, query HostQuery) (string, error) {
 	began := time.Now()
 	found, files, err := homeAt(ctx, query.WordPress, query.WordPress.Transport, url.URL{Scheme: query.Scheme, Host: query.Host, Path: query.Folder})
-	if fault.Is(err, fault.Redirected) {
+	switch {
+	case fault.Is(err, fault.Redirected):
 		// A network redirects a host that it does not know.
 		return "", fault.WrongHost.Errorf("%s is not the address of a site here. %s", query.Host, err)
-	} else if fault.Is(err, fault.Maintenance) {
+	case fault.Is(err, fault.Maintenance):
 		return "", err
-	} else if err != nil {
+	case err != nil:
 		return "", fmt.Errorf("The gateway could not confirm the site's address. %w If WordPress is in a subdirectory or hides its REST index, the operator must set `url`.", err) //nolint:staticcheck,revive // Words for a client.
 	}
 	if BareHost(found.Host) != BareHost(query.Host) && BareHost(files.Host) == BareHost(query.Host) && !SameDomain(found, files) {
