@@ -104,7 +104,7 @@ func TestASiteIsRenamedExportedAndErased(t *testing.T) {
 		agent.TryCall("list_posts", nil).Expect(http.StatusUnauthorized, "bad_token")
 		rig.Lacks(t, second.Basic(site.Admin).On(moved).Call("list_changes", nil).String(), "Secret")
 
-		config.File = config.File[:strings.Index(config.File, clone)]
+		config.File, _, _ = strings.Cut(config.File, clone)
 		first.Reload(config)
 		rig.Contains(t, first.Wpmcp("site", "erase", "--site", clone, "--yes").OK().Stdout, neighbour.ID, site.Admin.Login, "may remain")
 		_, listed := siteStates(first)[clone]
