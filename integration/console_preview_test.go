@@ -52,5 +52,11 @@ func TestAPreviewLeavesNoAgentsTextInTheAutosave(t *testing.T) {
 		b.Open(proposal)
 		b.Follow("[value=discard]")
 		rig.Equal(t, "the notice and the autosave", []string{b.Text("#notice"), strings.TrimSuffix(autosave(), "\ufeff")}, []string{"The proposal is discarded.", live})
+
+		// So does one that its agent undoes. WordPress 6.1 can drop the autosave altogether.
+		undone := agent.Call("undo_change", rig.Args{"change_id": agent.Call("replace_text", edit).Want(rig.Args{"autosave": true}).Str("change_id")})
+		undone.Want(rig.Args{"autosave": false})
+		rig.Equal(t, "the autosave after an undo", autosave(), live+map[bool]string{false: "\ufeff"}[version == rig.Oldest])
+		agent.Call("replace_text", edit).Want(rig.Args{"autosave": true})
 	})
 }

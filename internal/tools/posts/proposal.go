@@ -168,14 +168,18 @@ func (pr *proposal) propose(ctx context.Context, c *tools.Call, w *postWrite) (t
 		pr.Offered = "" // The autosave no longer holds it.
 	}
 	keep.Body = field.From(pr)
-	steps, autosave := change.Steps{keep}, autosaveStep(w, len(pr.Texts) == 0)
+	steps := change.Steps{keep}
+	var autosave *change.Step
 	copies := !pr.taken && pr.user == c.User.ID
 	if copies {
 		pr.Offered = p.Modified
+		steps = append(steps, autosaveSteps(w, len(pr.Texts) == 0)...)
+		last := len(steps) - 1
+		autosave = steps[last]
 		// If the last step fails, the next edit takes the autosave for a person's, and leaves it alone.
-		steps = append(steps, autosave, &change.Step{
+		steps = append(steps, &change.Step{
 			Change: change.Change{Summary: "Note the autosave as the gateway's own"},
-			Keep:   keep.Keep, Body: field.From(pr), Uses: []change.Use{{Step: 1, From: change.FromVersion, Into: "autosave"}}, Auxiliary: true, Optional: true,
+			Keep:   keep.Keep, Body: field.From(pr), Uses: []change.Use{{Step: last, From: change.FromVersion, Into: "autosave"}}, Auxiliary: true, Optional: true,
 		})
 	}
 	return tools.Planned(func(outcomes change.Outcomes) (tools.Plan, error) {
@@ -220,20 +224,25 @@ func (pr *proposal) isUnsavedWork(c *tools.Call, p, autosave *Post) bool {
 		!slices.Contains([]string{pr.Autosave, field.Digest(pr.live), field.Digest(unequalTexts(pr.live))}, texts)
 }
 
-// autosaveStep is optional, since the gateway already keeps the proposal.
-func autosaveStep(w *postWrite, withdrawn bool) *change.Step {
-	texts := w.post.state(proposalFields)
+// autosaveSteps are optional, since the gateway already keeps the proposal.
+func autosaveSteps(w *postWrite, withdrawn bool) change.Steps {
 	// No status is ever sent: on a post that has just become a draft, this route would publish it.
-	body := field.Merge(texts, w.post.state([]string{"meta"}))
-	if body["meta"].Kind() != '{' {
-		delete(body, "meta")
-	} else if withdrawn {
-		body["meta"] = unequalFootnotes(w.post).JSON()
+	texts, meta := w.post.state(proposalFields), w.post.state([]string{"meta"})
+	save := func(body field.Map) *change.Step {
+		return &change.Step{
+			Change: change.Change{Kind: "post", Summary: "Copy the proposal to an autosave", Sent: texts, Scope: slices.Collect(maps.Keys(texts))}, Source: w.source, Body: body, Auxiliary: true, Optional: true,
+			Request: wordpress.Request{Method: http.MethodPost, Route: w.post.route() + "/autosaves", Query: url.Values{"_fields": {revisionFields}}},
+		}
 	}
-	return &change.Step{
-		Change: change.Change{Kind: "post", Summary: "Copy the proposal to an autosave", Sent: texts, Scope: slices.Collect(maps.Keys(texts))}, Source: w.source, Body: body, Auxiliary: true, Optional: true,
-		Request: wordpress.Request{Method: http.MethodPost, Route: w.post.route() + "/autosaves", Query: url.Values{"_fields": {revisionFields}}},
+	switch hasFootnotes := meta["meta"].Kind() == '{'; {
+	case hasFootnotes && withdrawn:
+		return change.Steps{save(field.Merge(texts, field.Map{"meta": unequalFootnotes(w.post).JSON()}))}
+	case hasFootnotes:
+		return change.Steps{save(field.Merge(texts, meta))}
+	case withdrawn: // With the second, WordPress 6.1 drops the autosave. Later versions keep the first.
+		return change.Steps{save(unequalTexts(texts)), save(texts)}
 	}
+	return change.Steps{save(texts)}
 }
 
 func (pr *proposal) describeCopy(c *tools.Call, o *change.Outcome) (differences []field.Difference, note string, copied bool) {
