@@ -123,7 +123,7 @@ func (h *Handler) chooser() *Handler {
 
 func (h *Handler) matchesOnlyOwnPaths(route *caddyhttp.Route) bool {
 	others := func(path string) bool {
-		return !strings.Contains(path, h.base.Path) && !strings.Contains(path, "/.well-known")
+		return !strings.Contains(strings.TrimSuffix(path, "*")+"/", h.base.Path+"/") && !strings.Contains(path, "/.well-known")
 	}
 	onlyOwn := func(matcher any) bool {
 		paths, ok := matcher.(*caddyhttp.MatchPath)

@@ -1,8 +1,11 @@
 package rule
 
 import (
+	"cmp"
+	"regexp/syntax"
 	"slices"
 	"strconv"
+	"strings"
 
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
@@ -149,12 +152,45 @@ func toolsNamed(e ast.Expr) (patterns policy.Patterns) {
 	if around, ok := textTests[call.FunctionName()]; ok && call.Target().AsIdent() == "tool" && len(call.Args()) == 1 && textOf(call.Args()[0]) != "" {
 		return policy.Patterns{around[0] + textOf(call.Args()[0]) + around[1]}
 	}
+	operands := call.Args()
+	if call.IsMemberFunction() {
+		operands = slices.Concat([]ast.Expr{call.Target()}, operands)
+	}
+	if call.FunctionName() == overloads.Matches && len(operands) == 2 && operands[0].AsIdent() == "tool" {
+		return policy.Patterns{patternFor(textOf(operands[1]))}
+	}
 	for subject, literal := range comparisons(e) {
 		if subject.AsIdent() == "tool" && textOf(literal) != "" {
 			patterns = append(patterns, textOf(literal))
 		}
 	}
 	return patterns
+}
+
+// patternFor covers all that a regular expression matches: its plain text stays, and the rest becomes *.
+func patternFor(expression string) string {
+	tree, err := syntax.Parse(expression, syntax.Perl)
+	if err != nil {
+		return "*"
+	}
+	parts := []*syntax.Regexp{tree}
+	if tree.Op == syntax.OpConcat {
+		parts = tree.Sub
+	}
+	pieces := []string{"*"}
+	for _, part := range parts {
+		switch part.Op {
+		case syntax.OpBeginText:
+			pieces = nil
+		case syntax.OpEndText:
+			return cmp.Or(strings.Join(slices.Compact(pieces), ""), "*")
+		case syntax.OpLiteral:
+			pieces = append(pieces, strings.ToLower(string(part.Rune)))
+		default:
+			pieces = append(pieces, "*")
+		}
+	}
+	return strings.Join(slices.Compact(append(pieces, "*")), "")
 }
 
 // toolsAllowed gives patterns that cover each tool of which e can be true, or nil if that may be any.
