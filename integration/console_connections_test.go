@@ -37,12 +37,18 @@ func TestConnectionsAcrossNodes(t *testing.T) {
 	app.wantPasswords(site.Editor, 1)
 	oauthProblem(t, app.via(two).answer(consent, "approve", "read"), 400, "sign_in_used")
 
-	// The person follows the consent page's advice. The row shows it, and the clients ask for a new sign-in.
+	// A web server that drops the header for a while costs the client nothing.
+	site.SetPlugin("drop", `unset($_SERVER['PHP_AUTH_USER']);`)
+	app.refresh(held).Expect(503, "server_error")
+	site.SetPlugin("drop", "")
+	held = app.refresh(held).Expect(200).JSON()
+
+	// The person follows the consent page's advice. The row shows it, and the clients ask for a new sign-in at once.
 	app.works(held)
 	consoleRevokeInWordPress(site, site.Editor, connections(site.Editor)[0])
 	rig.Contains(t, owner.get("/connections?user="+site.Editor.Login), ">suspended<")
 	for _, which := range []string{"v1", "v2"} {
-		rig.Contains(t, rig.NodeJS(t, "oauth-again.mjs", which, app.client.URL, app.redirect, app.id, held.String()).OK().Stdout, "/mcp/oauth/authorize?")
+		rig.Contains(t, rig.NodeJS(t, "oauth-again.mjs", which, app.client.URL, app.redirect, app.id, held.String()).OK().Stdout, "/mcp/oauth/authorize?", "tokens kept")
 	}
 	app.works(app.connect(site.Editor))
 

@@ -94,7 +94,7 @@ func TestOAuthTokens(t *testing.T) {
 	suspended := app.connect(site.Contributor)
 	site.PHP(`WP_Application_Passwords::delete_all_application_passwords($args[0]);`, site.Contributor.ID)
 	app.agent(suspended).RPC("ping", nil).Expect(401, "suspended", "Sign out in the client")
-	app.refresh(suspended).Expect(400, "invalid_grant")
+	app.refresh(suspended).Expect(503, "server_error")
 
 	// A client that refreshes in a loop is slowed down, and no other is.
 	looper := app.connect(site.Author)

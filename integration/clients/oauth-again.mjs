@@ -19,4 +19,5 @@ const authProvider = {
 };
 const client = new Client({ name: "test", version: "1" });
 await client.connect(new StreamableHTTPClientTransport(new URL(url), { authProvider })).catch((error) => console.log(String(error)));
+console.log(tokens ? "tokens kept" : "tokens discarded");
 await client.close();

@@ -25,7 +25,26 @@ func TestOnlyARevokedPasswordSendsAClientToSignInAgain(t *testing.T) {
 		// The client has made no call since, and its access token has run out.
 		c.WP.RevokePasswords(c.WP.Editor)
 		time.Sleep(2 * time.Hour)
-		c.refresh(held, "invalid_grant")
+		c.refresh(held, "server_error")
 		c.ping(c.redeem(c.code(c.WP.Editor), "")).OK()
+		time.Sleep(10 * time.Minute)
+		c.refresh(held, "invalid_grant")
+	})
+}
+
+func TestAServerThatDropsAuthorizationForAWhileSignsNobodyOut(t *testing.T) {
+	withClient(t, tokens.Terms{}, func(_ *testing.T, c *client) {
+		held := c.redeem(c.code(c.WP.Editor), "")
+		for range 2 {
+			c.WP.SetDropsAuthorization(true)
+			for range 9 {
+				time.Sleep(time.Minute)
+				c.ping(held).Refused(401, "suspended")
+				c.refresh(held, "server_error")
+			}
+			c.WP.SetDropsAuthorization(false)
+			held = c.refresh(held, "")
+			c.ping(held).OK()
+		}
 	})
 }

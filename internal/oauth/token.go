@@ -16,7 +16,6 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
@@ -173,9 +172,10 @@ func (srv *Server) advance(ctx context.Context, req *gateway.Request, c *tokens.
 	} else if wait > 0 {
 		return *c, fault.TemporarilyUnavailable.Errorf("This connection has refreshed %d times in a minute. Try again in %d seconds.", refreshes.Count, wait).After(time.Duration(wait) * time.Second).Of(c.Credential())
 	}
-	// A client asks its user to sign in again only after invalid_grant. With new tokens it would go on failing.
-	if generation > 0 && !c.Ended(time.Now()) && errors.Is(req.Connections.Check(ctx, c), wordpress.ErrPassword) {
-		return *c, fault.InvalidGrant.Errorf("WordPress refuses this connection's application password, which may have been revoked there. Connect again.").Of(c.Credential())
+	if generation > 0 {
+		if err := checkPassword(ctx, req, c); err != nil {
+			return *c, err
+		}
 	}
 	next, err := req.Connections.Advance(ctx, c.ID, generation, srv.Terms)
 	switch {

@@ -36,6 +36,8 @@ type Site struct {
 	log      []Request
 	hooks    []hook
 	down     bool
+
+	dropsAuthorization bool
 }
 
 // New makes a site with a user of each role, and no posts.

@@ -106,6 +106,13 @@ func (s *Site) SetPasswordsOff(user User, off bool) {
 	s.withAccount(user, func(a *account) { a.passwordsOff = off })
 }
 
+// SetDropsAuthorization keeps that header from PHP, as some web servers do, or passes it on again.
+func (s *Site) SetDropsAuthorization(drops bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.dropsAuthorization = drops
+}
+
 // Passwords lists the names of the user's application passwords.
 func (s *Site) Passwords(user User) (names []string) {
 	s.withAccount(user, func(a *account) {
@@ -119,6 +126,9 @@ func (s *Site) Passwords(user User) (names []string) {
 // signIn takes a wrong password for a visitor's request.
 func (s *Site) signIn(r *http.Request) (*account, *password) {
 	login, secret, _ := r.BasicAuth()
+	if s.dropsAuthorization {
+		login = ""
+	}
 	for _, a := range s.accounts {
 		at := slices.IndexFunc(a.passwords, func(p *password) bool { return p.secret == strings.ReplaceAll(secret, " ", "") })
 		if at >= 0 && strings.EqualFold(a.Login, login) && !a.passwordsOff {
