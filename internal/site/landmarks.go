@@ -64,10 +64,10 @@ func lowest(ctx context.Context, wp wordpress.Client, route string) ([]landmark,
 	return found, err
 }
 
-// refused tells a route that a site has closed from one that failed.
+// refused tells a route that a site has closed from one that failed, or is limited for now.
 func refused(err error) bool {
 	refusal, ok := errors.AsType[*wordpress.Error](err)
-	return ok && refusal.Status < http.StatusInternalServerError
+	return ok && refusal.Status < http.StatusInternalServerError && refusal.Status != http.StatusTooManyRequests
 }
 
 // standIn reports whether any of the landmarks is still there.
@@ -82,20 +82,30 @@ func gmt(date string) time.Time {
 	return parsed
 }
 
-// born looks for posts that were made after a time, under ids that had been handed out by then, as the two are with which
-// WordPress starts a site. It returns their date, or zero. One alone may be an old draft.
-func (l *landmarks) born(now *landmarks, after time.Time) time.Time {
-	highest := 2
-	for _, old := range l.all() {
-		highest = max(highest, old.ID)
-	}
-	young := slices.DeleteFunc(now.all(), func(post landmark) bool {
-		return post.ID > highest || post.Date != post.Modified || !gmt(post.Date).After(after)
+// born looks for the post and the page with which WordPress starts a site, made after a time and untouched since. It
+// returns their date, or zero. An editor can give them any date, but that leaves a revision.
+func (l *landmarks) born(ctx context.Context, wp wordpress.Client, after time.Time) (time.Time, error) {
+	samples := slices.DeleteFunc(l.all(), func(post landmark) bool {
+		return post.ID > 2 || post.Date != post.Modified || !gmt(post.Date).After(after)
 	})
-	if len(young) < 2 {
-		return time.Time{}
+	if len(samples) < 2 {
+		return time.Time{}, nil
 	}
-	return gmt(young[0].Date).Add(time.Second) // WordPress drops the fraction.
+	type linked struct {
+		Links struct {
+			Revisions []struct {
+				Count int `json:"count"`
+			} `json:"version-history"`
+		} `json:"_links"`
+	}
+	revised := func(post linked) bool { return len(post.Links.Revisions) > 0 && post.Links.Revisions[0].Count > 0 }
+	for _, route := range []string{"/wp/v2/posts", "/wp/v2/pages"} {
+		found, err := wordpress.Get[[]linked](ctx, wp, route, url.Values{"include": {"1,2"}, "_fields": {"id,_links"}})
+		if err != nil && !refused(err) || slices.ContainsFunc(found, revised) {
+			return time.Time{}, err
+		}
+	}
+	return gmt(samples[0].Date).Add(time.Second), nil // WordPress drops the fraction.
 }
 
 // missed reports whether the site has a post that was already there, as it is now, when the landmarks were taken.

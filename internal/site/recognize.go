@@ -105,10 +105,11 @@ func (v *visit) judge(ctx context.Context) (err error) {
 	}
 	v.look(ctx)
 	if !r.Vouch {
-		if r.Ended = v.rebuilt(); r.Ended.IsZero() && mustProve {
-			if r.Ended, err = v.judgeByUsers(ctx); err != nil {
-				return err
-			}
+		if r.Ended, err = v.rebuilt(ctx); err == nil && r.Ended.IsZero() && mustProve {
+			r.Ended, err = v.judgeByUsers(ctx)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	stands := r.Landmarks.standIn(&v.now)
@@ -164,20 +165,21 @@ func (v *visit) remember(ctx context.Context, proven, stands bool) {
 	})
 }
 
-// rebuilt returns when the installation ended if its posts show that it has, and otherwise zero.
-func (v *visit) rebuilt() time.Time {
+// rebuilt returns when the installation ended if its posts show that it has, and otherwise zero. Any editor can change
+// posts, so where a site has users of its own, it also takes an id that was handed out again.
+func (v *visit) rebuilt(ctx context.Context) (ended time.Time, err error) {
 	r, old := v.record, &v.record.Landmarks
 	switch {
-	case old.standIn(&v.now), !r.Network && v.member.has(v.user.Registered):
+	case old.standIn(&v.now), !r.Network && !v.displaces(), old.Taken.IsZero() && !r.Inferred:
+		return ended, nil
 	case old.Taken.IsZero():
 		// Only the time tells, and what was stored after these posts were made is the new site's.
-		if born := old.born(&v.now, r.Since); r.Inferred {
-			return born
-		}
-	case !old.born(&v.now, old.Taken.Add(-clockSkew)).IsZero(), v.displaces() && old.missed(&v.now):
-		return time.Now().UTC()
+		return v.now.born(ctx, v.wp, r.Since)
 	}
-	return time.Time{}
+	if ended, err = v.now.born(ctx, v.wp, old.Taken.Add(-clockSkew)); !ended.IsZero() || v.displaces() && old.missed(&v.now) {
+		return time.Now().UTC(), nil
+	}
+	return ended, err
 }
 
 // account is a user as an administrator can list them.
