@@ -170,7 +170,8 @@ func (h *Hub) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.H
 	if err := req.Open(store.Hubs); err != nil {
 		return err
 	}
-	req.OpenMember = h.openSite
+	found, _ := caddyhttp.GetVar(r.Context(), caddyhttp.ClientIPVarKey).(string)
+	req.OpenMember = hubClient{h, found, r.Context().Value(http.LocalAddrContextKey), r.TLS}.openSite
 	account := memory.Process.Open(req.URL)
 	defer account.Close()
 	req.ServeHTTP(keepHeaders(w), r.WithContext(memory.With(r.Context(), account)))

@@ -2,7 +2,8 @@ package caddymcp
 
 import (
 	"context"
-	"errors"
+	"crypto/tls"
+	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -22,7 +23,10 @@ import (
 type siteRoute struct {
 	server   *caddyhttp.Server
 	endpoint *url.URL
-	last     atomic.Pointer[probed]
+	port     uint16
+	// handshake picks the server's TLS policy. It is nil if none of them asks anything of a client.
+	handshake func(*tls.ClientHelloInfo) (*tls.Config, error)
+	last      atomic.Pointer[probed]
 
 	err   error
 	until time.Time // of err
@@ -31,8 +35,16 @@ type siteRoute struct {
 // probed is what the site's block made of a caller.
 type probed struct {
 	arrival
-	caller [2]netip.Addr // its own address, and that of its proxy
+	caller [3]netip.Addr // its own address, that of its proxy, and the one that it came to
 	until  time.Time
+}
+
+// hubClient is what Caddy knows of the client of one request to a hub.
+type hubClient struct {
+	*Hub
+	clientIP string // as the matcher client_ip has it, reliable or not
+	local    any    // the value of http.LocalAddrContextKey
+	tls      *tls.ConnectionState
 }
 
 // routeStands is how long the hub goes by a probe, or by a site that it did not find. A reload ends that at once.
@@ -55,14 +67,18 @@ func (h *Hub) routeTo(ctx context.Context, siteURL string) *siteRoute {
 	if route, ok := known.(*siteRoute); ok && (route.err == nil || time.Now().Before(route.until)) {
 		return route
 	}
-	req, err := h.app.locate(ctx, siteURL)
-	if errors.Is(err, site.ErrNoSite) || fault.Is(err, fault.WrongHost) || err == nil && (req.URL != siteURL || req.Endpoint.Disabled) {
-		err = siteUnavailable(siteURL)
-	}
+	req, err := h.app.atOwnAddress(ctx, siteURL)
 	route := &siteRoute{err: err, until: time.Now().Add(routeStands)}
 	if err == nil {
 		directive, _ := req.Directive.(*Handler)
 		route.server, route.endpoint = directive.server, &url.URL{Scheme: req.Home.Scheme, Host: req.Host, Path: req.EndpointPath()}
+		route.handshake = handshakeOf(route.server)
+		if ports := newBlock(route.server, nil).ports; len(ports) > 0 {
+			route.port = uint16(ports[0]) //nolint:gosec // It is a port.
+		}
+		if !listensAlike(h.server, route.server) {
+			route.err = fault.SiteUnavailable.Errorf("%s listens only on private addresses, and the hub on others. The operator can give both the same `bind`.", siteURL)
+		}
 	}
 	if ctx.Err() == nil {
 		h.routes.Store(siteURL, route)
@@ -72,14 +88,14 @@ func (h *Hub) routeTo(ctx context.Context, siteURL string) *siteRoute {
 
 // probe hands the site's server an empty request from the caller's address. So the matchers, `map` and profiles of the
 // site's block choose the directive and its settings, as they do for a call of the site's own.
-func (route *siteRoute) probe(ctx context.Context, from policy.Address) *arrival {
-	caller := [2]netip.Addr{from.IP, parseAddress(from.Peer)}
+func (route *siteRoute) probe(ctx context.Context, from policy.Address, local netip.AddrPort) *arrival {
+	caller := [3]netip.Addr{from.IP, parseAddress(from.Peer), local.Addr()}
 	if last := route.last.Load(); last != nil && last.caller == caller && time.Now().Before(last.until) {
 		return &last.arrival
 	}
 	host, found := route.endpoint.Host, &probed{caller: caller, until: time.Now().Add(routeStands)}
 	probe := &http.Request{Method: http.MethodPost, URL: route.endpoint, Host: host, Header: http.Header{}, Body: http.NoBody, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1}
-	way := &reentry{server: route.server, host: host, address: &from}
+	way := &reentry{server: route.server, host: host, address: &from, local: net.TCPAddrFromAddrPort(local)}
 	//nolint:bodyclose // The answer is in memory, and of no interest.
 	_, _ = way.send(probe.WithContext(ctx), &subrequest{visitor: true, arrival: &found.arrival})
 	if found.handler != nil {
@@ -89,7 +105,7 @@ func (route *siteRoute) probe(ctx context.Context, from policy.Address) *arrival
 }
 
 // openSite implements gateway.SiteOpener.
-func (h *Hub) openSite(ctx context.Context, siteURL string, from policy.Address) (*gateway.Request, error) {
+func (h hubClient) openSite(ctx context.Context, siteURL string, from policy.Address) (*gateway.Request, error) {
 	route := h.routeTo(ctx, siteURL)
 	if route.err != nil {
 		return nil, route.err
@@ -100,7 +116,14 @@ func (h *Hub) openSite(ctx context.Context, siteURL string, from policy.Address)
 	} else if route.server != h.server && from.IP.IsValid() {
 		from.Peer = netip.AddrPortFrom(from.IP, 0).String()
 	}
-	host, found := route.endpoint.Host, route.probe(ctx, from)
+	seen, local := from, route.localAddress(h.local)
+	if route.server == h.server {
+		seen.IP = parseAddress(h.clientIP) // In doubt, from has the last of several proxies.
+	}
+	if !route.shakesHands(h.tls, parseAddress(from.Peer), local) {
+		return nil, fault.SiteUnavailable.Errorf("%s takes a TLS client certificate that this caller has not shown to the hub.", siteURL)
+	}
+	host, found := route.endpoint.Host, route.probe(ctx, seen, local)
 	switch {
 	case found.misconfigured != nil:
 		h.app.log.Error("a placeholder gave a value that cannot be used", zap.String("host", host), zap.Error(found.misconfigured))

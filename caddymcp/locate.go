@@ -105,8 +105,7 @@ func (a *App) candidates(want *url.URL) []block {
 			return 0
 		}
 		// Of blocks for one host, that on the URL's own port comes first.
-		port, _ := strconv.ParseUint(cmp.Or(want.Port(), map[string]string{"http": "80", "https": "443"}[want.Scheme]), 10, 16)
-		if slices.Contains(b.ports, uint(port)) {
+		if slices.Contains(b.ports, portOf(want)) {
 			return 2*fit + 1
 		}
 		return 2 * fit
@@ -119,6 +118,11 @@ func (a *App) candidates(want *url.URL) []block {
 	}
 	slices.SortStableFunc(blocks, func(a, b block) int { return rank(b) - rank(a) })
 	return blocks
+}
+
+func portOf(address *url.URL) uint {
+	port, _ := strconv.ParseUint(cmp.Or(address.Port(), map[string]string{"http": "80", "https": "443"}[address.Scheme]), 10, 16)
+	return uint(port)
 }
 
 // open returns the site, or nil if the block does not serve it.
