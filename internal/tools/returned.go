@@ -4,55 +4,50 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
 )
 
-// listed is what a result is that is a List, or embeds one.
-type listed interface{ listed() }
+// Thing is one item of a read's result, as its record names it. An empty Kind stands for Tool.Lists.
+type Thing struct{ Kind, ID string }
 
-func (List[T]) listed() {}
-
-// returnedItem is how an item of any list names itself.
-type returnedItem struct {
-	Target string         `json:"target"`
-	ID     jsontext.Value `json:"id"`
-	Name   jsontext.Value `json:"name"` // of a pattern or a menu's location, which have no id
+// ThingAt is the thing that a target such as "post:7" names.
+func ThingAt(target string) Thing {
+	kind, id, _ := strings.Cut(target, ":")
+	return Thing{kind, id}
 }
 
-// trusted spares the checks that a result has passed when it was encoded.
-var trusted = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+// listed is a result that has items. Reply asks it for them, so that no result is parsed again.
+type listed interface{ Things() []Thing }
+
+// Things names the items, which are maps or have a method Thing.
+func (l List[T]) Things() []Thing {
+	things := make([]Thing, len(l.Items))
+	for i := range l.Items {
+		switch item := any(&l.Items[i]).(type) {
+		case interface{ Thing() Thing }:
+			things[i] = item.Thing()
+		case *field.Map:
+			things[i].ID = cmp.Or(item.String("id"), item.String("name")) // A pattern has no id.
+		}
+	}
+	return things
+}
 
 // Returned names the things in the result of a built-in read, and counts its items. It goes by the result itself, so
-// what a tool read and then withheld is not among them. The result of one thing is not parsed.
+// what a tool read and then withheld is not among them.
 func (c *Call) Returned(result Result) (_ audit.Targets, count int) {
 	switch {
 	case !c.Tool.Hints.ReadOnly || c.Tool.Source != "":
 		return "", 0
-	case !result.isList && c.Target != "":
+	case result.things == nil && c.Target != "":
 		return audit.OneTarget(c.Target), 1
 	}
-	var list struct {
-		Items []returnedItem `json:"items"`
-	}
-	_ = json.Unmarshal(result.JSON, &list, trusted) // What is no list has no items.
 	var set audit.TargetSet
-	for _, item := range list.Items {
-		if kind, id, named := strings.Cut(item.Target, ":"); named {
-			set.Add(kind, id)
-		} else if kind := cmp.Or(c.Lists, c.Tool.Lists); kind != "" {
-			set.Add(kind, cmp.Or(plain(item.ID), plain(item.Name)))
+	for _, thing := range result.things {
+		if kind := cmp.Or(thing.Kind, c.Lists, c.Tool.Lists); kind != "" && thing.ID != "" {
+			set.Add(kind, thing.ID)
 		}
 	}
-	return set.Targets(), len(list.Items)
-}
-
-// plain gives a string's text, and a number as it is written.
-func plain(value jsontext.Value) string {
-	if value.Kind() == '"' {
-		value, _ = jsontext.AppendUnquote(nil, value) // It has been parsed.
-	}
-	return string(value)
+	return set.Targets(), len(result.things)
 }

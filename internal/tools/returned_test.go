@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 
@@ -11,6 +12,8 @@ type testPost struct {
 	ID      int    `json:"id"`
 	Content string `json:"content"`
 }
+
+func (p testPost) Thing() Thing { return Thing{ID: strconv.Itoa(p.ID)} }
 
 func TestReturnedGoesByTheResult(t *testing.T) {
 	one, _ := Reply(testPost{7, `{"items":[{"id":1}]}`})
@@ -45,12 +48,12 @@ func BenchmarkReturned(b *testing.B) {
 		posts[i] = testPost{3 * i, strings.Repeat(`<p class="a">Some words of a post.</p>`, 100)}
 	}
 	one, _ := Reply(posts[0])
-	list, _ := Reply(List[testPost]{Items: posts})
-	for name, plan := range map[string]Plan{"one post": one, "ten posts": list} {
+	list := List[testPost]{Items: posts}
+	for name, result := range map[string]func() Result{"one post": func() Result { return one.Result }, "ten posts": func() Result { return Result{things: list.Things()} }} {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for call := (Call{Tool: &Tool{Hints: Reads, Lists: "post"}, Target: "post:7"}); b.Loop(); {
-				call.Returned(plan.Result)
+				call.Returned(result())
 			}
 		})
 	}

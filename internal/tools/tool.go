@@ -95,7 +95,7 @@ type Result struct {
 	IsError bool           `json:"is_error,omitzero"`
 
 	Buffer *wordpress.Buffer `json:"-"` // holds JSON, or is nil
-	isList bool
+	things []Thing           // nil unless the result is a list
 }
 
 // Recycle lets a later call use the memory of a result that has been sent.
@@ -107,8 +107,12 @@ func Reply[T any](value T) (Plan, error) {
 	if err != nil {
 		return Plan{}, fmt.Errorf("encoding the result: %w", err)
 	}
-	_, isList := any((*T)(nil)).(listed)
-	return Plan{Result: Result{JSON: encoded, isList: isList}}, nil
+	result := Result{JSON: encoded}
+	if _, isList := any((*T)(nil)).(listed); isList { // Asked so, any other value stays off the heap.
+		list, _ := any(value).(listed)
+		result.things = list.Things()
+	}
+	return Plan{Result: result}, nil
 }
 
 // ArgNames gives the names of the arguments, in order.

@@ -2,6 +2,7 @@
 package changes
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -82,6 +83,9 @@ type changeItem struct {
 	UndoneBy string        `json:"undone_by,omitzero"`
 	Fields   []changeField `json:"fields,omitempty"`
 }
+
+// Thing names the item on the trail.
+func (i changeItem) Thing() tools.Thing { return tools.ThingAt(cmp.Or(i.Target, "change:"+i.ID)) }
 
 type changeField struct {
 	Field  string `json:"field"`

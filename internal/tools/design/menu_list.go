@@ -58,6 +58,9 @@ type menuLocation struct {
 	Menu        int    `json:"menu"`
 }
 
+// Thing names the item on the trail.
+func (l menuLocation) Thing() tools.Thing { return tools.Thing{ID: l.Name} }
+
 func menuLocations(ctx context.Context, c *tools.Call) ([]menuLocation, error) {
 	resp, err := c.WP.Do(ctx, wordpress.Request{Route: "/wp/v2/menu-locations"})
 	// PHP writes an empty map as [].

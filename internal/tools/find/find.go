@@ -48,6 +48,9 @@ type item struct {
 	Snippet string `json:"snippet"`
 }
 
+// Thing names the item on the trail.
+func (i item) Thing() tools.Thing { return tools.ThingAt(i.Target) }
+
 func findText(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	list := tools.List[item]{Page: c.Args.Int("page")}
 	start, end := tools.PageBounds(c)

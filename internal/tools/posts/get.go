@@ -114,7 +114,12 @@ type postViews struct {
 	tools.List[jsontext.Value] `json:",embed"`
 	Missing                    []int `json:"missing,omitempty"`
 	Withheld                   []int `json:"withheld,omitempty"`
+
+	shown []tools.Thing
 }
+
+// Things stands in for the list's, whose items are encoded already.
+func (v postViews) Things() []tools.Thing { return v.shown }
 
 func getPosts(ctx context.Context, c *tools.Call, details []string) (tools.Plan, error) {
 	for _, name := range []string{"part", "position", "revision"} {
@@ -132,7 +137,7 @@ func getPosts(ctx context.Context, c *tools.Call, details []string) (tools.Plan,
 	if err != nil {
 		return tools.Plan{}, err
 	}
-	out := postViews{List: tools.List[jsontext.Value]{Page: 1}}
+	out := postViews{List: tools.List[jsontext.Value]{Page: 1}, shown: []tools.Thing{}}
 	room := tools.MaxResult - 4<<10 // less the notes and the lists of ids
 	for i, id := range c.Args.Ints("ids") {
 		p := found[id]
@@ -160,7 +165,7 @@ func getPosts(ctx context.Context, c *tools.Call, details []string) (tools.Plan,
 			out.Note += fmt.Sprintf("A result holds at most %d MiB. For the other posts, call again with the ids in remaining. ", tools.MaxResult>>20)
 			break
 		}
-		out.Items = append(out.Items, item.JSON)
+		out.Items, out.shown = append(out.Items, item.JSON), append(out.shown, tools.Thing{ID: strconv.Itoa(id)})
 	}
 	if out.Withheld != nil {
 		out.Note += withheldNote

@@ -69,6 +69,9 @@ type postSummary struct {
 	Included field.Map `json:",embed"`
 }
 
+// Thing names the item on the trail.
+func (p postSummary) Thing() tools.Thing { return tools.Thing{ID: strconv.Itoa(p.ID)} }
+
 // short keeps a list of ten within 4 KB, whatever its titles and addresses are.
 func (s postSummary) short(site string) postSummary {
 	const titleBytes, linkBytes = 140, 150

@@ -32,20 +32,24 @@ var _ = tools.Declare(tools.Tool{
 // revisionFields are not dotted, because WordPress 6.1 answers dotted fields of revisions with nothing.
 const revisionFields = "id,author,modified,modified_gmt,title,content,excerpt"
 
+type revisionItem struct {
+	ID       int    `json:"id"`
+	Author   int    `json:"author"`
+	Modified string `json:"modified"`
+	Slug     string `json:"slug,omitzero"`
+	Autosave bool   `json:"autosave,omitzero"`
+}
+
+// Thing names the item on the trail.
+func (r revisionItem) Thing() tools.Thing { return tools.Thing{ID: strconv.Itoa(r.ID)} }
+
 // listRevisions gives no text, and so need not read the post to learn whether it is private.
 func listRevisions(ctx context.Context, c *tools.Call) (tools.Plan, error) {
-	type revision struct {
-		ID       int    `json:"id"`
-		Author   int    `json:"author"`
-		Modified string `json:"modified"`
-		Slug     string `json:"slug,omitzero"`
-		Autosave bool   `json:"autosave,omitzero"`
-	}
 	id := c.Args.Int("id")
 	c.Target = "post:" + strconv.Itoa(id)
-	var list tools.List[revision]
+	var list tools.List[revisionItem]
 	_, err := underType(ctx, c, c.Args.String("type"), id, func(kind tools.PostType) (err error) {
-		list, err = tools.FetchList[revision](ctx, c, kind.Route+"/"+strconv.Itoa(id)+"/revisions", url.Values{"_fields": {"id,author,modified,slug"}})
+		list, err = tools.FetchList[revisionItem](ctx, c, kind.Route+"/"+strconv.Itoa(id)+"/revisions", url.Values{"_fields": {"id,author,modified,slug"}})
 		return err
 	})
 	if wordpress.Refused(err, "rest_no_route") {
@@ -54,7 +58,7 @@ func listRevisions(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	if err != nil {
 		return tools.Plan{}, err
 	}
-	return tools.Reply(tools.MapList(list, func(r revision) revision {
+	return tools.Reply(tools.MapList(list, func(r revisionItem) revisionItem {
 		r.Autosave, r.Slug = strings.Contains(r.Slug, "-autosave"), ""
 		return r
 	}))

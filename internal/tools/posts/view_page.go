@@ -146,13 +146,18 @@ type checkedLink struct {
 	Error    string `json:"error,omitzero"`
 }
 
+type checkedLinks struct {
+	Note      string        `json:"note,omitzero"`
+	Remaining []string      `json:"remaining,omitempty"`
+	Items     []checkedLink `json:"items"`
+}
+
+// Things has the trail count the links. It names none, since a link may hold anything.
+func (l checkedLinks) Things() []tools.Thing { return make([]tools.Thing, len(l.Items)) }
+
 // checkLinks asks for one link at a time, so that it takes no more of PHP than any other call.
 func checkLinks(ctx context.Context, c *tools.Call, links []string) (tools.Plan, error) {
-	var out struct {
-		Note      string        `json:"note,omitzero"`
-		Remaining []string      `json:"remaining,omitempty"`
-		Items     []checkedLink `json:"items"`
-	}
+	var out checkedLinks
 	deadline := time.Now().Add(c.WP.Timeout)
 	for i, link := range links {
 		if i > 0 && time.Now().After(deadline) {
