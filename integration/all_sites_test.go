@@ -59,9 +59,13 @@ func TestCommandsForAllSites(t *testing.T) {
 	node.Wpmcp("pause", "--site", b.URL).OK()
 	paused := node.Wpmcp("pause", "--writes", "--all-sites", "--json")
 	paused.JSON().Want(rig.Args{"*.site": urls, "*.result.operator": []string{"writes", "all", "writes"}})
-	rig.Contains(t, node.Wpmcp("pause", "--all-sites").OK().String(), a.URL+" is paused", b.URL+" had a pause already")
+	rig.Contains(t, node.Wpmcp("pause", "--all-sites").OK().String(), a.URL+" is paused")
 	rig.Equal(t, "statuses in the pause", statuses(kept), []int{503, 503, 503})
-	node.Wpmcp("resume", "--all-sites").OK()
+	node.Wpmcp("resume", "--site", c.URL).OK()
+	rig.Equal(t, "statuses with one let out", statuses(kept), []int{503, 503, 200})
+	rig.Contains(t, node.Wpmcp("resume", "--all-sites").OK().String(), b.URL+" has a pause of its own")
+	rig.Equal(t, "statuses with one's own pause", statuses(kept), []int{200, 503, 200})
+	node.Wpmcp("resume", "--site", b.URL).OK()
 	rig.Equal(t, "statuses after it", statuses(kept), []int{200, 200, 200})
 
 	t.Run("the trail", func(t *testing.T) { allSitesTrail(t, node, kept, urls) })
@@ -128,5 +132,26 @@ func allSitesTrail(t *testing.T, node *rig.Node, agents []rig.Client, urls []str
 		agents[0].For(t).Call("list_terms", rig.Args{"taxonomy": "category"})
 	}
 
-	node.Wpmcp("audit", "verify", "--all-sites", "--json").JSON().Want(rig.Args{"*.site": urls})
+	node.Wpmcp("audit", "verify", "--all-sites", "--json").JSON().Want(rig.Args{"*.site": append([]string{"gateway"}, urls...)})
+}
+
+func TestAPauseOfAllSitesHoldsForOneThatWasNeverUsed(t *testing.T) {
+	onEachStore(t, func(t *testing.T, app string, start func(*rig.Site, rig.Config) (*rig.Node, *rig.Node)) {
+		site := rig.NewSite(t, rig.Host("a.open.localhost"))
+		first, second := start(site, rig.Config{App: app, File: fmt.Sprintf("http://*.open.localhost:%d {\nwordpress_mcp\n%s\n}", site.Port, site.Block())})
+		agent := second.Basic(site.Editor)
+		first.Wpmcp("pause", "--all-sites").OK()
+		agent.RPC("ping", nil).Expect(http.StatusServiceUnavailable, "paused")
+		siteStates(second)[site.URL].Want(rig.Args{"state": "paused"})
+		first.Wpmcp("resume", "--all-sites").OK()
+		agent.Call("list_posts", nil)
+
+		// A site that was let out of one pause is in the next, on every node at once.
+		for range 2 {
+			first.Wpmcp("pause", "--all-sites").OK()
+			agent.RPC("ping", nil).Expect(http.StatusServiceUnavailable, "paused")
+			second.Wpmcp("resume", "--site", site.URL).OK()
+			first.Basic(site.Editor).Call("list_posts", nil)
+		}
+	})
 }

@@ -27,6 +27,8 @@ import (
 type allSites[Request, Response any] struct {
 	// check refuses a request that would fail on every site.
 	check func(Request) error
+	// first does what is for the gateway as a whole, before the sites are listed.
+	first func(context.Context, *gateway.Request, Request) error
 	// takes picks the sites. Default: all in the store or the configuration.
 	takes func(ctx context.Context, app *caddymcp.App, site string) bool
 	// ownTrails adds the hub and the gateway itself, once they have a trail.
@@ -72,6 +74,15 @@ func wantsAllSites(cmd *cobra.Command) bool {
 func (all *allSites[Request, Response]) serve(ctx context.Context, app *caddymcp.App, w http.ResponseWriter, request Request) error {
 	if all.check != nil {
 		if err := all.check(request); err != nil {
+			return err
+		}
+	}
+	if all.first != nil {
+		req, err := app.Offline("")
+		if err == nil {
+			err = all.first(ctx, req, request)
+		}
+		if err != nil {
 			return err
 		}
 	}

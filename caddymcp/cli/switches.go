@@ -19,13 +19,13 @@ var _ = operation[admin.Pausing, admin.Pauses]{
 		flags.BoolVar(&request.Writes, "writes", false, "stop only changes")
 	},
 	find: orHub((*caddymcp.App).KeptSite), run: admin.Pause, print: printPauses,
-	allSites: &allSites[admin.Pausing, admin.Pauses]{takes: isCurrent, inStore: admin.PauseFurther},
+	allSites: &allSites[admin.Pausing, admin.Pauses]{takes: isCurrent, first: admin.PauseAllSites, inStore: admin.FollowPause},
 }.register()
 
 var _ = operation[struct{}, admin.Pauses]{
 	name: "resume", short: "Lifts the operator's pause",
 	find: orHub((*caddymcp.App).KeptSite), run: admin.Resume, print: printPauses,
-	allSites: &allSites[struct{}, admin.Pauses]{takes: isCurrent, inStore: admin.ResumeIfPaused},
+	allSites: &allSites[struct{}, admin.Pauses]{takes: isCurrent, first: admin.ResumeAllSites, inStore: admin.FollowResume},
 }.register()
 
 // isCurrent leaves out what is kept of an installation that another has replaced. A site that has left this node's

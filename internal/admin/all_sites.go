@@ -31,25 +31,46 @@ func RevokeIfAny(ctx context.Context, req *gateway.Request, request Revocation) 
 	return endConnections(ctx, req, request)
 }
 
-// PauseFurther is Pause that never lifts a part of the operator's earlier pause, and that tells of one.
-func PauseFurther(ctx context.Context, req *gateway.Request, request Pausing) (Pauses, error) {
-	switches, err := req.Switches(ctx)
-	if err != nil {
-		switches.Operator, _ = req.LastPauses()
+// PauseAllSites sets the pause of all sites. req is that of no site. Other nodes go by it within their next round of
+// maintenance, and at once for each site that is passed to FollowPause.
+func PauseAllSites(ctx context.Context, req *gateway.Request, request Pausing) error {
+	paused, err := Pause(ctx, req, request)
+	if err == nil && !paused.Pending {
+		_, err = req.ReadBans(ctx)
 	}
-	pauses, err := Pause(ctx, req, Pausing{Writes: request.Writes && switches.Operator != site.PauseAll})
-	if switches.Operator != site.Running {
-		pauses.Warnings = append(pauses.Warnings, req.URL+" had a pause already, which `resume --all-sites` will lift too.")
+	return err
+}
+
+// ResumeAllSites lifts the pause of all sites, and no site's own. FollowResume does for it what FollowPause does.
+func ResumeAllSites(ctx context.Context, req *gateway.Request, none struct{}) error {
+	_, err := Resume(ctx, req, none)
+	if err == nil {
+		_, err = req.ReadBans(ctx)
 	}
+	return err
+}
+
+// FollowPause tells a site of PauseAllSites, and puts that on its trail.
+func FollowPause(ctx context.Context, req *gateway.Request, request Pausing) (Pauses, error) {
+	action := "pause"
+	if request.Writes {
+		action = "pause_writes"
+	}
+	pauses, err := flip(ctx, req, action, "site", &site.Hold{Rejoin: true}, req.FollowPauseOfAll)
+	pauses.Operator, _ = req.LastPauses()
 	return pauses, err
 }
 
-// ResumeIfPaused is Resume that leaves no record on a site which the operator had not paused.
-func ResumeIfPaused(ctx context.Context, req *gateway.Request, none struct{}) (Pauses, error) {
-	if switches, err := req.Switches(ctx); err != nil || switches.Operator == site.Running {
-		return Pauses{Site: req.URL, Owner: switches.Owner}, err
+// FollowResume tells a site of ResumeAllSites, and puts that on its trail unless the site stays paused.
+func FollowResume(ctx context.Context, req *gateway.Request, _ struct{}) (Pauses, error) {
+	switches, err := req.Switch(ctx, req.FollowPauseOfAll)
+	pauses := Pauses{Site: req.URL, Operator: switches.Operator, Owner: switches.Owner}
+	if switches.Operator != site.Running {
+		pauses.Warnings = []string{req.URL + " has a pause of its own, which `caddy wpmcp resume --site " + req.URL + "` lifts."}
+	} else {
+		req.Trail.Write(finished(newRecord(req, "resume", "site"), err))
 	}
-	return Resume(ctx, req, none)
+	return pauses, err
 }
 
 // Merge adds what was revoked on a site.

@@ -48,9 +48,12 @@ func setPause(ctx context.Context, req *gateway.Request, action string, pause si
 	default:
 		fallback = &site.Hold{Owner: pause}
 	}
+	if IsOperator(req) {
+		_, _ = req.ReadBans(ctx) // For the pause of all sites. If the store fails, so does the change.
+	}
 	return flip(ctx, req, action, "site", fallback, func(switches *site.Switches) {
 		if IsOperator(req) {
-			switches.Operator = pause
+			switches.Operator, switches.Exempt = pause, req.PauseOfAll() != site.Running
 		} else {
 			switches.Owner = pause
 		}

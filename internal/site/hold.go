@@ -15,6 +15,8 @@ type Hold struct {
 	Owner    Pause             `json:"owner,omitzero"`
 	ToolsOff []string          `json:"tools_off,omitempty"`
 	Revoked  []tokens.Selector `json:"revoked,omitempty"`
+	// Rejoin ends the site's exemption from the pause of all sites.
+	Rejoin bool `json:"rejoin,omitzero"`
 }
 
 func stronger(a, b Pause) Pause {
@@ -30,6 +32,7 @@ func union[T comparable](a, b []T) []T {
 
 func (h *Hold) apply(s *Switches) {
 	s.Operator, s.Owner, s.ToolsOff = stronger(s.Operator, h.Operator), stronger(s.Owner, h.Owner), union(s.ToolsOff, h.ToolsOff)
+	s.Exempt = s.Exempt && !h.Rejoin
 }
 
 func (h *Hold) revokes(c *tokens.Connection) bool {
@@ -46,11 +49,13 @@ func (s *Site) withheld(c *tokens.Connection) bool { return s.holdOf(s.URL).revo
 func (s *Site) Hold(more Hold) error {
 	err := s.local.update(func(l *localState) {
 		if old := l.Holds[s.URL]; old != nil {
-			more = Hold{stronger(old.Operator, more.Operator), stronger(old.Owner, more.Owner), union(old.ToolsOff, more.ToolsOff), union(old.Revoked, more.Revoked)}
+			more = Hold{stronger(old.Operator, more.Operator), stronger(old.Owner, more.Owner), union(old.ToolsOff, more.ToolsOff), union(old.Revoked, more.Revoked), old.Rejoin || more.Rejoin}
 		}
 		l.Holds[s.URL] = &more
 	})
-	s.outdate(s.URL, 0)
+	if s.outdate(s.URL, 0); s.URL == "" {
+		s.outdateAll()
+	}
 	return err
 }
 
@@ -63,6 +68,7 @@ func (s *Site) LastPauses() (operator, owner Pause) {
 	if hold := s.holdOf(s.URL); hold != nil {
 		hold.apply(&switches)
 	}
+	s.applyPauseOfAll(s.URL, &switches)
 	return switches.Operator, switches.Owner
 }
 
@@ -90,6 +96,11 @@ func (n *Node) storeHold(ctx context.Context, site string) error {
 	// The pause goes first, and fails if the store is lost, where there would be nothing to revoke.
 	if _, err := n.changeSwitches(ctx, site, hold.apply); err != nil {
 		return err
+	}
+	if site == "" { // The node's copy must have the pause before the hold goes.
+		if _, err := n.ReadBans(ctx); err != nil {
+			return err
+		}
 	}
 	if len(hold.Revoked) > 0 {
 		keeper := tokens.Manager{Site: site, Store: n.Store, Announce: func(ctx context.Context) error {

@@ -29,6 +29,7 @@ const siteKind = "site"
 
 // StoredSwitches reads the switches of many sites at once, as they stand. It neither makes nor checks any.
 func (n *Node) StoredSwitches(ctx context.Context, sites []string) (map[string]Switches, error) {
+	_, _ = n.ReadBans(ctx) // For the pause of all sites. Failing that, the node's copy will do.
 	all := make(map[string]Switches, len(sites))
 	return all, n.eachSwitches(ctx, sites, func(site string, raw []byte) error {
 		switches, err := decodeSwitches(site, raw)
@@ -36,7 +37,7 @@ func (n *Node) StoredSwitches(ctx context.Context, sites []string) (map[string]S
 		if hold := n.holdOf(site); hold != nil {
 			hold.apply(&switches)
 		}
-		if switches.MovingTo != "" {
+		if n.applyPauseOfAll(site, &switches); switches.MovingTo != "" {
 			switches.Operator = PauseAll
 		}
 		all[site] = switches

@@ -25,6 +25,9 @@ type Switches struct {
 	Owner    Pause    `json:"owner,omitzero"`    // set in the console
 	ToolsOff []string `json:"tools_off,omitempty"`
 
+	// Exempt means that the operator has paused or resumed this site since the last pause of all sites.
+	Exempt bool `json:"exempt,omitzero"`
+
 	// Bans are in the switches of no site alone. BansSerial is the Serial of those, as this site last heard it.
 	Bans       []Ban `json:"bans,omitempty"`
 	BansSerial int64 `json:"bans_serial,omitzero"`
@@ -107,10 +110,15 @@ func (s *Site) ReadSwitches(ctx context.Context) (*Snapshot, error) {
 			hold.apply(&switches)
 			switches.Epoch = rand.Text()
 		}
+		s.applyPauseOfAll(s.URL, &switches)
 		next := &Snapshot{Switches: switches, expected: ratelimit.Precondition{Key: switchesKey(s.URL), Value: raw}, store: s.local.load().Store, hold: hold}
-		if s.snapshot.CompareAndSwap(old, next) {
-			return next, nil
+		if !s.snapshot.CompareAndSwap(old, next) {
+			continue
 		}
+		if s == s.noSite && old != nil && old.Operator != next.Operator {
+			s.outdateAll()
+		}
+		return next, nil
 	}
 }
 
