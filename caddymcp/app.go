@@ -139,6 +139,7 @@ func (a *App) configure() {
 	node.SetSecretLoader(a.loadSecrets)
 	node.Trail.Configure(a.auditLog, time.Duration(a.AuditRetention), a.AuditMaxRecords)
 	a.configureNotifier()
+	node.ForgetRefusedHosts()
 	node.SetSiteStorage(cmp.Or(a.SiteStorage, store.DefaultBudget))
 	memory.Process.SetLimit(cmp.Or(a.Memory, memory.DefaultLimit))
 }

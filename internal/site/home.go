@@ -110,6 +110,9 @@ func (n *Node) ConfirmHost(ctx context.Context, query HostQuery) (string, error)
 	return siteURL, err
 }
 
+// ForgetRefusedHosts is for a new configuration, which may have mended what kept WordPress from confirming them.
+func (n *Node) ForgetRefusedHosts() { n.homes.refused.Purge() }
+
 // confirm takes the answer from the store or from WordPress. An old answer stands while WordPress is down.
 func (n *Node) confirm(ctx context.Context, key string, query HostQuery) (string, error) {
 	stored := store.Key{Kind: homeKind, ID: key}
