@@ -19,7 +19,7 @@ var gatewayRows = []row{
 	// A caller whose edits become proposals costs a look in the store for one.
 	{"drafter", "reverse_proxy", 0, func(b *bench) pair { return b.againstProxy("", rig.Legacy, "read,write") }},
 	{"drafter_redis", "reverse_proxy", 0, func(b *bench) pair { return b.againstProxy(b.redis(), rig.Legacy, "read,write") }},
-	{"tools_list", "respond, as many bytes", 0.85, toolsList},
+	{"tools_list", "respond, as many bytes", 0.92, toolsList},
 	{"junk_token", "respond", 0.90, junkToken},
 	{"page", "the block without the directive", 0.97, page},
 	{"app_password", "get_post with a token", 0, appPassword},

@@ -134,7 +134,7 @@ func startUpstream(t rig.T, site *rig.Site, post int) *upstream {
 func (u *upstream) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	host := r.Host
 	if r.URL.Path == "/post" {
-		r.RequestURI = u.askedURI()
+		r.Method, r.RequestURI = http.MethodPost, u.askedURI()
 	} else if !strings.HasPrefix(r.URL.RawQuery, u.post) && strings.HasPrefix(host, u.site.Host) {
 		u.site.ServeHTTP(w, r)
 		return
