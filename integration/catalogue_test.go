@@ -2,6 +2,7 @@ package integration
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,6 +35,9 @@ func within(t *testing.T, site *rig.Site, budget int, act func()) {
 		}
 		if request.Query.Get("_fields") == "namespaces" || route == "/wp/v2/statuses" {
 			continue // Like the types, they are asked for once a minute.
+		}
+		if slices.Contains([]string{"id,date_gmt,modified_gmt", "id,registered_date"}, request.Query.Get("_fields")) {
+			continue // They tell the installation from an earlier one, when a user first comes.
 		}
 		if !strings.HasPrefix(route, "/wp/v2/users/me") && route != "/wp/v2/types" && route != "/wp/v2/taxonomies" && request.Method != http.MethodOptions {
 			routes = append(routes, route)

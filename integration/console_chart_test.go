@@ -51,6 +51,9 @@ func chartBars(records []audit.Record, now time.Time, hours, barHours int) (titl
 func TestConsoleChartsSeveralDaysAndMidnight(t *testing.T) {
 	t.Parallel()
 	site, path := rig.NewSite(t), filepath.Join(t.TempDir(), "store.db")
+	// Records from before a site's users and posts would be an earlier installation's.
+	site.PHP(`$wpdb->query("UPDATE $wpdb->users SET user_registered = '2020-01-01'");
+		$wpdb->query("UPDATE $wpdb->posts SET post_date_gmt = '2020-01-01', post_modified_gmt = '2020-01-01'");`)
 	file, records := store.NewFile(path), chartRecords(site.URL)
 	keys := keyring.New(file)
 	keys.SetSecrets(consoleSecret)

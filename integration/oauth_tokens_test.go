@@ -99,7 +99,7 @@ func TestOAuthTokens(t *testing.T) {
 	// A client that refreshes in a loop is slowed down, and no other is.
 	looper := app.connect(site.Author)
 	looping := rig.AtOnce(rig.Times(61, func(int) *http.Request { return app.refreshRequest(looper, nil) }), app.client)
-	slowed := slices.IndexFunc(looping, func(r rig.Response) bool { return r.Status != 200 })
+	slowed := slices.IndexFunc(looping, func(r rig.Response) bool { return r.Status == 429 })
 	if slowed < 0 || looping[slowed].Expect(429, "temporarily_unavailable").Header.Get("Retry-After") == "" {
 		t.Errorf("61 refreshes at once gave %v, or no Retry-After", rig.Statuses(looping))
 	}

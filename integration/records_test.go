@@ -77,7 +77,7 @@ func TestRecordsComeBeforeTheChange(t *testing.T) {
 	site := rig.NewSite(t)
 	arrived, killed := make(chan struct{}), make(chan struct{})
 	origin := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method == http.MethodPost && r.URL.Query().Get("rest_route") == "/wp/v2/posts" {
+		if query := r.URL.Query(); !query.Has("_method") && query.Get("rest_route") == "/wp/v2/posts" {
 			close(arrived)
 			<-killed
 			return

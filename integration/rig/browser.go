@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/chromedp/cdproto/emulation"
@@ -104,7 +105,15 @@ func (b *Browser) Follow(selector string) int {
 // Text waits for an element, and returns the text that it shows.
 func (b *Browser) Text(selector string) string {
 	b.t.Helper()
-	return Ask(b, chromedp.Text(chromedp.CSS(selector)))
+	return Ask(b, func(ctx context.Context, _ *chromedp.Target) (string, error) {
+		for {
+			// A page that arrives between finding the element and reading it takes the element away.
+			text, err := chromedp.Run(ctx, chromedp.Text(chromedp.CSS(selector)))
+			if err == nil || !strings.Contains(err.Error(), "(-32000)") {
+				return text, err
+			}
+		}
+	})
 }
 
 // URL is the address of the page.

@@ -3,9 +3,11 @@ package rig
 import (
 	"context"
 	"crypto/tls"
+	"encoding/binary"
 	"fmt"
 	"net"
 	"net/http"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -149,7 +151,15 @@ func (n *Node) Restart() {
 func (n *Node) Reload(config Config) {
 	n.t.Helper()
 	n.TryReload(config).OK()
+	// The old server stops in the background, and drops a connection that it takes meanwhile.
+	Eventually(n.t, "the old server to stop listening", func() bool { return n.listeners() <= 1 })
 	n.closeConnections()
+}
+
+// listeners counts the sockets that listen at the node's address.
+func (n *Node) listeners() int {
+	ip := netip.MustParseAddr(n.IP).AsSlice()
+	return strings.Count(readFile("/proc/net/tcp"), fmt.Sprintf(" %08X:%04X 00000000:0000 0A ", binary.NativeEndian.Uint32(ip), n.Site.Port))
 }
 
 // TryReload runs `caddy reload`, and leaves a failure to the caller.
