@@ -74,7 +74,7 @@ func (h *Hub) routeTo(ctx context.Context, siteURL string) *siteRoute {
 		route.server, route.endpoint = directive.server, &url.URL{Scheme: req.Home.Scheme, Host: req.Host, Path: req.EndpointPath()}
 		route.handshake = handshakeOf(route.server)
 		if ports := newBlock(route.server, nil).ports; len(ports) > 0 {
-			route.port = uint16(ports[0]) //nolint:gosec // It is a port.
+			route.port = uint16(ports[0])
 		}
 		if !listensAlike(h.server, route.server) {
 			route.err = fault.SiteUnavailable.Errorf("%s listens only on private addresses, and the hub on others. The operator can give both the same `bind`.", siteURL)

@@ -70,7 +70,7 @@ type postSummary struct {
 }
 
 // Thing names the item on the trail.
-func (p postSummary) Thing() tools.Thing { return tools.Thing{ID: strconv.Itoa(p.ID)} }
+func (s postSummary) Thing() tools.Thing { return tools.Thing{ID: strconv.Itoa(s.ID)} }
 
 // short keeps a list of ten within 4 KB, whatever its titles and addresses are.
 func (s postSummary) short(site string) postSummary {
