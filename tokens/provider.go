@@ -80,7 +80,8 @@ func textsAt(object map[string]jsontext.Value, path string) (texts []string) {
 	return texts
 }
 
-// AdvertisedScopes are those that a client of a site with these tiers should ask for.
+// AdvertisedScopes are those that a client of a site with these tiers should ask for. It is all of them, since most clients
+// ask for exactly this list, and the person then chooses.
 func (d *Doors) AdvertisedScopes(allowed policy.Tiers) []string {
 	scopes := Scopes(allowed)
 	if d.JWT == nil {

@@ -112,7 +112,7 @@ func (w *blockWriter) block(node ast.Node) ast.Node {
 		w.open("quote", "", `<blockquote class="wp-block-quote">`)
 		w.blocks(n.FirstChild())
 		w.close("quote", "</blockquote>")
-	case *ast.CodeBlock, *ast.FencedCodeBlock:
+	case *ast.CodeBlock, *ast.FencedCodeBlock: // The code block has no place for a fence's language.
 		code := loneURL.ReplaceAllString(escapeCode.Replace(strings.TrimSuffix(w.lines(n), "\n")), "$1&#47;&#47;$2")
 		w.leaf("code", `<pre class="wp-block-code"><code>`+code+"</code></pre>")
 	case *ast.ThematicBreak:

@@ -85,7 +85,7 @@ func knownNames(ctx context.Context, c *Call, kind blocks.ReferenceKind, names [
 	}
 	byID := url.Values{"include": {strings.Join(names, ",")}, "per_page": {"100"}}
 	switch kind {
-	case blocks.BlockType:
+	case blocks.BlockType: // The list lacks the blocks that a plugin registers only in JavaScript.
 		return remembered("/wp/v2/block-types", "name"), "the editor will call it unsupported, unless a plugin adds it there alone. Use a block that the site has"
 	case blocks.Pattern:
 		return remembered(PatternsRoute, "name"), showsNothing + "list_patterns gives the names"

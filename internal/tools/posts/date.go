@@ -75,7 +75,8 @@ func (w *postWrite) date() (date string, utc bool) {
 	return w.post.Date, false
 }
 
-// isAhead asks for the site's time zone only where the answer depends on it.
+// isAhead asks for the site's time zone only where the answer depends on it. WordPress publishes a post whose date is
+// less than a minute away.
 func isAhead(ctx context.Context, c *tools.Call, date string, utc bool) (ahead bool, err error) {
 	const furthestZone = 15 * time.Hour
 	moment, _ := time.Parse(schema.LocalTime, date) // No date gives the year 1, which has passed.

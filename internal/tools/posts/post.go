@@ -80,6 +80,7 @@ func (p *Post) Private() bool {
 	if p.trashed != nil {
 		status = p.trashed.Status
 	}
+	// The REST API hides the former status of a post in the trash. One that has a slug may have been private.
 	return status == statusPrivate || p.privateStatus || status == statusTrash && p.address() != "" || p.Password != "" || p.Content.Protected
 }
 
