@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -247,11 +248,27 @@ func Parse(answer jsontext.Value) Map {
 	return fields
 }
 
-// From gives the members of a struct of plain data, for a step that keeps it.
-func From[T any](value T) Map {
+// Encode gives plain data as JSON.
+func Encode[T any](value T) jsontext.Value {
 	encoded, _ := json.Marshal(value, JSONOptions) // Plain data always encodes.
-	return Parse(encoded)
+	return encoded
 }
+
+// From gives the members of a struct of plain data, for a step that keeps it.
+func From[T any](value T) Map { return Parse(Encode(value)) }
 
 // JSONOptions encode alike each time, and pass on what WordPress stored even if it is not valid.
 var JSONOptions = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+
+// Texts yields every string in a JSON value, the names of members too.
+func Texts(value jsontext.Value) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		decoder := jsontext.NewDecoder(bytes.NewBuffer(value), JSONOptions)
+		for {
+			token, err := decoder.ReadToken()
+			if err != nil || token.Kind() == '"' && !yield(token.String()) {
+				return
+			}
+		}
+	}
+}

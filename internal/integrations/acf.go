@@ -101,15 +101,11 @@ func acfValue(value jsontext.Value, rules field.Map) jsontext.Value {
 		}
 		return members.JSON()
 	case value.Kind() == '[' && rules.Object("items").Has("properties"):
-		rows := field.Map{"": value}.Items("")
+		rows := schema.Items(value)
 		for i, row := range rows {
 			rows[i] = acfValue(row, rules.Object("items"))
 		}
-		return jsonList(rows)
+		return field.Encode(rows)
 	}
 	return value
-}
-
-func jsonList(items []jsontext.Value) jsontext.Value {
-	return field.From(map[string][]jsontext.Value{"": items})[""]
 }

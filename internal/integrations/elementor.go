@@ -182,7 +182,7 @@ func (r elementorReader) setting(e *element, name string) error {
 		})
 	case '"':
 		value, err := r.ReadValue()
-		text, end := field.Map{"": value}.String(""), int(r.InputOffset())
+		text, end := schema.Text(value), int(r.InputOffset())
 		if text != "" && (textSetting.MatchString(name) && !otherSetting.MatchString(name) || strings.Contains(text, "</")) {
 			r.page.texts = append(r.page.texts, widgetText{e, name, text, end - len(value), end})
 		}

@@ -108,23 +108,22 @@ func argumentFor(state, changed field.Map) jsontext.Value {
 // rewriteStrings passes each string in a value through rewrite, with its path.
 func rewriteStrings(path string, value jsontext.Value, rewrite func(path, text string) string) jsontext.Value {
 	const deepest = 16 // Each level reads all below it again.
-	holder := field.Map{"": value}
 	switch kind := value.Kind(); {
 	case kind == '"':
-		return schema.Quote(rewrite(path, holder.String("")))
+		return schema.Quote(rewrite(path, schema.Text(value)))
 	case strings.Count(path, ".") > deepest:
 	case kind == '{':
-		members := holder.Object("")
+		members := schema.Members(value)
 		for _, name := range slices.Sorted(maps.Keys(members)) {
 			members[name] = rewriteStrings(path+"."+name, members[name], rewrite)
 		}
 		return members.JSON()
 	case kind == '[':
-		items := holder.Items("")
+		items := schema.Items(value)
 		for i, item := range items {
 			items[i] = rewriteStrings(path+"."+strconv.Itoa(i), item, rewrite)
 		}
-		return jsonList(items)
+		return field.Encode(items)
 	}
 	return value
 }

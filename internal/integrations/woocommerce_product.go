@@ -103,7 +103,7 @@ func getProduct(ctx context.Context, c *tools.Call, p Post) (jsontext.Value, err
 			delete(variation, "_links")
 			variations = append(variations, variation.JSON())
 		}
-		if product["variations"] = jsonList(variations); page*100 >= found.Total {
+		if product["variations"] = field.Encode(variations); page*100 >= found.Total {
 			break
 		}
 	}

@@ -78,11 +78,11 @@ func getSEO(ctx context.Context, c *tools.Call, p Post) (jsontext.Value, error) 
 		}
 	}
 	if value := seo.String("noindex"); seo.Has("noindex") && value != "2" { // "2" overrules the type's default, and an undo must keep it.
-		seo["noindex"] = jsontext.Value(strconv.FormatBool(value == "1"))
+		seo["noindex"] = field.Encode(value == "1")
 	}
 	if head := p.Fields.Object(yoastHead); head != nil {
 		shown := field.Pick(head, []string{"title", "description", "canonical"})
-		shown["noindex"] = jsontext.Value(strconv.FormatBool(head.Object("robots").String("index") == "noindex"))
+		shown["noindex"] = field.Encode(head.Object("robots").String("index") == "noindex")
 		seo["shown"] = shown.JSON()
 	}
 	if len(seo) == 0 {
@@ -139,7 +139,7 @@ func putSEO(ctx context.Context, c *tools.Call, w *Write, sent, _ field.Map) err
 		return nil
 	}
 	w.requests = append(w.requests, func(ctx context.Context, wp wordpress.Client, id int) error {
-		items := []field.Map{field.Merge(item, field.Map{"id": jsontext.Value(strconv.Itoa(id))})}
+		items := []field.Map{field.Merge(item, field.Map{"id": field.Encode(id)})}
 		answer, err := wordpress.Send[field.Map](ctx, wp, http.MethodPost, yoastEditor+"update_search", nil, map[string][]field.Map{"items": items})
 		for _, result := range answer.Objects("results") {
 			if !result.Bool("success") {

@@ -18,7 +18,7 @@ type Args map[string]jsontext.Value
 func (a Args) Has(name string) bool { return a[name] != nil }
 
 // String returns a text argument, or any other as JSON.
-func (a Args) String(name string) string { return text(a[name]) }
+func (a Args) String(name string) string { return Text(a[name]) }
 
 // Int returns a whole-number argument.
 func (a Args) Int(name string) int { return whole(a[name]) }
@@ -27,14 +27,17 @@ func (a Args) Int(name string) int { return whole(a[name]) }
 func (a Args) Bool(name string) bool { return a[name].Kind() == 't' }
 
 // Strings returns a list argument's items as texts.
-func (a Args) Strings(name string) []string { return list(a[name], text) }
+func (a Args) Strings(name string) []string { return list(a[name], Text) }
 
 // Ints returns a list argument's items as whole numbers.
 func (a Args) Ints(name string) []int { return list(a[name], whole) }
 
 // Items returns a list argument's items as they are.
-func (a Args) Items(name string) []jsontext.Value {
-	return list(a[name], func(item jsontext.Value) jsontext.Value { return item })
+func (a Args) Items(name string) []jsontext.Value { return Items(a[name]) }
+
+// Items returns the items of a JSON array, and nil for any other value.
+func Items(v jsontext.Value) []jsontext.Value {
+	return list(v, func(item jsontext.Value) jsontext.Value { return item })
 }
 
 // Members returns the members of a JSON object, and nil for any other value.

@@ -124,11 +124,11 @@ func (s *Schema) absent(v jsontext.Value) bool {
 	if v.Kind() != '"' || len(v) > 16 || s.takesFreeText() {
 		return false
 	}
-	word := strings.TrimSpace(text(v))
+	word := strings.TrimSpace(Text(v))
 	if word != "" && word != "null" {
 		return false
 	}
-	return !slices.Contains(s.Enum, word) && !slices.ContainsFunc(s.choices, func(c jsontext.Value) bool { return text(c) == word })
+	return !slices.Contains(s.Enum, word) && !slices.ContainsFunc(s.choices, func(c jsontext.Value) bool { return Text(c) == word })
 }
 
 func (s *Schema) takesFreeText() bool {
@@ -246,7 +246,7 @@ func (s *Schema) items(v jsontext.Value) ([]member, *fault) {
 		return []member{{value: v}}, nil
 	}
 	var items []member
-	for part := range strings.SplitSeq(text(v), ",") {
+	for part := range strings.SplitSeq(Text(v), ",") {
 		if strings.TrimSpace(part) != "" {
 			items = append(items, member{value: Quote(part)})
 		}

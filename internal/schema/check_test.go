@@ -13,10 +13,10 @@ var post = Object(
 	String("title", "").MaxLength(5),
 	String("content", ""),
 	Integer("page", "").Range(1, 100),
-	Number("price", ""),
+	property("price", "", Schema{Type: TypeNumber}),
 	Boolean("sticky", ""),
 	Enum("status", "", "draft", "publish"),
-	Enums("fields", "", "id", "title"),
+	Array("fields", "", Enum("", "", "id", "title").Schema),
 	Strings("tags", "").MaxItems(2),
 	IDs("ids", ""),
 	Date("date", ""),
@@ -165,7 +165,7 @@ func TestSharedDeclarationsStayApart(t *testing.T) {
 }
 
 func TestMarshalKeepsOrder(t *testing.T) {
-	got, err := json.Marshal(Object(ID("z", "Last.").Require(), Enums("a", "", "x").Default(`["x"]`), Map("m", "")))
+	got, err := json.Marshal(Object(ID("z", "Last.").Require(), Array("a", "", Enum("", "", "x").Schema).Default(`["x"]`), Map("m", "")))
 	want := `{"type":"object","properties":{"z":{"type":"integer","description":"Last.","minimum":1},` +
 		`"a":{"type":"array","default":["x"],"items":{"type":"string","enum":["x"]}},` +
 		`"m":{"type":"object","properties":{},"additionalProperties":true}},"required":["z"],"additionalProperties":false}`

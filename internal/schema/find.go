@@ -46,3 +46,6 @@ func (s *Schema) Keeps(value jsontext.Value) bool {
 	converted, f := s.convert(value)
 	return f == nil && bytes.Equal(converted, value)
 }
+
+// Open reports whether the schema is of an object that declares no members and takes any.
+func (s *Schema) Open() bool { return s.rest != nil && len(s.Properties) == 0 }

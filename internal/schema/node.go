@@ -59,7 +59,7 @@ func (r *reader) node(v jsontext.Value, refs []string, depth int) (node, error) 
 	n := node{keywords: Args{}, refs: refs}
 	if ref := own.keywords["$ref"]; ref != nil {
 		var err error
-		if n, err = r.follow(text(ref), refs, depth); err != nil {
+		if n, err = r.follow(Text(ref), refs, depth); err != nil {
 			return node{}, err
 		}
 	}
@@ -83,13 +83,13 @@ func (r *reader) ownKeywords(v jsontext.Value) node {
 	}
 	required := n.keywords["required"]
 	if required.Kind() == '"' && !isTrue(required) && !isFalse(required) {
-		n.required = []string{text(required)}
+		n.required = []string{Text(required)}
 	}
 	// PHP writes a list with gaps as an object; people also write {"name": true}.
 	for _, m := range r.entries(required) {
 		switch m.value.Kind() {
 		case '"':
-			n.required = append(n.required, text(m.value))
+			n.required = append(n.required, Text(m.value))
 		case 't':
 			n.required = append(n.required, m.name)
 		}

@@ -86,8 +86,8 @@ func Quote(text string) jsontext.Value {
 	return out
 }
 
-// text returns what a valid JSON string holds, and any other value as written.
-func text(v jsontext.Value) string {
+// Text returns what a valid JSON string holds, and any other value as written.
+func Text(v jsontext.Value) string {
 	if v.Kind() != '"' {
 		return string(v)
 	}
@@ -103,7 +103,7 @@ func embedded(v jsontext.Value, kind jsontext.Kind) (jsontext.Value, bool) {
 	if v.Kind() != '"' {
 		return v, v.Kind() == kind
 	}
-	inner := jsontext.Value(strings.TrimSpace(text(v)))
+	inner := jsontext.Value(strings.TrimSpace(Text(v)))
 	return inner, inner.Kind() == kind && inner.IsValid()
 }
 

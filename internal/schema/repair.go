@@ -143,7 +143,7 @@ var typeNames = map[string]Type{
 func (r *reader) types(n node, depth int) (*Schema, error) {
 	names := strings.FieldsFunc(n.string("type"), func(c rune) bool { return c == '|' || c == ',' })
 	for _, m := range r.entries(n.keywords["type"]) {
-		names = append(names, text(m.value))
+		names = append(names, Text(m.value))
 	}
 	if len(names) > len(typeNames) {
 		return nil, fmt.Errorf("the schema gives one value %d types", len(names))
@@ -255,7 +255,7 @@ func (s *Schema) setEnum(values []jsontext.Value) {
 		return
 	}
 	for _, value := range values {
-		s.Enum = append(s.Enum, text(value))
+		s.Enum = append(s.Enum, Text(value))
 	}
 }
 

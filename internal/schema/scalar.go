@@ -18,7 +18,7 @@ func word(v jsontext.Value) string {
 	if len(v) > maxWord {
 		return ""
 	}
-	return strings.TrimSpace(text(v))
+	return strings.TrimSpace(Text(v))
 }
 
 func (s *Schema) convertString(v jsontext.Value) (jsontext.Value, *fault) {
@@ -31,7 +31,7 @@ func (s *Schema) convertString(v jsontext.Value) (jsontext.Value, *fault) {
 	}
 	switch {
 	case s.Enum != nil:
-		i := pick(text(v), len(s.Enum), func(i int) string { return s.Enum[i] })
+		i := pick(Text(v), len(s.Enum), func(i int) string { return s.Enum[i] })
 		if i < 0 {
 			return nil, faultf("must be one of %s, not %s", strings.Join(s.Enum, ", "), brief(v))
 		}
@@ -43,7 +43,7 @@ func (s *Schema) convertString(v jsontext.Value) (jsontext.Value, *fault) {
 		}
 		return Quote(date), nil
 	case s.identifier:
-		name := strings.TrimSpace(text(v))
+		name := strings.TrimSpace(Text(v))
 		if i := pick(name, len(s.usual), func(i int) string { return s.usual[i] }); i >= 0 {
 			name = s.usual[i]
 		}
@@ -59,7 +59,7 @@ func (s *Schema) checkLength(v jsontext.Value) *fault {
 	if (s.maxLength == 0 || size <= s.maxLength) && size/12 >= s.minLength {
 		return nil
 	}
-	switch n := utf8.RuneCountInString(text(v)); {
+	switch n := utf8.RuneCountInString(Text(v)); {
 	case s.maxLength > 0 && n > s.maxLength:
 		return faultf("has %d characters; give at most %d", n, s.maxLength)
 	case n < s.minLength:
@@ -74,7 +74,7 @@ func (s *Schema) choose(v jsontext.Value) (jsontext.Value, *fault) {
 			return choice, nil
 		}
 	}
-	i := pick(text(v), len(s.choices), func(i int) string { return text(s.choices[i]) })
+	i := pick(Text(v), len(s.choices), func(i int) string { return Text(s.choices[i]) })
 	if i < 0 {
 		return nil, faultf("must be one of %s, not %s", listChoices(s.choices), brief(v))
 	}

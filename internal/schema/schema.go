@@ -6,7 +6,6 @@ package schema
 import (
 	"slices"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -87,9 +86,6 @@ func Identifier(name, doc string) Property {
 // Integer declares a whole number.
 func Integer(name, doc string) Property { return property(name, doc, Schema{Type: TypeInteger}) }
 
-// Number declares a number.
-func Number(name, doc string) Property { return property(name, doc, Schema{Type: TypeNumber}) }
-
 // Boolean declares a switch.
 func Boolean(name, doc string) Property { return property(name, doc, Schema{Type: TypeBoolean}) }
 
@@ -124,11 +120,6 @@ func Strings(name, doc string) Property { return Array(name, doc, String("", "")
 
 // IDs declares a list of IDs.
 func IDs(name, doc string) Property { return Array(name, doc, ID("", "").Schema) }
-
-// Enums declares a list whose items are each one of values.
-func Enums(name, doc string, values ...string) Property {
-	return Array(name, doc, Enum("", "", values...).Schema)
-}
 
 // Require makes the property required.
 func (p Property) Require() Property {
@@ -166,6 +157,13 @@ func (p Property) Default(jsonText string) Property {
 	return p.with(func(s *Schema) { s.Default = jsontext.Value(jsonText) })
 }
 
+// Needs marks an argument that is of no use without the tiers. It only keeps the argument out of tool lists: the tool
+// must still ask for them.
+func (p Property) Needs(tiers policy.Tiers) Property {
+	p.Tiers = tiers
+	return p
+}
+
 // with changes a copy, because tools share declarations.
 func (p Property) with(change func(*Schema)) Property {
 	p.Schema = new(*p.Schema)
@@ -193,69 +191,9 @@ func (s *Schema) Property(name string) (Property, bool) {
 	return Property{}, false
 }
 
-// With returns a copy of the object that has props as well, each in place of
-// any property with the same name.
+// With returns a copy of the object that has props as well. Their names must be new to it.
 func (s *Schema) With(props ...Property) *Schema {
 	next := *s
-	next.Properties = slices.Clone(s.Properties)
-	for _, p := range props {
-		if i := slices.IndexFunc(next.Properties, func(q Property) bool { return q.Name == p.Name }); i >= 0 {
-			next.Properties[i] = p
-		} else {
-			next.Properties = append(next.Properties, p)
-		}
-	}
+	next.Properties = slices.Concat(s.Properties, props)
 	return &next
-}
-
-type published struct {
-	Type        Type           `json:"type"`
-	Description string         `json:"description,omitzero"`
-	Enum        []string       `json:"enum,omitempty"`
-	Default     jsontext.Value `json:"default,omitzero"`
-	Minimum     *float64       `json:"minimum,omitzero"`
-	Maximum     *float64       `json:"maximum,omitzero"`
-	MinLength   int            `json:"minLength,omitzero"`
-	MaxLength   int            `json:"maxLength,omitzero"`
-	Items       *Schema        `json:"items,omitzero"`
-	MinItems    int            `json:"minItems,omitzero"`
-	MaxItems    int            `json:"maxItems,omitzero"`
-	Properties  *inOrder       `json:"properties,omitzero"`
-	Required    []string       `json:"required,omitempty"`
-	Additional  *bool          `json:"additionalProperties,omitzero"`
-}
-
-// MarshalJSON writes the schema as JSON Schema.
-func (s *Schema) MarshalJSON() ([]byte, error) {
-	out := published{
-		Type: s.Type, Description: s.Description, Enum: s.Enum, Default: s.Default,
-		Minimum: s.minimum, Maximum: s.maximum, MinLength: s.minLength, MaxLength: s.maxLength,
-		Items: s.Items, MinItems: s.minItems, MaxItems: s.maxItems,
-	}
-	if s.Type == TypeObject {
-		out.Properties = new(inOrder(s.Properties))
-		if !s.brief || len(s.Properties) == 0 {
-			out.Additional = new(s.rest != nil)
-		}
-	}
-	for _, p := range s.Properties {
-		if p.Required {
-			out.Required = append(out.Required, p.Name)
-		}
-	}
-	return json.Marshal(out)
-}
-
-type inOrder []Property
-
-func (props inOrder) MarshalJSON() ([]byte, error) {
-	members := make([]member, len(props))
-	for i, p := range props {
-		value, err := p.Schema.MarshalJSON()
-		if err != nil {
-			return nil, err
-		}
-		members[i] = member{p.Name, value}
-	}
-	return joinObject(members), nil
 }

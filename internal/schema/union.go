@@ -124,7 +124,7 @@ func (s *Schema) values() []jsontext.Value {
 func distinct(values []jsontext.Value) []jsontext.Value {
 	seen := make(map[string]bool, len(values))
 	return slices.DeleteFunc(values, func(v jsontext.Value) bool {
-		key := v.Kind().String() + text(v)
+		key := v.Kind().String() + Text(v)
 		repeated := seen[key]
 		seen[key] = true
 		return repeated

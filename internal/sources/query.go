@@ -44,29 +44,24 @@ func inQuery(wp wordpress.Client, args schema.Args) (wordpress.Client, error) {
 }
 
 func (q *query) add(key string, value jsontext.Value) error {
-	holder := schema.Args{"": value}
-	switch value.Kind() {
-	case 'n':
+	items, members := schema.Items(value), schema.Members(value)
+	switch kind := value.Kind(); {
+	case kind == 'n':
 		return nil
-	case 't':
+	case kind == 't':
 		return q.set(key, "1")
-	case 'f':
+	case kind == 'f':
 		return q.set(key, "0") // "false" is true to PHP
-	case '[':
-		items := holder.Items("")
-		for i, item := range items {
-			if err := q.add(key+"["+strconv.Itoa(i)+"]", item); err != nil {
-				return err
-			}
-		}
-		return q.empty(key, len(items))
-	case '{':
-		return q.addMembers(key, holder.Object(""))
+	case kind != '[' && kind != '{':
+		return q.set(key, schema.Text(value))
+	case len(items)+len(members) == 0:
+		return q.set(key, "") // WordPress takes this for an empty list or object.
 	}
-	return q.set(key, holder.String(""))
-}
-
-func (q *query) addMembers(key string, members schema.Args) error {
+	for i, item := range items {
+		if err := q.add(key+"["+strconv.Itoa(i)+"]", item); err != nil {
+			return err
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		if strings.TrimSpace(name) == "" || strings.ContainsAny(name, "[]") || strings.ContainsFunc(name, unicode.IsControl) {
 			return fault.BadArgument(key, "this tool takes its arguments in a URL, where a member cannot be named %.60q.", name)
@@ -75,15 +70,7 @@ func (q *query) addMembers(key string, members schema.Args) error {
 			return err
 		}
 	}
-	return q.empty(key, len(members))
-}
-
-// empty writes a list or object with no members as "", which WordPress takes for either.
-func (q *query) empty(key string, members int) error {
-	if members > 0 {
-		return nil
-	}
-	return q.set(key, "")
+	return nil
 }
 
 func (q *query) set(key, value string) error {

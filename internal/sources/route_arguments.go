@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
@@ -65,10 +65,9 @@ func (r *Route) withOwnArguments(indexed jsontext.Value) jsontext.Value {
 	if len(r.Arguments) == 0 {
 		return indexed
 	}
-	all := schema.Args{}
-	maps.Copy(all, schema.Members(indexed))
+	all := field.Merge(schema.Members(indexed), nil)
 	for _, arg := range r.Arguments {
-		all[arg.Name], _ = json.Marshal(arg, lenient) // Plain data always encodes.
+		all[arg.Name] = field.Encode(arg)
 	}
 	return all.JSON()
 }

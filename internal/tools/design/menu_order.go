@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
@@ -46,7 +44,7 @@ func placeMenuItem(ctx context.Context, c *tools.Call, e *tools.Edit) error {
 		if position = 1; len(others) > 0 {
 			position = others[len(others)-1].Order + 1
 		}
-		e.Body["menu_order"] = jsontext.Value(strconv.Itoa(position))
+		e.Body["menu_order"] = field.Encode(position)
 	}
 	moved := makeRoom(others, position, 1)
 	if !arrives && position > e.Before.Int("menu_order") {
@@ -94,7 +92,7 @@ func makeRoom(slots []menuSlot, position, direction int) (moved []menuSlot) {
 }
 
 func (s menuSlot) step() *change.Step {
-	id, sent := strconv.Itoa(s.ID), field.Map{"menu_order": jsontext.Value(strconv.Itoa(s.Order))}
+	id, sent := strconv.Itoa(s.ID), field.Map{"menu_order": field.Encode(s.Order)}
 	return &change.Step{
 		Change:  change.Change{Kind: "menu_item", Thing: id, Summary: fmt.Sprintf("Move menu item %d to position %d", s.ID, s.Order), Sent: sent, Scope: []string{"menu_order"}},
 		Request: wordpress.Request{Method: http.MethodPost, Route: menuItemsRoute + "/" + id, Query: url.Values{"_fields": {"id,menu_order"}}},

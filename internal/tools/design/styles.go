@@ -123,7 +123,6 @@ var (
 
 // withColors sets colours of the palette. WordPress takes each origin's list only as a whole.
 func withColors(state, base, colors field.Map) (field.Map, error) {
-	path := []string{"settings", "color", "palette"}
 	for _, key := range slices.Sorted(maps.Keys(colors)) {
 		slug, color := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(key)), " ", "-"), strings.TrimSpace(colors.String(key))
 		if !presetSlug.MatchString(slug) || !cssColor.MatchString(color) {
@@ -140,7 +139,7 @@ func withColors(state, base, colors field.Map) (field.Map, error) {
 			list = append(list, field.Map{"slug": schema.Quote(slug), "name": schema.Quote(strings.TrimSpace(key))})
 		}
 		list[slices.IndexFunc(list, named)]["color"] = schema.Quote(color)
-		state = patched(state, nested(field.From(map[string][]field.Map{origin: list}).JSON(), path...))
+		state = patched(state, nested(field.Encode(list), "settings", "color", "palette", origin))
 	}
 	return state, nil
 }

@@ -6,10 +6,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
@@ -182,7 +179,7 @@ func replyMarkup(c *tools.Call, item field.Map) (tools.Plan, error) {
 	}
 	if len(parts) > 1 {
 		item["content"] = schema.Quote(parts[part-1])
-		item["part"], item["parts"] = jsontext.Value(strconv.Itoa(part)), jsontext.Value(strconv.Itoa(len(parts)))
+		item["part"], item["parts"] = field.Encode(part), field.Encode(len(parts))
 		item["note"] = schema.Quote(fmt.Sprintf("This is part %d of %d. Join all of them before you save the content.", part, len(parts)))
 	}
 	return tools.Reply(item)

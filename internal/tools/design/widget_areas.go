@@ -48,7 +48,7 @@ func (a area) with(widget string, position int) []string {
 	return slices.Insert(rest, min(cmp.Or(position, len(rest)+1)-1, len(rest)), widget)
 }
 
-func listed(widgets []string) field.Map { return field.From(map[string][]string{"widgets": widgets}) }
+func listed(widgets []string) field.Map { return field.Map{"widgets": field.Encode(widgets)} }
 
 // readAreas lists first the areas that the theme shows.
 func readAreas(ctx context.Context, c *tools.Call) ([]area, error) {

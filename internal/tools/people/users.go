@@ -115,11 +115,7 @@ func saveUser(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 		if len(c.Args.Strings("roles")) == 0 {
 			return tools.Plan{}, fault.BadArgument("roles", "an empty list would leave the user with no role. Name one, such as subscriber, or leave roles out.")
 		}
-		roles, err := tools.Reply(roleNames(c.Args))
-		if err != nil {
-			return tools.Plan{}, err
-		}
-		sent["roles"] = roles.JSON
+		sent["roles"] = field.Encode(roleNames(c.Args))
 	}
 	return userResource.PlanFields(ctx, c, sent)
 }

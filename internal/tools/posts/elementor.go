@@ -34,7 +34,7 @@ func (p *Post) widgets(ctx context.Context) (*integrations.ElementorPage, error)
 	if err := memory.Need(ctx, memory.Work, perByte*len(data)); err != nil {
 		return nil, err
 	}
-	return integrations.ParseElementor(field.Map{"": data}.String(""))
+	return integrations.ParseElementor(schema.Text(data))
 }
 
 // setWidgets gives an Elementor page as its outline, whichever format was asked for. It reports whether the post is one.

@@ -66,7 +66,7 @@ func setPluginFields(ctx context.Context, c *tools.Call, p *Post, details field.
 		details[pluginFieldsArg.Name] = values.JSON()
 	}
 	if others := integrations.Others(c.Site, p.forPlugins(), taxonomies); len(others) > 0 {
-		maps.Copy(details, field.From(map[string][]string{otherFields: others}))
+		details[otherFields] = field.Encode(others)
 	}
 	return err
 }

@@ -58,7 +58,7 @@ func linksOn(origin string) inclusion {
 				links[i] = path
 			}
 		}
-		return field.From(map[string][]string{"links": links})["links"]
+		return field.Encode(links)
 	}}
 }
 
