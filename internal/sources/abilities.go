@@ -140,23 +140,17 @@ func listAbilities(ctx context.Context, wp wordpress.Client, offers Offers) (f f
 }
 
 // runAbility uses WordPress's own route.
-func runAbility(ctx context.Context, c *tools.Call, a *offered, input jsontext.Value) (_ tools.Result, err error) {
+func runAbility(ctx context.Context, c *tools.Call, a *offered, input jsontext.Value) (tools.Result, error) {
 	args := schema.Args{}
 	if input != nil {
 		args["input"] = input
 	}
-	wp, req := c.WP, wordpress.Request{Method: a.hints.method(), Route: AbilitiesRoute + "/" + a.origin + "/run"}
 	// A plugin that compares dry_run with true would take "1" for no, and what it deletes cannot be brought back.
-	if a.untyped && req.Method == http.MethodDelete && holdsBoolean(input) {
+	if a.untyped && a.hints.method() == http.MethodDelete && holdsBoolean(input) {
 		return tools.Result{}, fault.WordPressTooOld.Errorf("Before WordPress 7.1 this ability would get true or false as text, and might misread it. Nothing was sent. " +
 			"Leave such arguments out, or ask the operator to update WordPress or to add the MCP Adapter as a `server`.")
 	}
-	if req.Method == http.MethodPost {
-		req.Body = args.JSON()
-	} else if wp, err = inQuery(wp, args); err != nil {
-		return tools.Result{}, err
-	}
-	return restResult(ctx, c, wp, req)
+	return restResult(ctx, c, a.hints.method(), AbilitiesRoute+"/"+a.origin+"/run", args)
 }
 
 func holdsBoolean(value jsontext.Value) bool {

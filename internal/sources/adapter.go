@@ -63,8 +63,8 @@ func payload(result schema.Args) jsontext.Value {
 	return firstJSON(result)
 }
 
-func (a adapter) ask(ctx context.Context, v visit, tool string, args schema.Args) (jsontext.Value, error) {
-	result, err := a.call(ctx, v.caller, plainly(ctx), v.wp, "tools/call", callParams(tool, args))
+func (a adapter) ask(ctx context.Context, v asker, tool string, args schema.Args) (jsontext.Value, error) {
+	result, err := a.call(ctx, v, "tools/call", callParams(tool, args), false)
 	return payload(result), err
 }
 
@@ -72,7 +72,7 @@ func (a adapter) ask(ctx context.Context, v visit, tool string, args schema.Args
 const describeAtOnce = 3
 
 // list asks about each ability that the operator may have named, since the adapter's own list has no schemas.
-func (a adapter) list(ctx context.Context, v visit, offers Offers, f *findings) error {
+func (a adapter) list(ctx context.Context, v asker, offers Offers, f *findings) error {
 	answer, err := a.ask(ctx, v, a.discover, schema.Args{})
 	if err != nil {
 		return err

@@ -39,8 +39,8 @@ type Viewer struct {
 	SignIn func() (wordpress.Client, string)
 }
 
-// visit is one asking of a source.
-type visit struct {
+// asker is the caller in whose name a source is asked.
+type asker struct {
 	wp     wordpress.Client
 	caller string
 }
@@ -48,7 +48,7 @@ type visit struct {
 type source struct {
 	name     string
 	personal bool // what it lists depends on who asks
-	list     func(context.Context, visit) (findings, error)
+	list     func(context.Context, asker) (findings, error)
 }
 
 type listingKey struct {
@@ -87,27 +87,27 @@ type Cache struct {
 
 // NewCache does no I/O. Sources are asked when a request first needs them, since they answer only a signed-in user.
 func NewCache(config *Config, site string, s store.Store, log *zap.Logger) *Cache {
-	shelf := &Cache{
+	cache := &Cache{
 		config: config, pins: pins{s, store.Key{Site: site, Kind: "site", ID: "pins"}}, log: log.With(zap.String("site", site)),
 		listings: map[listingKey]*listing{}, views: map[string]*View{}, loaded: make(chan struct{}),
 	}
 	if len(config.Abilities) > 0 {
-		shelf.sources = append(shelf.sources, source{name: abilitiesSource, list: func(ctx context.Context, v visit) (findings, error) {
+		cache.sources = append(cache.sources, source{name: abilitiesSource, list: func(ctx context.Context, v asker) (findings, error) {
 			return listAbilities(ctx, v.wp, config.Abilities)
 		}})
 	}
 	if len(config.Routes) > 0 {
-		shelf.sources = append(shelf.sources, source{name: "routes", list: func(ctx context.Context, v visit) (findings, error) {
+		cache.sources = append(cache.sources, source{name: "routes", list: func(ctx context.Context, v asker) (findings, error) {
 			return listRoutes(ctx, v.wp, config.Routes)
 		}})
 	}
 	for _, server := range config.Servers {
 		p := newPeer(server)
-		shelf.sources = append(shelf.sources, source{name: server.String(), personal: !server.shared(), list: func(ctx context.Context, v visit) (findings, error) {
+		cache.sources = append(cache.sources, source{name: server.String(), personal: !server.shared(), list: func(ctx context.Context, v asker) (findings, error) {
 			return p.list(ctx, v, config.Abilities)
 		}})
 	}
-	return shelf
+	return cache
 }
 
 func (s *Cache) key(source int, audience string) listingKey {
@@ -124,7 +124,7 @@ func (s *Cache) View(ctx context.Context, v Viewer) *View {
 	if len(due) > 0 {
 		wp, caller := v.SignIn()
 		for _, key := range due {
-			safe.Go(func() { s.load(key, visit{wp, caller}) }) //nolint:contextcheck // It outlives the request.
+			safe.Go(func() { s.load(key, asker{wp, caller}) }) //nolint:contextcheck // It outlives the request.
 		}
 	}
 	for _, l := range pending {
@@ -203,7 +203,7 @@ var (
 	errAnonymous = errors.New("it was asked with no credential, since the site has no connection; make a token, and look again")
 )
 
-func (s *Cache) load(key listingKey, v visit) {
+func (s *Cache) load(key listingKey, v asker) {
 	found, err := s.sources[key.source].ask(v)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -227,15 +227,10 @@ func (s *Cache) load(key listingKey, v visit) {
 	s.version++
 }
 
-func (src source) ask(v visit) (found findings, err error) {
-	defer func() {
-		if cause := recover(); cause != nil { // On this goroutine it would end the process.
-			err = fmt.Errorf("panic: %v", cause)
-		}
-	}()
+func (src source) ask(v asker) (found findings, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), loadTimeout)
 	defer cancel()
-	found, err = src.list(ctx, v)
+	err = safe.Do(func() (err error) { found, err = src.list(ctx, v); return err })
 	if err != nil && v.wp.Authorization == "" && !wordpress.Refused(err, "rest_no_route") {
 		err = fmt.Errorf("%w (%w)", err, errAnonymous)
 	}

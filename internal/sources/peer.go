@@ -48,20 +48,14 @@ type session struct {
 // terms are what a handshake settled. A stateless server gives no id.
 type terms struct{ version, id string }
 
-// doer sends the request that a call is made for, as opposed to a handshake.
-type doer func(wordpress.Client, wordpress.Request) (*wordpress.Response, error)
-
-func plainly(ctx context.Context) doer {
-	return func(wp wordpress.Client, req wordpress.Request) (*wordpress.Response, error) { return wp.Do(ctx, req) }
-}
-
 // call makes a request. It is sent again only when the server turned it away for its session, and so did not run it.
-func (p *peer) call(ctx context.Context, caller string, do doer, wp wordpress.Client, method string, params schema.Args) (schema.Args, error) {
-	wp = p.client(wp)
+// changes marks the call of a tool that is not read-only.
+func (p *peer) call(ctx context.Context, v asker, method string, params schema.Args, changes bool) (schema.Args, error) {
+	wp := p.client(v.wp)
 	s := new(session)
-	if kept, found, _ := p.sessions.PeekOrAdd(caller, s); found {
+	if kept, found, _ := p.sessions.PeekOrAdd(v.caller, s); found {
 		s = kept
-		p.sessions.Get(caller)
+		p.sessions.Get(v.caller)
 	}
 	var stale *terms
 	for {
@@ -69,7 +63,7 @@ func (p *peer) call(ctx context.Context, caller string, do doer, wp wordpress.Cl
 		if err != nil {
 			return nil, err
 		}
-		result, resp, err := p.exchange(do, wp, t, method, params)
+		result, resp, err := p.exchange(ctx, wp, t, method, params, changes)
 		if err == nil || stale != nil || !lostSession(resp, t, method) {
 			return result, err
 		}
@@ -111,18 +105,17 @@ func (p *peer) shakeHands(ctx context.Context, wp wordpress.Client, s *session, 
 		return s.terms, nil
 	}
 	s.terms = nil
-	do := plainly(ctx)
 	modern, newest := mcp.Versions[0], mcp.Versions[1]
-	result, resp, err := p.exchange(do, wp, &terms{}, "initialize", schema.Args{
+	result, resp, err := p.exchange(ctx, wp, &terms{}, "initialize", schema.Args{
 		"protocolVersion": schema.Quote(newest), "capabilities": jsontext.Value("{}"), "clientInfo": clientInfo,
-	})
+	}, false)
 	t := &terms{version: modern}
 	if err == nil {
 		t = &terms{version: cmp.Or(optionalText(result["protocolVersion"]), newest), id: resp.Header.Get(sessionHeader)}
-		_, err = do(wp, p.request(t, schema.Args{}, "notifications/initialized", nil))
+		_, err = wp.Do(ctx, p.request(t, schema.Args{}, "notifications/initialized", nil))
 	} else if resp != nil {
 		// A server that speaks only the newest revision has no handshake.
-		if _, _, again := p.exchange(do, wp, t, "server/discover", schema.Args{}); again == nil {
+		if _, _, again := p.exchange(ctx, wp, t, "server/discover", schema.Args{}, false); again == nil {
 			err = nil
 		}
 	}
@@ -166,9 +159,11 @@ func (p *peer) request(t *terms, message schema.Args, method string, params sche
 }
 
 // exchange returns the response too, if there was one.
-func (p *peer) exchange(do doer, wp wordpress.Client, t *terms, method string, params schema.Args) (schema.Args, *wordpress.Response, error) {
+func (p *peer) exchange(ctx context.Context, wp wordpress.Client, t *terms, method string, params schema.Args, changes bool) (schema.Args, *wordpress.Response, error) {
 	id := strconv.FormatInt(p.lastID.Add(1), 10)
-	resp, err := do(wp, p.request(t, schema.Args{"id": jsontext.Value(id)}, method, params))
+	req := p.request(t, schema.Args{"id": jsontext.Value(id)}, method, params)
+	req.Safe, req.Changes = !changes, changes
+	resp, err := wp.Do(ctx, req)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -116,8 +116,8 @@ func (r Reference) missValue(m *miss, having []*tools.Tool) *miss {
 	return m
 }
 
-// reach gives the names and patterns that plugins' tools can have, as the reference would spell them.
-func (c *Config) reach(r Reference) (patterns []string) {
+// pluginNames gives the names and patterns that plugins' tools can have, as the reference would spell them.
+func (c *Config) pluginNames(r Reference) (patterns []string) {
 	add := func(prefix string, offers Offers) {
 		for _, offer := range offers {
 			if patterns = append(patterns, policy.Slug(prefix+offer.Pattern)); !offer.wild() {
@@ -140,9 +140,9 @@ func (c *Config) reach(r Reference) (patterns []string) {
 	return patterns
 }
 
-// reached are those of reach that the reference may cover. inFull says that one is a name, and no pattern.
-func (c *Config) reached(r Reference) (patterns policy.Patterns, inFull bool) {
-	for _, pattern := range c.reach(r) {
+// coverable are those of pluginNames that the reference may cover. inFull says that one is a name, and no pattern.
+func (c *Config) coverable(r Reference) (patterns policy.Patterns, inFull bool) {
+	for _, pattern := range c.pluginNames(r) {
 		if len(r.Tools) == 0 || r.Tools.Overlaps(pattern) || slices.ContainsFunc(r.Tools, alteredName.MatchString) {
 			patterns, inFull = append(patterns, pattern), inFull || !strings.Contains(pattern, "*") && r.Tools.Match(pattern)
 		}
@@ -160,12 +160,12 @@ func (c *Config) Check(r Reference) error {
 	if m == nil {
 		return nil
 	}
-	reached, inFull := c.reached(r)
+	coverable, inFull := c.coverable(r)
 	switch aboutName := m.covered == nil; {
-	case len(reached) == 0 && aboutName:
-		m.meant = cmp.Or(m.meant, policy.Nearest(r.Tools[0], c.reach(r)))
+	case len(coverable) == 0 && aboutName:
+		m.meant = cmp.Or(m.meant, policy.Nearest(r.Tools[0], c.pluginNames(r)))
 		return fmt.Errorf("%s: %s (`caddy wpmcp tools` lists the tools)", r.By, m)
-	case len(reached) == 0 && (!m.unsure || m.meant != ""):
+	case len(coverable) == 0 && (!m.unsure || m.meant != ""):
 		return fmt.Errorf("%s: %s (docs/reference/tools.md lists each tool's arguments)", r.By, m)
 	case m.meant == "" || r.Harmless || inFull && r.Guard:
 	case !aboutName:

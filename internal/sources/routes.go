@@ -179,24 +179,19 @@ func (b *boundRoute) input(args jsontext.Value) (*schema.Schema, error) {
 	})...), nil
 }
 
-func (b *boundRoute) send(ctx context.Context, c *tools.Call, args schema.Args) (_ tools.Result, err error) {
-	wp, req := c.WP, wordpress.Request{Method: b.method, Route: b.pattern.literals[0]}
+func (b *boundRoute) send(ctx context.Context, c *tools.Call, args schema.Args) (tools.Result, error) {
+	route := b.pattern.literals[0]
 	maps.Copy(args, b.always)
 	for i, part := range b.pattern.parts {
 		value := cmp.Or(b.fixed[part.name], args.String(part.name))
 		if !part.takes(value) {
 			return tools.Result{}, fault.BadArgument(part.name, "%.60q cannot be this part of the route's path, which must match %s.", value, part.pattern)
 		}
-		req.Route += value + b.pattern.literals[i+1]
+		route += value + b.pattern.literals[i+1]
 		delete(args, part.name)
 	}
-	if slices.ContainsFunc(b.earlier, func(other *regexp.Regexp) bool { return other.MatchString(req.Route) }) {
-		return tools.Result{}, fault.BadArguments.Errorf("These arguments make the path %.200s, which is another route than this tool's.", req.Route)
+	if slices.ContainsFunc(b.earlier, func(other *regexp.Regexp) bool { return other.MatchString(route) }) {
+		return tools.Result{}, fault.BadArguments.Errorf("These arguments make the path %.200s, which is another route than this tool's.", route)
 	}
-	if b.method != http.MethodGet && b.method != http.MethodDelete {
-		req.Body = args.JSON()
-	} else if wp, err = inQuery(wp, args); err != nil {
-		return tools.Result{}, err
-	}
-	return restResult(ctx, c, wp, req)
+	return restResult(ctx, c, b.method, route, args)
 }

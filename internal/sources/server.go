@@ -15,7 +15,6 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 )
 
 // Server is a plugin's own MCP endpoint on the same site.
@@ -64,10 +63,10 @@ func (t *serverTool) hints() annotations {
 	return annotations{hint("readOnlyHint"), hint("destructiveHint"), hint("idempotentHint")}
 }
 
-func (p *peer) listTools(ctx context.Context, v visit) (all []serverTool, _ error) {
+func (p *peer) listTools(ctx context.Context, v asker) (all []serverTool, _ error) {
 	params := schema.Args{}
 	for range maxPages {
-		result, err := p.call(ctx, v.caller, plainly(ctx), v.wp, "tools/list", params)
+		result, err := p.call(ctx, v, "tools/list", params, false)
 		if err != nil {
 			return nil, err
 		}
@@ -85,7 +84,7 @@ func (p *peer) listTools(ctx context.Context, v visit) (all []serverTool, _ erro
 	return nil, errors.New("its list of tools does not end")
 }
 
-func (p *peer) list(ctx context.Context, v visit, abilities Offers) (f findings, _ error) {
+func (p *peer) list(ctx context.Context, v asker, abilities Offers) (f findings, _ error) {
 	listed, err := p.listTools(ctx, v)
 	if err != nil {
 		return f, err
@@ -141,10 +140,7 @@ func callParams(name string, args schema.Args) schema.Args {
 
 // callTool makes an agent's call.
 func (p *peer) callTool(ctx context.Context, c *tools.Call, name string, args schema.Args) (schema.Args, error) {
-	do := func(wp wordpress.Client, req wordpress.Request) (*wordpress.Response, error) {
-		return request(ctx, c, wp, req)
-	}
-	result, err := p.call(ctx, c.Caller, do, c.WP, "tools/call", callParams(name, args))
+	result, err := p.call(ctx, asker{c.WP, c.Caller}, "tools/call", callParams(name, args), !c.Tool.Hints.ReadOnly)
 	if kind := optionalText(result["resultType"]); err == nil && kind != "" && kind != "complete" {
 		return nil, fault.PluginServerError.Errorf("The plugin's MCP server wants a further exchange (%.40s), which the gateway does not relay.", kind)
 	}

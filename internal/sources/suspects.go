@@ -48,7 +48,7 @@ func (c *Config) findSuspects(found *findings, candidates []*candidate) suspects
 // mayHaveMeant picks the tools with a similar spelling or, if there are none, all that the reference could have led to.
 // While a source has not answered, the missing thing is more likely to be that one's.
 func (c *Config) mayHaveMeant(r Reference, m *miss, plugins []*tools.Tool, incomplete bool) []*tools.Tool {
-	reached, inFull := c.reached(r)
+	coverable, inFull := c.coverable(r)
 	among := func(some []*tools.Tool) []*tools.Tool {
 		return pick(plugins, func(tool *tools.Tool) bool { return slices.Contains(some, tool) })
 	}
@@ -62,11 +62,11 @@ func (c *Config) mayHaveMeant(r Reference, m *miss, plugins []*tools.Tool, incom
 	case m.covered != nil:
 		return among(m.covered)
 	}
-	possible := pick(plugins, func(tool *tools.Tool) bool { return Reference{Tools: reached, Guard: r.Guard}.covers(Guarded(tool)) })
+	possible := pick(plugins, func(tool *tools.Tool) bool { return Reference{Tools: coverable, Guard: r.Guard}.covers(Guarded(tool)) })
 	if having := pick(possible, func(tool *tools.Tool) bool { return slices.Contains(tool.Input.Paths(), r.Argument) }); len(having) > 0 {
 		return having
 	}
-	if len(reached) == 0 { // Another profile has its tool.
+	if len(coverable) == 0 { // Another profile has its tool.
 		return nil
 	}
 	return possible

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -27,7 +28,7 @@ type Problem struct {
 	Reason string `json:"reason"`
 }
 
-// hints are what a plugin says of its tool. One that it leaves out is nil.
+// annotations are what a plugin says of its tool. One that it leaves out is nil.
 type annotations struct{ readOnly, destructive, idempotent *bool }
 
 func isTrue(hint *bool) bool { return hint != nil && *hint }
@@ -113,6 +114,9 @@ func Guarded(t *tools.Tool) guard.Tool {
 
 var confirmSQL = schema.Boolean(tools.ConfirmArg.Name, "Must be true for SQL that destroys data. Ask the person first.")
 
+// literalMasks lets through text that only looks masked, such as the CSS selector [hidden].
+var literalMasks = schema.Boolean("literal_masks", "Set only after a masked_value error, if that text was not copied from a masked result.")
+
 // plan makes the call one opaque step. own are the gateway's arguments, which the plugin does not get.
 func (o *offered) plan(c *tools.Call, own []schema.Property) (tools.Plan, error) {
 	args := maps.Clone(c.Args)
@@ -120,8 +124,10 @@ func (o *offered) plan(c *tools.Call, own []schema.Property) (tools.Plan, error)
 		delete(args, p.Name)
 	}
 	if slices.Contains(own, literalMasks) && !c.Args.Bool(literalMasks.Name) {
-		if err := refuseMasks(args); err != nil {
-			return tools.Plan{}, err
+		// An agent must not save a masked result over the values that it hides.
+		if mask := policy.FindMask(string(args.JSON())); mask != "" {
+			return tools.Plan{}, fault.MaskedValue.Errorf("The arguments hold %q, which the gateway writes in place of personal data or a secret. Saving it would destroy the real value, "+
+				"so nothing was sent. Change only the parts that are not masked. If this text is meant as it stands, repeat the call with literal_masks: true.", mask)
 		}
 	}
 	exposure := c.PluginExposure()
@@ -140,15 +146,16 @@ func (o *offered) plan(c *tools.Call, own []schema.Property) (tools.Plan, error)
 	})
 }
 
-// request sends a tool's request. The verb does not say whether it changes anything: the tool's hints do.
-func request(ctx context.Context, c *tools.Call, wp wordpress.Client, req wordpress.Request) (*wordpress.Response, error) {
-	req.Safe, req.Changes = c.Tool.Hints.ReadOnly, !c.Tool.Hints.ReadOnly
-	return wp.Do(ctx, req)
-}
-
-// restResult sends a tool's request to a REST route, whose answer is the result.
-func restResult(ctx context.Context, c *tools.Call, wp wordpress.Client, req wordpress.Request) (tools.Result, error) {
-	resp, err := request(ctx, c, wp, req)
+// restResult sends a tool's arguments to a REST route, whose answer is the result.
+func restResult(ctx context.Context, c *tools.Call, method, route string, args schema.Args) (_ tools.Result, err error) {
+	// The verb does not say whether the request changes anything: the tool's hints do.
+	wp, req := c.WP, wordpress.Request{Method: method, Route: route, Safe: c.Tool.Hints.ReadOnly, Changes: !c.Tool.Hints.ReadOnly}
+	if method != http.MethodGet && method != http.MethodDelete {
+		req.Body = args.JSON()
+	} else if wp, err = inQuery(wp, args); err != nil {
+		return tools.Result{}, err
+	}
+	resp, err := wp.Do(ctx, req)
 	if err != nil {
 		return tools.Result{}, err
 	}
