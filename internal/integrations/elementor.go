@@ -26,20 +26,17 @@ const (
 	Elementor = field.PluginPrefix + "elementor"
 	// ElementorNamespace is in the REST index of a site that has Elementor.
 	ElementorNamespace = "elementor/v1"
-	// ElementorMeta is the key of the meta that holds the JSON.
-	ElementorMeta = "_elementor_data"
+	// elementorMeta is the key of the meta that holds the JSON.
+	elementorMeta = "_elementor_data"
 )
 
-// ElementorReads are the fields of a post that ElementorData needs.
-var ElementorReads = []string{"meta._elementor_edit_mode", "meta." + ElementorMeta}
-
 var elementorField = pluginField{
-	name: "elementor", plugin: "Elementor", namespace: ElementorNamespace, reads: ElementorReads, isBody: true,
+	name: "elementor", plugin: "Elementor", namespace: ElementorNamespace, reads: []string{"meta._elementor_edit_mode", "meta." + elementorMeta}, isBody: true,
 	get: func(_ context.Context, _ *tools.Call, p Post) (jsontext.Value, error) {
 		return ElementorData(p.Fields), nil
 	},
 	put: func(_ context.Context, c *tools.Call, w *Write, sent, _ field.Map) error {
-		w.meta[ElementorMeta] = sent[""]
+		w.meta[elementorMeta] = sent[""]
 		return w.saveElementor(c, sent.String(""))
 	},
 }
@@ -48,10 +45,10 @@ var elementorField = pluginField{
 func ElementorData(post field.Map) jsontext.Value {
 	meta := post.Object("meta")
 	// With no elements, Elementor leaves the content in place.
-	if meta.String("_elementor_edit_mode") != "builder" || len(meta[ElementorMeta]) <= len(`"[]"`) {
+	if meta.String("_elementor_edit_mode") != "builder" || len(meta[elementorMeta]) <= len(`"[]"`) {
 		return nil
 	}
-	return meta[ElementorMeta]
+	return meta[elementorMeta]
 }
 
 // saveElementor checks a page's new JSON, and has Elementor's cache cleared after it.

@@ -129,8 +129,9 @@ func (l languages) find(arg, given string) (string, error) {
 	return "", fault.BadArgument(arg, "%q is not one of this site's languages: %s.", given, strings.Join(slugs, ", "))
 }
 
-// InLanguage gives a test of whether a post with a link is in the language that an argument names, if it is given.
-func InLanguage(ctx context.Context, c *tools.Call, kind tools.PostType, arg string) (func(link string) bool, error) {
+// InLanguage gives a test of whether a post with a link is in the language that the argument `language` names, if it is given.
+func InLanguage(ctx context.Context, c *tools.Call, kind tools.PostType) (func(link string) bool, error) {
+	arg := languageField.name
 	if !c.Args.Has(arg) {
 		return func(string) bool { return true }, nil
 	}

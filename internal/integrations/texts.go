@@ -15,13 +15,6 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 )
 
-// Text is one text in a plugin's field.
-type Text struct {
-	Field  string // such as "fields.acf.rows.0.title"
-	Value  string
-	Format match.Format
-}
-
 // Texts finds the texts that plugins keep in the posts of a list.
 type Texts struct {
 	// Reads are the fields that the list must ask for. There are none on a site without such plugins.
@@ -50,13 +43,13 @@ func NewTexts(ctx context.Context, c *tools.Call) (*Texts, error) {
 
 // Of lists a post's texts, apart from those that get_post would mask. built says that widgets stand in place of its content.
 // change gives the argument `fields` that stores new values for some of the others, or nil if there are none among them.
-func (t *Texts) Of(ctx context.Context, c *tools.Call, p Post) (texts []Text, built bool, change func(changed field.Map) jsontext.Value, err error) {
+func (t *Texts) Of(ctx context.Context, c *tools.Call, p Post) (texts []match.Field, built bool, change func(changed field.Map) jsontext.Value, err error) {
 	p.Listed = true
 	values, err := Values(ctx, c, p, t.paths)
 	if page, broken := ParseElementor(values.String(elementorField.name)); broken == nil {
 		built = true
 		for _, text := range page.texts {
-			texts = append(texts, Text{WidgetPrefix + text.widget.position + " " + text.setting, text.text, formatOf(text.text, match.HTML)})
+			texts = append(texts, match.Field{Name: WidgetPrefix + text.widget.position + " " + text.setting, Value: text.text, Format: formatOf(text.text, match.HTML)})
 		}
 	}
 	delete(values, elementorField.name)
@@ -71,7 +64,7 @@ func (t *Texts) Of(ctx context.Context, c *tools.Call, p Post) (texts []Text, bu
 	for _, path := range slices.Sorted(maps.Keys(state)) {
 		rewriteStrings(path, state[path], func(path, text string) string {
 			if text != "" && shown[path] == text {
-				texts = append(texts, Text{path, text, formatOf(text, match.Plain)})
+				texts = append(texts, match.Field{Name: path, Value: text, Format: formatOf(text, match.Plain)})
 			}
 			return text
 		})
@@ -79,7 +72,7 @@ func (t *Texts) Of(ctx context.Context, c *tools.Call, p Post) (texts []Text, bu
 	return texts, built, func(changed field.Map) jsontext.Value { return argumentFor(state, changed) }, err
 }
 
-// WidgetPrefix starts the Field of a text in one of Elementor's widgets.
+// WidgetPrefix starts the name of a text in one of Elementor's widgets.
 const WidgetPrefix = "widget "
 
 func argumentFor(state, changed field.Map) jsontext.Value {

@@ -53,8 +53,8 @@ func Plan(ctx context.Context, c *tools.Call, p Post, sent field.Map, exact bool
 			sent[f.path(member)] = value
 		}
 	}
-	if meta := sent.Object("meta"); meta[ElementorMeta].Kind() == '"' {
-		return w, w.saveElementor(c, meta.String(ElementorMeta))
+	if meta := sent.Object("meta"); meta[elementorMeta].Kind() == '"' {
+		return w, w.saveElementor(c, meta.String(elementorMeta))
 	}
 	return w, nil
 }

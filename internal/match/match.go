@@ -40,6 +40,13 @@ const (
 	Address               // is plain, and matches only with InMarkup
 )
 
+// Field is one stored text of a thing.
+type Field struct {
+	Name   string // such as "title" or "fields.acf.rows.0.title"
+	Value  string
+	Format Format
+}
+
 // Matcher is a text to find, and perhaps what takes its place. It is safe for concurrent use.
 type Matcher struct {
 	Options

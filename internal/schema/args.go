@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -67,10 +66,7 @@ func (a Args) Canonical() []byte {
 	return out
 }
 
-func whole(v jsontext.Value) int {
-	n, _ := strconv.Atoi(string(v))
-	return n
-}
+func whole(v jsontext.Value) int { return digits(string(v)) }
 
 func object(v jsontext.Value) Args {
 	if v.Kind() != '{' {

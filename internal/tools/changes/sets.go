@@ -7,7 +7,6 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/find"
@@ -80,14 +79,10 @@ func expand(steps []schema.Args, staging *tools.Staging, limit int) error {
 		if size += max(len(ids), 1) * len(arguments.JSON()); size > maxExpanded || len(staging.Calls)+len(ids) > limit {
 			return fault.SetTooLarge.Errorf("The steps come to more than %d calls or %d MiB. Stage the job as several sets.", limit, maxExpanded>>20)
 		}
-		each := []schema.Args{arguments}
-		if ids != nil {
-			each = nil
-			for _, id := range ids {
-				each = append(each, field.Merge(arguments, schema.Args{"id": id}))
+		for n := range max(len(ids), 1) {
+			if ids != nil {
+				arguments["id"] = ids[n]
 			}
-		}
-		for _, arguments := range each {
 			staging.Calls, staging.Steps = append(staging.Calls, change.Invocation{Tool: tool, Arguments: arguments.JSON()}), append(staging.Steps, i+1)
 		}
 	}

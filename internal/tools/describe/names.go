@@ -4,7 +4,6 @@ package describe
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"net/url"
 	"slices"
@@ -47,8 +46,7 @@ func Look(ctx context.Context, c *tools.Call, targets []string) Names {
 		for _, from := range collections(ctx, c, kind) {
 			ids = slices.DeleteFunc(ids, func(id int) bool { return names[kind+":"+strconv.Itoa(id)].Route != "" })
 			for page := range slices.Chunk(ids, 100) {
-				err := names.read(ctx, c, kind, from, page)
-				if _, refused := errors.AsType[*wordpress.Error](err); err != nil && !refused {
+				if tools.UnlessRefused(names.read(ctx, c, kind, from, page)) != nil {
 					return names
 				}
 			}

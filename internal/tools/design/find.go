@@ -12,10 +12,9 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/find"
 )
 
-var (
-	_ = find.Register(find.Kind{Name: "templates", Search: searchTemplates})
-	_ = find.Register(find.Kind{Name: "menus", Search: searchMenus})
-)
+func init() {
+	find.Register(find.Kind{Name: "templates", Search: searchTemplates}, find.Kind{Name: "menus", Search: searchMenus}, find.Kind{Name: "widgets", Search: searchWidgets})
+}
 
 func searchTemplates(ctx context.Context, s *find.Search) error {
 	for _, typ := range templateTypeArg.Schema.Enum {
@@ -61,7 +60,7 @@ func searchMenus(ctx context.Context, s *find.Search) error {
 				thing.Texts = find.Texts(item, "title")
 			}
 			if item.String("type") == "custom" {
-				thing.Texts = append(thing.Texts, find.Text{Field: "url", Value: item.String("url"), Format: match.Address})
+				thing.Texts = append(thing.Texts, match.Field{Name: "url", Value: item.String("url"), Format: match.Address})
 			}
 			return thing, nil
 		},

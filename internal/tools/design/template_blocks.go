@@ -1,7 +1,9 @@
 package design
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
@@ -15,13 +17,11 @@ import (
 func init() { tools.EditTemplateBlock = editTemplateBlock }
 
 func editTemplateBlock(ctx context.Context, c *tools.Call, edit blocks.Edit) (tools.Plan, error) {
-	id, typ := c.Args.String("template"), c.Args.String("type")
+	id, typ := c.Args.String("template"), cmp.Or(c.Args.String("type"), "wp_template")
 	if !templateID.MatchString(id) {
 		return tools.Plan{}, fault.BadArgument("template", "%.80q is not of the form theme//slug; list_templates gives the ids", id)
 	}
-	if typ == "" {
-		typ = "wp_template"
-	} else if typ != "wp_template" && typ != "wp_template_part" {
+	if !slices.Contains(templateTypeArg.Schema.Enum, typ) {
 		return tools.Plan{}, fault.BadArgument("type", "with template it is wp_template (default) or wp_template_part, not %.80q", typ)
 	}
 	// Whoever keeps agents from save_template means to keep them from templates. The plan itself needs publish.
@@ -34,8 +34,8 @@ func editTemplateBlock(ctx context.Context, c *tools.Call, edit blocks.Edit) (to
 	c.StandsFor = need.Tool
 	resource := *templateResource
 	resource.Check = func(ctx context.Context, c *tools.Call, e *tools.Edit) error {
-		if version := c.Args.String("version"); version != "" && version != field.Digest(e.Before) {
-			return stale(e, "list_templates")
+		if err := checkVersion(c, e, "list_templates"); err != nil {
+			return err
 		}
 		markup, err := tools.ApplyBlockEdit(edit, e.Before.String("content"), "template", need.Tool)
 		if err != nil {

@@ -79,6 +79,8 @@ func verifyTemplate(ctx context.Context, c *tools.Call, e *tools.Edit, stored fi
 
 // samplePage is the address of a page that the template should make, or "" if none is known.
 func samplePage(ctx context.Context, c *tools.Call, slug string) string {
+	var route string
+	query := url.Values{"per_page": {"1"}, "_fields": {"link"}}
 	switch slug {
 	case "front-page":
 		return c.Site.URL + "/"
@@ -86,10 +88,6 @@ func samplePage(ctx context.Context, c *tools.Call, slug string) string {
 		return c.Site.URL + "/?name=" + strings.ToLower(rand.Text())
 	case "search":
 		return c.Site.URL + "/?s=a"
-	}
-	var route string
-	query := url.Values{"per_page": {"1"}, "_fields": {"link"}}
-	switch slug {
 	case "single", "single-post":
 		route = tools.TypePost.Route
 	case "page":

@@ -20,15 +20,11 @@ func checkVersion(c *tools.Call, e *tools.Edit, reader string) error {
 	case e.Sent.Has("content") && !c.Args.Has("version"):
 		return fault.BadArgument("version", "replacing content needs the version that %s gives for this id", reader)
 	case c.Args.Has("version") && c.Args.String("version") != field.Digest(e.Before):
-		return stale(e, reader)
+		err := fault.StaleVersion.Errorf("%s has changed since you read it. Nothing was saved. Read it again with %s, and make your edit on that.", e.Thing, reader)
+		if e.Sent.Has("content") {
+			err.Fields = map[string]string{"diff": tools.StaleDiff("the content that you sent", e.Sent.String("content"), e.Before.String("content"))}
+		}
+		return err
 	}
 	return nil
-}
-
-func stale(e *tools.Edit, reader string) error {
-	err := fault.StaleVersion.Errorf("%s has changed since you read it. Nothing was saved. Read it again with %s, and make your edit on that.", e.Thing, reader)
-	if e.Sent.Has("content") {
-		err.Fields = map[string]string{"diff": tools.StaleDiff("the content that you sent", e.Sent.String("content"), e.Before.String("content"))}
-	}
-	return err
 }

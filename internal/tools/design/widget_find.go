@@ -12,8 +12,6 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/find"
 )
 
-var _ = find.Register(find.Kind{Name: "widgets", Search: searchWidgets})
-
 func searchWidgets(ctx context.Context, s *find.Search) error {
 	if !s.Call.User.Can("edit_theme_options") {
 		s.Skip("widgets", "WordPress does not let this user edit them")
@@ -36,7 +34,7 @@ func widgetThing(widget field.Map) find.Thing {
 	texts := slices.Concat(find.Texts(widget, own...), find.Texts(settings, "text", "caption", "alt", "description"))
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		if strings.HasSuffix(name, "url") && settings[name].Kind() == '"' {
-			texts = append(texts, find.Text{Field: name, Value: settings.String(name), Format: match.Address})
+			texts = append(texts, match.Field{Name: name, Value: settings.String(name), Format: match.Address})
 		}
 	}
 	return find.Thing{

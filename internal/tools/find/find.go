@@ -137,13 +137,9 @@ func Replacement(ctx context.Context, c *tools.Call, replace schema.Args, limit 
 	return calls, s.notSearched, nil
 }
 
-// Call makes the invocation of a tool whose arguments are the members of all the maps.
-func Call(tool string, arguments ...field.Map) []tools.Invocation {
-	all := field.Map{}
-	for _, some := range arguments {
-		maps.Copy(all, some)
-	}
-	return []tools.Invocation{{Tool: tool, Arguments: all.JSON()}}
+// Call makes the invocation of a tool that names a thing and gives it the fields.
+func Call(tool string, fields, thing field.Map) []tools.Invocation {
+	return []tools.Invocation{{Tool: tool, Arguments: field.Merge(fields, thing).JSON()}}
 }
 
 func (t *Thing) title() string { return blocks.Clip(wordpress.PlainText(t.Title), 100) }

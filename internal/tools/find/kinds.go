@@ -92,10 +92,7 @@ func (s *Search) post(ctx context.Context, postType tools.PostType, item field.M
 	if built {
 		delete(item, "content")
 	}
-	texts := Texts(item, "title", "content", "excerpt")
-	for _, text := range more {
-		texts = append(texts, Text(text))
-	}
+	texts := append(Texts(item, "title", "content", "excerpt"), more...)
 	return Thing{
 		Target: "post:" + item.String("id"), Type: postType.Name, Title: item.String("title"), Texts: texts,
 		Private: private || !postType.Public, Caution: postType.Caution(),
@@ -108,7 +105,7 @@ func (s *Search) post(ctx context.Context, postType tools.PostType, item field.M
 			}
 			calls := s.replaceText(item, postType, own)
 			if fields := fieldsArg(changed); fields != nil {
-				calls = append(calls, Call("update_post", field.Map{"id": item["id"], "type": schema.Quote(postType.Name), "fields": fields})...)
+				calls = append(calls, Call("update_post", field.Map{"fields": fields}, field.Map{"id": item["id"], "type": schema.Quote(postType.Name)})...)
 			}
 			return calls
 		},
@@ -141,7 +138,7 @@ func searchTaxonomies(ctx context.Context, s *Search) error {
 					return Thing{
 						Target: "term:" + item.String("id"), Type: taxonomy.Name, Title: item.String("name"), Texts: Texts(item, "name", "description"),
 						Private: !taxonomy.Public,
-						Change:  func(changed field.Map) []tools.Invocation { return Call("update_term", which, changed) },
+						Change:  func(changed field.Map) []tools.Invocation { return Call("update_term", changed, which) },
 					}, nil
 				},
 			})
@@ -158,9 +155,9 @@ func searchMedia(ctx context.Context, s *Search) error {
 		Thing: func(item field.Map) (Thing, error) {
 			return Thing{
 				Target: "media:" + item.String("id"), Title: item.String("title"),
-				Texts: append(Texts(item, "title", "caption", "description"), Text{"alt_text", item.String("alt_text"), match.Plain}),
+				Texts: append(Texts(item, "title", "caption", "description"), match.Field{Name: "alt_text", Value: item.String("alt_text"), Format: match.Plain}),
 				Change: func(changed field.Map) []tools.Invocation {
-					return Call("update_media", field.Map{"id": item["id"]}, changed)
+					return Call("update_media", changed, field.Map{"id": item["id"]})
 				},
 			}, nil
 		},

@@ -27,18 +27,15 @@ type Kind struct {
 	Search func(ctx context.Context, s *Search) error
 }
 
-// Register adds a kind while the program initialises. Kinds are searched in that order.
-func Register(kind Kind) Kind {
-	kinds = append(kinds, kind)
-	return kind
-}
+// Register adds kinds while the program initialises. They are searched in that order.
+func Register(more ...Kind) { kinds = append(kinds, more...) }
 
 // Thing is one thing that stores text.
 type Thing struct {
 	Target string // such as post:7
 	Type   string // its post type or taxonomy, if it has one
 	Title  string
-	Texts  []Text
+	Texts  []match.Field
 	// Private marks a thing that needs pii. A caller without that tier learns nothing of it.
 	Private bool
 	Caution string // for the result's note, if the thing is found
@@ -46,19 +43,12 @@ type Thing struct {
 	Change func(changed field.Map) []tools.Invocation
 }
 
-// Text is one field of a thing.
-type Text struct {
-	Field  string
-	Value  string
-	Format match.Format
-}
-
 // Texts picks the named fields of an item, as HTML.
-func Texts(item field.Map, names ...string) []Text {
-	texts := make([]Text, 0, len(names))
+func Texts(item field.Map, names ...string) []match.Field {
+	texts := make([]match.Field, 0, len(names))
 	for _, name := range names {
 		if item[name].Kind() == '"' {
-			texts = append(texts, Text{Field: name, Value: item.String(name)})
+			texts = append(texts, match.Field{Name: name, Value: item.String(name)})
 		}
 	}
 	return texts
@@ -208,10 +198,10 @@ func (s *Search) match(ctx context.Context, thing Thing) (*hit, error) {
 		}
 		result, err := s.matcher.Run(text.Value, text.Format)
 		if err != nil {
-			found.failures = append(found.failures, fmt.Sprintf("in the %s, %v", text.Field, err))
+			found.failures = append(found.failures, fmt.Sprintf("in the %s, %v", text.Name, err))
 		}
 		if found.inMarkup += result.InMarkup; result.Count > 0 {
-			found.matches = append(found.matches, fieldMatch{result, text.Field, result.Text != text.Value})
+			found.matches = append(found.matches, fieldMatch{result, text.Name, result.Text != text.Value})
 		}
 	}
 	if len(found.matches)+found.inMarkup+len(found.failures) == 0 {

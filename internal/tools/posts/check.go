@@ -24,11 +24,11 @@ func (w *postWrite) check(ctx context.Context, c *tools.Call) error {
 		w.sent[choice.taxonomy.Field] = choice.value()
 	}
 	why, err := w.visible(ctx, c)
-	if err == nil && why != "" {
-		c.Need(policy.Publish, why)
-	}
 	if err != nil {
 		return err
+	}
+	if why != "" {
+		c.Need(policy.Publish, why)
 	}
 	if err := w.settleStatus(ctx, c); err != nil {
 		return err
@@ -102,7 +102,7 @@ func (w *postWrite) markdownWarning() string {
 	return "The content looks like Markdown, which WordPress shows as it is, signs and all. Send it again with content_format markdown."
 }
 
-// refuseLoss is tools.FilteredSave.refuseLoss for any write of a post, and for a proposal, whose autosave WordPress filters alike.
+// refuseLoss is tools.FilteredSave.RefuseLoss for any write of a post, and for a proposal, whose autosave WordPress filters alike.
 func (w *postWrite) refuseLoss(ctx context.Context, c *tools.Call) error {
 	p := w.post
 	if w.before == nil || !tools.IsFiltered(c, p.Others) {
@@ -110,7 +110,7 @@ func (w *postWrite) refuseLoss(ctx context.Context, c *tools.Call) error {
 	}
 	before := p.state(proposalFields)
 	if !before.Has("excerpt") && c.User.Can("unfiltered_html") {
-		// readPost took the user's capabilities at their word.
+		// ReadPost took the user's capabilities at their word.
 		more, err := ReadPost(ctx, c, p.kind.Name, p.ID, "excerpt")
 		if err != nil {
 			return err

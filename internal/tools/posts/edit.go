@@ -31,11 +31,6 @@ func editOfArgs(c *tools.Call, fields ...string) postEdit {
 	return postEdit{typeName: c.Args.String("type"), id: c.Args.Int("id"), fields: fields}
 }
 
-// lockPost keeps two edits from both building on the same text.
-func lockPost(ctx context.Context, c *tools.Call, id int) error {
-	return c.Locks.Take(ctx, postTarget(id))
-}
-
 func postTarget(id int) string { return "post:" + strconv.Itoa(id) }
 
 // run reads the post under its lock, lets plan say what to send, and plans a write or a proposal.
@@ -52,7 +47,7 @@ func (e postEdit) run(ctx context.Context, c *tools.Call, plan func(*postWrite) 
 	}
 	var pending *proposal
 	if proposes(c, w.post) && !e.exact {
-		if pending, err = w.readProposed(ctx, c); err != nil {
+		if pending, err = w.readProposed(ctx, c, c.User.ID); err != nil {
 			return tools.Plan{}, err
 		}
 	}
@@ -76,9 +71,6 @@ func (e postEdit) run(ctx context.Context, c *tools.Call, plan func(*postWrite) 
 		return tools.Plan{}, fault.InTrash.Errorf("Post %d is in the trash. Bring it back with restore_post first.", e.id)
 	case pending != nil && IsLive(w.post.Status) && w.onlyTexts():
 		return pending.propose(ctx, c, w)
-	}
-	if err := w.check(ctx, c); err != nil {
-		return tools.Plan{}, err
 	}
 	return w.plan(ctx, c)
 }

@@ -49,7 +49,7 @@ func ReadPost(ctx context.Context, c *tools.Call, typeName string, id int, more 
 
 // findPost reads a post with read, and needs pii for a private one.
 func findPost(ctx context.Context, c *tools.Call, typeName string, id int, read func(tools.PostType) (*Post, error)) (*Post, error) {
-	c.Target = "post:" + strconv.Itoa(id)
+	c.Target = postTarget(id)
 	var p *Post
 	kind, err := underType(ctx, c, typeName, id, func(kind tools.PostType) (err error) {
 		p, err = read(kind)

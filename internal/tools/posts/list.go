@@ -263,7 +263,7 @@ func shownPosts(ctx context.Context, c *tools.Call, posts []*Post) (shown []*Pos
 func searchOpenPosts(ctx context.Context, c *tools.Call, kind tools.PostType, query url.Values) (tools.List[*Post], error) {
 	const maxRequests = 2 * tools.MaxTied / tools.MaxPerPage
 	_, end := tools.PageBounds(c)
-	inLanguage, err := integrations.InLanguage(ctx, c, kind, "language")
+	inLanguage, err := integrations.InLanguage(ctx, c, kind)
 	if err != nil {
 		return tools.List[*Post]{}, err
 	}

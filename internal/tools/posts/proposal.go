@@ -62,17 +62,9 @@ func proposes(c *tools.Call, p *Post) bool {
 
 func textDigest(text jsontext.Value) string { return shortDigest(text, 16) }
 
-func (w *postWrite) readProposed(ctx context.Context, c *tools.Call) (*proposal, error) {
-	return w.readProposedBy(ctx, c, c.User.ID)
-}
-
-func loadProposal(ctx context.Context, c *tools.Call, p *Post) (*proposal, error) {
-	return loadProposalOf(ctx, c, p.ID, c.User.ID)
-}
-
-// readProposedBy reads the post again with all that a proposal needs, and puts the proposed texts in place. Reading twice
+// readProposed reads the post again with all that a proposal needs, and puts the proposed texts in place. Reading twice
 // spares every edit of a draft the cost of the excerpt.
-func (w *postWrite) readProposedBy(ctx context.Context, c *tools.Call, user int) (*proposal, error) {
+func (w *postWrite) readProposed(ctx context.Context, c *tools.Call, user int) (*proposal, error) {
 	autosaves, err := wordpress.Get[[]Post](ctx, c.WP, w.post.route()+"/autosaves", url.Values{"context": {"edit"}, "_fields": {revisionFields}})
 	if err != nil && !wordpress.Refused(err, "rest_no_route") { // Without the route the copy fails too, and says so.
 		return nil, err
@@ -80,7 +72,7 @@ func (w *postWrite) readProposedBy(ctx context.Context, c *tools.Call, user int)
 	if err := w.read(ctx, c, w.post.kind.Name, w.post.ID, proposalReads...); err != nil {
 		return nil, err
 	}
-	pending, err := loadProposalOf(ctx, c, w.post.ID, user)
+	pending, err := loadProposal(ctx, c, w.post.ID, user)
 	if err == nil {
 		pending.overlay(w.post)
 		pending.taken = slices.ContainsFunc(autosaves, func(autosave Post) bool { return pending.isUnsavedWork(c, w.post, &autosave) })
@@ -88,8 +80,8 @@ func (w *postWrite) readProposedBy(ctx context.Context, c *tools.Call, user int)
 	return pending, err
 }
 
-// loadProposalOf returns an empty proposal where there is none.
-func loadProposalOf(ctx context.Context, c *tools.Call, postID, user int) (*proposal, error) {
+// loadProposal returns an empty proposal where there is none.
+func loadProposal(ctx context.Context, c *tools.Call, postID, user int) (*proposal, error) {
 	ref := change.ProposalRef{Post: postID, User: user}
 	pending, err := change.LoadKept[proposal](ctx, &c.Site.History, ref.Name())
 	if pending != nil && err == nil && user == c.User.ID {

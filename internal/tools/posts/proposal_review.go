@@ -60,7 +60,7 @@ func readProposals(ctx context.Context, c *tools.Call, refs []change.ProposalRef
 			return nil, err
 		}
 		for _, ref := range page {
-			pending, err := loadProposalOf(ctx, c, ref.Post, ref.User)
+			pending, err := loadProposal(ctx, c, ref.Post, ref.User)
 			if err != nil {
 				return nil, err
 			}
@@ -123,7 +123,7 @@ func (p *Proposal) End(ctx context.Context, c *tools.Call) error {
 	if err := locks.Take(ctx, postTarget(p.Post)); err != nil {
 		return err
 	}
-	pending, err := loadProposalOf(ctx, c, p.Post, p.User)
+	pending, err := loadProposal(ctx, c, p.Post, p.User)
 	if err != nil {
 		return err
 	} else if !maps.Equal(pending.Texts, p.texts) {

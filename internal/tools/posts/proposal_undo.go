@@ -16,7 +16,7 @@ func undoProposal(ctx context.Context, c *tools.Call, ch *change.Change) (tools.
 	if err := w.read(ctx, c, ch.Type, ch.PostID()); err != nil {
 		return tools.Plan{}, err
 	}
-	pending, err := w.readProposedBy(ctx, c, ch.Owner)
+	pending, err := w.readProposed(ctx, c, ch.Owner)
 	if err != nil {
 		return tools.Plan{}, err
 	}
@@ -45,9 +45,6 @@ func undoProposal(ctx context.Context, c *tools.Call, ch *change.Change) (tools.
 		return pending.propose(ctx, c, w)
 	case len(w.sent):
 		if err := w.read(ctx, c, ch.Type, ch.PostID()); err != nil { // without the texts that still wait
-			return tools.Plan{}, err
-		}
-		if err := w.check(ctx, c); err != nil {
 			return tools.Plan{}, err
 		}
 		return w.plan(ctx, c)

@@ -46,7 +46,7 @@ func (r revisionItem) Thing() tools.Thing { return tools.Thing{ID: strconv.Itoa(
 // listRevisions gives no text, and so need not read the post to learn whether it is private.
 func listRevisions(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	id := c.Args.Int("id")
-	c.Target = "post:" + strconv.Itoa(id)
+	c.Target = postTarget(id)
 	var list tools.List[revisionItem]
 	_, err := underType(ctx, c, c.Args.String("type"), id, func(kind tools.PostType) (err error) {
 		list, err = tools.FetchList[revisionItem](ctx, c, kind.Route+"/"+strconv.Itoa(id)+"/revisions", url.Values{"_fields": {"id,author,modified,slug"}})

@@ -101,9 +101,6 @@ func createPost(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	if err != nil {
 		return tools.Plan{}, err
 	}
-	if err := write.check(ctx, c); err != nil {
-		return tools.Plan{}, err
-	}
 	return write.plan(ctx, c)
 }
 

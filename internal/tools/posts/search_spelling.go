@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 )
@@ -23,22 +24,19 @@ func searchBothSpellings(ctx context.Context, wp wordpress.Client, route string,
 	if !innerAmpersand.MatchString(typed) {
 		return "", nil
 	}
-	type match struct {
-		ID int `json:"id"`
-	}
 	var ids []int
 	var found []string
 	complete := true
 	for _, spelling := range []string{typed, strings.ReplaceAll(typed, "&", "&amp;")} {
 		one := maps.Clone(query)
 		maps.Copy(one, url.Values{"search": {spelling}, "_fields": {"id"}})
-		list := tools.SortedList[match]{WP: wp, Route: route, Query: one, ID: func(m match) int { return m.ID }}
+		list := tools.SortedList[field.Map]{WP: wp, Route: route, Query: one, ID: tools.ItemID}
 		matches, total, err := list.Read(ctx, 0, most, tools.MaxPerPage)
 		if err != nil {
 			return "", err
 		}
 		for _, m := range matches {
-			ids = append(ids, m.ID)
+			ids = append(ids, tools.ItemID(m))
 		}
 		if complete = complete && total <= most; total > 0 {
 			found = append(found, spelling)

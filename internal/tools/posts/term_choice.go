@@ -43,7 +43,7 @@ type termChoice struct {
 	request  termRequest
 }
 
-func (t *termChoice) value() jsontext.Value { return jsontext.Value("[" + tools.JoinIDs(t.ids) + "]") }
+func (t *termChoice) value() jsontext.Value { return field.Encode(t.ids) }
 
 // termRequest is what a call says of one taxonomy.
 type termRequest struct {

@@ -74,13 +74,13 @@ func deletePost(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 	}
 	p, why := w.post, "This would delete a post that is live or scheduled."
 	if !IsLive(p.Status) {
-		why, err = draftShows(ctx, c, p, true, false)
-	}
-	if err == nil && why != "" {
-		c.Need(policy.Publish, why)
+		why, err = deletionShows(ctx, c, p)
 	}
 	if err != nil {
 		return tools.Plan{}, err
+	}
+	if why != "" {
+		c.Need(policy.Publish, why)
 	}
 	return tools.Planned(func(outcomes change.Outcomes) (tools.Plan, error) {
 		return tools.Reply(postChanged{Changed: c.Changed(outcomes[len(outcomes)-1]), Type: p.kind.Name})

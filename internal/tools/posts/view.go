@@ -136,7 +136,7 @@ func (v *postView) chooseText(ctx context.Context, c *tools.Call, p *Post) error
 		v.note("This user may not edit the post, so this is its rendered text, without blocks. It is unsafe to save.")
 		return nil
 	case c.Args.Bool("proposal") || !c.Args.Has("proposal") && proposes(c, p):
-		pending, err := loadProposal(ctx, c, p)
+		pending, err := loadProposal(ctx, c, p.ID, c.User.ID)
 		if err != nil {
 			return err
 		}

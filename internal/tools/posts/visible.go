@@ -45,9 +45,9 @@ func (w *postWrite) movesTrash() bool {
 	return w.sent.String("status") == statusTrash || w.sent.Has("status") && w.post.Status == statusTrash
 }
 
-// draftShows says what visitors would see of a draft's deletion, at which its children move up a level.
-func draftShows(ctx context.Context, c *tools.Call, p *Post, moved, retitled bool) (string, error) {
-	why, below, err := draftUses(ctx, c, p, moved, retitled)
+// deletionShows says what visitors would see of a draft's deletion, at which its children move up a level.
+func deletionShows(ctx context.Context, c *tools.Call, p *Post) (string, error) {
+	why, below, err := draftUses(ctx, c, p, true, false)
 	for _, child := range below {
 		if why == "" && err == nil && p.kind.Name == tools.TypePage.Name && field.Map(child.Others).Int("parent") == p.ID {
 			why, err = pageHides(ctx, c, child.ID, []string{child.Slug}, field.Map(p.Others).Int("parent"), below)

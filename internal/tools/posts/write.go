@@ -104,7 +104,7 @@ func (w *postWrite) read(ctx context.Context, c *tools.Call, typeName string, id
 		more = append(slices.Clip(more), integrations.Elementor)
 		c.Findings().Builder.Store(true)
 	}
-	if err = lockPost(ctx, c, id); err == nil {
+	if err = c.Locks.Take(ctx, postTarget(id)); err == nil { // Two edits must not both build on the same text.
 		w.post, err = ReadPost(ctx, c, typeName, id, slices.Concat(w.scope, more)...)
 	}
 	if err == nil {
@@ -148,8 +148,11 @@ func init() {
 	}}
 }
 
-// plan gives the steps of a write that check has passed: the new terms, the post, and what follows a move into or out of the trash.
+// plan checks the write, and gives its steps: the new terms, the post, and what follows a move into or out of the trash.
 func (w *postWrite) plan(ctx context.Context, c *tools.Call) (tools.Plan, error) {
+	if err := w.check(ctx, c); err != nil {
+		return tools.Plan{}, err
+	}
 	save := w.step()
 	w.plugins.Attach(save, w.completer(c))
 	var steps change.Steps
