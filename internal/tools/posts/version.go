@@ -7,6 +7,9 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
@@ -80,4 +83,13 @@ func findRevision(ctx context.Context, c *tools.Call, p *Post, digest string) *P
 		}
 	}
 	return nil
+}
+
+// VersionOf is the version of a post as WordPress gives it, or "" if that is no post.
+func VersionOf(answer jsontext.Value) string {
+	var p Post
+	if json.Unmarshal(answer, &p) != nil {
+		return ""
+	}
+	return p.version().String()
 }
