@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
@@ -87,13 +86,10 @@ type charge struct {
 	limit   int64 // 0: never refused
 }
 
-// budgeted holds a store's Budget.
-type budgeted struct{ budget atomic.Pointer[Budget] }
+func (d *derived) SetBudget(budget Budget) { d.budget.Store(&budget) }
 
-func (b *budgeted) SetBudget(budget Budget) { b.budget.Store(&budget) }
-
-func (b *budgeted) Budget() Budget {
-	if budget := b.budget.Load(); budget != nil {
+func (d *derived) Budget() Budget {
+	if budget := d.budget.Load(); budget != nil {
 		return *budget
 	}
 	return Budget{Bytes: DefaultBudget}
@@ -119,8 +115,11 @@ func chargeOf(ctx context.Context, c *Change, limit int64) charge {
 }
 
 // Apply is the one way into a backend, so no write passes the Budget by.
-func (d derived) Apply(ctx context.Context, changes []Change) []error {
-	budget := d.s.Budget()
+func (d *derived) Apply(ctx context.Context, changes []Change) []error {
+	if len(changes) == 0 {
+		return nil
+	}
+	budget := d.Budget()
 	changes = slices.Clone(changes)
 	for i := range changes {
 		changes[i].charge = chargeOf(ctx, &changes[i], budget.Bytes)

@@ -11,6 +11,16 @@ import "context"
 // Redis tells nobody when a value expires, so later writes take it off the sums. release starts with a command that
 // needs memory, because a full Redis refuses a script only at its first write.
 const usageSource = `
+local function expireWithLast(set, keys)
+	local last = redis.call('ZRANGE', set, -1, -1, 'WITHSCORES')[2]
+	for _, key in ipairs(keys) do
+		if last == 'inf' then
+			redis.call('PERSIST', key)
+		elseif last then
+			redis.call('PEXPIREAT', key, tonumber(last))
+		end
+	end
+end
 local function usage(values, owners, due)
 	local u = {}
 	local function held(name)
@@ -52,14 +62,7 @@ local function usage(values, owners, due)
 			add(owner, bytes)
 		end
 		u.releaseDue(10)
-		local last = redis.call('ZRANGE', due, -1, -1, 'WITHSCORES')[2]
-		for _, key in ipairs({values, owners, due}) do
-			if last == 'inf' then
-				redis.call('PERSIST', key)
-			elseif last then
-				redis.call('PEXPIREAT', key, tonumber(last))
-			end
-		end
+		expireWithLast(due, {values, owners, due})
 	end
 	return u
 end

@@ -9,6 +9,6 @@ import (
 
 func FuzzExportReadingCost(f *testing.F) {
 	costtest.Fuzz(f, 200, func(lines string) {
-		_ = readExport(bytes.NewReader(packed(`{"export":"caddy-wpmcp","format":1}`+lines)), func(*line) error { return nil })
+		_, _ = readExport(bytes.NewReader(packed(`{"export":"caddy-wpmcp","format":1}`+lines)), func(*line) error { return nil })
 	}, `{"site":"YQ==","kind":"YQ==","value":"AAAA"}`, `{"site":"YQ==","log":"x","seq":1№}`, `{"value":"«AAAA»"}`, `{«"a№":1,»"b":1}`, "[", " ")
 }

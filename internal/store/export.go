@@ -38,6 +38,9 @@ const (
 // They describe this store alone, and are not exported.
 const Register = "register"
 
+// KeyKind is that of the data keys, which belong to no site. They are wrapped by the secret.
+const KeyKind = "key"
+
 // Placeholder starts a value that is stored only so that its loss shows. It is not exported, and an import replaces it.
 const Placeholder = `{"placeholder":true`
 
@@ -79,14 +82,31 @@ type line struct {
 	Data  jsontext.Value `json:"data,omitzero"`
 }
 
+// Notes are the lines of an export that are for people. An import passes over them.
+type Notes struct {
+	exporter
+	err error
+}
+
+// Note adds a line that says what it is about, with the data as plain JSON. The export reports any failure.
+func Note[T any](n *Notes, about string, data T) {
+	if n.err != nil {
+		return
+	}
+	l := line{About: about}
+	if l.Data, n.err = json.Marshal(data, jsontext.AllowInvalidUTF8(true)); n.err == nil {
+		n.err = n.write(&l)
+	}
+}
+
 // Export writes everything in s to w, while s stays in use. Sealed values stay sealed, and the secret
 // is not in the store. Quotas, lockouts and locks are left out.
 func Export(ctx context.Context, s Store, w io.Writer) error {
-	return export(ctx, s, w, "", func(*Notes) error { return nil })
+	return ExportSite(ctx, s, w, "", func(*Notes) error { return nil })
 }
 
-// export takes "" for all sites.
-func export(ctx context.Context, s Store, w io.Writer, site string, note func(*Notes) error) error {
+// ExportSite is Export for one site, with the keys that an import needs, or for all if site is "". The notes come first.
+func ExportSite(ctx context.Context, s Store, w io.Writer, site string, note func(*Notes) error) error {
 	kinds, err := s.groups(ctx, false)
 	if err != nil {
 		return err

@@ -84,7 +84,7 @@ func (l *lateLog) groups(ctx context.Context, logs bool) ([]group, error) {
 }
 
 func (l *lateLog) Logs(ctx context.Context, site string) ([]string, error) {
-	return derived{l}.Logs(ctx, site)
+	return (&derived{s: l}).Logs(ctx, site)
 }
 
 func TestExportListsLogsOnceAndMissesNone(t *testing.T) {

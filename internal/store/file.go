@@ -24,7 +24,6 @@ var (
 // File is the embedded store. Only one process can have its file open.
 type File struct {
 	derived
-	budgeted
 	path    string
 	handle  atomic.Pointer[handle]
 	closing chan struct{}
@@ -46,7 +45,7 @@ type fileWrite struct {
 // NewFile does no I/O. The file and its folders are made on first use, and a failure to open it is tried again.
 func NewFile(path string) *File {
 	f := &File{path: path, closing: make(chan struct{})}
-	f.derived = derived{f}
+	f.s = f
 	return f
 }
 
@@ -114,13 +113,10 @@ func (f *File) commit(h *handle, batch []*fileWrite) {
 		for _, w := range batch {
 			for i := range w.changes {
 				c := &w.changes[i]
-				if w.errs[i] = tx.admit(c); w.errs[i] == nil {
-					w.errs[i] = tx.usage().admit(c)
-				}
-				if w.errs[i] != nil {
+				if w.errs[i] = tx.admit(c); w.errs[i] != nil {
 					continue
 				}
-				if outcome = errors.Join(tx.apply(c), tx.usage().apply(c)); outcome != nil {
+				if outcome = tx.apply(c); outcome != nil {
 					return outcome
 				}
 			}
@@ -139,14 +135,7 @@ func (f *File) commit(h *handle, batch []*fileWrite) {
 // hidden from readers, and the next sweep tries again.
 func (f *File) sweep(h *handle) (more bool) {
 	err := f.update(h, func(tx fileTx) (err error) { more, err = tx.sweep(); return err })
-	released := 0
-	err = errors.Join(err, f.update(h, func(tx fileTx) (err error) {
-		if released, err = tx.usage().releaseDue(); released == 0 && err == nil {
-			return errUnchanged
-		}
-		return err
-	}))
-	return (more || released == releaseAtOnce) && err == nil
+	return more && err == nil
 }
 
 func fill(errs []error, err error) []error {

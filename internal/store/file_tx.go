@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -16,6 +17,7 @@ import (
 //
 // Buckets are shared by all sites, so that a write to thousands of them touches few pages.
 type fileTx struct {
+	tx                   *bbolt.Tx
 	values, expiry, logs *bbolt.Bucket
 	now                  int64
 }
@@ -23,7 +25,7 @@ type fileTx struct {
 const numberBytes = 8
 
 func newFileTx(tx *bbolt.Tx) fileTx {
-	t := fileTx{tx.Bucket(valuesBucket), tx.Bucket(expiryBucket), tx.Bucket(logsBucket), time.Now().UnixMilli()}
+	t := fileTx{tx, tx.Bucket(valuesBucket), tx.Bucket(expiryBucket), tx.Bucket(logsBucket), time.Now().UnixMilli()}
 	// Logs grow only at their ends, so pages need no room for later inserts.
 	t.logs.FillPercent = 1
 	return t
@@ -77,18 +79,19 @@ func (t fileTx) get(key Key) Result {
 }
 
 func (t fileTx) admit(c *Change) error {
-	if err := c.check(); err != nil || c.Force {
+	if err := c.check(); err != nil {
 		return err
 	}
-	held := t.live(t.values.Get(valueKey(c.Key)))
-	if (held == nil) != (c.Old == nil) || !bytes.Equal(held, c.Old) {
-		return ErrConflict
+	if !c.Force {
+		if held := t.live(t.values.Get(valueKey(c.Key))); (held == nil) != (c.Old == nil) || !bytes.Equal(held, c.Old) {
+			return ErrConflict
+		}
 	}
-	return nil
+	return t.checkBudget(c)
 }
 
 func (t fileTx) apply(c *Change) error {
-	if err := t.set(c); err != nil {
+	if err := errors.Join(t.set(c), t.charge(c)); err != nil {
 		return err
 	}
 	for _, entry := range c.Add {
@@ -135,22 +138,21 @@ func (t fileTx) set(c *Change) error {
 	return t.values.Put(key, withExpiry(expiry, c.Next))
 }
 
-// sweep is bounded, so that other writes get their turn.
+// sweptAtOnce bounds one step of a sweep, so that other writes get their turn.
+const sweptAtOnce = 2000
+
 func (t fileTx) sweep() (more bool, err error) {
-	const most = 2000
-	due := keysBetween(t.expiry, nil, withExpiry(t.now, nil), most)
-	if len(due) == 0 {
-		return false, errUnchanged
-	}
+	due := keysBetween(t.expiry, nil, withExpiry(t.now, nil), sweptAtOnce)
 	for _, key := range due {
-		if err := t.values.Delete(key[numberBytes:]); err != nil {
-			return false, err
-		}
-		if err := t.expiry.Delete(key); err != nil {
+		if err := errors.Join(t.values.Delete(key[numberBytes:]), t.expiry.Delete(key)); err != nil {
 			return false, err
 		}
 	}
-	return len(due) == most, nil
+	released, err := t.releaseDue()
+	if err == nil && len(due)+released == 0 {
+		err = errUnchanged
+	}
+	return max(len(due), released) == sweptAtOnce, err
 }
 
 func (t fileTx) page(site, kind, from string) (page []item) {

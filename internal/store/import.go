@@ -49,7 +49,7 @@ func Import(ctx context.Context, s Store, r io.Reader, accept func(Key, []byte) 
 	defer os.Remove(spool.Name())
 	defer spool.Close()
 	sites := map[string]bool{}
-	err = readExport(io.TeeReader(r, spool), func(l *line) error {
+	only, err := readExport(io.TeeReader(r, spool), func(l *line) error {
 		sites[string(l.Site)] = true
 		if l.Log != "" {
 			return nil
@@ -60,11 +60,9 @@ func Import(ctx context.Context, s Store, r io.Reader, accept func(Key, []byte) 
 		return Imported{}, fmt.Errorf("%w: %w", ErrBadExport, err)
 	}
 	delete(sites, "")
-	im := importer{store: s, result: Imported{Sites: slices.Sorted(maps.Keys(sites))}}
-	site, _ := ExportedSite(io.NewSectionReader(spool, 0, maxLineBytes))
-	im.result.Partial = site != ""
+	im := importer{store: s, result: Imported{Sites: slices.Sorted(maps.Keys(sites)), Partial: only != ""}}
 	if _, err = spool.Seek(0, io.SeekStart); err == nil {
-		err = readExport(spool, func(l *line) error { return im.add(ctx, l) })
+		_, err = readExport(spool, func(l *line) error { return im.add(ctx, l) })
 	}
 	if err == nil {
 		err = im.flush(ctx)
@@ -76,57 +74,49 @@ func (l *line) key() Key { return Key{string(l.Site), string(l.Kind), string(l.I
 
 var errForeign = errors.New("the file is not an export; make one with `caddy wpmcp store export`, and neither unpack it nor save it as text")
 
-// exportReader is an export after its header. The caller sets how much the next line may take from limited.
-type exportReader struct {
-	decoder *jsontext.Decoder
-	limited *io.LimitedReader
-	site    string // "" for all
+// ExportedSite reports whether r starts as an export that this release can read, and names its site unless it is of all.
+func ExportedSite(r io.Reader) (site string, ok bool) {
+	site, err := readExport(r, nil)
+	return site, err == nil
 }
 
-func openExport(r io.Reader) (none exportReader, err error) {
+// readExport visits the values and entries, unless each is nil. site is "" for an export of all sites.
+func readExport(r io.Reader, each func(*line) error) (site string, err error) {
 	unpacked, err := gzip.NewReader(r)
 	if err != nil {
-		return none, errForeign
+		return "", errForeign
 	}
 	limited := &io.LimitedReader{R: unpacked, N: 1 << 10}
 	decoder := jsontext.NewDecoder(limited)
 	var header line
 	switch err := json.UnmarshalDecode(decoder, &header); {
 	case errors.Is(err, io.ErrUnexpectedEOF) && limited.N > 0:
-		return none, cutShort(err)
+		return "", cutShort(err)
 	case err != nil || header.Export != exportMagic:
-		return none, errForeign
+		return "", errForeign
 	case header.Format > Format:
-		return none, fmt.Errorf("the export has format %d, and this release reads up to format %d; import it with the release that made it", header.Format, Format)
+		return "", fmt.Errorf("the export has format %d, and this release reads up to format %d; import it with the release that made it", header.Format, Format)
 	}
-	return exportReader{decoder, limited, header.About}, nil
-}
-
-func readExport(r io.Reader, each func(*line) error) error {
-	opened, err := openExport(r)
-	if err != nil {
-		return err
-	}
-	decoder, limited := opened.decoder, opened.limited
-	for {
+	for each != nil {
 		var l line
 		limited.N = maxLineBytes
 		// A clean end is io.EOF itself. One inside a value or the gzip stream is wrapped.
 		if err := json.UnmarshalDecode(decoder, &l); err == io.EOF && limited.N > 0 { //nolint:errorlint // See above.
-			return nil
+			break
 		} else if err != nil {
-			return cutShort(err)
+			return "", cutShort(err)
 		}
 		if err := (&Change{Key: l.key()}).check(); err != nil || l.Seq > MaxSeq {
-			return errForeign
+			return "", errForeign
 		}
 		if l.About != "" {
 			continue
 		}
 		if err := each(&l); err != nil {
-			return err
+			return "", err
 		}
 	}
+	return header.About, nil
 }
 
 func cutShort(err error) error {
@@ -171,8 +161,8 @@ func (im *importer) add(ctx context.Context, l *line) error {
 
 func (im *importer) addToChain(ctx context.Context, l *line) error {
 	if site := string(l.Site); !im.liveKnown || site != im.site {
-		head, err := im.store.Get(ctx, Key{site, HeadKind, LiveHead})
-		if err != nil && !errors.Is(err, ErrNotFound) {
+		head, err := Lookup(ctx, im.store, Key{site, HeadKind, LiveHead})
+		if err != nil {
 			return err
 		}
 		im.site, im.live, im.liveKnown = site, chainOf(head), true
@@ -183,10 +173,8 @@ func (im *importer) addToChain(ctx context.Context, l *line) error {
 	if im.live != "" && strings.HasPrefix(l.Log, im.live) {
 		return nil
 	}
-	// Entries need a value to change with them. Deleting one that nothing ever holds will do.
-	carrier := Key{im.site, HeadKind, "import"}
-	if len(im.changes) == 0 || im.changes[len(im.changes)-1].Key != carrier {
-		im.changes = append(im.changes, Change{Key: carrier, Force: true})
+	if logs := LogChange(im.site, nil); len(im.changes) == 0 || im.changes[len(im.changes)-1].Key != logs.Key {
+		im.changes = append(im.changes, logs)
 	}
 	last := &im.changes[len(im.changes)-1]
 	last.Add = append(last.Add, Entry{l.Log, l.Seq, l.Value})
@@ -199,8 +187,8 @@ func (im *importer) addHead(ctx context.Context, l *line) error {
 		return err
 	}
 	for {
-		held, err := im.store.Get(ctx, key)
-		if err != nil && !errors.Is(err, ErrNotFound) || !further(l.Value, held) {
+		held, err := Lookup(ctx, im.store, key)
+		if err != nil || !further(l.Value, held) {
 			return err
 		}
 		if swapped, err := im.store.Swap(ctx, key, held, l.Value, 0); swapped || err != nil {

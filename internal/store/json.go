@@ -1,8 +1,8 @@
 package store
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"time"
@@ -12,10 +12,15 @@ import (
 )
 
 // Load reads the JSON value at key.
-func Load[T any](ctx context.Context, s Store, key Key) (value T, err error) {
-	data, err := s.Get(ctx, key)
-	if err != nil {
-		return value, err
+func Load[T any](ctx context.Context, s Store, key Key) (T, error) {
+	return LoadOr[T](ctx, s, key, ErrNotFound)
+}
+
+// LoadOr is Load with another error for an absent key. If that is nil, such a key gives the zero T.
+func LoadOr[T any](ctx context.Context, s Store, key Key, absent error) (value T, err error) {
+	data, err := Lookup(ctx, s, key)
+	if data == nil {
+		return value, cmp.Or(err, absent)
 	}
 	return decode[T](key, data)
 }
@@ -31,36 +36,26 @@ func Save[T any](ctx context.Context, s Store, key Key, value T, ttl time.Durati
 
 // Update changes the JSON value at key atomically. change runs again whenever another writer came
 // first, and an error from it leaves the value as it was.
-func Update[T any](ctx context.Context, s Store, key Key, change func(value *T, found bool) (time.Duration, error)) (T, error) {
-	for attempt := 0; ; attempt++ {
-		value, swapped, err := updateOnce(ctx, s, key, change)
-		if swapped || err != nil {
-			return value, err
+func Update[T any](ctx context.Context, s Store, key Key, change func(value *T, found bool) (time.Duration, error)) (value T, err error) {
+	err = Retry(ctx, func() (bool, error) {
+		old, err := Lookup(ctx, s, key)
+		if err == nil {
+			value, err = decode[T](key, old)
 		}
-		if err := Backoff(ctx, attempt); err != nil {
-			return value, err
+		if err != nil {
+			return false, err
 		}
-	}
-}
-
-func updateOnce[T any](ctx context.Context, s Store, key Key, change func(*T, bool) (time.Duration, error)) (value T, swapped bool, err error) {
-	old, err := s.Get(ctx, key)
-	if err == nil {
-		value, err = decode[T](key, old)
-	}
-	if err != nil && !errors.Is(err, ErrNotFound) {
-		return value, false, err
-	}
-	ttl, err := change(&value, old != nil)
-	if err != nil {
-		return value, false, err
-	}
-	next, err := encode(key, value)
-	if err != nil {
-		return value, false, err
-	}
-	swapped, err = s.Swap(ctx, key, old, next, ttl)
-	return value, swapped, err
+		ttl, err := change(&value, old != nil)
+		if err != nil {
+			return false, err
+		}
+		next, err := encode(key, value)
+		if err != nil {
+			return false, err
+		}
+		return s.Swap(ctx, key, old, next, ttl)
+	})
+	return value, err
 }
 
 // List reads all JSON values of one kind, in order of id.
@@ -75,6 +70,18 @@ func List[T any](ctx context.Context, s Store, site, kind string) ([]T, error) {
 		return nil, err
 	}
 	return values, nil
+}
+
+// Retry calls try until it is done or fails, with a Backoff in between.
+func Retry(ctx context.Context, try func() (done bool, err error)) error {
+	for attempt := 0; ; attempt++ {
+		if done, err := try(); done || err != nil {
+			return err
+		}
+		if err := Backoff(ctx, attempt); err != nil {
+			return err
+		}
+	}
 }
 
 // Backoff waits before another try at something contended: at random, longer with each attempt, and
@@ -97,7 +104,11 @@ func encode[T any](key Key, value T) ([]byte, error) {
 	return data, nil
 }
 
+// decode gives the zero T for nil.
 func decode[T any](key Key, data []byte) (value T, err error) {
+	if data == nil {
+		return value, nil
+	}
 	if err := json.Unmarshal(data, &value); err != nil {
 		return value, fmt.Errorf("%w: %s %q of site %q is damaged: %w", ErrUnavailable, key.Kind, key.ID, key.Site, err)
 	}

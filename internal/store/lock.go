@@ -11,7 +11,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 )
 
-// Lease is how long a lock or a held place outlives its node.
+// Lease is how long a lock, or an attempt that a lockout has let begin, outlives its node.
 const Lease = 6 * time.Second
 
 // ErrLockLost means that a lock ran out during an outage, so another may have held it meanwhile.
@@ -59,7 +59,7 @@ func (l *Lock) free() bool {
 	return err == nil || errors.Is(err, ErrLockLost)
 }
 
-func (d derived) Lock(ctx context.Context, key Key) (func(), error) {
+func (d *derived) Lock(ctx context.Context, key Key) (func(), error) {
 	lock, err := d.s.Acquire(ctx, key)
 	if err != nil {
 		return nil, err
@@ -78,17 +78,12 @@ func (r *Redis) Acquire(ctx context.Context, key Key) (*Lock, error) {
 	name, holder := r.SiteKey(key.Site, "lock", escapeKind.Replace(key.Kind)+":"+key.ID), rand.Text()
 	// A try is not abandoned half way, or it could take a lock that nobody frees.
 	detached := context.WithoutCancel(ctx)
-	for attempt := 0; ; attempt++ {
+	err := Retry(ctx, func() (bool, error) {
 		reply, err := r.do(detached, newCommand("set", name, holder, "nx", "px", Lease.Milliseconds()))
-		if err != nil {
-			return nil, err
-		}
-		if reply.Val() != nil {
-			break
-		}
-		if err := Backoff(ctx, attempt); err != nil {
-			return nil, err
-		}
+		return err == nil && reply.Val() != nil, err
+	})
+	if err != nil {
+		return nil, err
 	}
 	return &Lock{
 		until: time.Now().Add(Lease), closed: r.closed.Done(),
@@ -132,14 +127,13 @@ func (f *File) Acquire(ctx context.Context, key Key) (*Lock, error) {
 		return nil, err
 	}
 	stored, holder := Key{Kind: lockKind, ID: string(valueKey(key))}, []byte(rand.Text())
-	for attempt := 0; !errors.Is(err, ErrNotFound); attempt++ {
-		if _, err = f.Get(ctx, stored); err == nil {
-			err = Backoff(ctx, attempt)
-		}
-		if err != nil && !errors.Is(err, ErrNotFound) {
-			leave()
-			return nil, err
-		}
+	err = Retry(ctx, func() (bool, error) {
+		other, err := Lookup(ctx, f, stored)
+		return other == nil, err
+	})
+	if err != nil {
+		leave()
+		return nil, err
 	}
 	return &Lock{leave: leave, closed: f.closing, expire: func(ctx context.Context, in time.Duration) error {
 		if in > 0 {

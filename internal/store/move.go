@@ -45,58 +45,52 @@ func (m mover) run(ctx context.Context) error {
 	return fmt.Errorf("%w: the values of %s keep changing", ErrUnavailable, m.from)
 }
 
-// values returns ErrConflict if some were written meanwhile. Those are in both places.
+// values returns ErrConflict if some were written meanwhile. Both sites then have those.
 func (m mover) values(ctx context.Context) error {
 	groups, err := m.store.groups(ctx, false)
 	if err != nil {
 		return err
 	}
-	var batch moveBatch
+	var puts, deletions []Change
+	var size int
+	var changed error
+	// flush deletes only what the other site holds.
+	flush := func() error {
+		if err := cmp.Or(m.store.Apply(ctx, puts)...); err != nil {
+			return err
+		}
+		for _, err := range m.store.Apply(ctx, deletions) {
+			if errors.Is(err, ErrConflict) {
+				changed = err
+			} else if err != nil {
+				return err
+			}
+		}
+		puts, deletions, size = nil, nil, 0
+		return nil
+	}
 	for _, g := range slices.DeleteFunc(groups, func(g group) bool { return g.site != m.from || g.name == HeadKind }) {
 		err := m.store.items(ctx, g.site, g.name, func(it item) error {
-			if key := (Key{g.site, g.name, it.id}); m.stays(key, it.value) || !batch.add(key, it, m.to) {
+			key := Key{g.site, g.name, it.id}
+			if m.stays(key, it.value) {
 				return nil
 			}
-			return batch.flush(ctx, m.store)
+			if deletions = append(deletions, Change{Key: key, Old: it.value}); m.to != "" {
+				puts = append(puts, Change{Key: Key{m.to, g.name, it.id}, Force: true, Next: it.value, TTL: it.ttl})
+			}
+			if size += len(it.value); len(deletions) < movedAtOnce && size < pageBytes {
+				return nil
+			}
+			return flush()
 		})
 		if err != nil {
 			return err
 		}
 	}
-	return cmp.Or(batch.flush(ctx, m.store), batch.changed)
-}
-
-// moveBatch gathers values into writes of a bounded size.
-type moveBatch struct {
-	puts, deletions []Change
-	bytes           int
-	changed         error
-}
-
-func (b *moveBatch) add(key Key, it item, to string) (full bool) {
-	if b.deletions = append(b.deletions, Change{Key: key, Old: it.value}); to != "" {
-		b.puts = append(b.puts, Change{Key: Key{to, key.Kind, key.ID}, Force: true, Next: it.value, TTL: it.ttl})
+	if err := flush(); err != nil {
+		return err
 	}
-	b.bytes += len(it.value)
-	return len(b.deletions) >= movedAtOnce || b.bytes >= pageBytes
-}
-
-// flush deletes only what the other site holds.
-func (b *moveBatch) flush(ctx context.Context, s Store) error {
-	for _, changes := range [][]Change{b.puts, b.deletions} {
-		if len(changes) == 0 {
-			continue
-		}
-		for _, err := range s.Apply(ctx, changes) {
-			if errors.Is(err, ErrConflict) {
-				b.changed = err
-			} else if err != nil {
-				return err
-			}
-		}
-	}
-	b.puts, b.deletions, b.bytes = nil, nil, 0
-	return nil
+	return changed
 }
 
 // trail leaves no head without its records at either site, wherever it is cut short.
@@ -126,40 +120,32 @@ func (m mover) trail(ctx context.Context) error {
 		return nil
 	})
 	if err == nil && m.to != "" {
-		if err = m.eachPage(ctx, logs, m.copyPage); err == nil && len(puts) > 0 {
+		if err = m.eachPage(ctx, logs, func(page []Entry) Change { return LogChange(m.to, page) }); err == nil {
 			err = cmp.Or(m.store.Apply(ctx, puts)...)
 		}
 	}
-	if err == nil && len(deletions) > 0 {
+	if err == nil {
 		err = cmp.Or(m.store.Apply(ctx, deletions)...)
 	}
 	if err != nil {
 		return err
 	}
-	return m.eachPage(ctx, logs, m.trimPage)
+	return m.eachPage(ctx, logs, func(page []Entry) Change { return LogChange(m.from, nil, Trim{page[0].Log, page[len(page)-1].Seq}) })
 }
 
 // closeChain ends the chain that the site is writing, which then stands as an imported one does.
 func (m mover) closeChain(ctx context.Context) error {
 	live := Key{m.from, HeadKind, LiveHead}
-	for attempt := 0; ; attempt++ {
-		head, err := m.store.Get(ctx, live)
-		if errors.Is(err, ErrNotFound) {
-			return nil
+	return Retry(ctx, func() (bool, error) {
+		head, err := Lookup(ctx, m.store, live)
+		if head == nil {
+			return true, err
 		}
-		if err == nil {
-			err = m.store.Put(ctx, Key{m.from, HeadKind, chainOf(head)}, head, 0)
+		if err := m.store.Put(ctx, Key{m.from, HeadKind, chainOf(head)}, head, 0); err != nil {
+			return false, err
 		}
-		if err != nil {
-			return err
-		}
-		if closed, err := m.store.Swap(ctx, live, head, nil, 0); closed || err != nil {
-			return err
-		}
-		if err := Backoff(ctx, attempt); err != nil {
-			return err
-		}
-	}
+		return m.store.Swap(ctx, live, head, nil, 0)
+	})
 }
 
 func (m mover) eachPage(ctx context.Context, logs []string, change func(page []Entry) Change) error {
@@ -179,14 +165,4 @@ func (m mover) eachPage(ctx context.Context, logs []string, change func(page []E
 		}
 	}
 	return nil
-}
-
-// Entries need a value to change with them. Deleting one that nothing ever holds will do.
-
-func (m mover) copyPage(page []Entry) Change {
-	return Change{Key: Key{m.to, HeadKind, "move"}, Force: true, Add: page}
-}
-
-func (m mover) trimPage(page []Entry) Change {
-	return Change{Key: Key{m.from, HeadKind, "move"}, Force: true, Trim: []Trim{{page[0].Log, page[len(page)-1].Seq}}}
 }

@@ -22,7 +22,6 @@ import (
 //	:lock:kind:id   a lock
 type Redis struct {
 	derived
-	budgeted
 	client        redis.UniversalClient
 	name, prefix  string
 	formatChecked atomic.Bool
@@ -41,7 +40,7 @@ func NewRedis(options RedisOptions) (*Redis, error) {
 		return nil, err
 	}
 	r := &Redis{client: client, name: name, prefix: cmp.Or(options.Prefix, defaultPrefix), queues: map[string]chan *commandBatch{}}
-	r.derived = derived{r}
+	r.s = r
 	r.closed, r.markClosed = context.WithCancel(context.Background())
 	return r, nil
 }
@@ -117,12 +116,7 @@ else
 end
 if u then u.apply(name, owner, bytes, ttl > 0 and time + ttl or 'inf') end
 redis.call('ZREMRANGEBYSCORE', KEYS[2], 0, time - 1)
-local last = redis.call('ZRANGE', KEYS[2], -1, -1, 'WITHSCORES')[2]
-if last == 'inf' then
-	redis.call('PERSIST', KEYS[2])
-elseif last then
-	redis.call('PEXPIREAT', KEYS[2], tonumber(last))
-end
+expireWithLast(KEYS[2], {KEYS[2]})
 for i = 1, #KEYS - 5 do
 	local log, seq = KEYS[5 + i], ARGV[8 + 2 * i]
 	if i <= adds then
@@ -162,14 +156,14 @@ func (r *Redis) applyCommand(script *Script, c *Change) *command {
 func (r *Redis) apply(ctx context.Context, changes []Change) []error {
 	errs := make([]error, len(changes))
 	var commands []*command
-	var places []int
+	var indexes []int
 	script := applyScript
-	if IsUrgent(ctx) {
+	if ctx.Value(urgentKey{}) != nil {
 		script = urgentApplyScript
 	}
 	for i := range changes {
 		if errs[i] = changes[i].check(); errs[i] == nil {
-			commands, places = append(commands, r.applyCommand(script, &changes[i])), append(places, i)
+			commands, indexes = append(commands, r.applyCommand(script, &changes[i])), append(indexes, i)
 		}
 	}
 	for i, err := range r.doAll(ctx, commands) {
@@ -178,7 +172,7 @@ func (r *Redis) apply(ctx context.Context, changes []Change) []error {
 		} else if err == nil && commands[i].Val() == int64(-1) {
 			err = ErrFull
 		}
-		errs[places[i]] = err
+		errs[indexes[i]] = err
 	}
 	return errs
 }

@@ -59,7 +59,7 @@ func (s *Script) command(keys []string, args ...any) *command {
 	return &command{Cmd: cmd, key: keys[0], script: s}
 }
 
-// batch holds one caller's commands for one server. They belong to the worker until done is closed.
+// commandBatch holds one caller's commands for one server. They belong to the worker until done is closed.
 type commandBatch struct {
 	commands []*command
 	deadline time.Time
@@ -116,13 +116,13 @@ func (c *command) text() string {
 
 func (r *Redis) exchange(ctx context.Context, commands []*command) []error {
 	errs := make([]error, len(commands))
-	parcels, of, err := r.sort(ctx, commands)
+	batches, of, err := r.byServer(ctx, commands)
 	if err != nil {
 		return fill(errs, unavailable(r.name, err))
 	}
-	for server, p := range parcels {
+	for server, batch := range batches {
 		select {
-		case r.queue(server) <- p:
+		case r.queue(server) <- batch:
 		case <-ctx.Done():
 		case <-r.closed.Done():
 		}
@@ -139,13 +139,13 @@ func (r *Redis) exchange(ctx context.Context, commands []*command) []error {
 	return errs
 }
 
-// sort makes a batch for each server, so that a Cluster's frozen master holds up only its own sites.
-func (r *Redis) sort(ctx context.Context, commands []*command) (parcels map[string]*commandBatch, of []*commandBatch, err error) {
+// byServer makes a batch for each server, so that a Cluster's frozen master holds up only its own sites.
+func (r *Redis) byServer(ctx context.Context, commands []*command) (batches map[string]*commandBatch, of []*commandBatch, err error) {
 	if ctx.Err() != nil {
 		return nil, nil, context.Cause(ctx)
 	}
 	deadline, _ := ctx.Deadline()
-	parcels, of = map[string]*commandBatch{}, make([]*commandBatch, len(commands))
+	batches, of = map[string]*commandBatch{}, make([]*commandBatch, len(commands))
 	for i, c := range commands {
 		server := ""
 		if cluster, ok := r.client.(*redis.ClusterClient); ok {
@@ -155,25 +155,25 @@ func (r *Redis) sort(ctx context.Context, commands []*command) (parcels map[stri
 			}
 			server = master.Options().Addr
 		}
-		if parcels[server] == nil {
-			parcels[server] = &commandBatch{deadline: deadline, done: make(chan struct{})}
+		if batches[server] == nil {
+			batches[server] = &commandBatch{deadline: deadline, done: make(chan struct{})}
 		}
-		of[i] = parcels[server]
+		of[i] = batches[server]
 		of[i].commands = append(of[i].commands, c)
 	}
-	return parcels, of, nil
+	return batches, of, nil
 }
 
-func (r *Redis) await(ctx context.Context, p *commandBatch) error {
+func (r *Redis) await(ctx context.Context, batch *commandBatch) error {
 	select {
-	case <-p.done:
+	case <-batch.done:
 	case <-ctx.Done():
 	case <-r.closed.Done():
 		return errClosed
 	}
 	select {
-	case <-p.done:
-		return p.err
+	case <-batch.done:
+		return batch.err
 	default:
 		return context.Cause(ctx)
 	}
@@ -197,11 +197,11 @@ func (r *Redis) work(queue <-chan *commandBatch) {
 	for {
 		select {
 		case first := <-queue:
-			parcels := drain(queue, first)
-			err := safe.Do(func() error { r.send(parcels); return nil })
-			for _, p := range parcels {
-				p.err = cmp.Or(p.err, err)
-				close(p.done)
+			batches := drain(queue, first)
+			err := safe.Do(func() error { r.send(batches); return nil })
+			for _, batch := range batches {
+				batch.err = cmp.Or(batch.err, err)
+				close(batch.done)
 			}
 		case <-r.closed.Done():
 			return
@@ -211,14 +211,14 @@ func (r *Redis) work(queue <-chan *commandBatch) {
 
 // send drops what has waited past its deadline, since its caller has been told that it failed. The automatic
 // pipelining of go-redis writes it all the same, and a frozen Redis applies it on waking.
-func (r *Redis) send(parcels []*commandBatch) {
+func (r *Redis) send(batches []*commandBatch) {
 	var commands []*command
 	now := time.Now()
-	for _, p := range parcels {
-		if now.After(p.deadline) {
-			p.err = errTimeout
+	for _, batch := range batches {
+		if now.After(batch.deadline) {
+			batch.err = errTimeout
 		} else {
-			commands = append(commands, p.commands...)
+			commands = append(commands, batch.commands...)
 		}
 	}
 	r.pipeline(commands)

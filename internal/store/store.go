@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
@@ -43,9 +44,6 @@ type urgentKey struct{}
 // Urgent marks the writes made with ctx as ones that take access away. They are small and few, so no limit on
 // space refuses them, not even Redis's maxmemory.
 func Urgent(ctx context.Context) context.Context { return context.WithValue(ctx, urgentKey{}, true) }
-
-// IsUrgent reports whether ctx comes from Urgent.
-func IsUrgent(ctx context.Context) bool { return ctx.Value(urgentKey{}) != nil }
 
 // Hubs stands for a site in the keys of the hubs, which have connections, switches and a trail as a site has. It is no URL.
 const Hubs = "hub"
@@ -105,6 +103,30 @@ type Result struct {
 	Err   error
 }
 
+// Lookup is Get that gives nil for an absent key.
+func Lookup(ctx context.Context, s Store, key Key) ([]byte, error) {
+	value, err := s.Get(ctx, key)
+	if errors.Is(err, ErrNotFound) {
+		return nil, nil
+	}
+	return value, err
+}
+
+// LookupEach is Lookup for the key of each name, in one round trip.
+func LookupEach(ctx context.Context, s Store, names []string, keyOf func(string) Key) ([][]byte, error) {
+	keys, values := make([]Key, len(names)), make([][]byte, len(names))
+	for i, name := range names {
+		keys[i] = keyOf(name)
+	}
+	for i, found := range s.GetMany(ctx, keys) {
+		if found.Err != nil && !errors.Is(found.Err, ErrNotFound) {
+			return nil, found.Err
+		}
+		values[i] = found.Value
+	}
+	return values, nil
+}
+
 // Change writes a value together with logs of the same site.
 type Change struct {
 	Key Key
@@ -120,6 +142,11 @@ type Change struct {
 	Trim []Trim
 
 	charge charge
+}
+
+// LogChange writes only a site's logs. A Change needs a value, so it deletes one that nothing ever holds.
+func LogChange(site string, add []Entry, trim ...Trim) Change {
+	return Change{Key: Key{site, HeadKind, "none"}, Force: true, Add: add, Trim: trim}
 }
 
 // Entry is one numbered item of a log.
@@ -184,17 +211,20 @@ type group struct{ site, name string }
 // pageBytes ends a page of a scan, so that a kind of large values is not held in memory at once.
 const pageBytes = 1 << 20
 
-// derived gives both stores the methods that follow from the others.
-type derived struct{ s Store }
+// derived gives both stores their Budget, and the methods that follow from the others.
+type derived struct {
+	s      Store
+	budget atomic.Pointer[Budget]
+}
 
-func (d derived) Put(ctx context.Context, key Key, value []byte, ttl time.Duration) error {
+func (d *derived) Put(ctx context.Context, key Key, value []byte, ttl time.Duration) error {
 	if value == nil {
 		value = []byte{}
 	}
 	return d.s.Apply(ctx, []Change{{Key: key, Force: true, Next: value, TTL: ttl}})[0]
 }
 
-func (d derived) Swap(ctx context.Context, key Key, old, next []byte, ttl time.Duration) (bool, error) {
+func (d *derived) Swap(ctx context.Context, key Key, old, next []byte, ttl time.Duration) (bool, error) {
 	err := d.s.Apply(ctx, []Change{{Key: key, Old: old, Next: next, TTL: ttl}})[0]
 	if errors.Is(err, ErrConflict) {
 		return false, nil
@@ -202,28 +232,28 @@ func (d derived) Swap(ctx context.Context, key Key, old, next []byte, ttl time.D
 	return err == nil, err
 }
 
-func (d derived) Delete(ctx context.Context, key Key) error {
+func (d *derived) Delete(ctx context.Context, key Key) error {
 	return d.s.Apply(ctx, []Change{{Key: key, Force: true}})[0]
 }
 
-func (d derived) Get(ctx context.Context, key Key) ([]byte, error) {
+func (d *derived) Get(ctx context.Context, key Key) ([]byte, error) {
 	result := d.s.GetMany(ctx, []Key{key})[0]
 	return result.Value, result.Err
 }
 
-func (d derived) Scan(ctx context.Context, site, kind string, each func(id string, value []byte) error) error {
+func (d *derived) Scan(ctx context.Context, site, kind string, each func(id string, value []byte) error) error {
 	return d.s.items(ctx, site, kind, func(it item) error { return each(it.id, it.value) })
 }
 
-func (d derived) Sites(ctx context.Context) ([]string, error) {
+func (d *derived) Sites(ctx context.Context) ([]string, error) {
 	return d.names(ctx, false, func(g group) (string, bool) { return g.site, g.site != "" && g.site != Hubs })
 }
 
-func (d derived) Logs(ctx context.Context, site string) ([]string, error) {
+func (d *derived) Logs(ctx context.Context, site string) ([]string, error) {
 	return d.names(ctx, true, func(g group) (string, bool) { return g.name, g.site == site })
 }
 
-func (d derived) names(ctx context.Context, logs bool, pick func(group) (string, bool)) ([]string, error) {
+func (d *derived) names(ctx context.Context, logs bool, pick func(group) (string, bool)) ([]string, error) {
 	groups, err := d.s.groups(ctx, logs)
 	var names []string
 	for _, g := range groups {
