@@ -57,7 +57,7 @@ func BenchmarkMillionRecords(b *testing.B) {
 					trail.stash()
 				}
 			}
-			trail.tended()
+			trail.maintained()
 			page := func(f Filter, want int) func() {
 				return func() { equal(b, len(must(trail.List(ctx, Query{Site: site, Filter: f})).Records), want) }
 			}

@@ -21,7 +21,7 @@ func TestRecordsOfChangesHaveABound(t *testing.T) {
 			r.Change = "chg_1"
 			trail.Write(r)
 		}
-		trail.tended()
+		trail.maintained()
 		kept := trail.all(Filter{}, MaxPage)
 		equal(t, len(kept) >= 500 && len(kept) < 500+batchSpan, true)
 		equal(t, kept[0].RequestID, "r1999")

@@ -50,7 +50,7 @@ type head struct {
 // lane holds the batches after pruned, up to and including last.
 type lane struct{ pruned, indexed, last mark }
 
-// mark is a place in a lane: a batch's number, the count of records up to its end, and its MAC.
+// mark is a point in a lane: a batch's number, the count of records up to its end, and its MAC.
 type mark struct {
 	batch, records uint64
 	mac            string
@@ -142,7 +142,7 @@ func (b *batch) records() iter.Seq[*stored] {
 	}
 }
 
-// A signed value is its body, the id of a key, and a MAC over these and the value's place.
+// A signed value is its body, the id of a key, and a MAC over these and where the value belongs.
 const signatureBytes = keyring.IDLength + macBytes
 
 func unsigned(value []byte) []byte { return value[:max(len(value)-signatureBytes, 0)] }

@@ -3,7 +3,6 @@ package audit
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -34,18 +33,12 @@ type Part struct {
 }
 
 // Marks gives for each site a value that changes when records are added to its trail, in one round trip.
-func (t *Trail) Marks(ctx context.Context, sites []string) ([]string, error) {
-	keys, marks := make([]store.Key, len(sites)), make([]string, len(sites))
-	for i, site := range sites {
-		keys[i] = liveKey(site)
+func (t *Trail) Marks(ctx context.Context, sites []string) (marks []string, err error) {
+	heads, err := store.LookupEach(ctx, t.store, sites, liveKey)
+	for _, value := range heads {
+		marks = append(marks, macOf(value))
 	}
-	for i, found := range t.store.GetMany(ctx, keys) {
-		if found.Err != nil && !errors.Is(found.Err, store.ErrNotFound) {
-			return nil, found.Err
-		}
-		marks[i] = macOf(found.Value)
-	}
-	return marks, nil
+	return marks, err
 }
 
 // Feed returns up to limit of the stored records after a position, each once and the oldest first. Unlike Follow,

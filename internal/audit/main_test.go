@@ -86,8 +86,8 @@ func (t *Trail) stash() {
 	}
 }
 
-// tended also does the chores that the trail would do in the background.
-func (t *Trail) tended() {
+// maintained also does the chores that the trail would do in the background.
+func (t *Trail) maintained() {
 	t.stash()
 	for range 2 {
 		must(0, t.maintain(ctx, site))

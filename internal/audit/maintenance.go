@@ -44,9 +44,6 @@ func (c *chores) note(h *head, limits *config) {
 			continue
 		}
 		c.mu.Lock()
-		if c.due == nil {
-			c.due = map[string]struct{}{}
-		}
 		c.due[h.site] = struct{}{}
 		c.mu.Unlock()
 		signal(c.wake)
@@ -56,7 +53,7 @@ func (c *chores) note(h *head, limits *config) {
 func (c *chores) take() (sites []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	sites, c.due = slices.Collect(maps.Keys(c.due)), nil
+	sites, c.due = slices.Collect(maps.Keys(c.due)), map[string]struct{}{}
 	return sites
 }
 
@@ -67,11 +64,11 @@ func (t *Trail) choreLoop() {
 		var err error
 		select {
 		case <-t.chores.wake:
-			err = t.tendAll(t.running, t.chores.take())
+			err = t.maintainAll(t.running, t.chores.take())
 		case <-sweep.C:
 			var sites []string
 			if sites, err = t.store.Sites(t.running); err == nil {
-				err = t.tendAll(t.running, append(sites, "", store.Hubs))
+				err = t.maintainAll(t.running, append(sites, "", store.Hubs))
 			}
 			sweep.Reset(min(sweepEvery, max(firstSweep, t.config.Load().retention/10)))
 		case <-t.running.Done():
@@ -83,8 +80,8 @@ func (t *Trail) choreLoop() {
 	}
 }
 
-// tendAll returns the last error. One site's failure does not stop the others: it may be one master's in a Cluster.
-func (t *Trail) tendAll(ctx context.Context, sites []string) (err error) {
+// maintainAll returns the last error. One site's failure does not stop the others: it may be one master's in a Cluster.
+func (t *Trail) maintainAll(ctx context.Context, sites []string) (err error) {
 	for _, site := range sites {
 		err = cmp.Or(t.maintain(ctx, site), err)
 	}

@@ -52,7 +52,7 @@ func TestQueriesAgreeWithAPlainList(t *testing.T) {
 				trail.stash()
 			}
 		}
-		trail.tended()
+		trail.maintained()
 		intact(t, trail, len(written))
 		for range 60 {
 			f, pageSize := randomFilter(random, written), 200+random.IntN(900)
@@ -146,7 +146,7 @@ func TestSizeBoundSparesChanges(t *testing.T) {
 		for range 4000 {
 			trail.write(&Record{Site: site, Event: EventRequest, Outcome: Refused})
 		}
-		trail.tended()
+		trail.maintained()
 		calls, refusals := trail.all(Filter{Event: EventCall}, MaxPage), trail.all(Filter{Event: EventRequest}, MaxPage)
 		for _, kept := range []int{len(calls) - 1, len(refusals)} {
 			equal(t, kept >= 1500 && kept < 1500+batchSpan, true)
@@ -166,15 +166,15 @@ func TestOldRecordsLeaveNothingBehind(t *testing.T) {
 			for range 1100 {
 				trail.Write(r)
 			}
-			trail.tended()
+			trail.maintained()
 		}
 		trail.limit(5*time.Hour, 0)
 		equal(t, len(trail.all(Filter{}, MaxPage)), 1101)
-		trail.tended()
+		trail.maintained()
 		intact(t, trail, 1101)
 
 		trail.limit(time.Hour, 0)
-		trail.tended()
+		trail.maintained()
 		equal(t, len(must(s.Sites(ctx)))+len(must(s.Logs(ctx, site))), 0)
 		trail.Write(call(1))
 		intact(t, trail, 1)

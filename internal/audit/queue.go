@@ -12,8 +12,8 @@ const (
 	hurryBytes = 2 << 20
 	// queuedOverhead is about the size of a queued, which counts towards both.
 	queuedOverhead = 64
-	// parcelRecords bounds one atomic write, and so the time for which it holds up Redis.
-	parcelRecords = 1024
+	// recordsPerWrite bounds one atomic write, and so the time for which it holds up Redis.
+	recordsPerWrite = 1024
 )
 
 // queue holds encoded records until they are stored.
@@ -39,8 +39,8 @@ type recordBatch struct {
 	barriers []chan<- receipt
 	// taken is set once the writer has had the batch. From then on nothing is added.
 	taken bool
-	// doubts are writes of this batch that failed, and may have been applied all the same.
-	doubts []doubt
+	// unconfirmed are writes of this batch that failed, and may have been applied all the same.
+	unconfirmed []unconfirmedWrite
 }
 
 type queued struct {
@@ -97,29 +97,19 @@ func (q *queue) barrier(site string) <-chan receipt {
 
 func (q *queue) open(site string) *recordBatch {
 	batches := q.bySite[site]
-	if last := len(batches) - 1; last >= 0 && !batches[last].taken && len(batches[last].records) < parcelRecords {
+	if last := len(batches) - 1; last >= 0 && !batches[last].taken && len(batches[last].records) < recordsPerWrite {
 		return batches[last]
 	}
 	p := &recordBatch{}
 	if last := len(batches) - 1; last >= 0 && !batches[last].taken {
 		// A site that has filled one batch will fill the next, and growing it would copy it several times.
-		p.data, p.records = make([]byte, 0, len(batches[last].data)*9/8), make([]queued, 0, parcelRecords)
+		p.data, p.records = make([]byte, 0, len(batches[last].data)*9/8), make([]queued, 0, recordsPerWrite)
 	}
-	q.set(site, append(batches, p))
+	q.bySite[site] = append(batches, p)
 	return p
 }
 
-func (q *queue) set(site string, batches []*recordBatch) {
-	if q.bySite == nil {
-		q.bySite = map[string][]*recordBatch{}
-	}
-	q.bySite[site] = batches
-}
-
 func (q *queue) hurry(site string) {
-	if q.urgent == nil {
-		q.urgent = map[string]struct{}{}
-	}
 	q.urgent[site] = struct{}{}
 	signal(q.wake)
 }
@@ -135,14 +125,14 @@ func (q *queue) takeUrgent() (taken map[string][]*recordBatch, backlog bool) {
 			delete(q.bySite, site)
 		}
 	}
-	q.urgent = nil
+	clear(q.urgent)
 	return taken, q.bytes >= hurryBytes
 }
 
 func (q *queue) takeAll() (taken map[string][]*recordBatch) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	taken, q.bySite, q.urgent = q.bySite, nil, nil
+	taken, q.bySite, q.urgent = q.bySite, map[string][]*recordBatch{}, map[string]struct{}{}
 	return taken
 }
 
@@ -184,7 +174,7 @@ func (q *queue) putBack(site string, batches []*recordBatch, err error) {
 		q.bytes -= p.bytes
 		return true
 	})
-	if q.set(site, batches); len(batches) == 0 {
+	if q.bySite[site] = batches; len(batches) == 0 {
 		delete(q.bySite, site)
 	}
 }

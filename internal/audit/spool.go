@@ -101,7 +101,7 @@ func (t *Trail) clearSpool() {
 	for _, number := range t.spool.entries {
 		changes = append(changes, store.Change{Key: spoolKey(number), Force: true})
 	}
-	if len(changes) > 0 && errors.Join(t.store.Apply(context.Background(), changes)...) == nil {
+	if errors.Join(t.store.Apply(context.Background(), changes)...) == nil {
 		t.spool.entries, t.spool.bytes = nil, 0
 	}
 }
@@ -132,8 +132,8 @@ func (t *Trail) recoverSpool(ctx context.Context) (map[string]*recordBatch, erro
 func (t *Trail) unspool(ctx context.Context, number uint64, entry reader, left map[string]*recordBatch) error {
 	for entry.rest != "" {
 		site, count := entry.text(), entry.number()
-		value, err := t.store.Get(ctx, liveKey(site))
-		if err != nil && !errors.Is(err, store.ErrNotFound) {
+		value, err := store.Lookup(ctx, t.store, liveKey(site))
+		if err != nil {
 			return err
 		}
 		p := &recordBatch{taken: true}

@@ -36,10 +36,7 @@ type sumKey struct{ event, user, door, connection, ip, tool, outcome, reason str
 func (s *sums) site(site string) *siteSums {
 	held := s.bySite[site]
 	if held == nil {
-		if s.bySite == nil {
-			s.bySite = map[string]*siteSums{}
-		}
-		held = &siteSums{}
+		held = &siteSums{records: map[sumKey]*Record{}}
 		s.bySite[site] = held
 	}
 	return held
@@ -85,9 +82,6 @@ func (s *sums) add(r *Record) {
 	}
 	sum.tidy()
 	key.user, key.tool = sum.User, sum.Tool
-	if held.records == nil {
-		held.records = map[sumKey]*Record{}
-	}
 	held.records[key] = sum
 	s.total++
 }

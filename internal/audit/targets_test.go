@@ -79,7 +79,7 @@ func TestWhatWasReturnedIsStoredAndFound(t *testing.T) {
 			filler.Target = "post:5000"
 			trail.Write(filler)
 		}
-		trail.tended()
+		trail.maintained()
 		found := func(id string) Record { return trail.all(Filter{RequestID: id}, 0)[0] }
 		for _, want := range []Record{one, list, links} {
 			got := found(want.RequestID)

@@ -80,7 +80,9 @@ func New(s store.Store, keys *keyring.Ring) *Trail {
 	if _, embedded := s.(*store.File); embedded {
 		t.patience = filePatience
 	}
-	t.queue.wake, t.chores.wake = make(chan struct{}, 1), make(chan struct{}, 1)
+	t.queue = queue{wake: make(chan struct{}, 1), bySite: map[string][]*recordBatch{}, urgent: map[string]struct{}{}}
+	t.chores = chores{wake: make(chan struct{}, 1), due: map[string]struct{}{}}
+	t.sums.bySite = map[string]*siteSums{}
 	t.running, t.stop = context.WithCancel(context.Background())
 	t.Configure(zap.NewNop(), 0, 0)
 	t.workers.Go(safe.Loop(t.writeLoop))
@@ -161,6 +163,14 @@ func (t *Trail) Flush() {
 		<-done
 	case <-t.running.Done():
 	}
+}
+
+// Drain is Flush that also gives other nodes the time to store what they hold, so that none of it follows a move or an erasure.
+func (t *Trail) Drain() {
+	if _, embedded := t.store.(*store.File); !embedded {
+		time.Sleep(2 * flushEvery)
+	}
+	t.Flush()
 }
 
 // Close stores what is waiting.

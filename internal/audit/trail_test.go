@@ -101,7 +101,7 @@ func TestNodesShareOneChain(t *testing.T) {
 		trail = own
 	}
 	all.Wait()
-	trail.tended()
+	trail.maintained()
 	intact(t, trail, 2400)
 	equal(t, len(slices.Compact(slices.Sorted(slices.Values(requestIDs(trail.all(Filter{}, 700)))))), 2400)
 }

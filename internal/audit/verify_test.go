@@ -53,7 +53,7 @@ func filledTrail(t *testing.T) (*Trail, tamperer) {
 	for id := range 1500 {
 		trail.Write(call(id))
 	}
-	trail.tended()
+	trail.maintained()
 	trail.Write(call(1500))
 	intact(t, trail, 1501-2*batchSpan)
 	return trail, tamperer{s, must(trail.readHeads(ctx, site))[0]}
@@ -103,7 +103,7 @@ func TestPruningKeepsTheEvidence(t *testing.T) {
 	trail, x := filledTrail(t)
 	x.calls(editUser)
 	trail.limit(time.Hour, 10)
-	trail.tended()
+	trail.maintained()
 	equal(t, len(trail.all(Filter{User: "carol"}, 0)), 0)
 	altered(t, trail, "had been altered")
 }
@@ -122,7 +122,7 @@ func TestTrailVerifiesAfterRotationAndImport(t *testing.T) {
 		old, used := newTrail(t, source, "old"), newTrail(t, target, "new", "old")
 		move := func(from, to *Trail) int {
 			var file bytes.Buffer
-			from.tended()
+			from.maintained()
 			must(0, store.Export(ctx, from.store, &file))
 			return must(store.Import(ctx, to.store, &file, to.keys.Fits)).Chains
 		}
@@ -146,7 +146,7 @@ func TestTrailVerifiesAfterRotationAndImport(t *testing.T) {
 		equal(t, move(rotated, restored), 2)
 		intact(t, restored, 1103)
 		restored.limit(time.Nanosecond, 0)
-		restored.tended()
+		restored.maintained()
 		equal(t, must(restored.store.Logs(ctx, site)), nil)
 	})
 }

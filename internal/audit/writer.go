@@ -19,8 +19,8 @@ const (
 	maxConflicts = 40
 )
 
-// doubt names the last batch of a write whose answer was lost.
-type doubt struct {
+// unconfirmedWrite names the last batch of a write whose answer was lost.
+type unconfirmedWrite struct {
 	log string
 	seq uint64
 	mac string
@@ -141,9 +141,6 @@ func (t *Trail) ship(shipments []*shipment) {
 	t.writing.Lock()
 	defer t.writing.Unlock()
 	sent, changes := t.prepare(ctx, shipments)
-	if len(changes) == 0 {
-		return
-	}
 	for i, err := range t.store.Apply(ctx, changes) {
 		s := sent[i]
 		switch p := s.batches[0]; {
@@ -154,8 +151,8 @@ func (t *Trail) ship(shipments []*shipment) {
 		case !errors.Is(err, store.ErrConflict):
 			last := changes[i].Add[len(changes[i].Add)-1]
 			s.err = err
-			if d := (doubt{last.Log, last.Seq, macOf(last.Value)}); !slices.Contains(p.doubts, d) {
-				p.doubts = append(p.doubts[max(len(p.doubts)-maxDoubts+1, 0):], d)
+			if d := (unconfirmedWrite{last.Log, last.Seq, macOf(last.Value)}); !slices.Contains(p.unconfirmed, d) {
+				p.unconfirmed = append(p.unconfirmed[max(len(p.unconfirmed)-maxUnconfirmed+1, 0):], d)
 			}
 		case s.conflicts == maxConflicts:
 			s.err = errSlow
@@ -165,8 +162,8 @@ func (t *Trail) ship(shipments []*shipment) {
 	}
 }
 
-// maxDoubts bounds the look-ups for a store that answers reads and keeps refusing writes.
-const maxDoubts = 4
+// maxUnconfirmed bounds the look-ups for a store that answers reads and keeps refusing writes.
+const maxUnconfirmed = 4
 
 func (t *Trail) prepare(ctx context.Context, shipments []*shipment) (sent []*shipment, changes []store.Change) {
 	keys := make([]store.Key, len(shipments))
@@ -197,7 +194,7 @@ func (t *Trail) prepare(ctx context.Context, shipments []*shipment) (sent []*shi
 // applied looks for a write of the batch whose answer was lost. One that arrives later still
 // changes the head, so that the next write conflicts and the look is repeated.
 func (t *Trail) applied(ctx context.Context, s *shipment) (bool, error) {
-	for _, d := range s.batches[0].doubts {
+	for _, d := range s.batches[0].unconfirmed {
 		entries, err := t.store.Read(ctx, s.site, d.log, store.Span{From: d.seq, To: d.seq, Limit: 1})
 		if err != nil || len(entries) == 1 && macOf(entries[0].Value) == d.mac {
 			return err == nil, err
