@@ -3,7 +3,6 @@ package approvals
 import (
 	"bytes"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 
@@ -120,14 +119,7 @@ func (b Book) Revise(ctx context.Context, r *Request, effect Effect) error {
 }
 
 func (b Book) loadDetails(ctx context.Context, id string) (storedDetails, error) {
-	sealed, err := b.Store.Get(ctx, b.key(detailsKind, id))
-	if errors.Is(err, store.ErrNotFound) {
-		err = ErrNotFound
-	}
-	if err != nil {
-		return storedDetails{}, err
-	}
-	return keyring.OpenText[storedDetails](ctx, b.Keys, b.purpose(detailsKind, id), string(sealed))
+	return keyring.Load[storedDetails](ctx, b.Keys, b.purpose(detailsKind, id), b.key(detailsKind, id), ErrNotFound)
 }
 
 func (b Book) dropDetails(ctx context.Context, ids ...string) {

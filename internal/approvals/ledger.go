@@ -67,8 +67,8 @@ func (b Book) unseal(ctx context.Context, caller, sealed string) (ledger, error)
 }
 
 func (b Book) load(ctx context.Context, caller string) (ledger, error) {
-	c, err := store.Load[cover](ctx, b.Store, b.key(ledgerKind, caller))
-	if err != nil && !errors.Is(err, store.ErrNotFound) {
+	c, err := store.LoadOr[cover](ctx, b.Store, b.key(ledgerKind, caller), nil)
+	if err != nil {
 		return nil, err
 	}
 	return b.unseal(ctx, caller, c.Sealed)

@@ -97,10 +97,7 @@ func (r *Runner) update(ctx context.Context, o Owner, id string, change func(*Jo
 
 // Get returns a job.
 func (r *Runner) Get(ctx context.Context, o Owner, id string) (Job, error) {
-	job, err := store.Load[Job](ctx, r.store, o.key(id))
-	if errors.Is(err, store.ErrNotFound) {
-		return job, ErrNoJob
-	}
+	job, err := store.LoadOr[Job](ctx, r.store, o.key(id), ErrNoJob)
 	if err == nil && !job.Done() && time.Since(job.Alive) > lapse {
 		// Stored, so that a node which was only frozen does not start the job after all.
 		return r.update(ctx, o, id, func(j *Job) { j.settle(time.Now()) })
@@ -109,14 +106,8 @@ func (r *Runner) Get(ctx context.Context, o Owner, id string) (Job, error) {
 }
 
 // Result returns the result of a job that has one.
-func Result[T any](ctx context.Context, r *Runner, o Owner, id string) (value T, err error) {
-	sealed, err := r.store.Get(ctx, o.resultKey(id))
-	if errors.Is(err, store.ErrNotFound) {
-		return value, ErrNoJob
-	} else if err != nil {
-		return value, err
-	}
-	return keyring.OpenText[T](ctx, r.keys, o.purpose(id), string(sealed))
+func Result[T any](ctx context.Context, r *Runner, o Owner, id string) (T, error) {
+	return keyring.Load[T](ctx, r.keys, o.purpose(id), o.resultKey(id), ErrNoJob)
 }
 
 // Cancel stops a job. One that is waiting never starts. A change that has been sent to WordPress runs to its end.

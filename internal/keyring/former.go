@@ -22,13 +22,7 @@ func formerPurpose(site string) string {
 
 // FormerNames lists the URLs under which a site's data was made, other than its own.
 func (r *Ring) FormerNames(ctx context.Context, site string) ([]string, error) {
-	sealed, err := r.store.Get(ctx, FormerKey(site))
-	if errors.Is(err, store.ErrNotFound) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	names, err := OpenText[[]string](ctx, r, formerPurpose(site), string(sealed))
+	names, err := Load[[]string](ctx, r, formerPurpose(site), FormerKey(site), ErrInvalid)
 	if errors.Is(err, ErrInvalid) {
 		return nil, nil
 	}

@@ -4,6 +4,7 @@
 package keyring
 
 import (
+	"cmp"
 	"context"
 	"crypto/cipher"
 	"crypto/hmac"
@@ -185,6 +186,15 @@ func OpenText[T any](ctx context.Context, r *Ring, purpose, text string) (v T, e
 		return v, ErrInvalid
 	}
 	return v, nil
+}
+
+// Load is OpenText for the text that the store has at key. It returns absent if there is none.
+func Load[T any](ctx context.Context, r *Ring, purpose string, key store.Key, absent error) (v T, err error) {
+	sealed, err := store.Lookup(ctx, r.store, key)
+	if sealed == nil {
+		return v, cmp.Or(err, absent)
+	}
+	return OpenText[T](ctx, r, purpose, string(sealed))
 }
 
 func derive(key []byte, label string) []byte {
