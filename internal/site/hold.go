@@ -65,10 +65,7 @@ func (s *Site) LastPauses() (operator, owner Pause) {
 	if seen := s.snapshotOf(s.URL); seen != nil {
 		switches = seen.Switches
 	}
-	if hold := s.holdOf(s.URL); hold != nil {
-		hold.apply(&switches)
-	}
-	s.applyPauseOfAll(s.URL, &switches)
+	s.addPauses(s.URL, s.holdOf(s.URL), &switches)
 	return switches.Operator, switches.Owner
 }
 
@@ -103,18 +100,18 @@ func (n *Node) storeHold(ctx context.Context, site string) error {
 		}
 	}
 	if len(hold.Revoked) > 0 {
-		keeper := tokens.Manager{Site: site, Store: n.Store, Announce: func(ctx context.Context) error {
+		connections := tokens.Manager{Site: site, Store: n.Store, Announce: func(ctx context.Context) error {
 			_, err := n.changeSwitches(ctx, site, func(*Switches) {})
 			return err
 		}}
-		all, err := keeper.List(ctx)
+		all, err := connections.List(ctx)
 		var ids []string
 		for i := range all {
 			if hold.revokes(&all[i]) {
 				ids = append(ids, all[i].ID)
 			}
 		}
-		if err = errors.Join(err, keeper.Revoke(store.Urgent(ctx), ids...)); err != nil {
+		if err = errors.Join(err, connections.Revoke(store.Urgent(ctx), ids...)); err != nil {
 			return err
 		}
 	}

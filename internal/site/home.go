@@ -3,11 +3,11 @@ package site
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -116,8 +116,8 @@ func (n *Node) ForgetRefusedHosts() { n.homes.refused.Purge() }
 // confirm takes the answer from the store or from WordPress. An old answer stands while WordPress is down.
 func (n *Node) confirm(ctx context.Context, key string, query HostQuery) (string, error) {
 	stored := store.Key{Kind: homeKind, ID: key}
-	known, err := store.Load[home](ctx, n.Store, stored)
-	if err != nil && !errors.Is(err, store.ErrNotFound) {
+	known, err := store.LoadOr[home](ctx, n.Store, stored, nil)
+	if err != nil {
 		return n.confirmWithoutStore(ctx, key, query, err)
 	}
 	if query.Fresh || time.Since(known.Checked) >= reconfirmAge {
@@ -268,4 +268,22 @@ func (n *Node) KnownSites(ctx context.Context) ([]string, error) {
 		urls[i] = h.URL
 	}
 	return urls, err
+}
+
+func (h *homes) forget(site string) {
+	for key, value := range h.confirmed.Range {
+		if known, _ := value.(home); known.URL == site {
+			h.confirmed.Delete(key)
+		}
+	}
+}
+
+func (n *Node) forgetHome(ctx context.Context, site string) error {
+	n.homes.forget(site)
+	return n.Store.Scan(ctx, "", homeKind, func(id string, value []byte) error {
+		if !strings.Contains(string(value), strconv.Quote(site)) {
+			return nil
+		}
+		return n.Store.Delete(ctx, store.Key{Kind: homeKind, ID: id})
+	})
 }

@@ -51,11 +51,7 @@ func installationKey(site string) store.Key {
 
 // installationOf returns nil for a site that has none.
 func (n *Node) installationOf(ctx context.Context, site string) (*installation, error) {
-	found, err := store.Load[*installation](ctx, n.Store, installationKey(site))
-	if errors.Is(err, store.ErrNotFound) {
-		return nil, nil
-	}
-	return found, err
+	return store.LoadOr[*installation](ctx, n.Store, installationKey(site), nil)
 }
 
 // Earlier lists the names under which the earlier installations at a URL are kept.

@@ -3,7 +3,6 @@ package site
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strconv"
 	"time"
@@ -70,14 +69,6 @@ func (m member) tenure(registered string) (periods []wordpress.Period) {
 func registration(registered string) time.Time {
 	date, _ := time.Parse(time.RFC3339, registered)
 	return date.Add(time.Second)
-}
-
-func (s *Site) member(ctx context.Context, id int) (member, error) {
-	found, err := store.Load[member](ctx, s.Store, memberKey(s.URL, id))
-	if errors.Is(err, store.ErrNotFound) {
-		return nil, nil
-	}
-	return found, err
 }
 
 func (n *Node) membersOf(ctx context.Context, site string) (map[int]member, error) {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
@@ -129,6 +128,23 @@ func (n *Node) taken(ctx context.Context, from, to string) (bool, error) {
 	return true, err
 }
 
+// Keeps reports whether the store has a site with exactly this URL.
+func (n *Node) Keeps(ctx context.Context, siteURL string) (bool, error) {
+	return n.holdsAny(ctx, siteURL, siteKind, store.HeadKind, "connection")
+}
+
+func (n *Node) holdsAny(ctx context.Context, siteURL string, kinds ...string) (bool, error) {
+	errFound := errors.New("found")
+	for _, kind := range kinds {
+		if err := n.Store.Scan(ctx, siteURL, kind, func(string, []byte) error { return errFound }); errors.Is(err, errFound) {
+			return true, nil
+		} else if err != nil {
+			return false, err
+		}
+	}
+	return false, nil
+}
+
 // Erase removes all that is kept of a site, on every node, and of the earlier installations at its URL. It names those.
 func (n *Node) Erase(ctx context.Context, site string) (earlier []string, err error) {
 	if unlock, err := n.lockSite(ctx, site); err == nil { // A Redis that is full gives no lock.
@@ -164,37 +180,19 @@ func (n *Node) erase(ctx context.Context, site string) error {
 	return n.unregister(ctx, site)
 }
 
-func (h *homes) forget(site string) {
-	for key, value := range h.confirmed.Range {
-		if known, _ := value.(home); known.URL == site {
-			h.confirmed.Delete(key)
-		}
-	}
-}
-
-func (n *Node) forgetHome(ctx context.Context, site string) error {
-	n.homes.forget(site)
-	return n.Store.Scan(ctx, "", homeKind, func(id string, value []byte) error {
-		if !strings.Contains(string(value), strconv.Quote(site)) {
-			return nil
-		}
-		return n.Store.Delete(ctx, store.Key{Kind: homeKind, ID: id})
-	})
-}
-
 // unregister deletes a site's switches in a way that no node takes for a loss. A log cannot lose one entry, so the site's
 // gives way to a number: the serial from which any later switches at that URL go on.
 func (n *Node) unregister(ctx context.Context, site string) error {
 	for {
-		raw, err := n.Store.Get(ctx, switchesKey(site))
-		if err != nil && !errors.Is(err, store.ErrNotFound) {
+		raw, err := store.Lookup(ctx, n.Store, switchesKey(site))
+		if err != nil {
 			return err
 		}
 		switches, _ := decodeSwitches(site, raw) // Those that are unreadable go too.
 		switches.next()
 		entry := entryOf(site)
 		entry.Value = fmt.Append(nil, switches.Serial)
-		if err := n.addEntry(ctx, entry); err != nil {
+		if err := n.register(ctx, entry); err != nil {
 			return err
 		}
 		if deleted, err := n.Store.Swap(ctx, switchesKey(site), raw, nil, 0); deleted || err != nil {

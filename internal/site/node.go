@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
@@ -28,11 +29,17 @@ type Node struct {
 
 	Jobs       *jobs.Runner
 	homes      *homes
-	sites      sync.Map // by URL, to *siteState
+	sites      sync.Map // by URL, to *Site
 	noSite     *Site
 	Complaints rate.Sometimes // an outage is logged once a second, not once a request
 
-	storeWatch
+	// What the node knows of its store's health, and what it keeps outside the store.
+	local        localFile
+	storingHold  sync.Mutex
+	up, trusted  atomic.Bool // see StoreUp and ready
+	founding     singleflight.Group
+	missChecks   *rate.Limiter
+	secretLoader atomic.Pointer[func() error]
 
 	users  atomic.Int64
 	closed sync.Once

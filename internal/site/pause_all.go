@@ -1,7 +1,5 @@
 package site
 
-import "github.com/caddywpmcp/caddy-wpmcp/internal/store"
-
 // The pause of all sites is the operator's pause of no site, and travels as bans do. So it also holds for a site that
 // nobody has used yet, and leaves each site's own pause as it is.
 
@@ -15,12 +13,6 @@ func (n *Node) PauseOfAll() (pause Pause) {
 		pause = stronger(pause, seen.Operator)
 	}
 	return pause
-}
-
-func (n *Node) applyPauseOfAll(site string, switches *Switches) {
-	if site != "" && site != store.Hubs && !switches.Exempt {
-		switches.Operator = stronger(switches.Operator, n.PauseOfAll())
-	}
 }
 
 // FollowPauseOfAll changes a site's switches so that every node goes by the pause of all sites as this one has read it.

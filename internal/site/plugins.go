@@ -13,18 +13,18 @@ type pluginCache struct {
 
 // PluginTools holds the plugins' tools that an endpoint offers on this site.
 func (s *Site) PluginTools(endpoint *Endpoint) *sources.Cache {
-	config, shelves := endpoint.Plugins.Sources, &s.pluginCaches
-	value, ok := shelves.Load(config)
+	config, caches := endpoint.Plugins.Sources, &s.pluginCaches
+	value, ok := caches.Load(config)
 	if !ok {
 		// One that nobody has used since the configuration before this one came is done with.
-		for old, value := range shelves.Range {
+		for old, value := range caches.Range {
 			if held, _ := value.(*pluginCache); old != config && !held.used.Swap(false) {
-				shelves.Delete(old)
+				caches.Delete(old)
 			}
 		}
 		cache := sources.NewCache(config, s.URL, s.Store, endpoint.Log)
 		cache.Changed = func(c sources.Change) { s.Notifier.PinnedToolChanged(s.URL, c.Tool, c.Source, c.Diff) }
-		value, _ = shelves.LoadOrStore(config, &pluginCache{Cache: cache})
+		value, _ = caches.LoadOrStore(config, &pluginCache{Cache: cache})
 	}
 	held, _ := value.(*pluginCache)
 	held.used.Store(true)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -42,21 +41,11 @@ type PolicyNote struct {
 	Stored []byte
 }
 
-func policyKey(site string) store.Key { return store.Key{Site: site, Kind: "site", ID: "policy"} }
+func policyKey(site string) store.Key { return store.Key{Site: site, Kind: siteKind, ID: "policy"} }
 
 // StoredPolicies gives what NotePolicies last stored for each site, or nil.
-func (n *Node) StoredPolicies(ctx context.Context, sites []string) (stored [][]byte, _ error) {
-	keys := make([]store.Key, len(sites))
-	for i, site := range sites {
-		keys[i] = policyKey(site)
-	}
-	for _, found := range n.Store.GetMany(ctx, keys) {
-		if found.Err != nil && !errors.Is(found.Err, store.ErrNotFound) {
-			return nil, found.Err
-		}
-		stored = append(stored, found.Value)
-	}
-	return stored, nil
+func (n *Node) StoredPolicies(ctx context.Context, sites []string) ([][]byte, error) {
+	return store.LookupEach(ctx, n.Store, sites, policyKey)
 }
 
 const (
@@ -93,9 +82,6 @@ func (n *Node) NotePolicies(ctx context.Context, requestID string, notes []Polic
 		}
 		next, _ := json.Marshal(after, jsontext.AllowInvalidUTF8(true)) // It has only text.
 		changes, records = append(changes, store.Change{Key: policyKey(note.Site), Old: note.Stored, Next: next}), append(records, changed)
-	}
-	if len(changes) == 0 {
-		return nil
 	}
 	now := time.Now()
 	for i, failed := range n.Store.Apply(context.WithoutCancel(ctx), changes) {

@@ -53,7 +53,7 @@ func (v *visit) recognize(ctx context.Context) (err error) {
 		v.record, err = v.found(ctx)
 	}
 	if err == nil {
-		v.member, err = v.Site.member(ctx, v.user.ID)
+		v.member, err = store.LoadOr[member](ctx, v.Store, memberKey(v.URL, v.user.ID), nil)
 	}
 	if err != nil {
 		return err

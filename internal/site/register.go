@@ -9,13 +9,9 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"golang.org/x/sync/singleflight"
-	"golang.org/x/time/rate"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
@@ -39,16 +35,6 @@ type identity struct {
 	Accepted bool `json:"accepted,omitzero"`
 	// Lost tells nodes that never knew the earlier one.
 	Lost bool `json:"lost,omitzero"`
-}
-
-// storeWatch is what a node knows of its store's health, and what it keeps outside the store.
-type storeWatch struct {
-	local        localFile
-	storingHold  sync.Mutex
-	up, trusted  atomic.Bool // see StoreUp and ready
-	founding     singleflight.Group
-	missChecks   *rate.Limiter
-	secretLoader atomic.Pointer[func() error]
 }
 
 func entryOf(site string) store.Entry {
@@ -78,15 +64,9 @@ func erasedAt(entry store.Entry) int64 {
 	return serial
 }
 
-// register adds a site whose switches are stored.
-func (n *Node) register(ctx context.Context, site string) error {
-	return n.addEntry(ctx, entryOf(site))
-}
-
-// addEntry needs a value to change with the entry, so it deletes one that never exists.
-func (n *Node) addEntry(ctx context.Context, entry store.Entry) error {
-	change := store.Change{Key: store.Key{Kind: store.Register}, Force: true, Add: []store.Entry{entry}}
-	return n.Store.Apply(store.Urgent(ctx), []store.Change{change})[0]
+// register writes a site's entry, which follows the storing of its switches.
+func (n *Node) register(ctx context.Context, entry store.Entry) error {
+	return n.Store.Apply(store.Urgent(ctx), []store.Change{store.LogChange("", []store.Entry{entry})})[0]
 }
 
 // StoreUp reports whether the last Check passed.
@@ -168,10 +148,7 @@ func (n *Node) readIdentity(ctx context.Context) (raw []byte, found identity, wh
 	if whole, err = n.hasRegister(ctx); err != nil {
 		return nil, found, false, err
 	}
-	if raw, err = n.Store.Get(ctx, identityKey); errors.Is(err, store.ErrNotFound) {
-		return nil, found, whole, nil
-	}
-	if err == nil && !whole {
+	if raw, err = store.Lookup(ctx, n.Store, identityKey); raw != nil && !whole {
 		whole, err = n.hasRegister(ctx) // Another node may just have written both.
 	}
 	_ = json.Unmarshal(raw, &found) // One that is unreadable has no id.
@@ -212,15 +189,12 @@ func (n *Node) writeIdentity(ctx context.Context, change store.Change, id identi
 // eachSwitches visits the stored switches of the sites. raw is nil where there are none.
 func (n *Node) eachSwitches(ctx context.Context, sites []string, each func(site string, raw []byte) error) error {
 	for part := range slices.Chunk(sites, 1000) {
-		keys := make([]store.Key, len(part))
-		for i, site := range part {
-			keys[i] = switchesKey(site)
+		stored, err := store.LookupEach(ctx, n.Store, part, switchesKey)
+		if err != nil {
+			return err
 		}
-		for i, result := range n.Store.GetMany(ctx, keys) {
-			if result.Err != nil && !errors.Is(result.Err, store.ErrNotFound) {
-				return result.Err
-			}
-			if err := each(part[i], result.Value); err != nil {
+		for i, raw := range stored {
+			if err := each(part[i], raw); err != nil {
 				return err
 			}
 		}

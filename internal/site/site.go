@@ -33,7 +33,7 @@ type Site struct {
 	Layout       wordpress.Layout
 	credentials  *tokens.Cache
 	memo         memo.Cache
-	pluginCaches sync.Map // by *sources.Config, to *heldShelf: around a reload there are two
+	pluginCaches sync.Map // by *sources.Config, to *pluginCache: around a reload there are two
 
 	strangers, callers *rate.Limiter // budgets for records of refusals
 
@@ -42,6 +42,9 @@ type Site struct {
 	used     atomic.Bool
 	lastUsed time.Time // Sweep's own
 }
+
+// siteKind is that of the few values that describe a site as a whole.
+const siteKind = "site"
 
 // OpenSite gives the site with a URL, which is as CanonicalURL gives it.
 func (n *Node) OpenSite(siteURL string) (*Site, error) {

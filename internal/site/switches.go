@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/ratelimit"
 )
 
@@ -103,14 +104,10 @@ func (s *Site) ReadSwitches(ctx context.Context) (*Snapshot, error) {
 		if old != nil && old.Generation != switches.Generation {
 			s.forget()
 		}
-		if switches.MovingTo != "" {
-			switches.Operator = PauseAll
-		}
+		s.addPauses(s.URL, hold, &switches)
 		if hold != nil {
-			hold.apply(&switches)
 			switches.Epoch = rand.Text()
 		}
-		s.applyPauseOfAll(s.URL, &switches)
 		next := &Snapshot{Switches: switches, expected: ratelimit.Precondition{Key: switchesKey(s.URL), Value: raw}, store: s.local.load().Store, hold: hold}
 		if !s.snapshot.CompareAndSwap(old, next) {
 			continue
@@ -119,6 +116,19 @@ func (s *Site) ReadSwitches(ctx context.Context) (*Snapshot, error) {
 			s.outdateAll()
 		}
 		return next, nil
+	}
+}
+
+// addPauses adds to a site's stored switches what else stops it: a rename, this node's hold, and the pause of all sites.
+func (n *Node) addPauses(site string, hold *Hold, switches *Switches) {
+	if switches.MovingTo != "" {
+		switches.Operator = PauseAll
+	}
+	if hold != nil {
+		hold.apply(switches)
+	}
+	if site != "" && site != store.Hubs && !switches.Exempt {
+		switches.Operator = stronger(switches.Operator, n.PauseOfAll())
 	}
 }
 

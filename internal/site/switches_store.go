@@ -25,8 +25,8 @@ func decodeSwitches(site string, raw []byte) (switches Switches, err error) {
 }
 
 func (n *Node) getSwitches(ctx context.Context, site string) (Switches, []byte, error) {
-	raw, err := n.Store.Get(ctx, switchesKey(site))
-	if err != nil && !errors.Is(err, store.ErrNotFound) {
+	raw, err := store.Lookup(ctx, n.Store, switchesKey(site))
+	if err != nil {
 		return Switches{}, nil, err
 	}
 	switches, err := decodeSwitches(site, raw)
@@ -36,6 +36,19 @@ func (n *Node) getSwitches(ctx context.Context, site string) (Switches, []byte, 
 	return switches, raw, err
 }
 
+// StoredSwitches reads the switches of many sites at once, as they stand. It neither makes nor checks any.
+func (n *Node) StoredSwitches(ctx context.Context, sites []string) (map[string]Switches, error) {
+	_, _ = n.ReadBans(ctx) // For the pause of all sites. Failing that, the node's copy will do.
+	all := make(map[string]Switches, len(sites))
+	return all, n.eachSwitches(ctx, sites, func(site string, raw []byte) error {
+		switches, err := decodeSwitches(site, raw)
+		switches.Lost = switches.Lost || err != nil
+		n.addPauses(site, n.holdOf(site), &switches)
+		all[site] = switches
+		return nil
+	})
+}
+
 // storedSwitches reads a site's switches, and makes sure that they are not lost. old is what the node read last, or nil.
 // raw is nil only for a new site on a store that is too full to take any.
 func (n *Node) storedSwitches(ctx context.Context, site string, old *Snapshot) (switches Switches, raw []byte, err error) {
@@ -43,19 +56,19 @@ func (n *Node) storedSwitches(ctx context.Context, site string, old *Snapshot) (
 		return switches, nil, err
 	}
 	if raw == nil || n.wentBack(old, switches, raw) {
-		return n.doubtfulSwitches(ctx, site, old)
+		return n.newOrLostSwitches(ctx, site, old)
 	}
 	// An earlier release stored switches with no entry. If this fails, the next node to read them tries.
 	if old == nil || old.expected.Value == nil {
 		if registered, erased, err := n.entryFor(ctx, site); !registered && err == nil && switches.Serial >= erased {
-			_ = n.register(ctx, site)
+			_ = n.register(ctx, entryOf(site))
 		}
 	}
 	return switches, raw, nil
 }
 
-// doubtfulSwitches tells a new site from one whose switches are lost.
-func (n *Node) doubtfulSwitches(ctx context.Context, site string, old *Snapshot) (Switches, []byte, error) {
+// newOrLostSwitches tells a new site from one whose switches are lost.
+func (n *Node) newOrLostSwitches(ctx context.Context, site string, old *Snapshot) (Switches, []byte, error) {
 	if err := n.Check(ctx); err != nil {
 		return Switches{}, nil, err
 	}
@@ -103,7 +116,7 @@ func (n *Node) markSwitches(ctx context.Context, site string, raw []byte, lost b
 	if err := n.Store.Apply(store.Urgent(ctx), []store.Change{{Key: switchesKey(site), Old: raw, Next: next}})[0]; err != nil {
 		return err
 	}
-	return n.register(ctx, site)
+	return n.register(ctx, entryOf(site))
 }
 
 // next gives the switches a new epoch, and encodes them. The serial follows the clock, so that it still grows
@@ -115,24 +128,19 @@ func (s *Switches) next() []byte {
 }
 
 // changeSwitches stores a change, which this node goes by at once.
-func (n *Node) changeSwitches(ctx context.Context, site string, change func(*Switches)) (Switches, error) {
-	for attempt := 0; ; attempt++ {
-		switches, raw, err := n.storedSwitches(ctx, site, n.snapshotOf(site))
-		if err != nil {
-			return switches, err
+func (n *Node) changeSwitches(ctx context.Context, site string, change func(*Switches)) (switches Switches, err error) {
+	err = store.Retry(ctx, func() (swapped bool, err error) {
+		var raw []byte
+		if switches, raw, err = n.storedSwitches(ctx, site, n.snapshotOf(site)); err != nil {
+			return false, err
 		}
 		change(&switches)
-		swapped, err := n.Store.Swap(store.Urgent(ctx), switchesKey(site), raw, switches.next(), 0)
-		if swapped {
-			n.outdate(site, switches.Serial)
-		}
-		if swapped || err != nil {
-			return switches, err
-		}
-		if err := store.Backoff(ctx, attempt); err != nil {
-			return switches, err
-		}
+		return n.Store.Swap(store.Urgent(ctx), switchesKey(site), raw, switches.next(), 0)
+	})
+	if err == nil {
+		n.outdate(site, switches.Serial)
 	}
+	return switches, err
 }
 
 func (n *Node) opened(site string) *Site {
