@@ -32,10 +32,10 @@ type installation struct {
 	Inferred bool `json:"inferred,omitzero"`
 	// Network means that it shares its users with other sites, so a user proves nothing.
 	Network bool `json:"network,omitzero"`
-	// The users who had come by Vouched are known to be of this installation.
-	Vouched time.Time `json:"vouched"`
-	// Vouch is the operator's word for the next administrator who comes, unless a user who is vouched for comes first.
-	Vouch bool `json:"vouch,omitzero"`
+	// The users who had come by Proven are known to be of this installation.
+	Proven time.Time `json:"vouched"`
+	// OperatorVouches is the operator's word for the next administrator who comes, unless a proven user comes first.
+	OperatorVouches bool `json:"vouch,omitzero"`
 
 	Landmarks landmarks `json:"landmarks,omitzero"`
 
@@ -44,6 +44,8 @@ type installation struct {
 	Next     string    `json:"next,omitzero"`     // an earlier installation that is back
 	Arriving string    `json:"arriving,omitzero"` // where the rest of this one's data still is
 }
+
+func (i *installation) moving() bool { return !i.Ended.IsZero() || i.Arriving != "" }
 
 func installationKey(site string) store.Key {
 	return store.Key{Site: site, Kind: siteKind, ID: "installation"}
@@ -60,15 +62,15 @@ func (n *Node) Earlier(ctx context.Context, site string) ([]string, error) {
 	return slices.DeleteFunc(all, func(name string) bool { return !strings.HasPrefix(name, site+asideMark) }), err
 }
 
-// found starts the record of an installation, from whatever the store already holds of the site.
-func (s *Site) found(ctx context.Context) (*installation, error) {
+// startRecord starts the record of an installation, from whatever the store already holds of the site.
+func (s *Site) startRecord(ctx context.Context) (*installation, error) {
 	first := &installation{Since: time.Now().UTC()}
-	if oldest, err := s.inferMembers(ctx); err != nil {
+	if oldest, err := s.inferHolders(ctx); err != nil {
 		return nil, err
 	} else if !oldest.IsZero() {
 		first.Since, first.Inferred = oldest, true
 	}
-	first.Name, first.Vouched = first.Since.Format("2006-01-02-")+strings.ToLower(rand.Text()[:4]), first.Since
+	first.Name, first.Proven = first.Since.Format("2006-01-02-")+strings.ToLower(rand.Text()[:4]), first.Since
 	record, _ := json.Marshal(first) // It has only text, times and flags.
 	// A store that is full must not keep readers out. The next check tries again.
 	if stored, err := s.Store.Swap(ctx, installationKey(s.URL), nil, record, 0); err == nil && !stored {
@@ -105,13 +107,13 @@ func (s *Site) replace(ctx context.Context, seen *installation) error {
 	if current.Ended.IsZero() {
 		current.Ended, current.Next = seen.Ended, seen.Next
 	}
-	return s.succeed(ctx, s.URL, current)
+	return s.finishMoves(ctx, s.URL, current)
 }
 
 // reinstate brings an earlier installation back, on the operator's word. The caller holds the site's lock.
 func (n *Node) reinstate(ctx context.Context, aside, site string) error {
 	_, err := store.Update(ctx, n.Store, installationKey(aside), func(earlier *installation, _ bool) (time.Duration, error) {
-		earlier.Name, earlier.Vouch, earlier.Landmarks = strings.TrimPrefix(aside, site+asideMark), true, landmarks{}
+		earlier.Name, earlier.OperatorVouches, earlier.Landmarks = strings.TrimPrefix(aside, site+asideMark), true, landmarks{}
 		return 0, nil
 	})
 	if err != nil {
@@ -127,11 +129,11 @@ func (n *Node) reinstate(ctx context.Context, aside, site string) error {
 	if current.Arriving != aside {
 		current.Ended, current.Next = time.Now().UTC(), aside
 	}
-	return n.succeed(ctx, site, current)
+	return n.finishMoves(ctx, site, current)
 }
 
-// succeed makes the moves that the record asks for. Each step is noted in the store first, and can be repeated.
-func (n *Node) succeed(ctx context.Context, site string, current *installation) (err error) {
+// finishMoves makes the moves that the record asks for. Each step is noted in the store first, and can be repeated.
+func (n *Node) finishMoves(ctx context.Context, site string, current *installation) (err error) {
 	if current.Arriving != "" {
 		if err := n.bringBack(ctx, site, current); err != nil {
 			return err

@@ -28,27 +28,29 @@ type landmarks struct {
 
 const (
 	landmarksOfAType = 10
-	// landmarksStand is how long a site that is not of a network goes without a look at them.
-	landmarksStand = 24 * time.Hour
+	// landmarksLife is how long a site that is not of a network goes without a look at them.
+	landmarksLife = 24 * time.Hour
 	// clockSkew is how far WordPress's clock may be behind the gateway's.
 	clockSkew = time.Minute
 )
 
 func (l *landmarks) all() []landmark { return slices.Concat(l.Posts, l.Pages) }
 
+func (l *landmarks) fresh() bool { return time.Since(l.Taken) < landmarksLife }
+
 func sameLandmark(a, b landmark) bool { return a.ID == b.ID && a.Date == b.Date }
 
-// look reads the landmarks as they are now. It spares the pages while the posts are as they were.
-func (l *landmarks) look(ctx context.Context, wp wordpress.Client) (now landmarks, err error) {
+// reread reads the landmarks as they are now. It spares the pages while the posts are as they were.
+func (l *landmarks) reread(ctx context.Context, wp wordpress.Client) (now landmarks, err error) {
 	now.Taken = time.Now().UTC()
 	if now.Posts, err = lowest(ctx, wp, "/wp/v2/posts"); err != nil {
 		return now, err
 	}
-	if len(now.Posts) > 0 && slices.EqualFunc(now.Posts, l.Posts, sameLandmark) && time.Since(l.Taken) < landmarksStand {
+	if len(now.Posts) > 0 && slices.EqualFunc(now.Posts, l.Posts, sameLandmark) && l.fresh() {
 		return *l, nil
 	}
 	now.Pages, err = lowest(ctx, wp, "/wp/v2/pages")
-	if slices.EqualFunc(now.all(), l.all(), sameLandmark) && time.Since(l.Taken) < landmarksStand {
+	if slices.EqualFunc(now.all(), l.all(), sameLandmark) && l.fresh() {
 		return *l, err
 	}
 	return now, err
@@ -70,8 +72,8 @@ func refused(err error) bool {
 	return ok && refusal.Status < http.StatusInternalServerError && refusal.Status != http.StatusTooManyRequests
 }
 
-// standIn reports whether any of the landmarks is still there.
-func (l *landmarks) standIn(now *landmarks) bool {
+// anyIn reports whether any of the landmarks is still there now.
+func (l *landmarks) anyIn(now *landmarks) bool {
 	return slices.ContainsFunc(l.all(), func(old landmark) bool {
 		return slices.ContainsFunc(now.all(), func(post landmark) bool { return sameLandmark(old, post) })
 	})
@@ -82,9 +84,9 @@ func gmt(date string) time.Time {
 	return parsed
 }
 
-// born looks for the post and the page with which WordPress starts a site, made after a time and untouched since. It
+// installedAfter looks for the post and the page with which WordPress starts a site, made after a time and untouched since. It
 // returns their date, or zero. An editor can give them any date, but that leaves a revision.
-func (l *landmarks) born(ctx context.Context, wp wordpress.Client, after time.Time) (time.Time, error) {
+func (l *landmarks) installedAfter(ctx context.Context, wp wordpress.Client, after time.Time) (time.Time, error) {
 	samples := slices.DeleteFunc(l.all(), func(post landmark) bool {
 		return post.ID > 2 || post.Date != post.Modified || !gmt(post.Date).After(after)
 	})
@@ -108,9 +110,9 @@ func (l *landmarks) born(ctx context.Context, wp wordpress.Client, after time.Ti
 	return gmt(samples[0].Date).Add(time.Second), nil // WordPress drops the fraction.
 }
 
-// missed reports whether the site has a post that was already there, as it is now, when the landmarks were taken.
-func (l *landmarks) missed(now *landmarks) bool {
-	return slices.ContainsFunc(now.all(), func(post landmark) bool { return gmt(max(post.Date, post.Modified)).Before(l.Taken) })
+// anyOlder reports whether any of the posts was already there, as it is now, at a time.
+func (l *landmarks) anyOlder(than time.Time) bool {
+	return slices.ContainsFunc(l.all(), func(post landmark) bool { return gmt(max(post.Date, post.Modified)).Before(than) })
 }
 
 // isNetwork goes by the setting `url`, which WordPress leaves out on a network.

@@ -65,7 +65,7 @@ func (n *Node) Rename(ctx context.Context, from, to string, moved func() error) 
 	if record, err := n.installationOf(ctx, from); err != nil {
 		return err
 	} else if record != nil {
-		record.Vouch = record.Vouch || strings.Contains(from, asideMark)
+		record.OperatorVouches = record.OperatorVouches || strings.Contains(from, asideMark)
 		if err := store.Save(ctx, n.Store, installationKey(to), record, 0); err != nil {
 			return err
 		}
@@ -111,7 +111,7 @@ func (n *Node) taken(ctx context.Context, from, to string) (bool, error) {
 	if changed, err := n.holdsAny(ctx, to, "change", "set"); changed || err != nil {
 		return true, err
 	}
-	visitors, err := n.membersOf(ctx, to)
+	visitors, err := n.holdersByID(ctx, to)
 	if err != nil {
 		return false, err
 	}
@@ -119,9 +119,9 @@ func (n *Node) taken(ctx context.Context, from, to string) (bool, error) {
 		called, err := n.Trail.FirstCall(ctx, to)
 		return !called.IsZero(), err
 	}
-	own, err := n.membersOf(ctx, from)
-	for id, member := range visitors {
-		if own[id].has(member.latest().Registered) {
+	own, err := n.holdersByID(ctx, from)
+	for id, came := range visitors {
+		if own[id].has(came.latest().Registered) {
 			return false, err
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
-const memberKind = "member"
+const holdersKind = "member"
 
 // holder is one user who has had an id. WordPress itself never changes the date of a registration.
 type holder struct {
@@ -22,33 +22,33 @@ type holder struct {
 	Came       time.Time `json:"came"`
 }
 
-// member lists the users who have come to a site under one id, in order. One who is restored from a backup comes again.
-type member []holder
+// holders are the users who have come to a site under one id, in order. One who is restored from a backup comes again.
+type holders []holder
 
-func memberKey(site string, id int) store.Key {
-	return store.Key{Site: site, Kind: memberKind, ID: strconv.Itoa(id)}
+func holdersKey(site string, id int) store.Key {
+	return store.Key{Site: site, Kind: holdersKind, ID: strconv.Itoa(id)}
 }
 
-func (m member) latest() (last holder) {
-	if len(m) > 0 {
-		last = m[len(m)-1]
+func (all holders) latest() (last holder) {
+	if len(all) > 0 {
+		last = all[len(all)-1]
 	}
 	return last
 }
 
 // came is when the user first came, or zero.
-func (m member) came(registered string) time.Time {
-	if at := slices.IndexFunc(m, func(h holder) bool { return h.Registered == registered }); at >= 0 {
-		return m[at].Came
+func (all holders) came(registered string) time.Time {
+	if at := slices.IndexFunc(all, func(h holder) bool { return h.Registered == registered }); at >= 0 {
+		return all[at].Came
 	}
 	return time.Time{}
 }
 
-func (m member) has(registered string) bool { return !m.came(registered).IsZero() }
+func (all holders) has(registered string) bool { return !all.came(registered).IsZero() }
 
 // tenure gives the times during which the id was this user's. That of the first to come goes back to their registration.
-func (m member) tenure(registered string) (periods []wordpress.Period) {
-	for i, h := range m {
+func (all holders) tenure(registered string) (periods []wordpress.Period) {
+	for i, h := range all {
 		if h.Registered != registered {
 			continue
 		}
@@ -56,8 +56,8 @@ func (m member) tenure(registered string) (periods []wordpress.Period) {
 		if date := registration(registered); i == 0 && date.Before(h.Came) {
 			period.From = date
 		}
-		if i+1 < len(m) {
-			period.Until = m[i+1].Came
+		if i+1 < len(all) {
+			period.Until = all[i+1].Came
 		}
 		periods = append(periods, period)
 	}
@@ -71,39 +71,39 @@ func registration(registered string) time.Time {
 	return date.Add(time.Second)
 }
 
-func (n *Node) membersOf(ctx context.Context, site string) (map[int]member, error) {
-	all := map[int]member{}
-	return all, n.Store.Scan(ctx, site, memberKind, func(id string, value []byte) error {
-		var found member
+func (n *Node) holdersByID(ctx context.Context, site string) (map[int]holders, error) {
+	byID := map[int]holders{}
+	return byID, n.Store.Scan(ctx, site, holdersKind, func(id string, value []byte) error {
+		var found holders
 		if number, err := strconv.Atoi(id); err == nil && json.Unmarshal(value, &found) == nil {
-			all[number] = found
+			byID[number] = found
 		}
 		return nil
 	})
 }
 
 // enrol makes the user the holder of their id, and returns all who have held it. If the store refuses, the next check tries again.
-func (s *Site) enrol(ctx context.Context, id int, known member, comer holder) member {
-	if len(known) > 0 && known.latest().Registered == comer.Registered {
+func (s *Site) enrol(ctx context.Context, id int, known holders, arrival holder) holders {
+	if len(known) > 0 && known.latest().Registered == arrival.Registered {
 		return known
 	}
-	stored, err := store.Update(store.Unlimited(ctx), s.Store, memberKey(s.URL, id), func(m *member, _ bool) (time.Duration, error) {
-		if len(*m) == 0 || m.latest().Registered != comer.Registered {
-			*m = append(*m, comer)
+	stored, err := store.Update(store.Unlimited(ctx), s.Store, holdersKey(s.URL, id), func(all *holders, _ bool) (time.Duration, error) {
+		if len(*all) == 0 || all.latest().Registered != arrival.Registered {
+			*all = append(*all, arrival)
 		}
 		return 0, nil
 	})
 	if err != nil {
-		return append(known, comer)
+		return append(known, arrival)
 	}
 	return stored
 }
 
 // redate notes that a user's date of registration was rewritten, as by an import.
-func (s *Site) redate(ctx context.Context, id int, was, is string) (member, error) {
-	return store.Update(store.Unlimited(ctx), s.Store, memberKey(s.URL, id), func(m *member, _ bool) (time.Duration, error) {
-		for i := range *m {
-			if h := &(*m)[i]; h.Registered == was {
+func (s *Site) redate(ctx context.Context, id int, was, is string) (holders, error) {
+	return store.Update(store.Unlimited(ctx), s.Store, holdersKey(s.URL, id), func(all *holders, _ bool) (time.Duration, error) {
+		for i := range *all {
+			if h := &(*all)[i]; h.Registered == was {
 				h.Registered = is
 			}
 		}
@@ -111,9 +111,9 @@ func (s *Site) redate(ctx context.Context, id int, was, is string) (member, erro
 	})
 }
 
-// inferMembers enrols the users of the connections of a site that has no record of its installation. It returns the time
+// inferHolders enrols the users of the connections of a site that has no record of its installation. It returns the time
 // of the oldest thing that a user has left there, or zero.
-func (s *Site) inferMembers(ctx context.Context) (oldest time.Time, err error) {
+func (s *Site) inferHolders(ctx context.Context) (oldest time.Time, err error) {
 	note := func(at time.Time) {
 		if oldest.IsZero() || at.Before(oldest) {
 			oldest = at
@@ -123,11 +123,11 @@ func (s *Site) inferMembers(ctx context.Context) (oldest time.Time, err error) {
 	if err != nil {
 		return oldest, err
 	}
-	members := map[int]member{}
+	byID := map[int]holders{}
 	for i := range connections {
 		c := &connections[i]
 		note(c.Created)
-		members[c.UserID] = s.enrol(ctx, c.UserID, members[c.UserID], holder{c.Registered(), c.Created})
+		byID[c.UserID] = s.enrol(ctx, c.UserID, byID[c.UserID], holder{c.Registered(), c.Created})
 	}
 	entries, err := new(s.History()).Entries(ctx)
 	if len(entries) > 0 {
