@@ -118,7 +118,7 @@ func (srv *Server) authorize(req *gateway.Request, w http.ResponseWriter, r *htt
 	return srv.ask(req, w, r, &consent{Request: q, Registered: client.Registered, Connection: tokens.NewID()}, "")
 }
 
-// chooseRedirect fails with a page and no way back, since the place is not known to be the client's.
+// chooseRedirect fails with a page and no way back, since the address is not known to be the client's.
 func (srv *Server) chooseRedirect(client *Client, asked []string) (string, error) {
 	if strings.Join(asked, "") == "" {
 		asked = client.RedirectURIs

@@ -2,6 +2,7 @@ package oauth
 
 import (
 	"net/http"
+	"slices"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
@@ -108,14 +109,9 @@ func describeEndpoint(req *gateway.Request, w http.ResponseWriter, _ *http.Reque
 		Metadata string   `json:"resource_metadata,omitzero"`
 		Servers  []string `json:"authorization_servers,omitzero"`
 	}
-	doors := &req.Endpoint.Doors
-	signIn := authentication{Required: true, Metadata: req.ResourceMetadata(), Servers: issuers(req)}
-	names := []string{tokens.DoorOAuth, tokens.DoorToken, tokens.DoorJWT, tokens.DoorAppPassword}
-	for i, open := range []bool{doors.OAuth, doors.Token, doors.JWT != nil, doors.AppPassword} {
-		if open {
-			signIn.Methods = append(signIn.Methods, names[i])
-		}
-	}
+	doors := []string{tokens.DoorOAuth, tokens.DoorToken, tokens.DoorJWT, tokens.DoorAppPassword}
+	open := slices.DeleteFunc(doors, func(door string) bool { return req.Endpoint.Doors.Check(door) != nil })
+	signIn := authentication{Required: true, Methods: open, Metadata: req.ResourceMetadata(), Servers: issuers(req)}
 	sendJSON(w, http.StatusOK, struct {
 		Name           string         `json:"name"`
 		Endpoint       string         `json:"endpoint"`

@@ -21,7 +21,7 @@ var browserSchemes = regexp.MustCompile(`^(javascript|vbscript|data|file|filesys
 // plainHost is a name that browsers read as Go does: they take one that ends in a number for an address.
 var plainHost = regexp.MustCompile(`^(?i)([a-z0-9_-]+\.)*[a-z_][a-z0-9_-]*\.?$`)
 
-// parseStrictly takes only URLs that have one reading, so that the place which a person is shown is where they go.
+// parseStrictly takes only URLs that have one reading, so that the address which a person is shown is where they go.
 func parseStrictly(text string) (*url.URL, error) {
 	if len(text) > maxURL {
 		return nil, fmt.Errorf("it is longer than %d bytes", maxURL)
@@ -105,7 +105,7 @@ func Vouches(redirectURI string) bool {
 	return err == nil && !onDevice(u)
 }
 
-// destination is the place as a person is shown it.
+// destination is the redirect URI as a person is shown it.
 func destination(u *url.URL) string {
 	if isWeb(u) {
 		return strings.ToLower(u.Host)

@@ -27,7 +27,7 @@ type Server struct {
 	Clients []Client // pre-registered
 	// OnlyDocuments, if there are any, are the only metadata documents allowed.
 	OnlyDocuments URLPatterns
-	// RedirectHosts, if there are any, are the only places that other than pre-registered clients may return to.
+	// RedirectHosts, if there are any, are the only hosts that other than pre-registered clients may return to.
 	RedirectHosts HostPatterns
 	Terms         tokens.Terms
 

@@ -85,11 +85,11 @@ func (srv *Server) blameClient(req *gateway.Request, r *http.Request, form url.V
 	if user, _, _ := r.BasicAuth(); srv.configured(user) != nil && !form.Has("client_id") {
 		return refused
 	}
-	return cmp.Or(srv.checkKnown(r.Context(), req, claimedID(r, form)), refused)
+	return cmp.Or(srv.checkKnown(r.Context(), req, sentClientID(r, form)), refused)
 }
 
-// claimedID is the client's id, as the request gives it. RFC 6749 has it form-encoded in the header, which some clients leave out.
-func claimedID(r *http.Request, form url.Values) string {
+// sentClientID is the client's id, as the request gives it. RFC 6749 has it form-encoded in the header, which some clients leave out.
+func sentClientID(r *http.Request, form url.Values) string {
 	user, _, _ := r.BasicAuth()
 	decoded, _ := url.QueryUnescape(user)
 	return cmp.Or(form.Get("client_id"), decoded, user)
@@ -145,7 +145,7 @@ func readCode(ctx context.Context, req *gateway.Request, form url.Values) (id st
 func (srv *Server) authenticate(r *http.Request, form url.Values, c *tokens.Connection) error {
 	user, password, _ := r.BasicAuth()
 	decodedPassword, _ := url.QueryUnescape(password)
-	switch id := claimedID(r, form); {
+	switch id := sentClientID(r, form); {
 	case id == "" && form.Get("grant_type") == grantCode:
 		return fault.InvalidRequest.Errorf("client_id is missing from the form.").Of(c.Credential())
 	case id != "" && shortID(id) != c.ClientID && user != c.ClientID:
