@@ -55,7 +55,7 @@ func ParseRanges(lists ...string) (Ranges, error) {
 			if err != nil {
 				return nil, fmt.Errorf("%q is not an address or a range: write it like 203.0.113.7, 203.0.113.0/24 or 2001:db8::/32", word)
 			}
-			if err := checkHostBits(text); err != nil {
+			if err := checkHostBits(text, prefix); err != nil {
 				return nil, err
 			}
 			ranges = append(ranges, prefix)
@@ -65,9 +65,8 @@ func ParseRanges(lists ...string) (Ranges, error) {
 }
 
 // checkHostBits finds one address before a prefix that has lost a digit, as /2 for /32, which would take in much of the Internet.
-func checkHostBits(text string) error {
+func checkHostBits(text string, meant netip.Prefix) error {
 	written, err := netip.ParsePrefix(text)
-	meant, _ := parseRange(text)
 	// These are the largest networks that one holder commonly has.
 	if wide := meant.Bits() < 16 || meant.Addr().Is6() && meant.Bits() < 32; err == nil && wide && written != written.Masked() {
 		return fmt.Errorf("%q stands for all of %s: write that if you mean it, or %s for the one address", text, meant, written.Addr())

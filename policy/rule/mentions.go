@@ -26,28 +26,16 @@ type Mention struct {
 
 // Mentions lists those of an expression. One that Compile refuses may have none.
 func Mentions(expression string) []Mention {
-	if tree := parse(expression); tree != nil {
-		return mentionsIn(tree, nil)
+	if _, parsed, err := parse(expression); err == nil {
+		return mentionsIn(ast.NavigateAST(parsed.NativeRep()), nil)
 	}
 	return nil
 }
 
 // ReadsClaims reports whether an expression needs an identity provider.
 func ReadsClaims(expression string) bool {
-	tree := parse(expression)
-	return tree != nil && len(ast.MatchDescendants(tree, func(e ast.NavigableExpr) bool { return e.AsIdent() == "claims" })) > 0
-}
-
-func parse(expression string) ast.NavigableExpr {
-	env, err := environment()
-	if err != nil {
-		return nil
-	}
-	parsed, issues := env.Parse(expression)
-	if issues.Err() != nil {
-		return nil
-	}
-	return ast.NavigateAST(parsed.NativeRep())
+	_, parsed, err := parse(expression)
+	return err == nil && len(ast.MatchDescendants(ast.NavigateAST(parsed.NativeRep()), func(e ast.NavigableExpr) bool { return e.AsIdent() == "claims" })) > 0
 }
 
 func mentionsIn(e ast.NavigableExpr, scope policy.Patterns) (all []Mention) {

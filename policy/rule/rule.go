@@ -48,14 +48,19 @@ func Compile(expression string) (*Program, error) {
 	return &Program{expression, program}, nil
 }
 
-func compile(expression string) (cel.Program, error) {
+func parse(expression string) (*cel.Env, *cel.Ast, error) {
 	env, err := environment()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	parsed, issues := env.Parse(expression)
-	if issues.Err() != nil {
-		return nil, issues.Err()
+	return env, parsed, issues.Err()
+}
+
+func compile(expression string) (cel.Program, error) {
+	env, parsed, err := parse(expression)
+	if err != nil {
+		return nil, err
 	}
 	tree := parsed.NativeRep()
 	r := &rewriter{make: ast.NewExprFactory(), lastID: ast.MaxID(tree)}
