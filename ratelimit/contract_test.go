@@ -76,7 +76,7 @@ func locked(l Limiter, site string, lockouts ...Counter) bool {
 	return must(l.Locked(context.Background(), site, lockouts)) > 0
 }
 
-func begin(l Limiter, lockouts ...Counter) Attempt {
+func begin(l Limiter, lockouts ...Counter) *Attempt {
 	a, _, err := l.Begin(context.Background(), site, lockouts)
 	return must(a, err)
 }

@@ -163,7 +163,7 @@ func (m *Memory) count(now time.Duration, site string, lockouts []Counter) (bega
 }
 
 // Begin implements Limiter.
-func (m *Memory) Begin(ctx context.Context, site string, lockouts []Counter) (Attempt, time.Duration, error) {
+func (m *Memory) Begin(ctx context.Context, site string, lockouts []Counter) (*Attempt, time.Duration, error) {
 	lockouts = distinct(lockouts)
 	for {
 		wait, freed := m.hold(site, lockouts)
@@ -171,7 +171,7 @@ func (m *Memory) Begin(ctx context.Context, site string, lockouts []Counter) (At
 		case wait > 0:
 			return nil, wait, nil
 		case freed == nil:
-			return &attempt{end: func(_ context.Context, failed bool) ([]Counter, error) { return m.end(site, lockouts, failed), nil }}, 0, nil
+			return &Attempt{end: func(_ context.Context, failed bool) ([]Counter, error) { return m.end(site, lockouts, failed), nil }}, 0, nil
 		}
 		select {
 		case <-freed:

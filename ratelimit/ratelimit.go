@@ -26,7 +26,7 @@ type Counter struct {
 	Limit Limit
 }
 
-// Precondition is what a node believes a key of the site to hold (nil: nothing). The zero Precondition claims nothing.
+// Precondition is what a node believes a key of the site to hold (nil: nothing). The zero Precondition always holds.
 type Precondition struct {
 	Key   store.Key
 	Value []byte
@@ -44,7 +44,7 @@ type Verdict struct {
 // Limiter is safe for concurrent use. Its failures wrap store.ErrUnavailable.
 type Limiter interface {
 	// Admit charges all quotas or none, in one round trip. With a stale precondition it charges none.
-	Admit(ctx context.Context, site string, w Precondition, quotas []Counter) (Verdict, error)
+	Admit(ctx context.Context, site string, known Precondition, quotas []Counter) (Verdict, error)
 	// Locked returns the longest time left on any of the lockouts.
 	Locked(ctx context.Context, site string, lockouts []Counter) (wait time.Duration, err error)
 	// Fail counts a failure, and returns the lockouts that it began. If one of them was in force
@@ -52,17 +52,10 @@ type Limiter interface {
 	Fail(ctx context.Context, site string, lockouts []Counter) (wait time.Duration, began []Counter, err error)
 	// Begin holds a place for one guess, so that guesses in flight and failures together never pass
 	// a Count. It blocks while the places are only held. Once locked out, it returns the wait and no Attempt.
-	Begin(ctx context.Context, site string, lockouts []Counter) (a Attempt, wait time.Duration, err error)
+	Begin(ctx context.Context, site string, lockouts []Counter) (a *Attempt, wait time.Duration, err error)
 	// Unlock lifts the lockouts whose names match, forgets their failures, and returns how many were in force.
 	Unlock(ctx context.Context, site string, match func(name string) bool) (int, error)
 	Close()
-}
-
-// Attempt is a held place. Only the first call of either method has an effect, and it has that effect
-// even if ctx has ended, so that hanging up dodges nothing.
-type Attempt interface {
-	Fail(ctx context.Context) (began []Counter, err error)
-	Release(ctx context.Context)
 }
 
 // maxFailing bounds the counters of failures that have not yet locked anyone out. Past it, the one
@@ -106,17 +99,20 @@ func shortName(name string) string {
 	return name[:end] + hex.EncodeToString(digest[:16]) + name[len(name)-end:]
 }
 
-type attempt struct {
+// Attempt is a held place. Only the first call of either method has an effect, and it has that effect
+// even if ctx has ended, so that hanging up dodges nothing.
+type Attempt struct {
 	once sync.Once
 	end  func(ctx context.Context, failed bool) ([]Counter, error)
 }
 
-func (a *attempt) Fail(ctx context.Context) (began []Counter, err error) {
+// Fail counts the guess as a failure, and returns the lockouts that it began.
+func (a *Attempt) Fail(ctx context.Context) (began []Counter, err error) {
 	a.once.Do(func() { began, err = a.end(context.WithoutCancel(ctx), true) })
 	return began, err
 }
 
-func (a *attempt) Release(ctx context.Context) {
-	// A place that cannot be given back lapses.
+// Release gives the place back. One that cannot be given back lapses.
+func (a *Attempt) Release(ctx context.Context) {
 	a.once.Do(func() { _, _ = a.end(context.WithoutCancel(ctx), false) })
 }

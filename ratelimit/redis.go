@@ -49,13 +49,13 @@ func appendCounter(args []any, id string, limit Limit) []any {
 }
 
 // Admit implements Limiter.
-func (r *Redis) Admit(ctx context.Context, site string, w Precondition, quotas []Counter) (Verdict, error) {
+func (r *Redis) Admit(ctx context.Context, site string, known Precondition, quotas []Counter) (Verdict, error) {
 	quotas = distinct(quotas)
-	expected := store.Expected(w.Value)
-	if w.Key == (store.Key{}) {
-		w.Key.Site, expected = site, "*"
+	expected := store.Expected(known.Value)
+	if known.Key == (store.Key{}) {
+		known.Key.Site, expected = site, "*"
 	}
-	keys := append(make([]string, 0, 1+len(quotas)), r.store.ValueKey(w.Key))
+	keys := append(make([]string, 0, 1+len(quotas)), r.store.ValueKey(known.Key))
 	args := append(make([]any, 0, 1+4*len(quotas)), expected)
 	for _, c := range quotas {
 		keys, args = append(keys, r.store.SiteKey(site, "quota", idOf(c))), appendCounter(args, "", c.Limit)
@@ -109,24 +109,20 @@ func (r *Redis) Fail(ctx context.Context, site string, lockouts []Counter) (time
 }
 
 // Begin implements Limiter.
-func (r *Redis) Begin(ctx context.Context, site string, lockouts []Counter) (Attempt, time.Duration, error) {
+func (r *Redis) Begin(ctx context.Context, site string, lockouts []Counter) (*Attempt, time.Duration, error) {
 	// A try is not abandoned half way, or it could hold a place that nobody frees.
 	holder, detached := rand.Text(), context.WithoutCancel(ctx)
-	for try := 0; ; try++ {
-		wait, _, err := r.act(detached, "hold", holder, site, lockouts)
-		if wait > 0 || err != nil {
-			return nil, wait, err
-		}
-		if wait == 0 {
-			break
-		}
-		if err := store.Backoff(ctx, try); err != nil {
-			return nil, 0, err
-		}
+	var wait time.Duration
+	err := store.Retry(ctx, func() (done bool, err error) {
+		wait, _, err = r.act(detached, "hold", holder, site, lockouts)
+		return wait >= 0, err
+	})
+	if wait > 0 || err != nil {
+		return nil, max(wait, 0), err
 	}
 	// While Redis cannot be reached, nobody else can take the place either.
 	stop := r.store.Renew(func() { _, _, _ = r.act(detached, "renew", holder, site, lockouts) })
-	return &attempt{end: func(ctx context.Context, failed bool) ([]Counter, error) {
+	return &Attempt{end: func(ctx context.Context, failed bool) ([]Counter, error) {
 		stop()
 		action := "release"
 		if failed {

@@ -11,7 +11,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 )
 
-func TestStaleWitnessChargesNothing(t *testing.T) {
+func TestStalePreconditionChargesNothing(t *testing.T) {
 	t.Parallel()
 	r, quotas := newRedis(t, store.RedisOptions{URL: redistest.Start(t).URL}), []Counter{hourly("token", 2)}
 	key := store.Key{Site: site, Kind: "site", ID: "switches"}

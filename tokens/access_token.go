@@ -20,8 +20,8 @@ const accessLife = time.Hour
 func accessPurpose(site string) string { return "access token " + site }
 
 // AccessToken issues a JWT with the type and claims of RFC 9068, for some of the connection's tiers. Only the gateway reads it.
-func (k *Manager) AccessToken(ctx context.Context, c *Connection, tiers policy.Tiers, issuer, endpoint string) (token string, life time.Duration, err error) {
-	keyID, key, err := k.Keys.Key(ctx, accessPurpose(k.Site))
+func (m *Manager) AccessToken(ctx context.Context, c *Connection, tiers policy.Tiers, issuer, endpoint string) (token string, life time.Duration, err error) {
+	keyID, key, err := m.Keys.Key(ctx, accessPurpose(m.Site))
 	if err != nil {
 		return "", 0, err
 	}
@@ -38,15 +38,15 @@ func (k *Manager) AccessToken(ctx context.Context, c *Connection, tiers policy.T
 
 // openAccessToken checks the signature alone, whose key is this site's. It returns keyring.ErrInvalid for a bad one.
 // issuedAt is the URL that the site had then.
-func (k *Manager) openAccessToken(ctx context.Context, token string) (claims jwt.MapClaims, issuedAt string, err error) {
+func (m *Manager) openAccessToken(ctx context.Context, token string) (claims jwt.MapClaims, issuedAt string, err error) {
 	if _, _, err := jwt.NewParser().ParseUnverified(token, jwt.MapClaims{}); err != nil {
 		return nil, "", keyring.ErrInvalid // Junk must not cost a look for former names.
 	}
-	err = k.Keys.UnderAnyName(ctx, k.Site, func(site string) (keyErr error) {
+	err = m.Keys.UnderAnyName(ctx, m.Site, func(site string) (keyErr error) {
 		claims, issuedAt = jwt.MapClaims{}, site
 		_, err := jwt.ParseWithClaims(token, claims, func(t *jwt.Token) (key any, _ error) {
 			keyID, _ := t.Header["kid"].(string)
-			key, keyErr = k.Keys.KeyByID(ctx, keyID, accessPurpose(site))
+			key, keyErr = m.Keys.KeyByID(ctx, keyID, accessPurpose(site))
 			return key, keyErr
 		}, jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Name}), jwt.WithoutClaimsValidation(), jwt.WithStrictDecoding())
 		if keyErr == nil && err != nil {
@@ -59,20 +59,20 @@ func (k *Manager) openAccessToken(ctx context.Context, token string) (claims jwt
 
 // ReadAccessToken names the connection of an access token that the site issued, however long ago.
 // It returns keyring.ErrInvalid for any other text.
-func (k *Manager) ReadAccessToken(ctx context.Context, token string) (id string, err error) {
-	claims, _, err := k.openAccessToken(ctx, token)
+func (m *Manager) ReadAccessToken(ctx context.Context, token string) (id string, err error) {
+	claims, _, err := m.openAccessToken(ctx, token)
 	return textClaim(claims, "sid"), err
 }
 
-func (k *Manager) verifyAccessToken(ctx context.Context, knock *AuthRequest, token string) (*bearer, error) {
-	claims, issuedAt, err := k.openAccessToken(ctx, token)
+func (m *Manager) verifyAccessToken(ctx context.Context, auth *AuthRequest, token string) (*bearer, error) {
+	claims, issuedAt, err := m.openAccessToken(ctx, token)
 	if errors.Is(err, keyring.ErrInvalid) {
-		return nil, k.wrongGuess(ctx, knock, errBadAccessToken())
+		return nil, m.wrongGuess(ctx, auth, errBadAccessToken())
 	} else if err != nil {
 		return nil, err
 	}
 	found := &bearer{connection: textClaim(claims, "sid")}
-	audience := jwt.WithAudience(knock.Endpoint, strings.Replace(knock.Endpoint, k.Site, issuedAt, 1))
+	audience := jwt.WithAudience(auth.Endpoint, strings.Replace(auth.Endpoint, m.Site, issuedAt, 1))
 	if jwt.NewValidator(jwt.WithExpirationRequired(), audience).Validate(claims) != nil {
 		denial := deny(DoorOAuth, fault.Expired, "The access token has expired. Refresh it.")
 		denial.Credential.Connection = found.connection

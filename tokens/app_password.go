@@ -18,8 +18,8 @@ import (
 const maxBasic = 512
 
 // appPassword is the one door whose credential only WordPress can check, so every guess holds a place first.
-func (k *Manager) appPassword(ctx context.Context, knock *AuthRequest, credential string) (*Caller, error) {
-	if !knock.Doors.AppPassword {
+func (m *Manager) appPassword(ctx context.Context, auth *AuthRequest, credential string) (*Caller, error) {
+	if !auth.Doors.AppPassword {
 		return nil, closedDoor(DoorAppPassword)
 	}
 	decoded, err := base64.StdEncoding.DecodeString(credential)
@@ -27,25 +27,25 @@ func (k *Manager) appPassword(ctx context.Context, knock *AuthRequest, credentia
 	user, password = strings.TrimSpace(user), strings.TrimSpace(password)
 	if err != nil || user == "" || password == "" || len(decoded) > maxBasic || strings.Contains(user, "<") {
 		// WordPress strips tags from a name, which would give one user endless names to count under.
-		return nil, k.wrongGuess(ctx, knock, deny(DoorAppPassword, fault.BadPassword, `After "Basic" comes the base64 of user:application-password.`))
+		return nil, m.wrongGuess(ctx, auth, deny(DoorAppPassword, fault.BadPassword, `After "Basic" comes the base64 of user:application-password.`))
 	}
-	if wait, err := k.Limiter.Locked(ctx, k.Site, knock.lockouts(user)); err != nil {
+	if wait, err := m.Limiter.Locked(ctx, m.Site, auth.lockouts(user)); err != nil {
 		return nil, err
 	} else if wait > 0 {
 		return nil, lockedOut(DoorAppPassword, wait)
 	}
 	digest := sha256.Sum256(decoded)
 	key := string(digest[:])
-	e := k.Cache.find(key)
+	e := m.Cache.find(key)
 	if e == nil {
-		e = k.Cache.add(key)
+		e = m.Cache.add(key)
 	}
 	v := e.current(func() verdict {
 		known := e.verdict.Load()
-		return k.guess(context.WithoutCancel(ctx), knock, user, password, known != nil && known.err == nil)
+		return m.guess(context.WithoutCancel(ctx), auth, user, password, known != nil && known.err == nil)
 	})
 	if v.err != nil {
-		k.Cache.remove(key)
+		m.Cache.remove(key)
 		return nil, v.err
 	}
 	return &Caller{
@@ -55,22 +55,22 @@ func (k *Manager) appPassword(ctx context.Context, knock *AuthRequest, credentia
 }
 
 // guess asks WordPress about a password. Only its refusal counts as a failure: a fault does not.
-func (k *Manager) guess(ctx context.Context, knock *AuthRequest, user, password string, wasGood bool) verdict {
-	attempt, err := k.holdPlace(ctx, knock.lockouts(user))
+func (m *Manager) guess(ctx context.Context, auth *AuthRequest, user, password string, wasGood bool) verdict {
+	attempt, err := m.holdPlace(ctx, auth.lockouts(user))
 	if err != nil {
 		return verdict{err: err}
 	}
 	defer attempt.Release(ctx)
 	if !wasGood {
-		if err := k.Cache.checks.acquire(ctx, knock.Address.Bucket(), false); err != nil {
+		if err := m.Cache.checks.acquire(ctx, auth.Address.Bucket(), false); err != nil {
 			return verdict{err: err}
 		}
-		defer func() { k.Cache.checks.release(knock.Address.Bucket(), errors.Is(err, wordpress.ErrPassword)) }()
+		defer func() { m.Cache.checks.release(auth.Address.Bucket(), errors.Is(err, wordpress.ErrPassword)) }()
 	}
-	self := k.WordPress.As(wordpress.Basic(user, password))
+	self := m.WordPress.As(wordpress.Basic(user, password))
 	v := verdict{authorization: self.Authorization}
 	if v.password, err = self.Introspect(ctx); err == nil {
-		v.user, err = k.identify(ctx, self, nil)
+		v.user, err = m.identify(ctx, self, nil)
 	}
 	switch v.err = err; {
 	case errors.Is(v.err, wordpress.ErrNotMember):
@@ -84,7 +84,7 @@ func (k *Manager) guess(ctx context.Context, knock *AuthRequest, user, password 
 // secretShape matches a token or an application password that was typed in place of the user name.
 var secretShape = regexp.MustCompile(`^(wpmcp_.*|([[:alnum:]]{4} ?){6})$`)
 
-func wrongPassword(ctx context.Context, attempt ratelimit.Attempt, user string) (err error) {
+func wrongPassword(ctx context.Context, attempt *ratelimit.Attempt, user string) (err error) {
 	denial := deny(DoorAppPassword, fault.BadPassword, "WordPress does not accept this user name and application password. An account's own password never works. "+
 		"If they are right, a server in front of PHP may be dropping the Authorization header.")
 	if !secretShape.MatchString(user) {

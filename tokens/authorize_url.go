@@ -21,14 +21,14 @@ const failureStands = 5 * time.Second
 
 // PublicIndex returns the REST index, or nil if the site keeps it from visitors. It fails while application passwords
 // are off. Anybody can begin a sign-in, so WordPress is asked once a minute at most.
-func (k *Manager) PublicIndex(ctx context.Context) (*wordpress.Index, error) {
-	last := &k.Cache.authorize
+func (m *Manager) PublicIndex(ctx context.Context) (*wordpress.Index, error) {
+	last := &m.Cache.authorize
 	last.mu.Lock()
 	defer last.mu.Unlock()
 	if time.Now().Before(last.until) {
 		return last.index, last.err
 	}
-	index, err := k.WordPress.Index(context.WithoutCancel(ctx))
+	index, err := m.WordPress.Index(context.WithoutCancel(ctx))
 	if last.index, last.err = nil, nil; err == nil {
 		last.index = &index
 		_, last.err = index.AuthorizeURL()

@@ -34,11 +34,11 @@ type bearers struct {
 	size  int
 }
 
-func (b *bearers) find(digest [sha256.Size]byte, knock *AuthRequest) *bearer {
+func (b *bearers) find(digest [sha256.Size]byte, auth *AuthRequest) *bearer {
 	b.mu.RLock()
 	found := b.known[digest]
 	b.mu.RUnlock()
-	if found == nil || found.endpoint != knock.Endpoint || found.provider != nil && found.provider != knock.Doors.JWT || !time.Now().Before(found.until) {
+	if found == nil || found.endpoint != auth.Endpoint || found.provider != nil && found.provider != auth.Doors.JWT || !time.Now().Before(found.until) {
 		return nil
 	}
 	return found

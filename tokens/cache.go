@@ -75,6 +75,13 @@ func (c *Cache) remove(key string) {
 	delete(c.entries, key)
 }
 
+// Clear forgets every credential, so that WordPress is asked about each again.
+func (c *Cache) Clear() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	clear(c.entries)
+}
+
 // Sweep forgets the credentials that are no longer in use.
 func (c *Cache) Sweep(now time.Time) {
 	c.bearers.sweep(now)

@@ -9,14 +9,14 @@ import (
 )
 
 // CheckTimeout is 5 seconds by default. Whoever checks can go on without an answer, and Claude gives a refresh ten.
-func (k *Manager) CheckTimeout() time.Duration { return k.WordPress.Timeout / 6 }
+func (m *Manager) CheckTimeout() time.Duration { return m.WordPress.Timeout / 6 }
 
 // Check asks WordPress now whether it takes the connection's password, and suspends or resumes the connection to match.
 // A refusal is wordpress.ErrPassword or wordpress.ErrUserPasswordsOff. After any other error nothing is known.
-func (k *Manager) Check(ctx context.Context, c *Connection) error {
-	brief, cancel := context.WithTimeout(ctx, k.CheckTimeout())
+func (m *Manager) Check(ctx context.Context, c *Connection) error {
+	brief, cancel := context.WithTimeout(ctx, m.CheckTimeout())
 	defer cancel()
-	self, err := k.SignIn(ctx, c)
+	self, err := m.SignIn(ctx, c)
 	if err == nil {
 		_, err = self.Introspect(brief)
 	}
@@ -25,7 +25,7 @@ func (k *Manager) Check(ctx context.Context, c *Connection) error {
 		return err
 	}
 	if refused == c.Suspended.IsZero() {
-		stored, err := k.Amend(ctx, c.ID, func(stored *Connection) error {
+		stored, err := m.Amend(ctx, c.ID, func(stored *Connection) error {
 			// Meanwhile a rotation may have replaced the password.
 			if stored.Suspended = (time.Time{}); refused && stored.PasswordUUID == c.PasswordUUID {
 				stored.Suspended = time.Now().UTC().Truncate(time.Second)
@@ -35,7 +35,7 @@ func (k *Manager) Check(ctx context.Context, c *Connection) error {
 		if err != nil {
 			return err
 		}
-		if e := k.Cache.find(c.ID); e != nil {
+		if e := m.Cache.find(c.ID); e != nil {
 			e.verdict.Store(nil)
 		}
 		*c = stored

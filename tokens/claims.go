@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
@@ -30,6 +31,14 @@ func scopesOf(claims map[string]any) policy.Tiers {
 		}
 	}
 	return most
+}
+
+// Scopes is the most that the claims allow.
+func (a Assertion) Scopes() policy.Tiers {
+	var claims map[string]any
+	raw, _ := json.Marshal(a.Claims) // Each is JSON.
+	_ = json.Unmarshal(raw, &claims)
+	return scopesOf(claims)
 }
 
 // scopesIn reads a text or a list of texts, and drops the qualifiers.

@@ -92,12 +92,13 @@ func (c *Connection) Ended(now time.Time) bool {
 // remembered is how long an ended connection is kept, so that its client is told why and is not taken for a guesser.
 const remembered = 30 * 24 * time.Hour
 
+// ttl runs from the deletion of the password or, for a hub, which has none, from its end.
 func (c *Connection) ttl() time.Duration {
-	if c.Hub != nil {
-		return c.hubTTL()
-	}
-	if c.Password == nil {
+	switch {
+	case c.Hub == nil && c.Password == nil, c.Hub != nil && !c.Revoked.IsZero():
 		return remembered
+	case c.Hub != nil && !c.Expires.IsZero():
+		return remembered + max(time.Until(c.Expires), 0)
 	}
 	return 0
 }
@@ -126,46 +127,58 @@ const connectionKind = "connection"
 // ErrNoConnection means that the site has no such connection.
 var ErrNoConnection = errors.New("there is no such connection")
 
-func (k *Manager) key(id string) store.Key {
-	return store.Key{Site: k.Site, Kind: connectionKind, ID: id}
+func (m *Manager) key(id string) store.Key {
+	return store.Key{Site: m.Site, Kind: connectionKind, ID: id}
 }
 
 // Get returns a connection, which may have ended.
-func (k *Manager) Get(ctx context.Context, id string) (Connection, error) {
-	c, err := store.Load[Connection](ctx, k.Store, k.key(id))
+func (m *Manager) Get(ctx context.Context, id string) (Connection, error) {
+	c, err := store.Load[Connection](ctx, m.Store, m.key(id))
 	if errors.Is(err, store.ErrNotFound) {
-		if err = ErrNoConnection; k.Missing != nil {
-			err = cmp.Or(k.Missing(ctx, k.Cache.find(id) != nil), err)
+		if err = ErrNoConnection; m.Missing != nil {
+			err = cmp.Or(m.Missing(ctx, m.Cache.find(id) != nil), err)
 		}
 	} else if err == nil {
-		k.overlay(&c)
+		m.overlay(&c)
 	}
 	return c, err
 }
 
-// List returns the connections that are not revoked, oldest first.
-func (k *Manager) List(ctx context.Context) ([]Connection, error) {
-	all, err := store.List[Connection](ctx, k.Store, k.Site, connectionKind)
-	all = slices.DeleteFunc(all, func(c Connection) bool {
-		k.overlay(&c)
-		return !c.Revoked.IsZero() || c.abandoned(time.Now())
-	})
-	slices.SortFunc(all, func(a, b Connection) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
+// overlay shows a revocation that the store has not taken yet.
+func (m *Manager) overlay(c *Connection) {
+	if m.Withheld != nil && c.Revoked.IsZero() && m.Withheld(c) {
+		c.Revoked = time.Now().UTC()
+	}
+}
+
+// All returns every connection, oldest first.
+func (m *Manager) All(ctx context.Context) ([]Connection, error) {
+	all, err := store.List[Connection](ctx, m.Store, m.Site, connectionKind)
+	slices.SortStableFunc(all, func(a, b Connection) int { return a.Created.Compare(b.Created) })
 	return all, err
 }
 
+// List is All without the connections that are revoked.
+func (m *Manager) List(ctx context.Context) ([]Connection, error) {
+	all, err := m.All(ctx)
+	return slices.DeleteFunc(all, func(c Connection) bool {
+		m.overlay(&c)
+		return !c.Revoked.IsZero() || c.abandoned(time.Now())
+	}), err
+}
+
 // Update changes a connection, and the change holds on every node from the next request. change may run more than once.
-func (k *Manager) Update(ctx context.Context, id string, change func(*Connection) error) (Connection, error) {
-	c, err := k.Amend(ctx, id, change)
+func (m *Manager) Update(ctx context.Context, id string, change func(*Connection) error) (Connection, error) {
+	c, err := m.Amend(ctx, id, change)
 	if err != nil {
 		return c, err
 	}
-	return c, k.Announce(ctx)
+	return c, m.Announce(ctx)
 }
 
 // Amend is Update for a change that other nodes may learn of up to a minute late.
-func (k *Manager) Amend(ctx context.Context, id string, change func(*Connection) error) (Connection, error) {
-	return store.Update(ctx, k.Store, k.key(id), func(c *Connection, found bool) (time.Duration, error) {
+func (m *Manager) Amend(ctx context.Context, id string, change func(*Connection) error) (Connection, error) {
+	return store.Update(ctx, m.Store, m.key(id), func(c *Connection, found bool) (time.Duration, error) {
 		if !found {
 			return 0, ErrNoConnection
 		}
@@ -199,7 +212,7 @@ func (c *Connection) NewToken() string {
 	return token
 }
 
-// idOf returns the id of the connection that a token claims to be of.
+// idOf returns the id of the connection that a token names.
 func idOf(token string) (id string, ok bool) {
 	if len(token) != tokenLength || !strings.HasPrefix(token, tokenPrefix) {
 		return "", false

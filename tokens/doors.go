@@ -24,6 +24,14 @@ type Doors struct {
 	UserLockout ratelimit.Limit // per user name and address
 }
 
+// Check refuses a door that is closed.
+func (d *Doors) Check(door string) error {
+	if open := map[string]bool{DoorToken: d.Token, DoorOAuth: d.OAuth, DoorJWT: d.JWT != nil, DoorAppPassword: d.AppPassword, DoorConsole: true}; !open[door] {
+		return closedDoor(door)
+	}
+	return nil
+}
+
 // AuthRequest is a request for a way in.
 type AuthRequest struct {
 	Doors         *Doors
@@ -67,57 +75,57 @@ func closedDoor(door string) *fault.Error {
 
 // Authenticate finds the caller. A refusal is fault.Denied. Any other error is the store's or WordPress's,
 // and WordPress's has a Credential if only the user of a good one could not be checked.
-func (k *Manager) Authenticate(ctx context.Context, knock *AuthRequest) (*Caller, error) {
-	scheme, credential, _ := strings.Cut(strings.TrimSpace(knock.Authorization), " ")
+func (m *Manager) Authenticate(ctx context.Context, auth *AuthRequest) (*Caller, error) {
+	scheme, credential, _ := strings.Cut(strings.TrimSpace(auth.Authorization), " ")
 	credential = strings.TrimSpace(credential)
 	switch {
 	case scheme == "":
 		return nil, deny("", fault.NoCredential, "This endpoint needs a credential in the Authorization header.")
 	case strings.EqualFold(scheme, "Basic"):
-		return k.appPassword(ctx, knock, credential)
+		return m.appPassword(ctx, auth, credential)
 	case !strings.EqualFold(scheme, "Bearer"):
 		return nil, deny("", fault.BadScheme, `The Authorization header must be "Bearer", a space and the token, or "Basic" with an application password.`)
 	case unexpanded(credential):
 		return nil, deny(DoorToken, fault.UnsetVariable, "The Authorization header holds no token: it is empty, or the name of an environment variable that was sent as text. Set the variable where the client starts.")
 	case strings.Count(credential, ".") == 2:
-		return k.jwt(ctx, knock, credential)
+		return m.jwt(ctx, auth, credential)
 	}
-	return k.token(ctx, knock, credential)
+	return m.token(ctx, auth, credential)
 }
 
 func unexpanded(token string) bool {
 	return token == "" || token == "undefined" || token == "null" || strings.ContainsAny(token[:1], "$%{<")
 }
 
-func (k *Manager) token(ctx context.Context, knock *AuthRequest, token string) (*Caller, error) {
+func (m *Manager) token(ctx context.Context, auth *AuthRequest, token string) (*Caller, error) {
 	id, ok := idOf(token)
-	if ok && !knock.Doors.Token {
+	if ok && !auth.Doors.Token {
 		return nil, closedDoor(DoorToken)
 	}
 	err := ErrNoConnection
 	var caller *Caller
 	if ok {
 		digest := sha256.Sum256([]byte(token))
-		caller, err = k.Enter(ctx, knock.Epoch, id, func(c *Connection) bool {
+		caller, err = m.Enter(ctx, auth.Epoch, id, func(c *Connection) bool {
 			return c.Door == DoorToken && subtle.ConstantTimeCompare(c.Digest, digest[:]) == 1
 		})
 	}
 	if errors.Is(err, ErrNoConnection) {
-		return nil, k.wrongGuess(ctx, knock, deny(DoorToken, fault.BadToken, "The token is not valid for this site. Check that it was copied whole, or ask for a new one."))
+		return nil, m.wrongGuess(ctx, auth, deny(DoorToken, fault.BadToken, "The token is not valid for this site. Check that it was copied whole, or ask for a new one."))
 	}
 	return caller, err
 }
 
 // Resume checks again a caller whose request is over, for work that runs later. Its access token may have lapsed since.
-func (k *Manager) Resume(ctx context.Context, knock *AuthRequest, was *Caller) (*Caller, error) {
+func (m *Manager) Resume(ctx context.Context, auth *AuthRequest, was *Caller) (*Caller, error) {
 	if was.Connection == nil {
-		knock.Authorization = was.Authorization
-		return k.Authenticate(ctx, knock)
+		auth.Authorization = was.Authorization
+		return m.Authenticate(ctx, auth)
 	}
-	if err := knock.Doors.Check(was.Door); err != nil {
+	if err := auth.Doors.Check(was.Door); err != nil {
 		return nil, err
 	}
-	caller, err := k.Enter(ctx, knock.Epoch, was.ID, func(c *Connection) bool {
+	caller, err := m.Enter(ctx, auth.Epoch, was.ID, func(c *Connection) bool {
 		return c.Door != DoorToken || bytes.Equal(c.Digest, was.Connection.Digest)
 	})
 	if errors.Is(err, ErrNoConnection) {
@@ -125,7 +133,7 @@ func (k *Manager) Resume(ctx context.Context, knock *AuthRequest, was *Caller) (
 	}
 	if err == nil {
 		if caller.Tiers &= was.Tiers; was.Door == DoorJWT {
-			caller.JWT = knock.Doors.JWT.Assert(was.JWT.Claims) // A reload may have named another claim for groups.
+			caller.JWT = auth.Doors.JWT.Assert(was.JWT.Claims) // A reload may have named another claim for groups.
 		}
 	}
 	return caller, err
@@ -133,8 +141,8 @@ func (k *Manager) Resume(ctx context.Context, knock *AuthRequest, was *Caller) (
 
 // Enter makes a caller of a connection. fits says whether the client's credential is this connection's; if it
 // is not, the error is ErrNoConnection.
-func (k *Manager) Enter(ctx context.Context, epoch, id string, fits func(*Connection) bool) (*Caller, error) {
-	e, c, err := k.connection(ctx, epoch, id, fits)
+func (m *Manager) Enter(ctx context.Context, epoch, id string, fits func(*Connection) bool) (*Caller, error) {
+	e, c, err := m.connection(ctx, epoch, id, fits)
 	if err != nil {
 		return nil, err
 	}
@@ -142,7 +150,7 @@ func (k *Manager) Enter(ctx context.Context, epoch, id string, fits func(*Connec
 		e.verdict.CompareAndSwap(v, nil)
 	}
 	v := e.current(func() verdict {
-		v := k.recheck(context.WithoutCancel(ctx), c)
+		v := m.recheck(context.WithoutCancel(ctx), c)
 		v.password.UUID = c.PasswordUUID
 		return v
 	})
@@ -150,7 +158,7 @@ func (k *Manager) Enter(ctx context.Context, epoch, id string, fits func(*Connec
 	case errors.Is(v.err, wordpress.ErrPassword):
 		// A revocation on another node deletes the password, and this node may not have heard of it yet.
 		e.stored.Store(nil)
-		if _, _, err := k.connection(ctx, epoch, id, fits); err != nil {
+		if _, _, err := m.connection(ctx, epoch, id, fits); err != nil {
 			return nil, err
 		}
 		return nil, c.denial(fault.Suspended, "WordPress refuses this connection's application password, so the connection is suspended. "+
@@ -164,14 +172,14 @@ func (k *Manager) Enter(ctx context.Context, epoch, id string, fits func(*Connec
 }
 
 // connection returns a live connection. Only a yes comes from the cache: every no is the store's.
-func (k *Manager) connection(ctx context.Context, epoch, id string, fits func(*Connection) bool) (*entry, *Connection, error) {
+func (m *Manager) connection(ctx context.Context, epoch, id string, fits func(*Connection) bool) (*entry, *Connection, error) {
 	now := time.Now()
-	if e := k.Cache.find(id); e != nil {
+	if e := m.Cache.find(id); e != nil {
 		if s := e.stored.Load(); s != nil && s.epoch == epoch && now.Before(s.until) && !s.Ended(now) && fits(&s.Connection) {
 			return e, &s.Connection, nil
 		}
 	}
-	c, err := k.Get(ctx, id)
+	c, err := m.Get(ctx, id)
 	switch {
 	case err != nil:
 		return nil, nil, err
@@ -182,7 +190,7 @@ func (k *Manager) connection(ctx context.Context, epoch, id string, fits func(*C
 	case c.State(now) == Expired:
 		return nil, nil, c.denial(fault.Expired, "This connection expired on "+c.Expires.UTC().Format(time.DateTime)+" UTC. "+reconnect(c.Door))
 	}
-	e, s := k.Cache.add(c.ID), &stored{Connection: c, epoch: epoch, until: now.Add(recheckEvery)}
+	e, s := m.Cache.add(c.ID), &stored{Connection: c, epoch: epoch, until: now.Add(recheckEvery)}
 	e.stored.Store(s)
 	return e, &s.Connection, nil
 }
@@ -208,15 +216,16 @@ func (c *Connection) Credential() fault.Credential {
 }
 
 // recheck asks WordPress about the connection's user, and notes the use and any suspension.
-func (k *Manager) recheck(ctx context.Context, c *Connection) verdict {
-	if c.Hub != nil {
-		return k.recheckHub(ctx, c)
+func (m *Manager) recheck(ctx context.Context, c *Connection) verdict {
+	if c.Hub != nil { // There is no WordPress to ask.
+		_ = m.noteUse(ctx, c.ID, false)
+		return verdict{user: &wordpress.User{Login: c.User}}
 	}
-	self, err := k.SignIn(ctx, c)
+	self, err := m.SignIn(ctx, c)
 	if err != nil {
 		return verdict{err: err}
 	}
-	user, err := k.identify(ctx, self, c)
+	user, err := m.identify(ctx, self, c)
 	if errors.Is(err, wordpress.ErrPassword) {
 		// Only this route tells a password that WordPress refused from one that it never looked at.
 		if _, why := self.Introspect(ctx); fault.Is(why, fault.PasswordsOff) {
@@ -226,17 +235,30 @@ func (k *Manager) recheck(ctx context.Context, c *Connection) verdict {
 	if err != nil && !errors.Is(err, wordpress.ErrPassword) {
 		return verdict{err: err}
 	}
-	// These two are for people to read. No decision rests on them, so a failure here refuses nobody.
-	_, noted := k.Amend(ctx, c.ID, func(c *Connection) error {
-		if now := time.Now().UTC().Truncate(time.Second); err == nil {
+	if noted := m.noteUse(ctx, c.ID, err != nil); errors.Is(noted, ErrNoConnection) { // It has just been set aside with its installation.
+		return verdict{err: noted}
+	}
+	return verdict{user: user, authorization: self.Authorization, err: err}
+}
+
+// noteUse stores the time of a use, or of a first refusal. They are for people to read, so a failure need refuse nobody.
+func (m *Manager) noteUse(ctx context.Context, id string, refused bool) error {
+	_, err := m.Amend(ctx, id, func(c *Connection) error {
+		if now := time.Now().UTC().Truncate(time.Second); !refused {
 			c.LastUsed, c.Suspended = now, time.Time{}
 		} else if c.Suspended.IsZero() {
 			c.Suspended = now
 		}
 		return nil
 	})
-	if errors.Is(noted, ErrNoConnection) { // It has just been set aside with its installation.
-		return verdict{err: noted}
+	return err
+}
+
+// identify asks WordPress whom the client signs in as. Every caller's user comes from here.
+func (m *Manager) identify(ctx context.Context, self wordpress.Client, by *Connection) (*wordpress.User, error) {
+	user, err := self.Me(ctx)
+	if err == nil && m.Recognize != nil {
+		err = m.Recognize(ctx, self, user, by)
 	}
-	return verdict{user: user, authorization: self.Authorization, err: err}
+	return user, err
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // Revoke ends connections on every node, with no help from WordPress. DeletePasswords then deletes their passwords.
-func (k *Manager) Revoke(ctx context.Context, ids ...string) error {
+func (m *Manager) Revoke(ctx context.Context, ids ...string) error {
 	// The first failure starts no more, since each would wait out a store that is frozen. Those under way finish.
 	all, failed := errgroup.WithContext(context.WithoutCancel(ctx))
 	all.SetLimit(256) // Writes that come together share a commit, or a trip to Redis.
@@ -23,7 +23,7 @@ func (k *Manager) Revoke(ctx context.Context, ids ...string) error {
 			break
 		}
 		all.Go(safe.Task(func() error {
-			c, err := k.Amend(ctx, id, func(c *Connection) error {
+			c, err := m.Amend(ctx, id, func(c *Connection) error {
 				if c.Revoked.IsZero() {
 					c.Revoked = time.Now().UTC()
 				}
@@ -32,20 +32,20 @@ func (k *Manager) Revoke(ctx context.Context, ids ...string) error {
 			if err != nil {
 				return err
 			}
-			return k.watch(ctx, &c)
+			return m.watch(ctx, &c)
 		}))
 	}
 	// Those that did end must stop working, whatever became of the others.
-	return cmp.Or(all.Wait(), k.Announce(ctx))
+	return cmp.Or(all.Wait(), m.Announce(ctx))
 }
 
 // End revokes a connection and deletes its password. If WordPress fails, the deletion is tried again later.
-func (k *Manager) End(ctx context.Context, id string) error {
+func (m *Manager) End(ctx context.Context, id string) error {
 	ctx = context.WithoutCancel(ctx)
-	if err := k.Revoke(ctx, id); err != nil {
+	if err := m.Revoke(ctx, id); err != nil {
 		return err
 	}
-	_ = k.DeletePasswords(ctx, id) // The connection is on the list of those that are due.
+	_ = m.DeletePasswords(ctx, id) // The connection is on the list of those that are due.
 	return nil
 }
 
@@ -69,14 +69,14 @@ const (
 func dueKey(site, id string) store.Key { return store.Key{Kind: dueKind, ID: site + " " + id} }
 
 // watch puts a connection on the list if it was rotated or has ended, or will end before the next sweep.
-func (k *Manager) watch(ctx context.Context, c *Connection) error {
+func (m *Manager) watch(ctx context.Context, c *Connection) error {
 	now := time.Now()
 	switch {
 	case c.Hub != nil: // It has no password.
 	case c.Ended(now), len(c.Retired) > 0:
-		return Postpone(ctx, k.Store, Due{Site: k.Site, ID: c.ID}, retryAfter)
+		return Postpone(ctx, m.Store, Due{Site: m.Site, ID: c.ID}, retryAfter)
 	case c.Ended(now.Add(SweepEvery)):
-		return Postpone(ctx, k.Store, Due{Site: k.Site, ID: c.ID}, c.Expires.Sub(now))
+		return Postpone(ctx, m.Store, Due{Site: m.Site, ID: c.ID}, c.Expires.Sub(now))
 	}
 	return nil
 }
@@ -92,36 +92,47 @@ func AllDue(ctx context.Context, s store.Store) ([]Due, error) {
 	return store.List[Due](ctx, s, "", dueKind)
 }
 
+// ForgetDue takes a site's connections off the list of those that wait for DeletePasswords.
+func ForgetDue(ctx context.Context, s store.Store, site string) error {
+	all, err := AllDue(ctx, s)
+	for _, due := range all {
+		if err == nil && due.Site == site {
+			err = s.Delete(ctx, dueKey(site, due.ID))
+		}
+	}
+	return err
+}
+
 // Lapsed puts on the list every connection of the site that still has a password that must go, or soon must.
 func Lapsed(ctx context.Context, s store.Store, site string) error {
-	k := &Manager{Site: site, Store: s}
-	all, err := store.List[Connection](ctx, s, site, connectionKind)
+	m := &Manager{Site: site, Store: s}
+	all, err := m.All(ctx)
 	for i := range all {
 		if err == nil && all[i].Password != nil {
-			err = k.watch(ctx, &all[i])
+			err = m.watch(ctx, &all[i])
 		}
 	}
 	return err
 }
 
 // DeletePasswords deletes the password of a connection that has ended, and replaces one that is retired. It leaves any other alone.
-func (k *Manager) DeletePasswords(ctx context.Context, id string) error {
-	c, err := k.Get(ctx, id)
+func (m *Manager) DeletePasswords(ctx context.Context, id string) error {
+	c, err := m.Get(ctx, id)
 	if err == nil && c.unsettled(time.Now()) {
-		err = k.settlePasswords(ctx, &c)
+		err = m.settlePasswords(ctx, &c)
 	}
 	if err != nil && !errors.Is(err, ErrNoConnection) {
 		return err
 	}
-	return k.Store.Delete(ctx, dueKey(k.Site, id))
+	return m.Store.Delete(ctx, dueKey(m.Site, id))
 }
 
-func (k *Manager) discardPassword(ctx context.Context, c *Connection) error {
-	self, err := k.SignIn(ctx, c)
+func (m *Manager) discardPassword(ctx context.Context, c *Connection) error {
+	self, err := m.SignIn(ctx, c)
 	if err != nil {
 		return err
 	}
-	if err = k.deleteRetired(ctx, c); err == nil {
+	if err = m.deleteRetired(ctx, c); err == nil {
 		err = deletePassword(ctx, self, c.PasswordUUID)
 	}
 	if errors.Is(err, wordpress.ErrPassword) {
@@ -131,7 +142,7 @@ func (k *Manager) discardPassword(ctx context.Context, c *Connection) error {
 	if err != nil && !refusesPassword(err) {
 		return err
 	}
-	_, err = k.Amend(ctx, c.ID, func(c *Connection) error {
+	_, err = m.Amend(ctx, c.ID, func(c *Connection) error {
 		c.Password = nil
 		return nil
 	})

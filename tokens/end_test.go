@@ -22,11 +22,11 @@ func (s *downStore) Get(context.Context, store.Key) ([]byte, error) {
 
 func TestARevocationStopsAtAFailureAndIsStillAnnounced(t *testing.T) {
 	down, announced := new(downStore), false
-	k := &Manager{Store: down, Announce: func(context.Context) error {
+	m := &Manager{Store: down, Announce: func(context.Context) error {
 		announced = true
 		return nil
 	}}
-	err := k.Revoke(t.Context(), make([]string, 10_000)...)
+	err := m.Revoke(t.Context(), make([]string, 10_000)...)
 	if !errors.Is(err, store.ErrUnavailable) || !announced || down.reads.Load() > 1000 {
 		t.Errorf("got %v after %d reads; announced: %t", err, down.reads.Load(), announced)
 	}

@@ -60,29 +60,29 @@ func (c *Connection) abandoned(now time.Time) bool {
 }
 
 // AwaitRedemption gives a new OAuth connection CodeLife, after which its password is deleted unless Advance has come.
-func (k *Manager) AwaitRedemption(ctx context.Context, id string) error {
-	c, err := k.Amend(ctx, id, func(c *Connection) error {
+func (m *Manager) AwaitRedemption(ctx context.Context, id string) error {
+	c, err := m.Amend(ctx, id, func(c *Connection) error {
 		c.Expires = time.Now().UTC().Add(CodeLife)
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	return k.watch(ctx, &c)
+	return m.watch(ctx, &c)
 }
 
 // Advance spends a connection's refresh token of one generation, or its code, which is generation 0. It is one
 // compare-and-swap, so it holds across nodes. After ErrReused, the caller ends the connection.
-func (k *Manager) Advance(ctx context.Context, id string, generation int, terms Terms) (Connection, error) {
-	keyID, _, err := k.Keys.Key(ctx, refreshPurpose(k.Site))
+func (m *Manager) Advance(ctx context.Context, id string, generation int, terms Terms) (Connection, error) {
+	keyID, _, err := m.Keys.Key(ctx, refreshPurpose(m.Site))
 	if err != nil {
 		return Connection{}, err
 	}
-	c, err := k.Amend(ctx, id, func(c *Connection) error { return c.advance(time.Now().UTC(), generation, keyID, terms) })
+	c, err := m.Amend(ctx, id, func(c *Connection) error { return c.advance(time.Now().UTC(), generation, keyID, terms) })
 	if err != nil {
 		return c, err
 	}
-	_ = k.watch(ctx, &c) // The token is spent, so the client must get the next. The sweep makes up for this.
+	_ = m.watch(ctx, &c) // The token is spent, so the client must get the next. The sweep makes up for this.
 	return c, nil
 }
 
@@ -117,8 +117,8 @@ const refreshPrefix = "wpmcp_refresh"
 
 func refreshPurpose(site string) string { return "refresh token " + site }
 
-func (k *Manager) refreshToken(ctx context.Context, site, id string, generation int, keyID string) (string, error) {
-	key, err := k.Keys.KeyByID(ctx, keyID, refreshPurpose(site))
+func (m *Manager) refreshToken(ctx context.Context, site, id string, generation int, keyID string) (string, error) {
+	key, err := m.Keys.KeyByID(ctx, keyID, refreshPurpose(site))
 	if err != nil {
 		return "", err
 	}
@@ -129,19 +129,19 @@ func (k *Manager) refreshToken(ctx context.Context, site, id string, generation 
 }
 
 // RefreshToken is the connection's newest.
-func (k *Manager) RefreshToken(ctx context.Context, c *Connection) (string, error) {
-	return k.refreshToken(ctx, k.Site, c.ID, c.Grant.Generation, c.Grant.KeyID)
+func (m *Manager) RefreshToken(ctx context.Context, c *Connection) (string, error) {
+	return m.refreshToken(ctx, m.Site, c.ID, c.Grant.Generation, c.Grant.KeyID)
 }
 
 // ReadRefreshToken returns keyring.ErrInvalid for any text that the site did not issue as a refresh token.
-func (k *Manager) ReadRefreshToken(ctx context.Context, token string) (id string, generation int, err error) {
+func (m *Manager) ReadRefreshToken(ctx context.Context, token string) (id string, generation int, err error) {
 	parts := strings.SplitN(strings.TrimPrefix(token, refreshPrefix+"_"), "_", 3)
 	if len(parts) < 3 || len(parts[2]) < keyring.IDLength {
 		return "", 0, keyring.ErrInvalid
 	}
 	generation, _ = strconv.Atoi(parts[1]) // Any other spelling fails the comparison.
-	return parts[0], generation, k.Keys.UnderAnyName(ctx, k.Site, func(site string) error {
-		issued, err := k.refreshToken(ctx, site, parts[0], generation, parts[2][:keyring.IDLength])
+	return parts[0], generation, m.Keys.UnderAnyName(ctx, m.Site, func(site string) error {
+		issued, err := m.refreshToken(ctx, site, parts[0], generation, parts[2][:keyring.IDLength])
 		if err == nil && !hmac.Equal([]byte(issued), []byte(token)) {
 			err = keyring.ErrInvalid
 		}

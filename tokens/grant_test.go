@@ -84,31 +84,31 @@ func TestGraceHoldsForEveryToken(t *testing.T) {
 	})
 }
 
-func newKeeper(t testing.TB) *Manager {
+func newManager(t testing.TB) *Manager {
 	t.Helper()
 	file := store.NewFile(filepath.Join(t.TempDir(), "store.db"))
 	t.Cleanup(func() { _ = file.Close() })
-	k := &Manager{Site: "https://example.com", Store: file, Keys: keyring.New(file), Cache: NewCache()}
-	k.Keys.SetSecrets("a secret of some length")
-	return k
+	m := &Manager{Site: "https://example.com", Store: file, Keys: keyring.New(file), Cache: NewCache()}
+	m.Keys.SetSecrets("a secret of some length")
+	return m
 }
 
 func TestARefreshTokenHasOneSpellingAndOneSite(t *testing.T) {
-	k, c := newKeeper(t), approved()
+	m, c := newManager(t), approved()
 	c.Grant.Generation = 12
-	c.Grant.KeyID, _, _ = k.Keys.Key(t.Context(), refreshPurpose(k.Site))
-	token, _ := k.RefreshToken(t.Context(), c)
-	if id, generation, err := k.ReadRefreshToken(t.Context(), token); id != c.ID || generation != 12 || err != nil {
+	c.Grant.KeyID, _, _ = m.Keys.Key(t.Context(), refreshPurpose(m.Site))
+	token, _ := m.RefreshToken(t.Context(), c)
+	if id, generation, err := m.ReadRefreshToken(t.Context(), token); id != c.ID || generation != 12 || err != nil {
 		t.Fatalf("%s reads as %s, %d, %v", token, id, generation, err)
 	}
-	clone := *k
+	clone := *m
 	clone.Site = "https://staging.example.com"
 	if _, _, err := clone.ReadRefreshToken(t.Context(), token); !errors.Is(err, keyring.ErrInvalid) {
 		t.Errorf("another site reads it: %v", err)
 	}
 	for i := range len(token) {
 		for _, damaged := range []string{token[:i], token[:i] + "0" + token[i:], token[:i] + "-" + token[i+1:]} {
-			if _, _, err := k.ReadRefreshToken(t.Context(), damaged); !errors.Is(err, keyring.ErrInvalid) {
+			if _, _, err := m.ReadRefreshToken(t.Context(), damaged); !errors.Is(err, keyring.ErrInvalid) {
 				t.Errorf("%s: %v", damaged, err)
 			}
 		}
@@ -117,21 +117,21 @@ func TestARefreshTokenHasOneSpellingAndOneSite(t *testing.T) {
 
 // BenchmarkAuthenticate compares the two kinds of bearer token, once WordPress has vouched for their connections.
 func BenchmarkAuthenticate(b *testing.B) {
-	k := newKeeper(b)
-	knock := AuthRequest{Doors: &Doors{Token: true, OAuth: true}, Endpoint: k.Site + "/mcp"}
+	m := newManager(b)
+	auth := AuthRequest{Doors: &Doors{Token: true, OAuth: true}, Endpoint: m.Site + "/mcp"}
 	for _, door := range []string{DoorToken, DoorOAuth} {
 		b.Run(door, func(b *testing.B) {
 			c := Connection{ID: NewID(), Door: door, Tiers: policy.Read, Expires: time.Now().Add(time.Hour)}
 			token := c.NewToken()
 			if door == DoorOAuth {
-				token, _, _ = k.AccessToken(b.Context(), &c, c.Tiers, k.Site, knock.Endpoint)
+				token, _, _ = m.AccessToken(b.Context(), &c, c.Tiers, m.Site, auth.Endpoint)
 			}
-			e := k.Cache.add(c.ID)
+			e := m.Cache.add(c.ID)
 			e.stored.Store(&stored{Connection: c, until: c.Expires})
 			e.verdict.Store(&verdict{user: &wordpress.User{}, until: c.Expires})
-			knock.Authorization = "Bearer " + token
+			auth.Authorization = "Bearer " + token
 			for b.Loop() {
-				if _, err := k.Authenticate(b.Context(), &knock); err != nil {
+				if _, err := m.Authenticate(b.Context(), &auth); err != nil {
 					b.Fatal(err)
 				}
 			}

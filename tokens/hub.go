@@ -5,11 +5,9 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
@@ -46,37 +44,16 @@ func (h *Hub) Put(member Member) {
 }
 
 // AddHub stores a new hub.
-func (k *Manager) AddHub(ctx context.Context, c *Connection) error {
-	return store.Save(ctx, k.Store, k.key(c.ID), c, c.ttl())
-}
-
-// hubTTL keeps a hub until it has been ended for as long as any connection is remembered.
-func (c *Connection) hubTTL() time.Duration {
-	switch {
-	case !c.Revoked.IsZero():
-		return remembered
-	case c.Expires.IsZero():
-		return 0
-	}
-	return remembered + max(time.Until(c.Expires), 0)
-}
-
-// recheckHub notes the use. There is no WordPress to ask.
-func (k *Manager) recheckHub(ctx context.Context, c *Connection) verdict {
-	// It is for people to read, so a failure refuses nobody.
-	_, _ = k.Amend(ctx, c.ID, func(c *Connection) error {
-		c.LastUsed = time.Now().UTC().Truncate(time.Second)
-		return nil
-	})
-	return verdict{user: &wordpress.User{Login: c.User}}
+func (m *Manager) AddHub(ctx context.Context, c *Connection) error {
+	return store.Save(ctx, m.Store, m.key(c.ID), c, c.ttl())
 }
 
 // EnterMember makes a caller of a hub's member, under every check that the connection's own token would meet.
-func (k *Manager) EnterMember(ctx context.Context, auth *AuthRequest, id string) (*Caller, error) {
+func (m *Manager) EnterMember(ctx context.Context, auth *AuthRequest, id string) (*Caller, error) {
 	if !auth.Doors.Token {
 		return nil, closedDoor(DoorToken)
 	}
-	caller, err := k.Enter(ctx, auth.Epoch, id, func(c *Connection) bool { return c.Door == DoorToken })
+	caller, err := m.Enter(ctx, auth.Epoch, id, func(c *Connection) bool { return c.Door == DoorToken })
 	if errors.Is(err, ErrNoConnection) {
 		return nil, fault.Revoked.Errorf("The hub's connection to this site has ended. Ask the operator to add a new one.").Of(fault.Credential{Door: DoorToken, Connection: id})
 	}

@@ -96,15 +96,12 @@ func (s *KeySet) refetch(ctx context.Context) {
 func (s *KeySet) fetch(ctx context.Context) (keyfunc.Keyfunc, error) {
 	address := s.url
 	if address == "" {
-		metadata, err := fetchJSON[struct {
-			Issuer string `json:"issuer"`
-			Keys   string `json:"jwks_uri"`
-		}](ctx, strings.TrimSuffix(s.issuer, "/")+"/.well-known/openid-configuration")
+		metadata, err := fetchMetadata(ctx, s.issuer)
 		if err != nil {
 			return nil, fmt.Errorf("%w; if the provider has no such document, set `jwks`", err)
 		}
-		if metadata.Issuer != s.issuer { // RFC 8414, section 3.3
-			return nil, fmt.Errorf("the provider's metadata names the issuer %.200q; write `issuer` exactly so", metadata.Issuer)
+		if err := metadata.checkIssuer(s.issuer); err != nil {
+			return nil, err
 		}
 		address = metadata.Keys
 	}
@@ -124,6 +121,23 @@ func (s *KeySet) fetch(ctx context.Context) (keyfunc.Keyfunc, error) {
 		return nil, fmt.Errorf("%s holds no public key for signatures", address)
 	}
 	return keyfunc.New(keyfunc.Options{Storage: storage})
+}
+
+type providerMetadata struct {
+	Issuer string `json:"issuer"`
+	Keys   string `json:"jwks_uri"`
+}
+
+func fetchMetadata(ctx context.Context, base string) (providerMetadata, error) {
+	return fetchJSON[providerMetadata](ctx, strings.TrimSuffix(base, "/")+"/.well-known/openid-configuration")
+}
+
+// checkIssuer is RFC 8414, section 3.3.
+func (p providerMetadata) checkIssuer(issuer string) error {
+	if p.Issuer != issuer {
+		return fmt.Errorf("the provider's metadata names the issuer %.200q; write `issuer` exactly so", p.Issuer)
+	}
+	return nil
 }
 
 func fetchJSON[T any](ctx context.Context, address string) (value T, err error) {

@@ -3,10 +3,8 @@ package tokens
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/url"
 	"path"
-	"strings"
 )
 
 // ErrIssuerUnconfirmed means that the provider's keys can be fetched, and that no metadata says how its issuer is spelt.
@@ -19,16 +17,8 @@ func (s *KeySet) Check(ctx context.Context) error {
 	}
 	// With `jwks`, nothing else compares the issuer. A misspelt one has no metadata, and a folder above the keys may.
 	for i, base := range append([]string{s.issuer}, foldersAbove(s.url)...) {
-		metadata, err := fetchJSON[struct {
-			Issuer string `json:"issuer"`
-			Keys   string `json:"jwks_uri"`
-		}](ctx, strings.TrimSuffix(base, "/")+"/.well-known/openid-configuration")
-		switch {
-		case err != nil, i > 0 && metadata.Keys != s.url:
-		case metadata.Issuer != s.issuer:
-			return fmt.Errorf("the provider's metadata names the issuer %.200q; write `issuer` exactly so", metadata.Issuer)
-		default:
-			return nil
+		if metadata, err := fetchMetadata(ctx, base); err == nil && (i == 0 || metadata.Keys == s.url) {
+			return metadata.checkIssuer(s.issuer)
 		}
 	}
 	return ErrIssuerUnconfirmed

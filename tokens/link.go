@@ -25,40 +25,38 @@ const LinkPage = "/console/link"
 // clockSkew is how far the provider's clock may be from ours.
 const clockSkew = 30 * time.Second
 
-func (k *Manager) linkKey(issuer, subject string) store.Key {
-	return store.Key{Site: k.Site, Kind: "link", ID: issuer + " " + subject}
+func (m *Manager) linkKey(issuer, subject string) store.Key {
+	return store.Key{Site: m.Site, Kind: "link", ID: issuer + " " + subject}
 }
 
 // Link makes a connection the one for its issuer and subject, and ends the one that was, whose id it returns.
-func (k *Manager) Link(ctx context.Context, c *Connection) (replaced string, err error) {
-	_, err = store.Update(ctx, k.Store, k.linkKey(c.Grant.Issuer, c.Subject), func(id *string, _ bool) (time.Duration, error) {
+func (m *Manager) Link(ctx context.Context, c *Connection) (replaced string, err error) {
+	_, err = store.Update(ctx, m.Store, m.linkKey(c.Grant.Issuer, c.Subject), func(id *string, _ bool) (time.Duration, error) {
 		replaced, *id = *id, c.ID
 		return 0, nil
 	})
 	if err != nil {
-		return "", errors.Join(err, k.End(ctx, c.ID))
+		return "", errors.Join(err, m.End(ctx, c.ID))
 	}
-	old, err := k.Get(ctx, replaced)
+	old, err := m.Get(ctx, replaced)
 	if errors.Is(err, ErrNoConnection) || err == nil && old.Ended(time.Now()) {
 		return "", nil
 	}
-	return replaced, k.End(ctx, replaced)
+	return replaced, m.End(ctx, replaced)
 }
 
 // LinkOf gives the connection of a subject, which may have ended, or ErrNoConnection.
-func (k *Manager) LinkOf(ctx context.Context, issuer, subject string) (Connection, error) {
-	id, err := store.Load[string](ctx, k.Store, k.linkKey(issuer, subject))
-	if errors.Is(err, store.ErrNotFound) {
-		return Connection{}, ErrNoConnection
-	} else if err != nil {
+func (m *Manager) LinkOf(ctx context.Context, issuer, subject string) (Connection, error) {
+	id, err := store.LoadOr[string](ctx, m.Store, m.linkKey(issuer, subject), ErrNoConnection)
+	if err != nil {
 		return Connection{}, err
 	}
-	return k.Get(ctx, id)
+	return m.Get(ctx, id)
 }
 
 // Verify checks a JWT of the identity provider's as the door does, whether or not its subject is linked.
-func (k *Manager) Verify(ctx context.Context, knock *AuthRequest, token string) (Assertion, error) {
-	found, err := k.verifyProviders(ctx, knock, token)
+func (m *Manager) Verify(ctx context.Context, auth *AuthRequest, token string) (Assertion, error) {
+	found, err := m.verifyProviders(ctx, auth, token)
 	if err != nil {
 		return Assertion{}, err
 	}
@@ -66,29 +64,29 @@ func (k *Manager) Verify(ctx context.Context, knock *AuthRequest, token string) 
 }
 
 // verifyLinked checks a provider's JWT, and finds its subject's connection.
-func (k *Manager) verifyLinked(ctx context.Context, knock *AuthRequest, token string) (*bearer, error) {
-	found, err := k.verifyProviders(ctx, knock, token)
+func (m *Manager) verifyLinked(ctx context.Context, auth *AuthRequest, token string) (*bearer, error) {
+	found, err := m.verifyProviders(ctx, auth, token)
 	if err != nil {
 		return nil, err
 	}
 	subject := found.assertion.Text("sub")
-	found.connection, err = store.Load[string](ctx, k.Store, k.linkKey(found.provider.Issuer, subject))
+	found.connection, err = store.Load[string](ctx, m.Store, m.linkKey(found.provider.Issuer, subject))
 	if errors.Is(err, store.ErrNotFound) {
 		remedy := "The operator can run"
 		if found.provider.SelfLink {
-			remedy = "Its user can link it at " + knock.Endpoint + LinkPage + ", or the operator can run"
+			remedy = "Its user can link it at " + auth.Endpoint + LinkPage + ", or the operator can run"
 		}
 		// Signing in again would not help, so this is no 401.
 		return nil, deny(DoorJWT, fault.NotLinked, "The JWT is valid, but its subject %.255q is linked to no WordPress user. "+
-			"%s `caddy wpmcp link --site %s --user LOGIN --subject SUBJECT`.", subject, remedy, k.Site)
+			"%s `caddy wpmcp link --site %s --user LOGIN --subject SUBJECT`.", subject, remedy, m.Site)
 	}
 	return found, err
 }
 
 // verifyProviders checks a provider's JWT. Only a bad signature counts as a guess.
-func (k *Manager) verifyProviders(ctx context.Context, knock *AuthRequest, token string) (*bearer, error) {
-	door, claims := knock.Doors.JWT, jwt.MapClaims{}
-	audience := cmp.Or(door.Audience, knock.Endpoint)
+func (m *Manager) verifyProviders(ctx context.Context, auth *AuthRequest, token string) (*bearer, error) {
+	door, claims := auth.Doors.JWT, jwt.MapClaims{}
+	audience := cmp.Or(door.Audience, auth.Endpoint)
 	parsed, err := jwt.ParseWithClaims(token, claims, door.Keys.finder(ctx), jwt.WithValidMethods(door.Algorithms),
 		jwt.WithIssuer(door.Issuer), jwt.WithAudience(audience), jwt.WithExpirationRequired(), jwt.WithLeeway(clockSkew))
 	subject := textClaim(claims, "sub")
@@ -98,7 +96,7 @@ func (k *Manager) verifyProviders(ctx context.Context, knock *AuthRequest, token
 	case errors.Is(err, jwt.ErrTokenInvalidClaims), err == nil && subject == "":
 		return nil, door.refuseClaims(err, audience)
 	case err != nil:
-		return nil, k.wrongGuess(ctx, knock, deny(DoorJWT, fault.BadToken,
+		return nil, m.wrongGuess(ctx, auth, deny(DoorJWT, fault.BadToken,
 			"The JWT is not signed with one of the identity provider's current keys, by %s. Get a new one.", strings.Join(door.Algorithms, " or ")))
 	case parsed.Header["crit"] != nil: // RFC 7515, section 4.1.11
 		return nil, deny(DoorJWT, fault.BadClaims, "The JWT's crit header names an extension, and the gateway knows none.")

@@ -17,13 +17,13 @@ import (
 )
 
 // lockouts names the counters of a guess. user is empty for a token.
-func (knock *AuthRequest) lockouts(user string) []ratelimit.Counter {
+func (auth *AuthRequest) lockouts(user string) []ratelimit.Counter {
 	var counters []ratelimit.Counter
-	address := knock.Address.Bucket()
-	if limit := knock.Doors.IPLockout; limit.Count > 0 {
+	address := auth.Address.Bucket()
+	if limit := auth.Doors.IPLockout; limit.Count > 0 {
 		counters = append(counters, ratelimit.Counter{Name: "ip " + address, Limit: limit})
 	}
-	if limit := knock.Doors.UserLockout; limit.Count > 0 && user != "" {
+	if limit := auth.Doors.UserLockout; limit.Count > 0 && user != "" {
 		counters = append(counters, ratelimit.Counter{Name: "user " + FoldUser(user) + " " + address, Limit: limit})
 	}
 	return counters
@@ -51,8 +51,8 @@ func FoldUser(name string) string {
 
 // wrongGuess counts a credential that was never issued against its address.
 // The credential has been looked at first, so a valid one works from a locked-out address.
-func (k *Manager) wrongGuess(ctx context.Context, knock *AuthRequest, denial *fault.Error) error {
-	wait, began, err := k.Limiter.Fail(ctx, k.Site, knock.lockouts(""))
+func (m *Manager) wrongGuess(ctx context.Context, auth *AuthRequest, denial *fault.Error) error {
+	wait, began, err := m.Limiter.Fail(ctx, m.Site, auth.lockouts(""))
 	switch {
 	case err != nil:
 		return err
@@ -64,10 +64,10 @@ func (k *Manager) wrongGuess(ctx context.Context, knock *AuthRequest, denial *fa
 }
 
 // holdPlace waits until each of the counters has room for one more guess.
-func (k *Manager) holdPlace(ctx context.Context, counters []ratelimit.Counter) (ratelimit.Attempt, error) {
-	waiting, cancel := context.WithTimeout(ctx, k.WordPress.Timeout)
+func (m *Manager) holdPlace(ctx context.Context, counters []ratelimit.Counter) (*ratelimit.Attempt, error) {
+	waiting, cancel := context.WithTimeout(ctx, m.WordPress.Timeout)
 	defer cancel()
-	attempt, wait, err := k.Limiter.Begin(waiting, k.Site, counters)
+	attempt, wait, err := m.Limiter.Begin(waiting, m.Site, counters)
 	switch {
 	case waiting.Err() != nil && err != nil:
 		return nil, fault.WordPressBusy.Errorf("WordPress is still checking other sign-ins from this address. Try again in a moment.")
@@ -83,28 +83,28 @@ var returnLockout = ratelimit.Limit{Count: 10, Window: time.Minute}
 
 // ExamineReturn is Examine for a password that a browser brings from WordPress's login, which anybody can imitate.
 // An address has one such check in PHP at a time. fault.LockedOut means that it has sent too many wrong ones.
-func (k *Manager) ExamineReturn(ctx context.Context, from policy.Address, proof Proof) (_ wordpress.Password, err error) {
+func (m *Manager) ExamineReturn(ctx context.Context, from policy.Address, proof Proof) (_ wordpress.Password, err error) {
 	address := from.Bucket()
 	failures := []ratelimit.Counter{{Name: "return " + address, Limit: returnLockout}}
-	turn, err := k.holdPlace(ctx, []ratelimit.Counter{{Name: "sign-in " + address, Limit: ratelimit.Limit{Count: 1, Window: time.Minute}}})
+	turn, err := m.holdPlace(ctx, []ratelimit.Counter{{Name: "sign-in " + address, Limit: ratelimit.Limit{Count: 1, Window: time.Minute}}})
 	if err == nil {
 		defer turn.Release(ctx)
-		if wait, _ := k.Limiter.Locked(ctx, k.Site, failures); wait > 0 {
+		if wait, _ := m.Limiter.Locked(ctx, m.Site, failures); wait > 0 {
 			return wordpress.Password{}, lockedOut("", wait)
 		}
 	} else if !errors.Is(err, store.ErrUnavailable) { // A password from a browser must be deleted then too.
 		return wordpress.Password{}, err
 	}
-	if err := k.Cache.checks.acquire(ctx, address, true); err != nil {
+	if err := m.Cache.checks.acquire(ctx, address, true); err != nil {
 		return wordpress.Password{}, err
 	}
 	defer func() {
 		wrong := errors.Is(err, wordpress.ErrPassword)
-		if k.Cache.checks.release(address, wrong); wrong {
-			_, _, _ = k.Limiter.Fail(ctx, k.Site, failures) // The return is refused either way.
+		if m.Cache.checks.release(address, wrong); wrong {
+			_, _, _ = m.Limiter.Fail(ctx, m.Site, failures) // The return is refused either way.
 		}
 	}()
-	return k.Examine(ctx, proof)
+	return m.Examine(ctx, proof)
 }
 
 func lockedOut(door string, wait time.Duration) *fault.Error {

@@ -18,18 +18,18 @@ import (
 var ErrCapability = errors.New("the WordPress user lacks the capability to connect")
 
 // Mint makes the connection's application password, and stores the connection. c has all but its user and password.
-func (k *Manager) Mint(ctx context.Context, proof Proof, c Connection) (_ Connection, err error) {
+func (m *Manager) Mint(ctx context.Context, proof Proof, c Connection) (_ Connection, err error) {
 	ctx = context.WithoutCancel(ctx) // Stopping halfway would leave a password behind.
-	proven := k.WordPress.As(proof.Authorization)
-	given, err := k.Examine(ctx, proof)
+	proven := m.WordPress.As(proof.Authorization)
+	given, err := m.Examine(ctx, proof)
 	if err != nil {
 		return c, err
 	}
-	user, err := k.identify(ctx, proven, nil)
+	user, err := m.identify(ctx, proven, nil)
 	if err == nil {
 		c.User, c.UserID, c.Account = user.Login, user.ID, accountOf(user)
 		var unlock func()
-		if unlock, err = k.lockAccount(ctx, c.Account); err == nil {
+		if unlock, err = m.lockAccount(ctx, c.Account); err == nil {
 			defer unlock()
 		}
 	}
@@ -38,7 +38,7 @@ func (k *Manager) Mint(ctx context.Context, proof Proof, c Connection) (_ Connec
 		defer func() {
 			if spendErr := deletePassword(ctx, proven, given.UUID); spendErr != nil && err == nil {
 				// A live password in a browser's history must not come with a working connection.
-				_ = k.Revoke(ctx, c.ID) // DeletePasswords finishes it.
+				_ = m.Revoke(ctx, c.ID) // DeletePasswords finishes it.
 				err = spendErr
 			}
 		}()
@@ -55,21 +55,27 @@ func (k *Manager) Mint(ctx context.Context, proof Proof, c Connection) (_ Connec
 			fmt.Sprintf("This site does not give %s to applications of the WordPress user %s. Nothing was connected.", asked, user.Login),
 			"Start again and let the application read, or ask an administrator for another role.").WithStatus(http.StatusForbidden)
 	}
-	err = k.mint(ctx, proven, &c, func(made wordpress.Password) error { return k.keep(ctx, &c, made) })
+	err = m.mint(ctx, proven, &c, func(sealed []byte, uuid string) error {
+		c.Created, c.Password, c.PasswordUUID = time.Now().UTC(), sealed, uuid
+		if err := m.watch(ctx, &c); err != nil {
+			return err
+		}
+		return m.Add(ctx, &c)
+	})
 	return c, err
 }
 
 // lockAccount serialises changes to a user's passwords, which WordPress rewrites as one row and so loses when
 // they overlap. The lock belongs to no site, because a network's sites share their users.
-func (k *Manager) lockAccount(ctx context.Context, account string) (unlock func(), err error) {
-	waiting, cancel := context.WithTimeout(ctx, 2*k.WordPress.Timeout)
+func (m *Manager) lockAccount(ctx context.Context, account string) (unlock func(), err error) {
+	waiting, cancel := context.WithTimeout(ctx, 2*m.WordPress.Timeout)
 	defer cancel()
-	lock, err := k.Store.Acquire(waiting, store.Key{Kind: "account", ID: account})
+	lock, err := m.Store.Acquire(waiting, store.Key{Kind: "account", ID: account})
 	if err != nil {
 		return nil, err
 	}
 	// PHP goes on with the write if the store freezes, or this node dies.
-	if err := lock.Extend(ctx, k.WordPress.Timeout); err != nil {
+	if err := lock.Extend(ctx, m.WordPress.Timeout); err != nil {
 		lock.Unlock()
 		return nil, err
 	}
@@ -79,20 +85,24 @@ func (k *Manager) lockAccount(ctx context.Context, account string) (unlock func(
 // passwordTries allows for writes to the row that the lock cannot cover, such as a person's own.
 const passwordTries = 3
 
-// mint makes a password for the connection, and hands it to keep once it is known to work.
-func (k *Manager) mint(ctx context.Context, proven wordpress.Client, c *Connection, keep func(wordpress.Password) error) error {
+// mint makes a password for the connection, and hands it to keep, sealed, once it is known to work.
+func (m *Manager) mint(ctx context.Context, proven wordpress.Client, c *Connection, keep func(sealed []byte, uuid string) error) error {
 	for range passwordTries {
 		// WordPress 6.1 refuses a repeated name.
 		made, err := proven.CreatePassword(ctx, fmt.Sprintf("MCP: %.60s (%s, %s)", wordpress.PlainText(c.Name), c.ID, randomHex(2)), "")
 		if err != nil {
 			return err
 		}
-		_, err = k.WordPress.As(wordpress.Basic(c.User, made.Secret)).Introspect(ctx)
+		_, err = m.WordPress.As(wordpress.Basic(c.User, made.Secret)).Introspect(ctx)
 		if errors.Is(err, wordpress.ErrPassword) {
 			continue
 		}
+		var sealed []byte
 		if err == nil {
-			err = keep(made)
+			sealed, err = m.Keys.Seal(ctx, m.purpose(c), []byte(made.Secret))
+		}
+		if err == nil {
+			err = keep(sealed, made.UUID)
 		}
 		if err != nil {
 			_ = proven.DeletePassword(ctx, made.UUID) // If this fails too, nobody knows the password.
@@ -102,23 +112,12 @@ func (k *Manager) mint(ctx context.Context, proven wordpress.Client, c *Connecti
 	return errors.New("WordPress lost each application password that it made; try again when nothing else is changing this user's passwords")
 }
 
-func (k *Manager) keep(ctx context.Context, c *Connection, made wordpress.Password) (err error) {
-	c.Created, c.PasswordUUID = time.Now().UTC(), made.UUID
-	if c.Password, err = k.Keys.Seal(ctx, k.purpose(c), []byte(made.Secret)); err != nil {
-		return err
-	}
-	if err := k.watch(ctx, c); err != nil {
-		return err
-	}
-	return k.Add(ctx, c)
-}
-
-func (k *Manager) purpose(c *Connection) string { return "password " + k.Site + " " + c.ID }
+func (m *Manager) purpose(c *Connection) string { return "password " + m.Site + " " + c.ID }
 
 // SignIn returns a client that signs in with the connection's password.
-func (k *Manager) SignIn(ctx context.Context, c *Connection) (wordpress.Client, error) {
-	password, err := k.Keys.Open(ctx, k.purpose(c), c.Password)
-	return k.WordPress.As(wordpress.Basic(c.User, string(password))), err
+func (m *Manager) SignIn(ctx context.Context, c *Connection) (wordpress.Client, error) {
+	password, err := m.Keys.Open(ctx, m.purpose(c), c.Password)
+	return m.WordPress.As(wordpress.Basic(c.User, string(password))), err
 }
 
 // deletePassword has a password delete itself, and makes sure that an overlapping write did not bring it back.

@@ -22,8 +22,8 @@ type Proof struct {
 }
 
 // Examine describes the proof's password. One that was made for another sign-in is a wrong password.
-func (k *Manager) Examine(ctx context.Context, proof Proof) (wordpress.Password, error) {
-	given, err := k.WordPress.As(proof.Authorization).Introspect(ctx)
+func (m *Manager) Examine(ctx context.Context, proof Proof) (wordpress.Password, error) {
+	given, err := m.WordPress.As(proof.Authorization).Introspect(ctx)
 	if err == nil && proof.AppID != "" && !strings.EqualFold(given.AppID, proof.AppID) {
 		return given, fmt.Errorf("%w: it was made for another sign-in", wordpress.ErrPassword)
 	}
@@ -31,14 +31,14 @@ func (k *Manager) Examine(ctx context.Context, proof Proof) (wordpress.Password,
 }
 
 // Discard deletes a password that Examine passed, and of which no connection is to come.
-func (k *Manager) Discard(ctx context.Context, proof Proof, given wordpress.Password) error {
-	proven := k.WordPress.As(proof.Authorization)
+func (m *Manager) Discard(ctx context.Context, proof Proof, given wordpress.Password) error {
+	proven := m.WordPress.As(proof.Authorization)
 	user, err := proven.Me(ctx)
 	if err != nil {
 		return err
 	}
 	// The password is in a browser's history, so it goes even while the store is down and gives no lock.
-	if unlock, err := k.lockAccount(ctx, accountOf(user)); err == nil {
+	if unlock, err := m.lockAccount(ctx, accountOf(user)); err == nil {
 		defer unlock()
 	}
 	return deletePassword(ctx, proven, given.UUID)
@@ -47,3 +47,6 @@ func (k *Manager) Discard(ctx context.Context, proof Proof, given wordpress.Pass
 func accountOf(user *wordpress.User) string {
 	return fmt.Sprint(user.ID, " ", user.Login, " ", user.Registered)
 }
+
+// Registered is the date of the user's registration, as it was when the connection was made.
+func (c *Connection) Registered() string { return c.Account[strings.LastIndexByte(c.Account, ' ')+1:] }

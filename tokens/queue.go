@@ -31,11 +31,11 @@ type checkQueue struct {
 	since   time.Time      // of wrong
 }
 
-// check is a place in the queue.
+// check is one that waits in the queue.
 type check struct {
 	address string
 	browser bool      // a return from WordPress's login, which goes before a program of the same standing
-	turn    chan bool // false: the queue is full, and this had the least claim
+	turn    chan bool // false: the queue is full, and this ranks last
 }
 
 var errChecksBusy = fault.WordPressBusy.Errorf("WordPress is busy checking other sign-ins, so this one was not sent. Try again in a moment.")

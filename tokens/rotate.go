@@ -11,8 +11,8 @@ import (
 
 // Rotate gives a connection a new token, which needs no help from WordPress. It also retires the connection's
 // password, since any copy of the store pairs that with the old token. DeletePasswords then replaces it.
-func (k *Manager) Rotate(ctx context.Context, id string) (c Connection, token string, err error) {
-	c, err = k.Update(ctx, id, func(c *Connection) error {
+func (m *Manager) Rotate(ctx context.Context, id string) (c Connection, token string, err error) {
+	c, err = m.Update(ctx, id, func(c *Connection) error {
 		token = c.NewToken()
 		if !slices.Contains(c.Retired, c.PasswordUUID) {
 			c.Retired = append(c.Retired, c.PasswordUUID)
@@ -20,23 +20,19 @@ func (k *Manager) Rotate(ctx context.Context, id string) (c Connection, token st
 		return nil
 	})
 	if err == nil {
-		_ = k.watch(ctx, &c) // The old token is gone, so the caller must get the new. The sweep makes up for this.
+		_ = m.watch(ctx, &c) // The old token is gone, so the caller must get the new. The sweep makes up for this.
 	}
 	return c, token, err
 }
 
 // replacePassword gives a live connection a new password if its own is retired, and deletes the retired ones.
-func (k *Manager) replacePassword(ctx context.Context, c *Connection) error {
-	self, err := k.SignIn(ctx, c)
+func (m *Manager) replacePassword(ctx context.Context, c *Connection) error {
+	self, err := m.SignIn(ctx, c)
 	if err == nil && slices.Contains(c.Retired, c.PasswordUUID) {
-		err = k.mint(ctx, self, c, func(made wordpress.Password) error {
-			sealed, err := k.Keys.Seal(ctx, k.purpose(c), []byte(made.Secret))
-			if err != nil {
-				return err
-			}
+		err = m.mint(ctx, self, c, func(sealed []byte, uuid string) error {
 			// Not Update: if the announcement failed, mint would delete a password that is stored.
-			stored, err := k.Amend(ctx, c.ID, func(c *Connection) error {
-				c.Password, c.PasswordUUID = sealed, made.UUID
+			stored, err := m.Amend(ctx, c.ID, func(c *Connection) error {
+				c.Password, c.PasswordUUID = sealed, uuid
 				return nil
 			})
 			if err == nil {
@@ -46,23 +42,23 @@ func (k *Manager) replacePassword(ctx context.Context, c *Connection) error {
 		})
 	}
 	if err == nil {
-		err = k.Announce(ctx)
+		err = m.Announce(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	return k.deleteRetired(ctx, c)
+	return m.deleteRetired(ctx, c)
 }
 
 // deleteRetired signs in with the connection's password, and deletes those that it had before.
-func (k *Manager) deleteRetired(ctx context.Context, c *Connection) error {
-	self, err := k.SignIn(ctx, c)
+func (m *Manager) deleteRetired(ctx context.Context, c *Connection) error {
+	self, err := m.SignIn(ctx, c)
 	for _, uuid := range c.Retired {
 		if err != nil || uuid == c.PasswordUUID {
 			continue
 		}
 		if err = self.DeletePassword(ctx, uuid); err == nil {
-			_, err = k.Amend(ctx, c.ID, func(c *Connection) error {
+			_, err = m.Amend(ctx, c.ID, func(c *Connection) error {
 				c.Retired = slices.DeleteFunc(c.Retired, func(retired string) bool { return retired == uuid })
 				return nil
 			})
@@ -72,20 +68,20 @@ func (k *Manager) deleteRetired(ctx context.Context, c *Connection) error {
 }
 
 // settlePasswords brings WordPress into line with a connection that has ended or was rotated.
-func (k *Manager) settlePasswords(ctx context.Context, c *Connection) error {
-	unlock, err := k.lockAccount(ctx, c.Account)
+func (m *Manager) settlePasswords(ctx context.Context, c *Connection) error {
+	unlock, err := m.lockAccount(ctx, c.Account)
 	if err != nil {
 		return err
 	}
 	defer unlock()
 	// Another node may have done it during the wait.
-	if *c, err = k.Get(ctx, c.ID); err != nil || !c.unsettled(time.Now()) {
+	if *c, err = m.Get(ctx, c.ID); err != nil || !c.unsettled(time.Now()) {
 		return err
 	}
 	if c.Ended(time.Now()) {
-		return k.discardPassword(ctx, c)
+		return m.discardPassword(ctx, c)
 	}
-	if err := k.replacePassword(ctx, c); !refusesPassword(err) {
+	if err := m.replacePassword(ctx, c); !refusesPassword(err) {
 		return err
 	}
 	return nil // The sweep tries again each hour, in case WordPress is mended.

@@ -32,10 +32,3 @@ func IsID(text string) bool {
 	id, err := hex.DecodeString(text)
 	return err == nil && len(id) == idBytes
 }
-
-// overlay shows a revocation that the store has not taken yet.
-func (k *Manager) overlay(c *Connection) {
-	if k.Withheld != nil && c.Revoked.IsZero() && k.Withheld(c) {
-		c.Revoked = time.Now().UTC()
-	}
-}

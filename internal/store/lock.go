@@ -11,7 +11,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 )
 
-// Lease is how long a lock, or an attempt that a lockout has let begin, outlives its node.
+// Lease is how long a lock, or a guess's place in a lockout, outlives its node.
 const Lease = 6 * time.Second
 
 // ErrLockLost means that a lock ran out during an outage, so another may have held it meanwhile.
