@@ -258,7 +258,7 @@ const rosterKind, linkKind = "roster", "link"
 // startOver makes every node drop all that it has cached of the site.
 func (s *Switches) startOver() { s.Generation = max(s.Generation+1, time.Now().UnixMilli()) }
 
-// forget drops what the node has cached of an installation that is gone.
+// forget drops what the node has cached of the site's data.
 func (s *Site) forget() {
 	s.credentials.Clear()
 	s.memo.Clear()

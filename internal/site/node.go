@@ -95,10 +95,15 @@ func (n *Node) Close() {
 	})
 }
 
-// Forget drops all that the node has cached from the store, after an import or a loss.
+// Forget drops all that the node has cached from the store, after an import or a loss. Each Site stays, since requests
+// under way hold it, and learn of a pause or a revocation through it.
 func (n *Node) Forget() {
-	n.sites.Clear()
 	n.homes.confirmed.Clear()
+	for _, value := range n.sites.Range {
+		state, _ := value.(*Site)
+		state.snapshot.Store(&Snapshot{hold: outdated})
+		state.forget()
+	}
 }
 
 // idleFor is how long a site's state stays in memory after its last request.
