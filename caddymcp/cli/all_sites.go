@@ -35,7 +35,7 @@ type allSites[Request, Response any] struct {
 	ownTrails bool
 	// inStore does what needs only the store. It never waits for withWordPress on another site, so a pause or a
 	// revocation reaches every site however many are down.
-	inStore func(context.Context, *gateway.Request, Request) (Response, error)
+	inStore siteFunc[Request, Response]
 	// withWordPress does the rest, for a few sites at a time.
 	withWordPress func(ctx context.Context, app *caddymcp.App, site string, request Request, sofar Response) (Response, error)
 

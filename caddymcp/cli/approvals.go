@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/caddywpmcp/caddy-wpmcp/caddymcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 )
 
@@ -19,7 +18,7 @@ var _ = operation[admin.ApprovalFilter, []admin.Approval]{
 		flags.BoolVar(&filter.All, "all", false, "also those of the last 24 hours that have been decided")
 	},
 	argument: func(filter *admin.ApprovalFilter) *string { return &filter.ID },
-	find:     (*caddymcp.App).KeptSite, run: admin.ListApprovals, print: printApprovals,
+	run:      onKeptSite(admin.ListApprovals), print: printApprovals,
 }.register()
 
 var _ = operation[admin.Decision, admin.Approval]{
@@ -28,13 +27,13 @@ var _ = operation[admin.Decision, admin.Approval]{
 	flags: func(flags *pflag.FlagSet, decision *admin.Decision) {
 		flags.StringVar(&decision.Seen, "seen", "", "the state of a target that has changed, as the list command gave it")
 	},
-	argument: decisionID, run: admin.Approve, print: printDecision,
+	argument: decisionID, run: onSite(admin.Approve), print: printDecision,
 }.register()
 
 var _ = operation[admin.Decision, admin.Approval]{
 	name: "approval deny", args: "ID", positional: cobra.ExactArgs(1),
 	short:    "Refuses a waiting call, or takes back an approval that has not been used",
-	argument: decisionID, find: (*caddymcp.App).KeptSite, run: admin.Deny, print: printDecision,
+	argument: decisionID, run: onKeptSite(admin.Deny), print: printDecision,
 }.register()
 
 func decisionID(decision *admin.Decision) *string { return &decision.ID }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
@@ -22,12 +23,12 @@ import (
 var _ = addCommand("audit list", newAuditList)
 
 func init() {
-	apiRoutes["audit/list"] = operation[recordsQuery, audit.Page]{find: findTrail, run: listRecords, allSites: recordsOfAllSites}.serve
+	apiRoutes["audit/list"] = operation[recordsQuery, audit.Page]{run: on(findTrail, listRecords), allSites: recordsOfAllSites}.serve
 }
 
 var _ = operation[struct{}, audit.Report]{
 	name: "audit verify", short: "Looks for records that were edited, removed or reordered",
-	find: findTrail, run: admin.VerifyRecords,
+	run: on(findTrail, admin.VerifyRecords),
 	allSites: &allSites[struct{}, audit.Report]{ownTrails: true, inStore: admin.VerifyRecords, print: func(w io.Writer, site string, report audit.Report) {
 		for _, problem := range report.Problems {
 			printRow(w, site, "ALTERED", problem)
@@ -54,16 +55,16 @@ var _ = operation[struct{}, audit.Report]{
 
 // auditList is one run of `audit list`.
 type auditList struct {
-	cmd          *cobra.Command
-	query        admin.RecordQuery
-	since, until string
-	format       string
-	limit        int
-	follow       bool
-	cursorFile   string
+	cmd        *cobra.Command
+	query      admin.RecordQuery
+	format     string
+	limit      int
+	follow     bool
+	cursorFile string
 
-	out            *bufio.Writer
-	pages, printed int
+	out     *bufio.Writer
+	array   *jsontext.Encoder // on out, for the json format
+	started bool
 }
 
 const (
@@ -73,14 +74,14 @@ const (
 
 func newAuditList() *cobra.Command {
 	l := &auditList{out: bufio.NewWriter(os.Stdout)}
+	l.array = jsontext.NewEncoder(l.out)
 	l.cmd = &cobra.Command{Short: "Lists, follows or exports a site's records, the newest first", Args: cobra.NoArgs, RunE: l.run}
 	addSiteFlag(l.cmd)
 	addAllSitesFlag(l.cmd)
 	l.cmd.Long = l.cmd.Short + ".\n\n--site hub gives those of the hub's endpoint, and --site gateway the acts on the whole store. --all-sites has both. " +
 		"With a limit it gives the newest of all sites, and without one it goes site by site."
 	flags := l.cmd.Flags()
-	flags.StringVar(&l.since, "since", "", "from this time on: a time ago such as 2h or 7d, or a date such as 2030-06-30T12:00; UTC unless it has an offset")
-	flags.StringVar(&l.until, "until", "", "before this time; a date alone includes that day")
+	addPeriodFlags(flags)
 	flags.StringVar(&l.query.User, "user", "", "only this login name")
 	flags.StringVar(&l.query.Connection, "connection", "", "only this connection id")
 	flags.StringVar(&l.query.Tool, "tool", "", "only this tool or administrative act")
@@ -114,7 +115,7 @@ func (l *auditList) prepare() (err error) {
 	if !l.cmd.Flags().Changed("limit") && (l.follow || l.format == "table") {
 		l.limit = screenful
 	}
-	l.query.Since, l.query.Until, err = parsePeriod(l.since, l.until, time.Now())
+	l.query.Since, l.query.Until, err = parsePeriod(textFlag(l.cmd, "since"), textFlag(l.cmd, "until"), time.Now())
 	return err
 }
 
@@ -154,12 +155,7 @@ func (l *auditList) run(*cobra.Command, []string) error {
 		slices.Reverse(backlog)
 		return l.keepFollowing(audit.Page{Records: backlog, Newer: newer})
 	}
-	if l.format == "json" {
-		fmt.Fprintln(l.out, "]")
-	} else if l.query.Cursor != "" {
-		fmt.Fprintln(os.Stderr, "There are older records. --limit 0 shows all.")
-	}
-	return l.out.Flush()
+	return l.finish(l.query.Cursor != "", "There are older records. --limit 0 shows all.")
 }
 
 // keepFollowing outlasts a restart of Caddy or an outage of the store, and misses nothing over it.
@@ -226,8 +222,8 @@ func (l *auditList) ask() (audit.Page, error) { return ask[audit.Page](l.cmd, "a
 
 // print writes one page, and before the first whatever the format starts with.
 func (l *auditList) print(records []audit.Record) (err error) {
-	first := l.pages == 0
-	l.pages++
+	first := !l.started
+	l.started = true
 	switch l.format {
 	case "jsonl":
 		err = audit.WriteJSONLines(l.out, records)
@@ -237,27 +233,27 @@ func (l *auditList) print(records []audit.Record) (err error) {
 		}
 		err = audit.WriteCSV(l.out, records)
 	case "json":
-		err = printArrayPart(l.out, records, first, l.printed > 0)
+		if first {
+			err = l.array.WriteToken(jsontext.BeginArray)
+		}
+		for i := range records {
+			err = cmp.Or(err, json.MarshalEncode(l.array, &records[i]))
+		}
 	default:
 		err = printRecords(l.out, records, first, wantsAllSites(l.cmd))
 	}
-	l.printed += len(records)
 	return cmp.Or(err, l.out.Flush())
 }
 
-// printArrayPart continues one JSON array, which the caller closes.
-func printArrayPart(w io.Writer, records []audit.Record, first, follows bool) error {
-	array, err := json.Marshal(records)
-	if err != nil || !first && len(records) == 0 {
-		return err
+// finish closes the JSON array or, if the limit has cut the list, gives a person the hint.
+func (l *auditList) finish(cut bool, hint string) error {
+	if l.format == "json" {
+		return cmp.Or(l.array.WriteToken(jsontext.EndArray), l.out.Flush())
 	}
-	if follows {
-		array[0] = ','
-	} else if !first {
-		array = array[1:]
+	if cut {
+		fmt.Fprintln(os.Stderr, hint)
 	}
-	_, err = w.Write(array[:len(array)-1])
-	return err
+	return nil
 }
 
 func printRecords(w io.Writer, records []audit.Record, first, withSite bool) error {
@@ -270,7 +266,7 @@ func printRecords(w io.Writer, records []audit.Record, first, withSite bool) err
 		if r.Count > 1 {
 			outcome += fmt.Sprintf(" (%d times)", r.Count)
 		}
-		printSiteRow(table, withSite, r.Site, r.Time.UTC().Format("2006-01-02 15:04:05Z"), r.Event, r.User, r.IP, r.Tool, targetCell(&r), outcome, r.RequestID)
+		printSiteRow(table, withSite, r.Site, exactly(r.Time), r.Event, r.User, r.IP, r.Tool, targetCell(&r), outcome, r.RequestID)
 	}
 	return table.Flush()
 }

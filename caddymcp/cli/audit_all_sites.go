@@ -98,12 +98,7 @@ func (l *auditList) runOnAll() error {
 	if l.follow {
 		return l.followAll(cursors)
 	}
-	if l.format == "json" {
-		fmt.Fprintln(l.out, "]")
-	} else if l.limit > 0 && len(newest) == l.limit {
-		fmt.Fprintln(os.Stderr, "There may be older records. --limit 0 shows all, site by site.")
-	}
-	return cmp.Or(l.out.Flush(), p.err())
+	return cmp.Or(l.finish(l.limit > 0 && len(newest) == l.limit, "There may be older records. --limit 0 shows all, site by site."), p.err())
 }
 
 // readOn hands take a site's first page, and those that follow it up to the limit.

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/caddywpmcp/caddy-wpmcp/caddymcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
@@ -35,15 +34,14 @@ var _ = operation[admin.SetFilter, []listedSet]{
 		flags.BoolVar(&filter.All, "all", false, "also those that were applied, undone or discarded")
 	},
 	argument: func(filter *admin.SetFilter) *string { return &filter.ID },
-	find:     (*caddymcp.App).KeptSite,
-	run: func(ctx context.Context, req *gateway.Request, filter admin.SetFilter) ([]listedSet, error) {
+	run: onKeptSite(func(ctx context.Context, req *gateway.Request, filter admin.SetFilter) ([]listedSet, error) {
 		sets, err := admin.ListSets(ctx, req, filter)
 		listed := make([]listedSet, len(sets))
 		for i, set := range sets {
 			listed[i] = listedSet{set, req.ReviewURL(set.ID), set.Items}
 		}
 		return listed, err
-	},
+	}),
 	print: func(w io.Writer, sets []listedSet) {
 		printRow(w, "ID", "STATE", "CHANGES", "NEEDS", "USER", "CLIENT", "CREATED", "TITLE")
 		for _, set := range sets {
@@ -63,7 +61,7 @@ var _ = operation[admin.SetAction, *change.Set]{
 	name: "change discard", args: "ID", positional: cobra.ExactArgs(1),
 	short:    "Discards a change set, or what is not yet made of one",
 	argument: func(action *admin.SetAction) *string { return &action.ID },
-	find:     (*caddymcp.App).KeptSite, run: admin.DiscardSet,
+	run:      onKeptSite(admin.DiscardSet),
 	print: func(w io.Writer, set *change.Set) {
 		fmt.Fprintf(w, "%s is %s: %s\n", set.ID, set.State, printable(set.Title))
 	},
@@ -96,7 +94,7 @@ var _ = setOperation("change apply", "Makes the changes of a set, as a WordPress
 
 var _ = setOperation("change undo", "Undoes the changes of a set, as a WordPress user", admin.UndoSet).register()
 
-func setOperation(name, short string, run func(context.Context, *gateway.Request, admin.SetAction) (gateway.SetReport, error)) operation[asUser[admin.SetAction], gateway.SetReport] {
+func setOperation(name, short string, run siteFunc[admin.SetAction, gateway.SetReport]) operation[asUser[admin.SetAction], gateway.SetReport] {
 	type request = asUser[admin.SetAction]
 	return operation[request, gateway.SetReport]{
 		name: name, args: "ID", positional: cobra.ExactArgs(1), short: short,
@@ -108,7 +106,7 @@ func setOperation(name, short string, run func(context.Context, *gateway.Request
 		},
 		argument: func(r *request) *string { return &r.Request.ID },
 		prepare:  func(_ *cobra.Command, r *request, _ []string) error { return r.readPassword() },
-		run: func(ctx context.Context, req *gateway.Request, r request) (report gateway.SetReport, err error) {
+		run: onSite(func(ctx context.Context, req *gateway.Request, r request) (report gateway.SetReport, err error) {
 			if !change.IsSetID(r.Request.ID) {
 				return report, fault.BadRequest.Errorf("%.40q is not the id of a change set; `caddy wpmcp change list --all` shows them", r.Request.ID)
 			}
@@ -119,7 +117,7 @@ func setOperation(name, short string, run func(context.Context, *gateway.Request
 				err = nil // The report has the error, and what was made before it.
 			}
 			return report, err
-		},
+		}),
 		print: printSetReport,
 		failure: func(report gateway.SetReport) error {
 			if report.Reason != "" || len(report.Failed)+len(report.Unknown) > 0 || report.Undone != nil && len(report.Conflicts) > 0 {
@@ -157,11 +155,7 @@ func printProblems(w io.Writer, title string, changes []gateway.Problem) {
 	}
 }
 
-type rollbackRequest struct {
-	asUser[admin.RollbackRequest]
-
-	since string
-}
+type rollbackRequest = asUser[admin.RollbackRequest]
 
 var _ = operation[rollbackRequest, admin.RollbackReport]{
 	name: "rollback", short: "Undoes all that one connection changed, as a WordPress user",
@@ -170,22 +164,22 @@ var _ = operation[rollbackRequest, admin.RollbackReport]{
 	flags: func(flags *pflag.FlagSet, r *rollbackRequest) {
 		r.flags(flags)
 		flags.StringVar(&r.Request.Connection, "connection", "", "the connection's id")
-		flags.StringVar(&r.since, "since", "", "a time, such as 2h or 2027-01-04 (default: all 30 days that are kept)")
+		flags.String("since", "", "a time, such as 2h or 2027-01-04 (default: all 30 days that are kept)")
 		flags.BoolVar(&r.Request.DryRun, "dry-run", false, "show the plan, and change nothing")
 	},
 	byConnection: true, argument: func(r *rollbackRequest) *string { return &r.Request.Connection },
-	prepare: func(_ *cobra.Command, r *rollbackRequest, _ []string) (err error) {
-		if r.Request.Since, _, err = parsePeriod(r.since, "", time.Now()); err != nil {
+	prepare: func(cmd *cobra.Command, r *rollbackRequest, _ []string) (err error) {
+		if r.Request.Since, _, err = parsePeriod(textFlag(cmd, "since"), "", time.Now()); err != nil {
 			return err
 		}
 		return r.readPassword()
 	},
-	run: func(ctx context.Context, req *gateway.Request, r rollbackRequest) (admin.RollbackReport, error) {
+	run: onSite(func(ctx context.Context, req *gateway.Request, r rollbackRequest) (admin.RollbackReport, error) {
 		if err := r.signIn(ctx, req); err != nil {
 			return admin.RollbackReport{}, err
 		}
 		return admin.Rollback(ctx, req, r.Request)
-	},
+	}),
 	print: func(w io.Writer, report admin.RollbackReport) {
 		undone, kept := "Undone", "Kept"
 		if report.DryRun {

@@ -31,11 +31,6 @@ func send[Request any](cmd *cobra.Command, name, query string, request Request) 
 	return callRoute(cmd, name, query, bytes.NewReader(body))
 }
 
-// post is ask for a body that is no JSON.
-func post[Response any](cmd *cobra.Command, name string, body io.Reader) (none Response, err error) {
-	return readAnswer[Response](callAPI(cmd, name, body))
-}
-
 func readAnswer[Response any](answer io.ReadCloser, err error) (none Response, _ error) {
 	if err != nil {
 		return none, err
@@ -51,21 +46,16 @@ func readAnswer[Response any](answer io.ReadCloser, err error) (none Response, _
 // answerBody is a whole page when --address is a site's.
 var answerBody = regexp.MustCompile(`(?s)(HTTP \d+): .*`)
 
-// callAPI posts to the route of the named command, for the command's --site if it has one.
-func callAPI(cmd *cobra.Command, name string, body io.Reader) (io.ReadCloser, error) {
-	return callRoute(cmd, name, siteQuery(cmd), body)
-}
-
 func siteQuery(cmd *cobra.Command) string {
-	if site, _ := cmd.Flags().GetString("site"); site != "" {
+	if site := textFlag(cmd, "site"); site != "" {
 		return "site=" + url.QueryEscape(site)
 	}
 	return ""
 }
 
+// callRoute is send for a body that need not be JSON.
 func callRoute(cmd *cobra.Command, name, query string, body io.Reader) (io.ReadCloser, error) {
-	address, _ := cmd.Flags().GetString("address")
-	address = cmp.Or(strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(address), "http://"), "/"), caddy.DefaultAdminListen)
+	address := cmp.Or(strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(textFlag(cmd, "address")), "http://"), "/"), caddy.DefaultAdminListen)
 	if strings.HasPrefix(address, "/") {
 		address = "unix/" + address
 	}

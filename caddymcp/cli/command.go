@@ -93,3 +93,9 @@ func wantsJSON(cmd *cobra.Command) bool {
 	wanted, _ := cmd.Flags().GetBool("json")
 	return wanted
 }
+
+// textFlag is empty for a flag that the command does not have.
+func textFlag(cmd *cobra.Command, name string) string {
+	text, _ := cmd.Flags().GetString(name)
+	return text
+}

@@ -20,7 +20,7 @@ var _ = operation[admin.Connecting, admin.Setup]{
 		flags.StringVar(&request.Door, "auth", "", "token or oauth (default oauth, where the site has it)")
 	},
 	argument: func(request *admin.Connecting) *string { return &request.Client },
-	run:      admin.Connect, print: printSetup,
+	run:      onSite(admin.Connect), print: printSetup,
 }.register()
 
 func clientIDs() string {

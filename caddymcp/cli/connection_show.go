@@ -24,24 +24,14 @@ var _ = operation[admin.ConnectionQuery, admin.ConnectionReport]{
 	long: "Sums up what a connection did: its addresses, its first and last use, what it read and what it changed.\n\n" +
 		"It reads only the store, so it works after the connection has ended and while WordPress is down. " +
 		"For an application password, ID is the `connection` of its records, app:UUID.",
-	flags: func(flags *pflag.FlagSet, _ *admin.ConnectionQuery) {
-		flags.String("since", "", "from this time on: a time ago such as 2h or 7d, or a date such as 2030-06-30T12:00; UTC unless it has an offset")
-		flags.String("until", "", "before this time; a date alone includes that day")
-	},
+	flags:    func(flags *pflag.FlagSet, _ *admin.ConnectionQuery) { addPeriodFlags(flags) },
 	argument: func(query *admin.ConnectionQuery) *string { return &query.ID },
 	prepare: func(cmd *cobra.Command, query *admin.ConnectionQuery, _ []string) (err error) {
-		query.Since, query.Until, err = parsePeriod(cmd.Flag("since").Value.String(), cmd.Flag("until").Value.String(), time.Now())
+		query.Since, query.Until, err = parsePeriod(textFlag(cmd, "since"), textFlag(cmd, "until"), time.Now())
 		return err
 	},
-	byConnection: true, find: (*caddymcp.App).RecordedSite, run: admin.ShowConnection, print: printConnectionReport,
+	byConnection: true, run: on((*caddymcp.App).RecordedSite, admin.ShowConnection), print: printConnectionReport,
 }.register()
-
-func exactly(t time.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return t.UTC().Format("2006-01-02 15:04:05Z")
-}
 
 func printConnectionReport(w io.Writer, report admin.ConnectionReport) {
 	const lineBytes = 600

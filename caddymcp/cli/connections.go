@@ -33,7 +33,7 @@ var _ = operation[admin.NewConnection, admin.Token]{
 		}
 		return prepareConnection(cmd, request)
 	},
-	run: admin.CreateToken, print: printToken,
+	run: onSite(admin.CreateToken), print: printToken,
 }.register()
 
 // connectionFlags are those of every command that makes a connection.
@@ -50,8 +50,7 @@ func prepareConnection(cmd *cobra.Command, request *admin.NewConnection) (err er
 	if strings.TrimSpace(request.User) == "" {
 		return errors.New("give --user, the login name of the WordPress user whom the agent acts as")
 	}
-	expires, _ := cmd.Flags().GetString("expires")
-	if request.ExpiresIn, err = parseExpiry(expires, time.Now()); err != nil {
+	if request.ExpiresIn, err = parseExpiry(textFlag(cmd, "expires"), time.Now()); err != nil {
 		return err
 	}
 	request.Password, err = readPassword(request.User)
@@ -98,7 +97,7 @@ var _ = operation[admin.Rotation, admin.Token]{
 	name: "token rotate", args: "ID", positional: cobra.ExactArgs(1),
 	short:        "Replaces a token; the old one stops at once, and its tiers and expiry stay",
 	argument:     func(request *admin.Rotation) *string { return &request.ID },
-	byConnection: true, run: admin.RotateToken, print: printToken,
+	byConnection: true, run: onSite(admin.RotateToken), print: printToken,
 }.register()
 
 var _ = operation[admin.Filter, []admin.Connection]{
@@ -112,7 +111,7 @@ var _ = operation[admin.Filter, []admin.Connection]{
 		merge:   func(all *[]admin.Connection, _ string, more []admin.Connection) { *all = append(*all, more...) },
 		print:   func(w io.Writer, _ string, all []admin.Connection) { printConnections(w, all, true) },
 	},
-	find: (*caddymcp.App).KeptSite, run: admin.ListConnections,
+	run:   onKeptSite(admin.ListConnections),
 	print: func(w io.Writer, connections []admin.Connection) { printConnections(w, connections, false) },
 }.register()
 
@@ -137,7 +136,7 @@ var _ = operation[admin.Revocation, admin.Revoked]{
 		check: admin.Revocation.CheckForAllSites, inStore: admin.RevokeIfAny, withWordPress: tidyRevoked, merge: (*admin.Revoked).Merge,
 	},
 	argument:     func(request *admin.Revocation) *string { return &request.ID },
-	byConnection: true, find: (*caddymcp.App).KeptSite, run: admin.Revoke,
+	byConnection: true, run: onKeptSite(admin.Revoke),
 	print: func(w io.Writer, revoked admin.Revoked) {
 		fmt.Fprintf(w, "Connections revoked: %d\n", len(revoked.IDs))
 		printWarnings(revoked.Warnings)

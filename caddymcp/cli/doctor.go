@@ -42,7 +42,7 @@ func registerDoctor() bool {
 			}
 			return err
 		},
-		locateAndRun: examine, print: printReport,
+		run: examine, print: printReport,
 		allSites: &allSites[doctor.Credential, doctor.Report]{
 			check: noCredential, print: printFindings,
 			takes: func(ctx context.Context, app *caddymcp.App, site string) bool {
@@ -99,15 +99,15 @@ func noCredential(credential doctor.Credential) error {
 
 // examine goes on when the site cannot be confirmed, to say why.
 func examine(ctx context.Context, app *caddymcp.App, site string, credential doctor.Credential) (doctor.Report, error) {
-	patient, err := app.DoctorTarget(ctx, strings.TrimSpace(site))
+	target, err := app.DoctorTarget(ctx, strings.TrimSpace(site))
 	if err != nil {
 		return doctor.Report{}, err
 	}
-	patient.Credential = credential
+	target.Credential = credential
 	if server, ok := ctx.Value(http.ServerContextKey).(*http.Server); ok {
 		listener, _ := caddy.ParseNetworkAddress(server.Addr) // Caddy listens there.
 		path, _, _ := strings.Cut(listener.JoinHostPort(0), "|")
-		patient.Admin = doctor.Listener{Network: listener.Network, Address: path}
+		target.Admin = doctor.Listener{Network: listener.Network, Address: path}
 	}
-	return doctor.Examine(ctx, patient), nil
+	return doctor.Examine(ctx, target), nil
 }

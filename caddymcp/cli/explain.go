@@ -37,7 +37,7 @@ var _ = operation[admin.Question, admin.Explanation]{
 		}
 		return nil
 	},
-	run: admin.Explain,
+	run: onSite(admin.Explain),
 	print: func(w io.Writer, e admin.Explanation) {
 		verdict := "allowed"
 		if !e.Allowed {

@@ -14,27 +14,8 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/caddymcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
-
-// finder opens the site that an operation names.
-type finder = func(*caddymcp.App, context.Context, string) (*gateway.Request, error)
-
-var findHubs = func(app *caddymcp.App, _ context.Context, _ string) (*gateway.Request, error) {
-	return app.HubRequest()
-}
-
-// orHub lets `--site hub` name the hub's endpoint, which has a trail, a pause and lockouts of its own.
-func orHub(find finder) finder {
-	return func(app *caddymcp.App, ctx context.Context, text string) (*gateway.Request, error) {
-		if strings.EqualFold(strings.TrimSpace(text), store.Hubs) {
-			return app.HubRequest()
-		}
-		return find(app, ctx, text)
-	}
-}
 
 const hubConnectionsHelp = "the id of a token of one site; repeat the flag, or give a list"
 
@@ -55,11 +36,10 @@ var _ = operation[admin.NewHub, admin.Hub]{
 			return errors.New("give --name, such as the agency or the client that will use the token")
 		}
 		request.Connections = append(request.Connections, args...)
-		expires, _ := cmd.Flags().GetString("expires")
-		request.ExpiresIn, err = parseExpiry(expires, time.Now())
+		request.ExpiresIn, err = parseExpiry(textFlag(cmd, "expires"), time.Now())
 		return err
 	},
-	noSite: true, find: findHubs, run: admin.CreateHub, finish: nameEndpoint, print: printHub,
+	noSite: true, run: withEndpoint(admin.CreateHub), print: printHub,
 }.register()
 
 var (
@@ -67,7 +47,7 @@ var (
 	_ = changeHub("hub remove", "Takes connections out of a hub; their own tokens go on working", admin.RemoveFromHub).register()
 )
 
-func changeHub(name, short string, run func(context.Context, *gateway.Request, admin.HubChange) (admin.Hub, error)) operation[admin.HubChange, admin.Hub] {
+func changeHub(name, short string, run siteFunc[admin.HubChange, admin.Hub]) operation[admin.HubChange, admin.Hub] {
 	return operation[admin.HubChange, admin.Hub]{
 		name: name, args: "HUB --connection ID…", positional: cobra.MinimumNArgs(1), short: short,
 		flags: func(flags *pflag.FlagSet, request *admin.HubChange) {
@@ -77,7 +57,7 @@ func changeHub(name, short string, run func(context.Context, *gateway.Request, a
 			request.ID, request.Connections = args[0], append(request.Connections, args[1:]...)
 			return nil
 		},
-		noSite: true, find: findHubs, run: run, print: printHub,
+		noSite: true, run: onHubs(run), print: printHub,
 	}
 }
 
@@ -85,14 +65,14 @@ var _ = operation[admin.HubID, admin.Hub]{
 	name: "hub rotate", args: "HUB", positional: cobra.ExactArgs(1),
 	short:    "Replaces a hub's token; the old one stops at once, and its connections and expiry stay",
 	argument: func(request *admin.HubID) *string { return &request.ID },
-	noSite:   true, find: findHubs, run: admin.RotateHub, finish: nameEndpoint, print: printHub,
+	noSite:   true, run: withEndpoint(admin.RotateHub), print: printHub,
 }.register()
 
 var _ = operation[admin.HubID, admin.Hub]{
 	name: "hub revoke", args: "HUB", positional: cobra.ExactArgs(1),
 	short:    "Ends a hub's token; its connections go on working with their own",
 	argument: func(request *admin.HubID) *string { return &request.ID },
-	noSite:   true, find: findHubs, run: admin.RevokeHub,
+	noSite:   true, run: onHubs(admin.RevokeHub),
 	print: func(w io.Writer, hub admin.Hub) {
 		fmt.Fprintf(w, "Hub %s is revoked. Its connections stay, and `caddy wpmcp connection revoke` ends those.\n", hub.ID)
 		printWarnings(hub.Warnings)
@@ -101,7 +81,7 @@ var _ = operation[admin.HubID, admin.Hub]{
 
 var _ = operation[struct{}, []admin.Hub]{
 	name: "hub list", short: "Lists the hubs, each with its connections",
-	noSite: true, find: findHubs, run: admin.ListHubs,
+	noSite: true, run: onHubs(admin.ListHubs),
 	print: func(w io.Writer, hubs []admin.Hub) {
 		printRow(w, "ID", "NAME", "SITES", "STATE", "LAST USED", "EXPIRES")
 		for _, hub := range hubs {
@@ -111,10 +91,14 @@ var _ = operation[struct{}, []admin.Hub]{
 	},
 }.register()
 
-// nameEndpoint says where a new token works.
-func nameEndpoint(app *caddymcp.App, hub *admin.Hub) {
-	if hub.Endpoint = app.HubEndpoint(); hub.Endpoint == "" {
-		hub.Warnings = append(hub.Warnings, "This Caddy has no wordpress_mcp_hub directive, so the token works nowhere on it until you add one.")
+// withEndpoint says where a new token works.
+func withEndpoint[Request any](run siteFunc[Request, admin.Hub]) runner[Request, admin.Hub] {
+	return func(ctx context.Context, app *caddymcp.App, _ string, request Request) (admin.Hub, error) {
+		hub, err := onHubs(run)(ctx, app, "", request)
+		if hub.Endpoint = app.HubEndpoint(); hub.Endpoint == "" {
+			hub.Warnings = append(hub.Warnings, "This Caddy has no wordpress_mcp_hub directive, so the token works nowhere on it until you add one.")
+		}
+		return hub, err
 	}
 }
 

@@ -28,7 +28,7 @@ var _ = operation[admin.NewLink, admin.Linked]{
 		}
 		return prepareConnection(cmd, &request.NewConnection)
 	},
-	run: admin.Link,
+	run: onSite(admin.Link),
 	print: func(w io.Writer, link admin.Linked) {
 		printRow(w, "ID", link.ID)
 		printRow(w, "Issuer", link.Issuer)

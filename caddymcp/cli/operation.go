@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"io"
 	"net/http"
 	"strings"
@@ -12,7 +11,6 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/caddymcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 )
 
 // operation is a command and its route of the admin API, declared once.
@@ -27,15 +25,9 @@ type operation[Request, Response any] struct {
 	prepare func(cmd *cobra.Command, request *Request, args []string) error
 	// byConnection means that argument is a connection's id, which names the site when --site does not.
 	byConnection bool
-	// noSite leaves out --site, for an operation whose find needs none.
+	// noSite leaves out --site, for an operation that is on no single site.
 	noSite bool
-	// find opens the site. Default: App.Site.
-	find finder
-	run  func(context.Context, *gateway.Request, Request) (Response, error)
-	// locateAndRun stands in place of find and run, for an operation that goes on when its site cannot be found.
-	locateAndRun func(context.Context, *caddymcp.App, string, Request) (Response, error)
-	// finish adds to the response what only the configuration knows.
-	finish func(*caddymcp.App, *Response)
+	run    runner[Request, Response]
 	// allSites, if set, adds --all-sites.
 	allSites *allSites[Request, Response]
 	// print writes for a person. Tabs line up.
@@ -90,31 +82,14 @@ func (op operation[Request, Response]) serve(app *caddymcp.App, w http.ResponseW
 	} else if all != "" {
 		return fault.BadRequest.Errorf("all_sites=true stands in place of site, and only for the commands that take --all-sites")
 	}
-	if op.locateAndRun != nil {
-		response, err := op.locateAndRun(r.Context(), app, siteURL, request)
-		if err != nil {
-			return err
-		}
-		return writeAnswer(w, response)
-	}
 	if siteURL == "" && op.byConnection {
 		if siteURL, err = admin.SiteOf(r.Context(), app.Node(), *op.argument(&request)); err != nil {
 			return err
 		}
 	}
-	if op.find == nil {
-		op.find = (*caddymcp.App).Site
-	}
-	req, err := op.find(app, r.Context(), siteURL)
+	response, err := op.run(r.Context(), app, siteURL, request)
 	if err != nil {
 		return err
-	}
-	response, err := op.run(r.Context(), req, request)
-	if err != nil {
-		return err
-	}
-	if op.finish != nil {
-		op.finish(app, &response)
 	}
 	return writeAnswer(w, response)
 }

@@ -14,7 +14,7 @@ import (
 
 var _ = operation[struct{}, []sources.Change]{
 	name: "pin list", short: "Shows how plugins' tools have changed since they were pinned",
-	run: admin.ListChanges, print: printChanges("Withheld"),
+	run: onSite(admin.ListChanges), print: printChanges("Withheld"),
 }.register()
 
 var _ = operation[admin.Acceptance, []sources.Change]{
@@ -27,7 +27,7 @@ var _ = operation[admin.Acceptance, []sources.Change]{
 		a.Tools = args
 		return nil
 	},
-	run: admin.AcceptChanges, print: printChanges("Accepted"),
+	run: onSite(admin.AcceptChanges), print: printChanges("Accepted"),
 }.register()
 
 func printChanges(state string) func(io.Writer, []sources.Change) {

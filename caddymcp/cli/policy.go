@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 
-	caddycmd "github.com/caddyserver/caddy/v2/cmd"
 	"github.com/spf13/cobra"
 
 	"github.com/caddywpmcp/caddy-wpmcp/caddymcp"
@@ -41,15 +40,13 @@ func testPolicy(cmd *cobra.Command, path string) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	file, _ := cmd.Flags().GetString("config")
-	adapter, _ := cmd.Flags().GetString("adapter")
-	config, _, _, err := caddycmd.LoadConfig(file, adapter)
+	config, err := loadConfig(cmd)
 	if err != nil {
 		return err
 	}
 	report, err := caddymcp.Simulate(cmd.Context(), config, cases)
 	if errors.Is(err, caddymcp.ErrConfiguration) {
-		return fmt.Errorf("%s: %w", file, err)
+		return fmt.Errorf("%s: %w", textFlag(cmd, "config"), err)
 	} else if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}

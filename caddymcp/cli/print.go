@@ -64,3 +64,11 @@ func when(t time.Time, zero string) string {
 	}
 	return t.UTC().Format("2006-01-02 15:04Z")
 }
+
+// exactly is when, to the second.
+func exactly(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format("2006-01-02 15:04:05Z")
+}

@@ -12,19 +12,7 @@ import (
 
 	"github.com/caddywpmcp/caddy-wpmcp/caddymcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 )
-
-// named takes no site for granted, even where there is only one.
-func named(find finder) finder {
-	return func(app *caddymcp.App, ctx context.Context, url string) (*gateway.Request, error) {
-		if strings.TrimSpace(url) == "" {
-			return nil, site.NoSite("name the site with --site; `caddy wpmcp site list` shows them")
-		}
-		return find(app, ctx, url)
-	}
-}
 
 var _ = operation[admin.Erasure, admin.Erased]{
 	name: "site erase", short: "Removes all that is kept of a site, for good",
@@ -34,7 +22,7 @@ var _ = operation[admin.Erasure, admin.Erased]{
 	flags: func(flags *pflag.FlagSet, request *admin.Erasure) {
 		flags.BoolVar(&request.Yes, "yes", false, "go ahead (required)")
 	},
-	find: named((*caddymcp.App).KeptSite), run: admin.Erase, print: printErased,
+	run: on(named((*caddymcp.App).KeptSite), admin.Erase), print: printErased,
 }.register()
 
 func printErased(w io.Writer, erased admin.Erased) {
@@ -64,22 +52,17 @@ var _ = operation[admin.Renaming, admin.Renamed]{
 		}
 		return nil
 	},
-	find: named((*caddymcp.App).RecordedSite), run: rename,
+	run: rename,
 	print: func(w io.Writer, renamed admin.Renamed) {
 		fmt.Fprintf(w, "%s is now %s. Connections: %d. Give their clients the new endpoint.\n", renamed.From, renamed.Site, renamed.Connections)
 		printWarnings(renamed.Warnings)
 	},
 }.register()
 
-func rename(ctx context.Context, req *gateway.Request, request admin.Renaming) (admin.Renamed, error) {
-	app, err := caddymcp.Running()
-	if err != nil {
-		return admin.Renamed{}, err
-	}
-	defer app.Node().Release()
+func rename(ctx context.Context, app *caddymcp.App, siteURL string, request admin.Renaming) (admin.Renamed, error) {
 	// People paste the endpoint for the site.
 	request.To = strings.TrimSuffix(strings.TrimRight(request.To, "/ "), "/mcp")
-	renamed, err := admin.Rename(ctx, req, request)
+	renamed, err := on(named((*caddymcp.App).RecordedSite), admin.Rename)(ctx, app, siteURL, request)
 	if err == nil && app.Standing(ctx, renamed.Site) == admin.Departed {
 		renamed.Warnings = []string{"no wordpress_mcp directive serves " + renamed.Site + " yet. If that URL is wrong, rename the site again"}
 	}

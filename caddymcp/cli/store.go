@@ -95,26 +95,26 @@ func serveImport(app *caddymcp.App, w http.ResponseWriter, r *http.Request) erro
 	return writeAnswer(w, result)
 }
 
-// withConfiguredNode runs use on the store of --config, and reports false if there is no such flag.
-func withConfiguredNode(cmd *cobra.Command, use func(*site.Node) error) (bool, error) {
-	file, _ := cmd.Flags().GetString("config")
-	if file == "" {
-		return false, nil
-	}
-	adapter, _ := cmd.Flags().GetString("adapter")
-	config, _, _, err := caddycmd.LoadConfig(file, adapter)
+func loadConfig(cmd *cobra.Command) ([]byte, error) {
+	config, _, _, err := caddycmd.LoadConfig(textFlag(cmd, "config"), textFlag(cmd, "adapter"))
+	return config, err
+}
+
+// withConfiguredNode runs use on the store of --config.
+func withConfiguredNode(cmd *cobra.Command, use func(*site.Node) error) error {
+	config, err := loadConfig(cmd)
 	if err != nil {
-		return true, err
+		return err
 	}
-	return true, caddymcp.WithStore(config, use)
+	return caddymcp.WithStore(config, use)
 }
 
 func runExport(cmd *cobra.Command, path string) error {
+	oneSite := cmd.Flags().Changed("site")
 	// An unset variable must not hand one customer the whole store.
-	if text, _ := cmd.Flags().GetString("site"); strings.TrimSpace(text) == "" && cmd.Flags().Changed("site") {
+	if oneSite && strings.TrimSpace(textFlag(cmd, "site")) == "" {
 		return errors.New("--site is empty: give the site's URL, or leave the flag out to export all sites")
 	}
-	oneSite := cmd.Flags().Changed("site")
 	if path == "-" {
 		if term.IsTerminal(int(os.Stdout.Fd())) {
 			return errors.New("an export is a gzip file: name a FILE, or redirect the output")
@@ -159,24 +159,10 @@ func replaceable(path string, oneSite bool) bool {
 }
 
 func export(cmd *cobra.Command, w io.Writer) error {
-	direct, err := withConfiguredNode(cmd, func(node *site.Node) error {
-		text, _ := cmd.Flags().GetString("site")
-		if text == "" {
-			return admin.ExportStore(context.Background(), node, w)
-		}
-		if canonical, err := site.CanonicalURL(text); err == nil {
-			text = canonical
-		}
-		req, err := gateway.Offline(node, new(site.Endpoint), text)
-		if err != nil {
-			return err
-		}
-		return admin.ExportSite(context.Background(), req, w)
-	})
-	if direct {
-		return err
+	if textFlag(cmd, "config") != "" {
+		return withConfiguredNode(cmd, func(node *site.Node) error { return exportOffline(node, textFlag(cmd, "site"), w) })
 	}
-	answer, err := callAPI(cmd, "store export", bytes.NewReader(nil))
+	answer, err := callRoute(cmd, "store export", siteQuery(cmd), bytes.NewReader(nil))
 	if err != nil {
 		return err
 	}
@@ -185,6 +171,20 @@ func export(cmd *cobra.Command, w io.Writer) error {
 		return fmt.Errorf("the export is not whole: %w; see Caddy's log", err)
 	}
 	return nil
+}
+
+func exportOffline(node *site.Node, siteURL string, w io.Writer) error {
+	if siteURL == "" {
+		return admin.ExportStore(context.Background(), node, w)
+	}
+	if canonical, err := site.CanonicalURL(siteURL); err == nil {
+		siteURL = canonical
+	}
+	req, err := gateway.Offline(node, new(site.Endpoint), siteURL)
+	if err != nil {
+		return err
+	}
+	return admin.ExportSite(context.Background(), req, w)
 }
 
 func runImport(cmd *cobra.Command, path string) (err error) {
@@ -210,12 +210,12 @@ func runImport(cmd *cobra.Command, path string) (err error) {
 }
 
 func importFrom(cmd *cobra.Command, file io.Reader) (result store.Imported, err error) {
-	direct, err := withConfiguredNode(cmd, func(node *site.Node) (err error) {
+	if textFlag(cmd, "config") == "" {
+		return readAnswer[store.Imported](callRoute(cmd, "store import", "", file))
+	}
+	err = withConfiguredNode(cmd, func(node *site.Node) (err error) {
 		result, err = admin.ImportStore(context.Background(), node, file)
 		return err
 	})
-	if direct {
-		return result, err
-	}
-	return post[store.Imported](cmd, "store import", file)
+	return result, err
 }

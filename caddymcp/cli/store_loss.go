@@ -3,39 +3,17 @@ package cli
 import (
 	"fmt"
 	"io"
-	"net/http"
 	"slices"
 	"strings"
 
-	"github.com/spf13/cobra"
-
-	"github.com/caddywpmcp/caddy-wpmcp/caddymcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 )
 
-func init() {
-	apiRoutes["store/accept-loss"] = func(app *caddymcp.App, w http.ResponseWriter, r *http.Request) error {
-		loss, err := admin.AcceptLoss(r.Context(), app.Node())
-		if err != nil {
-			return err
-		}
-		return writeAnswer(w, loss)
-	}
-}
-
-var _ = addCommand("store accept-loss", func() *cobra.Command {
-	return &cobra.Command{
-		Short: "Starts afresh with a store that has lost data, on all nodes; deletes nothing", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			loss, err := post[site.Loss](cmd, "store accept-loss", strings.NewReader("{}"))
-			if err != nil {
-				return err
-			}
-			return printResult(cmd, loss, printLoss)
-		},
-	}
-})
+var _ = operation[struct{}, site.Loss]{
+	name: "store accept-loss", short: "Starts afresh with a store that has lost data, on all nodes; deletes nothing",
+	noSite: true, run: onNode(admin.AcceptLoss), print: printLoss,
+}.register()
 
 func printLoss(w io.Writer, loss site.Loss) {
 	const repeat = "go on with what the store now holds. Repeat any pause, revocation or ban that should still hold."

@@ -18,13 +18,13 @@ var _ = operation[admin.Pausing, admin.Pauses]{
 	flags: func(flags *pflag.FlagSet, request *admin.Pausing) {
 		flags.BoolVar(&request.Writes, "writes", false, "stop only changes")
 	},
-	find: orHub((*caddymcp.App).KeptSite), run: admin.Pause, print: printPauses,
+	run: on(orHub((*caddymcp.App).KeptSite), admin.Pause), print: printPauses,
 	allSites: &allSites[admin.Pausing, admin.Pauses]{takes: isCurrent, first: admin.PauseAllSites, inStore: admin.FollowPause},
 }.register()
 
 var _ = operation[struct{}, admin.Pauses]{
 	name: "resume", short: "Lifts the operator's pause",
-	find: orHub((*caddymcp.App).KeptSite), run: admin.Resume, print: printPauses,
+	run: on(orHub((*caddymcp.App).KeptSite), admin.Resume), print: printPauses,
 	allSites: &allSites[struct{}, admin.Pauses]{takes: isCurrent, first: admin.ResumeAllSites, inStore: admin.FollowResume},
 }.register()
 
@@ -49,6 +49,6 @@ var _ = operation[admin.Unlocking, admin.Unlocked]{
 		flags.StringVar(&request.User, "user", "", "only those of this user name")
 		flags.StringVar(&request.IP, "ip", "", "only those of this address")
 	},
-	find: orHub((*caddymcp.App).KeptSite), run: admin.Unlock,
+	run:   on(orHub((*caddymcp.App).KeptSite), admin.Unlock),
 	print: func(w io.Writer, unlocked admin.Unlocked) { fmt.Fprintf(w, "Lockouts lifted: %d\n", unlocked.Lifted) },
 }.register()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
+	"github.com/spf13/pflag"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
@@ -51,6 +52,11 @@ func parseDate(flag, text string, now time.Time) (start, end time.Time, err erro
 }
 
 func foldSpaces(text string) string { return strings.Join(strings.Fields(strings.ToLower(text)), " ") }
+
+func addPeriodFlags(flags *pflag.FlagSet) {
+	flags.String("since", "", "from this time on: a time ago such as 2h or 7d, or a date such as 2030-06-30T12:00; UTC unless it has an offset")
+	flags.String("until", "", "before this time; a date alone includes that day")
+}
 
 // parsePeriod reads --since and --until, each a time ago or a date. One that is empty gives the zero time.
 func parsePeriod(since, until string, now time.Time) (from, to time.Time, err error) {

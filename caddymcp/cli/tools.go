@@ -9,7 +9,7 @@ import (
 
 var _ = operation[struct{}, []admin.Tool]{
 	name: "tools", short: "Lists a site's tools, and why each is offered or not",
-	run: admin.ListToolsAndProblems,
+	run: onSite(admin.ListToolsAndProblems),
 	print: func(w io.Writer, list []admin.Tool) {
 		printRow(w, "TOOL", "TIERS", "SOURCE", "STATE", "WHY")
 		for _, tool := range list {

@@ -62,7 +62,7 @@ func ImportStore(ctx context.Context, node *site.Node, r io.Reader) (store.Impor
 }
 
 // AcceptLoss makes every node go on with a store that has lost data.
-func AcceptLoss(ctx context.Context, node *site.Node) (site.Loss, error) {
+func AcceptLoss(ctx context.Context, node *site.Node, _ struct{}) (site.Loss, error) {
 	start := time.Now()
 	loss, err := node.AcceptLoss(ctx)
 	sites := loss.Sites

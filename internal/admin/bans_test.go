@@ -103,7 +103,7 @@ func TestBansCostACallNothingAndTheirLossShows(t *testing.T) {
 	gatewaytest.Equal(t, "whether the loss shows", errors.Is(err, store.ErrLost), true)
 	banned, _ := bannedAt(t, node, gatewaytest.URL)
 	gatewaytest.Equal(t, "the ban on a node that knows it", banned, true)
-	_, err = admin.AcceptLoss(t.Context(), restarted)
+	_, err = admin.AcceptLoss(t.Context(), restarted, struct{}{})
 	gatewaytest.Equal(t, "the error", err, nil)
 	banned, err = bannedAt(t, restarted, gatewaytest.URL)
 	gatewaytest.Equal(t, "the ban once the loss is accepted", fmt.Sprint(banned, err), "false <nil>")
