@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"strings"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/doctor"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
@@ -26,31 +25,31 @@ func (a *App) DoctorTarget(ctx context.Context, text string) (doctor.Target, err
 		return doctor.Target{}, cmp.Or(failure, site.ErrNoSite)
 	}
 	b := blocks[0]
-	patient := doctor.Target{Site: req, Unconfirmed: failure, Named: req != nil || b.fit(want.Host) == fitsByName, AddressHeaders: b.handler.server.ClientIPHeaders}
+	target := doctor.Target{Site: req, Unconfirmed: failure, Named: req != nil || b.fit(want.Host) == fitsByName, AddressHeaders: b.handler.server.ClientIPHeaders}
 	if req != nil {
-		return withWays(patient), nil
+		return withWays(target), nil
 	}
-	want.Path = strings.TrimSuffix(want.Path, b.handler.base.Path)
-	settings, reached, err := b.settingsFor(ctx, want.JoinPath("/", b.handler.base.Path))
+	home := b.homeOf(want)
+	settings, reached, err := b.settingsAt(ctx, home)
 	if err != nil || !reached {
-		return patient, failure
+		return target, failure
 	}
-	patient.Site = settings.handler.newSite(&settings, want.Host, policy.Address{}, nil)
-	patient.Site.Actor = gateway.Operator
-	return withWays(patient), patient.Site.Open(cmp.Or(settings.url, want.String()))
+	target.Site = settings.handler.newSite(&settings, want.Host, policy.Address{}, nil)
+	target.Site.Actor = gateway.Operator
+	return withWays(target), target.Site.Open(cmp.Or(settings.url, home.String()))
 }
 
 // withWays tells the doctor how the site's handler reaches WordPress.
-func withWays(patient doctor.Target) doctor.Target {
-	own := patient.Site
+func withWays(target doctor.Target) doctor.Target {
+	own := target.Site
 	h, _ := own.Directive.(*Handler)
-	patient.Upstream = h.upstream != nil
-	patient.From = func(address policy.Address) (wordpress.Client, http.RoundTripper) {
+	target.Upstream = h.upstream != nil
+	target.From = func(address policy.Address) (wordpress.Client, http.RoundTripper) {
 		other := h.newSite(&siteSettings{config: own.Endpoint}, own.Host, address, nil)
 		_ = other.Open(own.URL) // It is open already.
 		return other.WordPress, other.Visitor
 	}
-	return patient
+	return target
 }
 
 // guessSite gives the URL that the operator means, and the blocks that may serve it.

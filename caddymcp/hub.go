@@ -195,9 +195,12 @@ func (a *App) HubEndpoint() string {
 	if len(a.hubs) == 0 {
 		return ""
 	}
-	h, hosts := a.hubs[0], map[caddyhttp.MiddlewareHandler][]string{}
-	walkRoutes(h.server.Routes, nil, hosts)
-	b := newBlock(h.server, hosts[h])
+	h, b := a.hubs[0], newBlock(a.hubs[0].server, nil)
+	walkRoutes(h.server.Routes, func(found *Hub, around []*caddyhttp.Route) {
+		if found == h {
+			b.hosts = hostsIn(around)
+		}
+	})
 	return b.address(cmp.Or(append(b.hosts, "host")...)) + h.config.Path
 }
 

@@ -93,11 +93,9 @@ func (route *siteRoute) probe(ctx context.Context, from policy.Address, local ne
 	if last := route.last.Load(); last != nil && last.caller == caller && time.Now().Before(last.until) {
 		return &last.arrival
 	}
-	host, found := route.endpoint.Host, &probed{caller: caller, until: time.Now().Add(routeStands)}
-	probe := &http.Request{Method: http.MethodPost, URL: route.endpoint, Host: host, Header: http.Header{}, Body: http.NoBody, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1}
-	way := &reentry{server: route.server, host: host, address: &from, local: net.TCPAddrFromAddrPort(local)}
-	//nolint:bodyclose // The answer is in memory, and of no interest.
-	_, _ = way.send(probe.WithContext(ctx), &subrequest{visitor: true, arrival: &found.arrival})
+	found := &probed{caller: caller, until: time.Now().Add(routeStands)}
+	way := reentry{server: route.server, address: &from, local: net.TCPAddrFromAddrPort(local)}
+	probe(ctx, way, http.MethodPost, route.endpoint, &subrequest{visitor: true, arrival: &found.arrival})
 	if found.handler != nil {
 		route.last.Store(found)
 	}

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/caddyserver/caddy/v2"
+
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
@@ -127,67 +129,83 @@ func portOf(address *url.URL) uint {
 
 // open returns the site, or nil if the block does not serve it.
 func (b *block) open(ctx context.Context, want *url.URL) (*gateway.Request, error) {
-	h, host := b.handler, want.Host
-	folder := strings.TrimSuffix(want.Path, h.base.Path)
-	if b.fit(host) == fitsNot {
-		host = strings.ReplaceAll(b.hosts[0], "*", "www")
-	}
-	settings, reached, err := b.settingsFor(ctx, &url.URL{Scheme: want.Scheme, Host: host, Path: site.EndpointPath(folder, h.base.Path)})
+	home := b.homeOf(want)
+	settings, reached, err := b.settingsAt(ctx, home)
 	if err != nil || !reached || settings.handler.URL != "" && settings.url == "" {
 		return nil, err
 	}
-	if h = settings.handler; h.base.Path != b.handler.base.Path {
-		folder = strings.TrimSuffix(folder, h.base.Path)
+	h := settings.handler
+	if h.base.Path != b.handler.base.Path {
+		home.Path = strings.TrimSuffix(home.Path, h.base.Path)
 	}
-	// If the site has moved since WordPress was last asked, ask again.
-	wanted := (&url.URL{Scheme: want.Scheme, Host: want.Host, Path: folder}).String()
 	// A block without TLS may be behind a proxy that has it.
 	query := site.HostQuery{Scheme: want.Scheme, Host: want.Host, Guessed: !b.tls}
 	if b.tls {
 		query.Scheme = "https"
 	}
 	var req *gateway.Request
+	// If the site has moved since WordPress was last asked, ask again.
 	for _, query.Fresh = range []bool{false, true} {
-		req = h.newSite(&settings, host, policy.Address{}, nil)
+		req = h.newSite(&settings, b.endpointOf(home).Host, policy.Address{}, nil)
 		req.Actor = gateway.Operator
-		if err = h.open(ctx, req, &settings, query); err == nil && req.URL == wanted {
+		if err = h.open(ctx, req, &settings, query); err == nil && req.URL == home.String() {
 			return req, nil
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	if found, _ := url.Parse(req.URL); found.Host == want.Host && (found.Path == folder || folder == "" && h.URL == "") {
+	if found, _ := url.Parse(req.URL); found.Host == want.Host && (found.Path == home.Path || home.Path == "" && h.URL == "") {
 		return req, nil
 	}
 	return nil, nil
 }
 
-// settingsFor finds the settings that a request to the endpoint would have. Only a request can fill in placeholders.
-func (b *block) settingsFor(ctx context.Context, endpoint *url.URL) (p siteSettings, reached bool, err error) {
-	h := b.handler
-	if !h.varies() {
-		return h.fixed, true, nil
+// homeOf takes the endpoint's path off a URL that has it.
+func (b *block) homeOf(want *url.URL) *url.URL {
+	return &url.URL{Scheme: want.Scheme, Host: want.Host, Path: strings.TrimSuffix(want.Path, b.handler.base.Path)}
+}
+
+// endpointOf is the URL through which a request for the site at home enters the block.
+func (b *block) endpointOf(home *url.URL) *url.URL {
+	endpoint := &url.URL{Scheme: home.Scheme, Host: home.Host, Path: site.EndpointPath(home.Path, b.handler.base.Path)}
+	if b.fit(home.Host) == fitsNot {
+		endpoint.Host = strings.ReplaceAll(b.hosts[0], "*", "www")
 	}
-	b.probe(ctx, endpoint, func(r *http.Request) {
-		p, err = h.settingsFor(replacerOf(r))
+	return endpoint
+}
+
+// settingsAt finds the settings of the site at home.
+func (b *block) settingsAt(ctx context.Context, home *url.URL) (settings siteSettings, reached bool, err error) {
+	b.withPlaceholders(ctx, home, func(replacer *caddy.Replacer) {
+		settings, err = b.handler.settingsFor(replacer)
 		reached = true
 	})
 	if err != nil {
 		err = fault.Misconfigured.Hide(err, gateway.ErrMisconfigured.Message)
 	}
-	return p, reached, err
+	return settings, reached, err
 }
 
 // varies reports whether the handler's settings depend on the request.
 func (h *Handler) varies() bool { return h.configs != nil || h.profiles != nil }
 
-// probe sends a request for the endpoint through the site block, and shows it to look if it reaches the handler.
-func (b *block) probe(ctx context.Context, endpoint *url.URL, look func(*http.Request)) {
-	probe := &http.Request{Method: http.MethodOptions, URL: endpoint, Host: endpoint.Host, Header: http.Header{}, Body: http.NoBody, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1}
-	way := &reentry{server: b.handler.server, host: endpoint.Host, address: &policy.Address{}}
+// withPlaceholders shows look those of the site at home, if its requests reach the handler. Only a request can fill them in.
+func (b *block) withPlaceholders(ctx context.Context, home *url.URL, look func(*caddy.Replacer)) {
+	if !b.handler.varies() {
+		look(caddy.NewReplacer())
+		return
+	}
+	way := reentry{server: b.handler.server, address: &policy.Address{}}
+	probe(ctx, way, http.MethodOptions, b.endpointOf(home), &subrequest{target: b.handler, probe: func(r *http.Request) { look(replacerOf(r)) }})
+}
+
+// probe sends an empty request through a server's routes, for sub to note where it arrives.
+func probe(ctx context.Context, way reentry, method string, endpoint *url.URL, sub *subrequest) {
+	req := &http.Request{Method: method, URL: endpoint, Host: endpoint.Host, Header: http.Header{}, Body: http.NoBody, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1}
+	way.host = endpoint.Host
 	//nolint:bodyclose // The answer is in memory, and of no interest.
-	_, _ = way.send(probe.WithContext(ctx), &subrequest{target: b.handler, probe: look})
+	_, _ = way.send(req.WithContext(ctx), sub)
 }
 
 // onlySite finds the one site that the configuration serves.
@@ -229,7 +247,7 @@ func (a *App) possibleSites(ctx context.Context) ([]string, error) {
 		switch {
 		case b.handler.fixed.url != "":
 			urls = append(urls, b.handler.fixed.url)
-		case len(b.hosts) == 0 || b.handler.URL != "" || strings.Contains(strings.Join(b.hosts, ""), "*"):
+		case b.openEnded() || b.handler.URL != "":
 			open = true
 		default:
 			for _, host := range b.hosts {

@@ -22,12 +22,12 @@ type block struct {
 }
 
 func findBlocks(handlers []*Handler) []block {
-	hosts, walked := map[caddyhttp.MiddlewareHandler][]string{}, map[*caddyhttp.Server]bool{}
+	hosts, walked := map[*Handler][]string{}, map[*caddyhttp.Server]bool{}
 	blocks := make([]block, len(handlers))
 	for i, h := range handlers {
 		if !walked[h.server] {
 			walked[h.server] = true
-			walkRoutes(h.server.Routes, nil, hosts)
+			walkRoutes(h.server.Routes, func(found *Handler, around []*caddyhttp.Route) { hosts[found] = hostsIn(around) })
 		}
 		blocks[i] = newBlock(h.server, hosts[h])
 		blocks[i].handler = h
@@ -45,28 +45,38 @@ func newBlock(server *caddyhttp.Server, hosts []string) block {
 	return b
 }
 
-func walkRoutes(routes caddyhttp.RouteList, outer []string, found map[caddyhttp.MiddlewareHandler][]string) {
+// walkRoutes visits the handlers of one type at any depth, each with the routes around it, the outermost first.
+// visit must not keep that list.
+func walkRoutes[H caddyhttp.MiddlewareHandler](routes caddyhttp.RouteList, visit func(H, []*caddyhttp.Route), around ...*caddyhttp.Route) {
+	around = append(around, nil)
 	for i := range routes {
-		var hosts []string
-		for _, matcher := range slices.Concat(routes[i].MatcherSets...) {
+		around[len(around)-1] = &routes[i]
+		for _, handler := range append(routes[i].Handlers, decodeHandlers(routes[i].HandlersRaw)...) {
+			switch handler := handler.(type) {
+			case *caddyhttp.Subroute:
+				walkRoutes(handler.Routes, visit, around...)
+			case H:
+				visit(handler, around)
+			}
+		}
+	}
+}
+
+// hostsIn gives the hosts of the innermost route that names any.
+func hostsIn(around []*caddyhttp.Route) (hosts []string) {
+	for _, route := range slices.Backward(around) {
+		for _, matcher := range slices.Concat(route.MatcherSets...) {
 			if match, ok := matcher.(*caddyhttp.MatchHost); ok {
 				for _, host := range *match {
 					hosts = append(hosts, strings.ToLower(caddy.NewReplacer().ReplaceKnown(host, "")))
 				}
 			}
 		}
-		if hosts == nil {
-			hosts = outer
-		}
-		for _, handler := range routes[i].Handlers {
-			switch handler := handler.(type) {
-			case *Handler, *Hub:
-				found[handler] = hosts
-			case *caddyhttp.Subroute:
-				walkRoutes(handler.Routes, hosts, found)
-			}
+		if hosts != nil {
+			break
 		}
 	}
+	return hosts
 }
 
 // How well a block fits a host, from worst to best.
@@ -93,6 +103,11 @@ func (b *block) fit(host string) int {
 		}
 	}
 	return fitsNot
+}
+
+// openEnded reports whether the block serves hosts that it does not name.
+func (b *block) openEnded() bool {
+	return len(b.hosts) == 0 || strings.Contains(strings.Join(b.hosts, ""), "*")
 }
 
 // listensFor reports whether host has no port, as behind a proxy, or one of the block's.

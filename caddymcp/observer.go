@@ -134,8 +134,7 @@ func (o *observer) current() *observer {
 	if o.ctx.Err() == nil {
 		return o
 	}
-	running, _ := caddy.ActiveContext().AppIfConfigured(moduleName)
-	if app, ok := running.(*App); ok {
+	if app := activeApp(); app != nil {
 		return app.observer
 	}
 	return o

@@ -15,10 +15,16 @@ import (
 
 var errNoDirective = site.NoSite("the running configuration has no wordpress_mcp directive: add it to the site block, and reload")
 
+// activeApp is that of the running configuration, or nil.
+func activeApp() *App {
+	module, _ := caddy.ActiveContext().AppIfConfigured(moduleName)
+	app, _ := module.(*App)
+	return app
+}
+
 // Running returns the app of the running configuration. The caller must release its Node.
 func Running() (*App, error) {
-	running, _ := caddy.ActiveContext().AppIfConfigured(moduleName)
-	app, _ := running.(*App)
+	app := activeApp()
 	if app == nil || !app.Node().Retain() {
 		return nil, errNoDirective
 	}

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	stdjson "encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -18,9 +17,9 @@ import (
 // placement is where a handler stands in its server's routes. Caddy tells no module when all routes are loaded, so it
 // is found while they load: those before the handler have their modules, and those around it still have their JSON.
 type placement struct {
-	conditions []*caddyhttp.Route // around it, of those that not every request enters
-	before     []*caddyhttp.Route // that a request may have passed
-	named      bool               // it is in a named route, which any site may invoke
+	conditions []*caddyhttp.Route  // around it, of those that not every request enters
+	before     caddyhttp.RouteList // that a request may have passed
+	named      bool                // it is in a named route, which any site may invoke
 }
 
 func findPlacement(ctx caddy.Context, server *caddyhttp.Server) (p placement) {
@@ -37,48 +36,45 @@ func findPlacement(ctx caddy.Context, server *caddyhttp.Server) (p placement) {
 			if i == at {
 				p.before = append(p.before, upToDirective(routes[i].HandlersRaw))
 			} else if at < 0 || i < at && !routes[i].Terminal {
-				p.before = append(p.before, &routes[i])
+				p.before = append(p.before, routes[i])
 			}
 		}
 		if at >= 0 && (len(routes[at].MatcherSets) > 0 || routes[at].Group != "") {
 			p.conditions = append(p.conditions, &routes[at])
 		}
 	}
-	p.before = slices.AppendSeq(p.before, maps.Values(server.NamedRoutes))
+	for _, route := range server.NamedRoutes {
+		p.before = append(p.before, *route)
+	}
 	return p
 }
 
 // upToDirective makes a route of the handlers before the last one that is, or holds, a directive of ours.
-func upToDirective(handlers []stdjson.RawMessage) *caddyhttp.Route {
+func upToDirective(handlers []stdjson.RawMessage) caddyhttp.Route {
 	for i, handler := range slices.Backward(handlers) {
 		if bytes.Contains(handler, []byte(`"`+moduleName+`"`)) {
-			return &caddyhttp.Route{HandlersRaw: handlers[:i]}
+			return caddyhttp.Route{HandlersRaw: handlers[:i]}
 		}
 	}
-	return &caddyhttp.Route{HandlersRaw: handlers}
+	return caddyhttp.Route{HandlersRaw: handlers}
 }
 
-// definedIn lists the placeholders that a route's `map` and `vars` handlers set.
-func definedIn(route *caddyhttp.Route) (names []string) {
-	for _, handler := range slices.Concat(route.Handlers, decodeHandlers(route.HandlersRaw)) {
-		switch handler := handler.(type) {
-		case *maphandler.Handler:
-			for _, name := range handler.Destinations {
-				names = append(names, strings.Trim(name, "{}"))
-			}
-		case *caddyhttp.VarsMiddleware:
-			for name := range *handler {
-				names = append(names, varsPrefix+name)
-			}
-		case *caddyhttp.Subroute:
-			for i := range handler.Routes {
-				names = append(names, definedIn(&handler.Routes[i])...)
-			}
+// definedIn lists the placeholders that the routes' `map` and `vars` handlers set.
+func definedIn(routes caddyhttp.RouteList) (names []string) {
+	walkRoutes(routes, func(table *maphandler.Handler, _ []*caddyhttp.Route) {
+		for _, name := range table.Destinations {
+			names = append(names, strings.Trim(name, "{}"))
 		}
-	}
+	})
+	walkRoutes(routes, func(vars *caddyhttp.VarsMiddleware, _ []*caddyhttp.Route) {
+		for name := range *vars {
+			names = append(names, varsPrefix+name)
+		}
+	})
 	return names
 }
 
+// decodeHandlers reads those that bear on placeholders, of a route that is still loading.
 func decodeHandlers(raws []stdjson.RawMessage) (handlers []caddyhttp.MiddlewareHandler) {
 	for _, raw := range raws {
 		var module struct {
@@ -97,12 +93,7 @@ func decodeHandlers(raws []stdjson.RawMessage) (handlers []caddyhttp.MiddlewareH
 // parser has made those that it can, with their lines.
 func (h *Handler) checkInPlace(ctx caddy.Context) (placement, error) {
 	p, drafts := findPlacement(ctx, h.server), h.drafts()
-	defined := sync.OnceValue(func() (names []string) {
-		for _, route := range p.before {
-			names = append(names, definedIn(route)...)
-		}
-		return names
-	})
+	defined := sync.OnceValue(func() []string { return definedIn(p.before) })
 	if failure := cmp.Or(checkReferences(drafts), checkPlaceholders(append(drafts, h.chooser()), defined)); failure != nil {
 		return p, failure.error
 	}

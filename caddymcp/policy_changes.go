@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
@@ -41,7 +39,7 @@ type policyWatch struct {
 // watchPolicies runs until ctx ends. It begins once all of the configuration has started, so one that fails to records
 // nothing, and once the one before has had its last look.
 func (a *App) watchPolicies(ctx context.Context) {
-	for attempt := 0; !a.isRunning(); attempt++ {
+	for attempt := 0; activeApp() != a; attempt++ {
 		if store.Backoff(ctx, attempt) != nil {
 			return
 		}
@@ -70,11 +68,6 @@ func (a *App) watchPolicies(ctx context.Context) {
 		_ = w.look(ctx, loaded) // At worst, a new site's first change goes unrecorded.
 	}
 	a.shared.served = w.served
-}
-
-func (a *App) isRunning() bool {
-	running, _ := caddy.ActiveContext().AppIfConfigured(moduleName)
-	return running == a
 }
 
 // look notes the policy of each site that it has not seen yet. With baseline it only stores a site's first one, since
@@ -157,7 +150,7 @@ func (w *policyWatch) policyOf(ctx context.Context, where string) (all site.Poli
 }
 
 func (b *block) policyOf(ctx context.Context, want *url.URL) (described site.Policy, err error) {
-	read := func(replacer *caddy.Replacer) {
+	b.withPlaceholders(ctx, want, func(replacer *caddy.Replacer) {
 		settings, misconfigured := b.handler.settingsFor(replacer)
 		if misconfigured == nil && settings.handler.URL != "" && settings.url != want.String() {
 			return
@@ -170,16 +163,7 @@ func (b *block) policyOf(ctx context.Context, want *url.URL) (described site.Pol
 		case settings.off:
 			described["enabled"] = []string{"off"}
 		}
-	}
-	if !b.handler.varies() {
-		read(caddy.NewReplacer())
-		return described, err
-	}
-	host := want.Host
-	if b.fit(host) == fitsNot {
-		host = strings.ReplaceAll(b.hosts[0], "*", "www")
-	}
-	b.probe(ctx, &url.URL{Scheme: want.Scheme, Host: host, Path: site.EndpointPath(want.Path, b.handler.base.Path)}, func(r *http.Request) { read(replacerOf(r)) })
+	})
 	return described, err
 }
 

@@ -31,47 +31,47 @@ func (h *Handler) provenanceOf(settings ...Setting) provenance {
 	least := fromHostTable
 	for _, setting := range settings {
 		for _, match := range placeholder.FindAllStringSubmatch(string(setting), -1) {
-			found, mapped := provenanceIn(h.server.Routes, match[1], true)
-			if !mapped {
-				return fromRequest
-			}
-			least = max(least, found)
+			least = max(least, provenanceIn(h.server.Routes, match[1]))
 		}
 	}
 	return least
 }
 
-// provenanceIn looks at every `map` that sets the placeholder. byHost says that only the host decides whether the routes run.
-func provenanceIn(routes caddyhttp.RouteList, name string, byHost bool) (least provenance, mapped bool) {
-	for i := range routes {
-		byHost := byHost && routes[i].Group == "" && !slices.ContainsFunc(slices.Concat(routes[i].MatcherSets...), func(matcher any) bool {
-			_, host := matcher.(*caddyhttp.MatchHost)
-			return !host
-		})
-		for _, handler := range routes[i].Handlers {
-			switch handler := handler.(type) {
-			case *caddyhttp.Subroute:
-				found, inside := provenanceIn(handler.Routes, name, byHost)
-				least, mapped = max(least, found), mapped || inside
-			case *maphandler.Handler:
-				if column := slices.Index(handler.Destinations, name); column >= 0 {
-					least, mapped = max(least, provenanceOfColumn(handler, column, byHost)), true
-				}
-			}
+// provenanceIn looks at every `map` that sets the placeholder.
+func provenanceIn(routes caddyhttp.RouteList, name string) provenance {
+	var found []provenance
+	walkRoutes(routes, func(table *maphandler.Handler, around []*caddyhttp.Route) {
+		if column := slices.Index(table.Destinations, name); column >= 0 {
+			found = append(found, provenanceOfColumn(table, column, around))
 		}
+	})
+	if found == nil {
+		return fromRequest
 	}
-	return least, mapped
+	return slices.Max(found)
 }
 
-func provenanceOfColumn(table *maphandler.Handler, column int, byHost bool) provenance {
+func provenanceOfColumn(table *maphandler.Handler, column int, around []*caddyhttp.Route) provenance {
 	// Braces are placeholders, and a dollar sign is a part of the input that a regular expression caught.
 	derived := func(output string) bool { return strings.ContainsAny(output, "{$") }
 	switch {
 	case column < len(table.Defaults) && derived(table.Defaults[column]),
 		slices.ContainsFunc(table.Mappings, func(row maphandler.Mapping) bool { return derived(caddy.ToString(row.Outputs[column])) }):
 		return fromRequest
-	case byHost && (table.Source == "{"+hostPlaceholder+"}" || table.Source == "{"+hostPortPlaceholder+"}"):
+	case mapsHost(table) && !slices.ContainsFunc(around, needsMoreThanHost):
 		return fromHostTable
 	}
 	return fromTable
+}
+
+func mapsHost(table *maphandler.Handler) bool {
+	return table.Source == "{"+hostPlaceholder+"}" || table.Source == "{"+hostPortPlaceholder+"}"
+}
+
+// needsMoreThanHost reports whether anything but the host decides whether the route runs.
+func needsMoreThanHost(route *caddyhttp.Route) bool {
+	return route.Group != "" || slices.ContainsFunc(slices.Concat(route.MatcherSets...), func(matcher any) bool {
+		_, host := matcher.(*caddyhttp.MatchHost)
+		return !host
+	})
 }

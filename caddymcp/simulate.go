@@ -180,8 +180,8 @@ func (b *block) namedSite() string {
 	switch h := b.handler; {
 	case h.fixed.url != "":
 		return h.fixed.url
-	case h.configs != nil || h.profiles != nil:
-		if len(b.hosts) != 1 || strings.Contains(b.hosts[0], "*") {
+	case h.varies():
+		if len(b.hosts) > 1 || b.openEnded() {
 			return ""
 		}
 	case len(b.hosts) == 0:
@@ -192,24 +192,16 @@ func (b *block) namedSite() string {
 
 // suppose gives the settings under which the block would answer at a site's URL, or at that of its endpoint; or nil.
 func (b *block) suppose(ctx context.Context, want *url.URL, from policy.Address) (found *siteSettings, folder string, err error) {
-	h, host := b.handler, want.Host
-	if b.fit(host) == fitsNot {
-		host = strings.ReplaceAll(b.hosts[0], "*", "www")
-	}
+	h, home := b.handler, b.homeOf(want)
 	if from.IP.IsValid() {
 		from.Peer = netip.AddrPortFrom(from.IP, 1).String()
 	} else {
 		from.Peer = "@" // As over a unix socket, which no range holds.
 	}
-	folder = strings.TrimSuffix(want.Path, h.base.Path)
-	endpoint := &url.URL{Scheme: want.Scheme, Host: host, Path: site.EndpointPath(folder, h.base.Path)}
-	probe := &http.Request{Method: http.MethodPost, URL: endpoint, Host: host, Header: http.Header{}, Body: http.NoBody, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1}
-	way := &reentry{server: h.server, host: host, address: &from}
-	//nolint:bodyclose // The answer is in memory, and of no interest.
-	_, _ = way.send(probe.WithContext(ctx), &subrequest{target: h, probe: func(r *http.Request) {
+	probe(ctx, reentry{server: h.server, address: &from}, http.MethodPost, b.endpointOf(home), &subrequest{target: h, probe: func(r *http.Request) {
 		var settings siteSettings
 		settings, err = h.settingsFor(replacerOf(r))
-		if folder = strings.TrimSuffix(folder, settings.handler.base.Path); err == nil && !settings.off && (folder == "" || folder == settings.folder) {
+		if folder = strings.TrimSuffix(home.Path, settings.handler.base.Path); err == nil && !settings.off && (folder == "" || folder == settings.folder) {
 			found = &settings
 		}
 	}})

@@ -27,7 +27,7 @@ func indexBlocks(blocks []block) map[string][]int {
 		if fixed, err := url.Parse(b.handler.fixed.url); err == nil && fixed.Host != "" {
 			hosts = append(hosts, fixed.Hostname())
 		}
-		if len(b.hosts) == 0 || strings.Contains(strings.Join(b.hosts, ""), "*") {
+		if b.openEnded() {
 			hosts = []string{""}
 		}
 		for _, host := range slices.Compact(slices.Sorted(slices.Values(hosts))) {
@@ -87,18 +87,11 @@ func (a *App) Sites(ctx context.Context) ([]string, error) {
 
 // hostTables finds each `map` that goes by the host.
 func hostTables(routes caddyhttp.RouteList) (tables []*maphandler.Handler) {
-	for i := range routes {
-		for _, handler := range routes[i].Handlers {
-			switch handler := handler.(type) {
-			case *caddyhttp.Subroute:
-				tables = append(tables, hostTables(handler.Routes)...)
-			case *maphandler.Handler:
-				if handler.Source == "{"+hostPlaceholder+"}" || handler.Source == "{"+hostPortPlaceholder+"}" {
-					tables = append(tables, handler)
-				}
-			}
+	walkRoutes(routes, func(table *maphandler.Handler, _ []*caddyhttp.Route) {
+		if mapsHost(table) {
+			tables = append(tables, table)
 		}
-	}
+	})
 	return tables
 }
 
@@ -106,7 +99,7 @@ func hostTables(routes caddyhttp.RouteList) (tables []*maphandler.Handler) {
 func (b *block) namedHosts(tables []*maphandler.Handler) []string {
 	h := b.handler
 	hosts := slices.DeleteFunc(slices.Clone(b.hosts), func(host string) bool { return strings.Contains(host, "*") })
-	if len(hosts) > 0 && len(hosts) == len(b.hosts) {
+	if !b.openEnded() {
 		return hosts
 	}
 	settings := fmt.Sprint(h.URL, h.Enabled, h.UseProfile, h.varying)
@@ -121,15 +114,6 @@ func (b *block) namedHosts(tables []*maphandler.Handler) []string {
 		}
 	}
 	return hosts
-}
-
-// settingsAt finds the settings of the site that has this home.
-func (b *block) settingsAt(ctx context.Context, home *url.URL) (siteSettings, bool, error) {
-	endpoint := url.URL{Scheme: home.Scheme, Host: home.Host, Path: site.EndpointPath(home.Path, b.handler.base.Path)}
-	if b.fit(home.Host) == fitsNot {
-		endpoint.Host = strings.ReplaceAll(b.hosts[0], "*", "www")
-	}
-	return b.settingsFor(ctx, &endpoint)
 }
 
 // Standing says what the configuration makes of a site's URL, and asks nothing of WordPress.
