@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
 )
@@ -18,10 +19,20 @@ func parseDirective(helper httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, e
 	helper.Next()
 	start := *helper.Dispenser
 	directive := start.NextSegment()
-	// Caddy would take a path for a matcher, which hides sign-in, the console and the side doors from the handler.
+	h := new(Handler)
+	matchers, err := unmarshalDirective(helper, h, moduleName+" must see all of the site's requests, so it takes no path")
+	if err != nil {
+		return nil, err
+	}
+	return helper.NewRoute(matchers, h), h.checkInSite(helper, directive, matchers != nil)
+}
+
+// unmarshalDirective reads what follows a directive's name. It refuses a path there, which Caddy would take for a matcher:
+// that hides the endpoint, sign-in, the console or the side doors from the handler.
+func unmarshalDirective(helper httpcaddyfile.Helper, into caddyfile.Unmarshaler, noPath string) (caddy.ModuleMap, error) {
 	if helper.NextArg() {
 		if strings.HasPrefix(helper.Val(), "/") {
-			return nil, helper.Errf("%s must see all of the site's requests, so it takes no path: put `path %s` in its block", moduleName, strings.TrimRight(helper.Val(), "/*"))
+			return nil, helper.Errf("%s: put `path %s` in its block", noPath, strings.TrimRight(helper.Val(), "/*"))
 		}
 		helper.Prev()
 	}
@@ -29,11 +40,7 @@ func parseDirective(helper httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, e
 	if err != nil {
 		return nil, err
 	}
-	h := new(Handler)
-	if err := h.UnmarshalCaddyfile(helper.Dispenser); err != nil {
-		return nil, err
-	}
-	return helper.NewRoute(matchers, h), h.checkInSite(helper, directive, matchers != nil)
+	return matchers, into.UnmarshalCaddyfile(helper.Dispenser)
 }
 
 // UnmarshalCaddyfile reads the directive. docs/reference/caddyfile.md describes each option.

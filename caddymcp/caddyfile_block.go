@@ -59,6 +59,14 @@ func appendWords[T ~string](into *[]T, words []string) {
 	}
 }
 
+// put sets a key of a map that is nil while its option is not named.
+func put[M ~map[string]V, V any](into *M, key string, value V) {
+	if *into == nil {
+		*into = M{}
+	}
+	(*into)[key] = value
+}
+
 // toggle is an option that is on when it is named, and may say so.
 func toggle(into *bool) option {
 	return option{syntax: "[on|off]", most: 1, read: func(d *caddyfile.Dispenser, words []string) error {

@@ -28,10 +28,7 @@ func offerOptions(into *Offers) options {
 					return d.Errf("%q looks like the tier %s: write all tiers first, or give a tool of this name a line of its own", word, meant)
 				}
 			}
-			if *into == nil {
-				*into = Offers{}
-			}
-			(*into)[key] = append((*into)[key], words...)
+			put(into, key, append((*into)[key], words...))
 			return nil
 		}}
 	}
@@ -73,12 +70,10 @@ func (h *Handler) readRoute(d *caddyfile.Dispenser, words []string) error {
 			return nil
 		}},
 		"fixed": {syntax: "<name> <value>", least: 2, most: 2, repeats: true, read: func(d *caddyfile.Dispenser, words []string) error {
-			if route.Fixed == nil {
-				route.Fixed = map[string]string{}
-			} else if _, twice := route.Fixed[words[0]]; twice {
+			if _, twice := route.Fixed[words[0]]; twice {
 				return d.Errf("fixed %s is given twice; keep one", words[0])
 			}
-			route.Fixed[words[0]] = words[1]
+			put(&route.Fixed, words[0], words[1])
 			return nil
 		}},
 	}.readBlock(d, nil)
@@ -99,10 +94,7 @@ func (h *Handler) readServer(d *caddyfile.Dispenser, words []string) error {
 	all := offerOptions(&server.Tools)
 	all["prefix"], all["capability"] = one("<text>", &server.Prefix), list("<capability>…", &server.Capabilities)
 	all["header"] = option{syntax: "<name> <value>", least: 2, most: many, repeats: true, read: func(_ *caddyfile.Dispenser, words []string) error {
-		if server.Headers == nil {
-			server.Headers = map[string]string{}
-		}
-		server.Headers[words[0]] = strings.Join(words[1:], " ")
+		put(&server.Headers, words[0], strings.Join(words[1:], " "))
 		return nil
 	}}
 	err := all.readBlock(d, nil)

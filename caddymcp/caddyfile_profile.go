@@ -20,10 +20,7 @@ func (h *Handler) readProfile(d *caddyfile.Dispenser, words []string) error {
 	if _, twice := h.Profiles[name]; twice {
 		return d.Errf("profile %s is given twice; join the two blocks", name)
 	}
-	if h.Profiles == nil {
-		h.Profiles = map[string]Profile{}
-	}
-	h.Profiles[name] = Profile{}
+	put(&h.Profiles, name, Profile{})
 	d.NextSegment()
 	return nil
 }

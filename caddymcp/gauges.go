@@ -2,11 +2,12 @@ package caddymcp
 
 import (
 	"context"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
+	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
@@ -69,56 +70,38 @@ const (
 
 // surveyor runs one survey of a node's store at a time, and only for a scrape.
 type surveyor struct {
-	mu      sync.Mutex
-	last    *admin.Survey // nil after a failure
+	flight  singleflight.Group
+	last    atomic.Pointer[admin.Survey] // nil after a failure
 	next    time.Time
-	running chan struct{}
 	warning rate.Sometimes
 }
 
 func (s *surveyor) survey(node *site.Node, log *zap.Logger) *admin.Survey {
-	s.mu.Lock()
-	if s.running == nil && !time.Now().Before(s.next) && node.Retain() {
-		s.running = make(chan struct{})
-		safe.Go(func() {
-			defer node.Release()
-			s.run(node, log)
-		})
+	select {
+	case <-s.flight.DoChan("", safe.Flight(func() (struct{}, error) { s.run(node, log); return struct{}{}, nil })):
+	case <-time.After(surveyWait):
 	}
-	running := s.running
-	s.mu.Unlock()
-	if running != nil {
-		select {
-		case <-running:
-		case <-time.After(surveyWait):
-		}
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.last
+	return s.last.Load()
 }
 
 func (s *surveyor) run(node *site.Node, log *zap.Logger) {
-	var found *admin.Survey
 	began := time.Now()
-	defer func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		close(s.running)
-		s.last, s.running = found, nil
-		if found != nil {
-			s.next = time.Now().Add(min(surveyRest*time.Since(began), surveyStands))
-		}
-	}()
+	if began.Before(s.next) || !node.Retain() {
+		return
+	}
+	defer node.Release()
 	ctx, cancel := context.WithTimeout(context.Background(), surveyTimeout)
 	defer cancel()
 	survey, err := admin.SurveySites(ctx, node)
 	if err != nil {
+		s.last.Store(nil)
 		log.Warn("the store could not be surveyed for metrics", zap.Error(err))
 		return
 	}
+	s.last.Store(&survey)
+	s.next = time.Now().Add(min(surveyRest*time.Since(began), surveyStands))
 	// No label names a site, so the log does.
-	if found = &survey; survey.Fullness >= store.NearlyFull {
+	if survey.Fullness >= store.NearlyFull {
 		s.warning.Interval = 10 * time.Minute
 		s.warning.Do(func() {
 			log.Warn("a site's storage is nearly full; see site_storage", zap.String("site", survey.FullestSite), zap.Float64("fullness", survey.Fullness))

@@ -2,7 +2,6 @@ package caddymcp
 
 import (
 	"cmp"
-	"errors"
 	"math"
 	"net/http"
 	"strings"
@@ -63,22 +62,10 @@ func (*Hub) CaddyModule() caddy.ModuleInfo {
 }
 
 func parseHub(helper httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error) {
-	// Caddy would take a path for a matcher, behind which the hub's own path is never reached.
-	if helper.Next(); helper.NextArg() {
-		if strings.HasPrefix(helper.Val(), "/") {
-			return nil, helper.Errf("%s takes no path here: put `path %s` in its block", hubModuleName, strings.TrimRight(helper.Val(), "/*"))
-		}
-		helper.Prev()
-	}
-	matchers, err := helper.ExtractMatcherSet()
-	if err != nil {
-		return nil, err
-	}
+	helper.Next()
 	h := new(Hub)
-	if err := h.UnmarshalCaddyfile(helper.Dispenser); err != nil {
-		return nil, err
-	}
-	return helper.NewRoute(matchers, h), nil
+	matchers, err := unmarshalDirective(helper, h, hubModuleName+" takes no path here")
+	return helper.NewRoute(matchers, h), err
 }
 
 // UnmarshalCaddyfile reads the directive.
@@ -133,14 +120,9 @@ func hubEndpoint() *site.Endpoint {
 }
 
 // Provision checks the options. It asks nothing of the store.
-func (h *Hub) Provision(ctx caddy.Context) error {
-	app, err := ctx.App(moduleName)
-	if err != nil {
+func (h *Hub) Provision(ctx caddy.Context) (err error) {
+	if h.app, h.server, err = appAndServer(ctx); err != nil {
 		return err
-	}
-	h.app, _ = app.(*App)
-	if h.server, _ = ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server); h.server == nil {
-		return errors.New("the handler must be in a route of the http app")
 	}
 	if err := h.compile(expandSecret); err != nil {
 		return err

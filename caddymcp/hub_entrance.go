@@ -83,28 +83,28 @@ func (route *siteRoute) localAddress(local any) netip.AddrPort {
 	return netip.AddrPortFrom(came.Addr().Unmap(), route.port)
 }
 
-func handshakeOf(server *caddyhttp.Server) func(*tls.ClientHelloInfo) (*tls.Config, error) {
+func tlsPolicyOf(server *caddyhttp.Server) func(*tls.ClientHelloInfo) (*tls.Config, error) {
 	if !slices.ContainsFunc(server.TLSConnPolicies, func(p *caddytls.ConnectionPolicy) bool { return p.ClientAuthentication != nil || p.Drop }) {
 		return nil
 	}
 	return server.TLSConnPolicies.TLSConfig(caddy.Context{}).GetConfigForClient
 }
 
-// ends is a connection as the matchers of TLS policies use it.
-type ends struct {
+// addressConn is a connection as the matchers of TLS policies use it.
+type addressConn struct {
 	net.Conn
 	remote, local netip.AddrPort
 }
 
-func (e ends) RemoteAddr() net.Addr { return net.TCPAddrFromAddrPort(e.remote) }
-func (e ends) LocalAddr() net.Addr  { return net.TCPAddrFromAddrPort(e.local) }
+func (c addressConn) RemoteAddr() net.Addr { return net.TCPAddrFromAddrPort(c.remote) }
+func (c addressConn) LocalAddr() net.Addr  { return net.TCPAddrFromAddrPort(c.local) }
 
-// shakesHands reports whether the site's TLS policy takes a client who showed the hub these certificates, or none.
-func (route *siteRoute) shakesHands(shown *tls.ConnectionState, peer netip.Addr, local netip.AddrPort) bool {
-	if route.handshake == nil {
+// acceptsClient reports whether the site's TLS policy takes a client who showed the hub these certificates, or none.
+func (route *siteRoute) acceptsClient(shown *tls.ConnectionState, peer netip.Addr, local netip.AddrPort) bool {
+	if route.tlsPolicy == nil {
 		return true
 	}
-	config, err := route.handshake(&tls.ClientHelloInfo{ServerName: route.endpoint.Hostname(), Conn: ends{remote: netip.AddrPortFrom(peer, 0), local: local}})
+	config, err := route.tlsPolicy(&tls.ClientHelloInfo{ServerName: route.endpoint.Hostname(), Conn: addressConn{remote: netip.AddrPortFrom(peer, 0), local: local}})
 	if err != nil {
 		return false
 	}

@@ -37,9 +37,9 @@ func TestAHubHoldsAClientsCertificateToTheSitesAuthority(t *testing.T) {
 	}
 	trusted, config := selfSigned(), &tls.Config{ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: x509.NewCertPool()}
 	config.ClientCAs.AddCert(trusted.PeerCertificates[0])
-	route := siteRoute{endpoint: new(url.URL), handshake: func(*tls.ClientHelloInfo) (*tls.Config, error) { return config, nil }}
+	route := siteRoute{endpoint: new(url.URL), tlsPolicy: func(*tls.ClientHelloInfo) (*tls.Config, error) { return config, nil }}
 	for name, shown := range map[string]*tls.ConnectionState{"the site's": trusted, "another": selfSigned(), "none": nil} {
-		if got := route.shakesHands(shown, netip.Addr{}, netip.AddrPort{}); got != (shown == trusted) {
+		if got := route.acceptsClient(shown, netip.Addr{}, netip.AddrPort{}); got != (shown == trusted) {
 			t.Errorf("with %s: got %t", name, got)
 		}
 	}

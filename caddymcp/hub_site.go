@@ -24,8 +24,8 @@ type siteRoute struct {
 	server   *caddyhttp.Server
 	endpoint *url.URL
 	port     uint16
-	// handshake picks the server's TLS policy. It is nil if none of them asks anything of a client.
-	handshake func(*tls.ClientHelloInfo) (*tls.Config, error)
+	// tlsPolicy picks the server's TLS policy. It is nil if none of them asks anything of a client.
+	tlsPolicy func(*tls.ClientHelloInfo) (*tls.Config, error)
 	last      atomic.Pointer[probed]
 
 	err   error
@@ -72,7 +72,7 @@ func (h *Hub) routeTo(ctx context.Context, siteURL string) *siteRoute {
 	if err == nil {
 		directive, _ := req.Directive.(*Handler)
 		route.server, route.endpoint = directive.server, &url.URL{Scheme: req.Home.Scheme, Host: req.Host, Path: req.EndpointPath()}
-		route.handshake = handshakeOf(route.server)
+		route.tlsPolicy = tlsPolicyOf(route.server)
 		if ports := newBlock(route.server, nil).ports; len(ports) > 0 {
 			route.port = uint16(ports[0])
 		}
@@ -118,7 +118,7 @@ func (h hubClient) openSite(ctx context.Context, siteURL string, from policy.Add
 	if route.server == h.server {
 		seen.IP = parseAddress(h.clientIP) // In doubt, from has the last of several proxies.
 	}
-	if !route.shakesHands(h.tls, parseAddress(from.Peer), local) {
+	if !route.acceptsClient(h.tls, parseAddress(from.Peer), local) {
 		return nil, fault.SiteUnavailable.Errorf("%s takes a TLS client certificate that this caller has not shown to the hub.", siteURL)
 	}
 	host, found := route.endpoint.Host, route.probe(ctx, seen, local)

@@ -133,15 +133,9 @@ func (*Handler) CaddyModule() caddy.ModuleInfo {
 }
 
 // Provision checks the options, and reads the files that they name. It asks nothing of WordPress or of the store.
-func (h *Handler) Provision(ctx caddy.Context) error {
-	app, err := ctx.App(moduleName)
-	if err != nil {
+func (h *Handler) Provision(ctx caddy.Context) (err error) {
+	if h.app, h.server, err = appAndServer(ctx); err != nil {
 		return err
-	}
-	h.app, _ = app.(*App)
-	h.server, _ = ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
-	if h.server == nil {
-		return errors.New("the handler must be in a route of the http app")
 	}
 	place, err := h.checkInPlace(ctx)
 	if err != nil {
@@ -160,6 +154,17 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 	h.watchPaths()
 	h.app.handlers = append(h.app.handlers, h)
 	return nil
+}
+
+// appAndServer finds the two for a handler that is being provisioned.
+func appAndServer(ctx caddy.Context) (*App, *caddyhttp.Server, error) {
+	module, err := ctx.App(moduleName)
+	app, _ := module.(*App)
+	server, _ := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
+	if err == nil && server == nil {
+		err = errors.New("the handler must be in a route of the http app")
+	}
+	return app, server, err
 }
 
 // provision is the part of Provision that each profile has too.

@@ -16,12 +16,9 @@ type Ceilings map[string][]string
 // ceilingOption reads lines of a name and its tiers.
 func ceilingOption(name string, into *Ceilings) option {
 	return option{syntax: name + " <tier>…", least: 2, most: many, repeats: true, read: func(_ *caddyfile.Dispenser, words []string) error {
-		if *into == nil {
-			*into = Ceilings{}
-		}
 		tiers := (*into)[words[0]]
 		appendWords(&tiers, words[1:])
-		(*into)[words[0]] = tiers
+		put(into, words[0], tiers)
 		return nil
 	}}
 }
