@@ -84,6 +84,11 @@ func newRecord(req *gateway.Request, action, target string) audit.Record {
 	return record
 }
 
+// operatorRecord is newRecord for an act that no request to a site stands behind.
+func operatorRecord(action, target string) audit.Record {
+	return audit.Record{Time: time.Now(), RequestID: gateway.NewRequestID(), Event: audit.EventAdmin, Door: "admin_api", Tool: action, Target: target}
+}
+
 func perform(ctx context.Context, req *gateway.Request, intent audit.Intent, record audit.Record, do func(context.Context, *audit.Record) error) error {
 	err := do(context.WithoutCancel(ctx), &record)
 	req.Finish(intent, finished(record, err))

@@ -56,7 +56,7 @@ func FollowPause(ctx context.Context, req *gateway.Request, request Pausing) (Pa
 	if request.Writes {
 		action = "pause_writes"
 	}
-	pauses, err := flip(ctx, req, action, "site", &site.Hold{Rejoin: true}, req.FollowPauseOfAll)
+	pauses, err := changeSwitches(ctx, req, action, "site", &site.Hold{Rejoin: true}, req.FollowPauseOfAll)
 	pauses.Operator, _ = req.LastPauses()
 	return pauses, err
 }

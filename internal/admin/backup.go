@@ -4,11 +4,8 @@ import (
 	"context"
 	"errors"
 	"io"
-	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/keyring"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
@@ -17,7 +14,7 @@ import (
 
 // ExportStore writes the state of all sites to w. It needs no secret, and works on a store that refuses writes.
 func ExportStore(ctx context.Context, node *site.Node, w io.Writer) error {
-	start := time.Now()
+	record := operatorRecord("store_export", audit.WholeStore)
 	// A nightly export would otherwise replace the backup that is now needed.
 	if err := node.CheckIdentity(ctx); err != nil {
 		return err
@@ -27,13 +24,13 @@ func ExportStore(ctx context.Context, node *site.Node, w io.Writer) error {
 	if err == nil {
 		err = store.Export(ctx, node.Store, w)
 	}
-	recordForEach(node, sites, "store_export", start, err)
+	recordForEach(node, sites, finished(record, err))
 	return err
 }
 
 // ImportStore adds an export to the node's store, which is then no longer taken for lost.
 func ImportStore(ctx context.Context, node *site.Node, r io.Reader) (store.Imported, error) {
-	start := time.Now()
+	record := operatorRecord("store_import", audit.WholeStore)
 	if err := node.LoadKeys(ctx); err != nil {
 		return store.Imported{}, err
 	}
@@ -57,32 +54,25 @@ func ImportStore(ctx context.Context, node *site.Node, r io.Reader) (store.Impor
 		_, err = node.AcceptLoss(ctx)
 	}
 	node.Forget()
-	recordForEach(node, result.Sites, "store_import", start, err)
+	recordForEach(node, result.Sites, finished(record, err))
 	return result, err
 }
 
 // AcceptLoss makes every node go on with a store that has lost data.
 func AcceptLoss(ctx context.Context, node *site.Node, _ struct{}) (site.Loss, error) {
-	start := time.Now()
+	record := operatorRecord("store_accept_loss", audit.WholeStore)
 	loss, err := node.AcceptLoss(ctx)
 	sites := loss.Sites
 	if loss.Store {
 		sites, _ = node.Store.Sites(ctx) // The record of no site is written in any case.
 		sites = append(sites, "")
 	}
-	recordForEach(node, sites, "store_accept_loss", start, err)
+	recordForEach(node, sites, finished(record, err))
 	return loss, err
 }
 
 // recordForEach puts an act on the whole store on each site's trail, since a record belongs to one site.
-func recordForEach(node *site.Node, sites []string, action string, start time.Time, err error) {
-	record := audit.Record{
-		Time: start, RequestID: gateway.NewRequestID(), Event: audit.EventAdmin, Door: "admin_api",
-		Tool: action, Target: audit.WholeStore, Outcome: audit.OK, Duration: time.Since(start),
-	}
-	if err != nil {
-		record.Outcome, record.Reason = audit.Error, string(fault.Failed)
-	}
+func recordForEach(node *site.Node, sites []string, record audit.Record) {
 	for _, record.Site = range sites {
 		node.Trail.Write(record)
 	}

@@ -11,12 +11,8 @@ import (
 	"time"
 	"unicode"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/caddywpmcp/caddy-wpmcp/internal/audit"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/oauth"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
@@ -126,9 +122,8 @@ func (b Banning) ban() (site.Ban, error) {
 // It also gives the redirect URIs of those connections.
 func changeBans(ctx context.Context, node *site.Node, action string, ban site.Ban, change func([]site.Ban) []site.Ban) (result BanChanged, redirects []string, err error) {
 	ctx, result.ID = store.Urgent(context.WithoutCancel(ctx)), ban.ID
-	record := audit.Record{
-		Time: time.Now(), RequestID: gateway.NewRequestID(), Event: audit.EventAdmin, Door: "admin_api", Tool: action, Target: "client:" + ban.ID, Outcome: audit.OK,
-	}
+	record := operatorRecord(action, "client:"+ban.ID)
+	record.Outcome = audit.OK
 	announce, err := node.ChangeBans(ctx, change)
 	if err != nil {
 		return result, nil, err
@@ -138,26 +133,22 @@ func changeBans(ctx context.Context, node *site.Node, action string, ban site.Ba
 	node.Trail.Write(own)
 	sites, err := node.Store.Sites(ctx)
 	var mu sync.Mutex
-	var group errgroup.Group
-	group.SetLimit(announcedAtOnce)
-	for _, where := range sites {
-		group.Go(safe.Task(func() error {
-			announceErr := announce(where)
-			connections, listErr := new(tokens.Manager{Site: where, Store: node.Store}).List(ctx)
-			connections = slices.DeleteFunc(connections, func(c tokens.Connection) bool {
-				return c.Ended(time.Now()) || !ban.Covers(c.ClientID, c.Grant.RedirectURI)
-			})
-			mu.Lock()
-			defer mu.Unlock()
-			if len(connections) > 0 {
-				result.Sites, result.Connections = result.Sites+1, result.Connections+len(connections)
-				record.Site, redirects = where, append(redirects, connections[0].Grant.RedirectURI)
-				node.Trail.Write(record)
-			}
-			return cmp.Or(announceErr, listErr)
-		}))
-	}
-	if err := cmp.Or(group.Wait(), err); err != nil {
+	untold := inParallel(ctx, announcedAtOnce, slices.All(sites), func(_ context.Context, _ int, where string) error {
+		announceErr := announce(where)
+		connections, listErr := storedConnections(node, where).List(ctx)
+		connections = slices.DeleteFunc(connections, func(c tokens.Connection) bool {
+			return c.Ended(time.Now()) || !ban.Covers(c.ClientID, c.Grant.RedirectURI)
+		})
+		mu.Lock()
+		defer mu.Unlock()
+		if len(connections) > 0 {
+			result.Sites, result.Connections = result.Sites+1, result.Connections+len(connections)
+			record.Site, redirects = where, append(redirects, connections[0].Grant.RedirectURI)
+			node.Trail.Write(record)
+		}
+		return cmp.Or(announceErr, listErr)
+	})
+	if err := cmp.Or(untold, err); err != nil {
 		result.Warnings = append(result.Warnings, fmt.Sprint("It is stored, but not every site could be told, so other nodes may take ten seconds to learn of it. Cause: ", err))
 	}
 	return result, redirects, nil

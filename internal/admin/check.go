@@ -2,13 +2,11 @@ package admin
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
@@ -24,21 +22,17 @@ func checkPasswords(ctx context.Context, req *gateway.Request, connections []tok
 			byUser[c.UserID] = append(byUser[c.UserID], c)
 		}
 	}
-	var users errgroup.Group
-	users.SetLimit(2) // The site's other slots stay free for agents.
-	for user, own := range byUser {
-		users.Go(safe.Task(func() error {
-			held, err := req.Connections.WordPress.As(req.Caller.Authorization).Passwords(ctx, user)
-			if err != nil && !wordpress.Refused(err, "application_passwords_disabled_for_user", "rest_user_invalid_id") {
-				return nil
-			}
-			for _, c := range own {
-				if listed := slices.ContainsFunc(held, func(p wordpress.Password) bool { return p.UUID == c.PasswordUUID }); listed != c.Suspended.IsZero() {
-					_ = req.Connections.Check(ctx, c) // Without an answer, the connection is shown as it is stored.
-				}
-			}
+	const atOnce = 2                                                                                                  // The site's other slots stay free for agents.
+	_ = inParallel(ctx, atOnce, maps.All(byUser), func(_ context.Context, user int, own []*tokens.Connection) error { // None fails.
+		held, err := req.Connections.WordPress.As(req.Caller.Authorization).Passwords(ctx, user)
+		if err != nil && !wordpress.Refused(err, "application_passwords_disabled_for_user", "rest_user_invalid_id") {
 			return nil
-		}))
-	}
-	_ = users.Wait() // None fails.
+		}
+		for _, c := range own {
+			if listed := slices.ContainsFunc(held, func(p wordpress.Password) bool { return p.UUID == c.PasswordUUID }); listed != c.Suspended.IsZero() {
+				_ = req.Connections.Check(ctx, c) // Without an answer, the connection is shown as it is stored.
+			}
+		}
+		return nil
+	})
 }

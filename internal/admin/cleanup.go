@@ -3,12 +3,10 @@ package admin
 import (
 	"context"
 	"errors"
+	"maps"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
@@ -23,12 +21,10 @@ func DeleteDuePasswords(ctx context.Context, n *site.Node, locate func(ctx conte
 			bySite[due.Site] = append(bySite[due.Site], due)
 		}
 	}
-	var sites errgroup.Group
-	sites.SetLimit(8) // A slow site does not hold up the others.
-	for url, list := range bySite {
-		sites.Go(safe.Task(func() error { return deleteDueOf(ctx, n, locate, url, list) }))
-	}
-	return errors.Join(err, sites.Wait())
+	const atOnce = 8 // A slow site does not hold up the others.
+	return errors.Join(err, inParallel(ctx, atOnce, maps.All(bySite), func(_ context.Context, url string, list []tokens.Due) error {
+		return deleteDueOf(ctx, n, locate, url, list)
+	}))
 }
 
 func deleteDueOf(ctx context.Context, n *site.Node, locate func(context.Context, string) (*gateway.Request, error), url string, list []tokens.Due) error {

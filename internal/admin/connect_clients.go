@@ -9,6 +9,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 )
 
 // Client is a program that Connect knows.
@@ -108,17 +110,11 @@ func (t target) file(s *Setup, file string, server entry, variable string, keys 
 func nest(server entry, keys []string) string {
 	text, _ := json.Marshal(server) // It holds ASCII strings alone.
 	for _, key := range slices.Backward(keys) {
-		text = fmt.Appendf(nil, "{%s:%s}", quote(key), text)
+		text = fmt.Appendf(nil, "{%s:%s}", schema.Quote(key), text)
 	}
 	value := jsontext.Value(text)
 	_ = value.Indent(jsontext.WithIndent("  ")) // It is valid.
 	return string(value)
-}
-
-// quote makes a JSON string, which is a TOML string too.
-func quote(text string) string {
-	quoted, _ := jsontext.AppendQuote(nil, text) // Bad UTF-8 is replaced.
-	return string(quoted)
 }
 
 var plainWord = regexp.MustCompile(`^[\w./:%-]+$`)
@@ -180,15 +176,16 @@ func claudeDesktop(t target, s *Setup) {
 	s.Steps = []string{step, "To open the file, choose Settings, Developer, Edit Config. The bridge, mcp-remote, needs Node.js."}
 }
 
+// codex writes TOML, in which a JSON string is a string too.
 func codex(t target, s *Setup) {
-	s.File, s.Config = "~/.codex/config.toml", fmt.Sprintf("[mcp_servers.%s]\nurl = %s", t.name, quote(t.endpoint))
+	s.File, s.Config = "~/.codex/config.toml", fmt.Sprintf("[mcp_servers.%s]\nurl = %s", t.name, schema.Quote(t.endpoint))
 	switch {
 	case t.oauth:
 		s.Steps = []string{"Run: codex mcp login " + t.name, stepSignIn}
 	case t.token == "":
-		s.Config, s.Steps = s.Config+"\nbearer_token_env_var = "+quote(TokenVariable), []string{stepExport}
+		s.Config, s.Steps = fmt.Sprintf("%s\nbearer_token_env_var = %s", s.Config, schema.Quote(TokenVariable)), []string{stepExport}
 	default:
-		s.Config, s.Steps = s.Config+"\nhttp_headers = { Authorization = "+quote("Bearer "+t.token)+" }", []string{stepKeepOut}
+		s.Config, s.Steps = fmt.Sprintf("%s\nhttp_headers = { Authorization = %s }", s.Config, schema.Quote("Bearer "+t.token)), []string{stepKeepOut}
 	}
 }
 

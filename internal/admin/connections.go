@@ -78,6 +78,11 @@ func visible(ctx context.Context, req *gateway.Request, filter Filter) ([]tokens
 	}), err
 }
 
+// storedConnections reads a site's connections without opening the site.
+func storedConnections(node *site.Node, where string) *tokens.Manager {
+	return &tokens.Manager{Site: where, Store: node.Store}
+}
+
 func normalID(id string) string { return strings.ToLower(strings.TrimSpace(id)) }
 
 // find returns a connection that whoever is asking may see.

@@ -7,9 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
@@ -44,8 +41,7 @@ func allHubs(ctx context.Context, node *site.Node) (*tokens.Manager, []tokens.Co
 
 func viewMember(ctx context.Context, node *site.Node, member tokens.Member) HubMember {
 	view := HubMember{ID: member.Connection, Site: member.Site, Tiers: member.Tiers, State: "unknown"}
-	keeper := tokens.Manager{Site: member.Site, Store: node.Store}
-	if c, err := keeper.Get(ctx, member.Connection); err == nil {
+	if c, err := storedConnections(node, member.Site).Get(ctx, member.Connection); err == nil {
 		view.User, view.State, view.Expires = c.User, c.State(time.Now()), c.Expires.Truncate(time.Second)
 	} else if errors.Is(err, tokens.ErrNoConnection) {
 		view.State = tokens.Revoked
@@ -55,12 +51,10 @@ func viewMember(ctx context.Context, node *site.Node, member tokens.Member) HubM
 
 func viewMembers(ctx context.Context, node *site.Node, members []tokens.Member) []HubMember {
 	views := make([]HubMember, len(members))
-	var all errgroup.Group
-	all.SetLimit(readsAtOnce)
-	for i, member := range members {
-		all.Go(safe.Task(func() error { views[i] = viewMember(ctx, node, member); return nil }))
-	}
-	_ = all.Wait() // None fails.
+	_ = inParallel(ctx, readsAtOnce, slices.All(members), func(ctx context.Context, i int, member tokens.Member) error { // None fails.
+		views[i] = viewMember(ctx, node, member)
+		return nil
+	})
 	return views
 }
 
@@ -76,22 +70,18 @@ func findMembers(ctx context.Context, node *site.Node, texts []string) ([]tokens
 	}
 	var mu sync.Mutex
 	members := make([]tokens.Member, len(ids))
-	all, ctx := errgroup.WithContext(ctx)
-	all.SetLimit(readsAtOnce)
-	for _, where := range sites {
-		all.Go(safe.Task(func() error {
-			connections, err := (&tokens.Manager{Site: where, Store: node.Store}).List(ctx)
-			mu.Lock()
-			defer mu.Unlock()
-			for i := range connections {
-				if at, wanted := slices.BinarySearch(ids, connections[i].ID); wanted && err == nil {
-					members[at], err = asMember(where, &connections[i], members[at])
-				}
+	err = inParallel(ctx, readsAtOnce, slices.All(sites), func(ctx context.Context, _ int, where string) error {
+		connections, err := storedConnections(node, where).List(ctx)
+		mu.Lock()
+		defer mu.Unlock()
+		for i := range connections {
+			if at, wanted := slices.BinarySearch(ids, connections[i].ID); wanted && err == nil {
+				members[at], err = asMember(where, &connections[i], members[at])
 			}
-			return err
-		}))
-	}
-	if err := all.Wait(); err != nil {
+		}
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
 	if at := slices.Index(members, tokens.Member{}); at >= 0 {

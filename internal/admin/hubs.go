@@ -93,11 +93,12 @@ func CreateHub(ctx context.Context, req *gateway.Request, request NewHub) (Hub, 
 	token := c.NewToken()
 	err = act(ctx, req, "hub_create", "hub:"+c.ID, func(ctx context.Context, record *audit.Record) error {
 		record.Connection, record.Client, record.Detail = c.ID, c.Name, fmt.Sprint(len(members), " sites")
-		return recordOnSites(req, "hub_add", &c, members, req.Connections.AddHub(ctx, &c))
+		return req.Connections.AddHub(ctx, &c)
 	})
 	if err != nil {
 		return Hub{}, err
 	}
+	recordOnSites(req, "hub_add", &c, members)
 	req.EmitConnected(&c)
 	hub := viewHub(ctx, req, &c)
 	hub.Token = token
@@ -114,27 +115,34 @@ func ListHubs(ctx context.Context, req *gateway.Request, _ struct{}) ([]Hub, err
 	return hubs, err
 }
 
-// changeHub changes a live hub, on the record. That holds on every node from the next step of any call.
-func changeHub(ctx context.Context, req *gateway.Request, action, id string, change func(context.Context, *tokens.Connection) error) (tokens.Connection, error) {
+// changeHub changes a live hub, on the record. That holds on every node from the next step of any call. change gives the
+// members that it has added or removed.
+func changeHub(ctx context.Context, req *gateway.Request, action, id string, change func(context.Context, *tokens.Connection) ([]tokens.Member, error)) (Hub, error) {
 	c, err := findHub(ctx, req, id)
 	if err != nil {
-		return c, err
+		return Hub{}, err
 	}
 	run := restrict
 	if action == "hub_add" {
 		run = act
 	}
+	var changed []tokens.Member
 	err = run(ctx, req, action, "hub:"+c.ID, func(ctx context.Context, record *audit.Record) (err error) {
 		record.Connection, record.Client = c.ID, c.Name
-		c, err = req.Connections.Update(ctx, c.ID, func(c *tokens.Connection) error {
+		c, err = req.Connections.Update(ctx, c.ID, func(c *tokens.Connection) (err error) {
 			if c.Ended(time.Now()) {
 				return mistake("hub %s is %s; create a new one instead", c.ID, c.State(time.Now()))
 			}
-			return change(ctx, c)
+			changed, err = change(ctx, c)
+			return err
 		})
 		return err
 	})
-	return c, err
+	if err != nil {
+		return Hub{}, err
+	}
+	recordOnSites(req, action, &c, changed)
+	return viewHub(ctx, req, &c), nil
 }
 
 // AddToHub lets a hub use more connections. Each takes the place of one that has ended on its site.
@@ -143,13 +151,9 @@ func AddToHub(ctx context.Context, req *gateway.Request, request HubChange) (Hub
 	if err != nil {
 		return Hub{}, err
 	}
-	c, err := changeHub(ctx, req, "hub_add", request.ID, func(ctx context.Context, c *tokens.Connection) error {
-		return addMembers(ctx, req.Node, c, members)
+	return changeHub(ctx, req, "hub_add", request.ID, func(ctx context.Context, c *tokens.Connection) ([]tokens.Member, error) {
+		return members, addMembers(ctx, req.Node, c, members)
 	})
-	if err := recordOnSites(req, "hub_add", &c, members, err); err != nil {
-		return Hub{}, err
-	}
-	return viewHub(ctx, req, &c), nil
 }
 
 // RemoveFromHub takes connections out of a hub. They go on working with their own tokens.
@@ -158,39 +162,31 @@ func RemoveFromHub(ctx context.Context, req *gateway.Request, request HubChange)
 	if err != nil {
 		return Hub{}, err
 	}
-	var removed []tokens.Member
-	c, err := changeHub(ctx, req, "hub_remove", request.ID, func(_ context.Context, c *tokens.Connection) error {
-		removed = nil
+	return changeHub(ctx, req, "hub_remove", request.ID, func(_ context.Context, c *tokens.Connection) (removed []tokens.Member, _ error) {
 		for _, id := range ids {
 			at := slices.IndexFunc(c.Hub.Members, func(m tokens.Member) bool { return m.Connection == id })
 			if at < 0 {
-				return mistake("hub %s has no connection %s, so none was removed; `caddy wpmcp hub list` shows its connections", c.ID, id)
+				return nil, mistake("hub %s has no connection %s, so none was removed; `caddy wpmcp hub list` shows its connections", c.ID, id)
 			}
 			removed = append(removed, c.Hub.Members[at])
 			c.Hub.Members = slices.Delete(c.Hub.Members, at, at+1)
 		}
 		c.Tiers = tiersOf(c.Hub)
-		return nil
+		return removed, nil
 	})
-	if err := recordOnSites(req, "hub_remove", &c, removed, err); err != nil {
-		return Hub{}, err
-	}
-	return viewHub(ctx, req, &c), nil
 }
 
 // RotateHub replaces a hub's token. Its connections and its expiry stay.
 func RotateHub(ctx context.Context, req *gateway.Request, request HubID) (Hub, error) {
 	var token string
-	c, err := changeHub(ctx, req, "hub_rotate", request.ID, func(_ context.Context, c *tokens.Connection) error {
+	hub, err := changeHub(ctx, req, "hub_rotate", request.ID, func(_ context.Context, c *tokens.Connection) ([]tokens.Member, error) {
 		token = c.NewToken()
-		return nil
+		return nil, nil
 	})
-	if err != nil {
-		return Hub{}, err
+	if err == nil {
+		hub.Token = token
 	}
-	hub := viewHub(ctx, req, &c)
-	hub.Token = token
-	return hub, nil
+	return hub, err
 }
 
 // RevokeHub ends a hub's token, even while the store is down. Its connections go on working with their own tokens.
@@ -213,26 +209,22 @@ func RevokeHub(ctx context.Context, req *gateway.Request, request HubID) (Hub, e
 			return nil
 		}
 		hub.Connections = viewMembers(ctx, req.Node, c.Hub.Members)
-		if c.Ended(time.Now()) {
-			return nil
+		if !c.Ended(time.Now()) {
+			recordOnSites(req, "hub_remove", &c, c.Hub.Members)
 		}
-		return recordOnSites(req, "hub_remove", &c, c.Hub.Members, nil)
+		return nil
 	})
 	return hub, err
 }
 
-// recordOnSites tells each site's trail, and so its owner, of a change to a hub that has not failed.
-func recordOnSites(req *gateway.Request, action string, hub *tokens.Connection, members []tokens.Member, failed error) error {
-	if failed != nil {
-		return failed
-	}
+// recordOnSites tells each site's trail, and so its owner, of a change to a hub.
+func recordOnSites(req *gateway.Request, action string, hub *tokens.Connection, members []tokens.Member) {
 	for _, member := range members {
 		record := newRecord(req, action, "connection:"+member.Connection)
 		record.Site, record.Connection, record.Outcome = member.Site, member.Connection, audit.OK
 		record.Detail = fmt.Sprintf("hub %s (%s)", hub.Name, hub.ID)
 		req.Record(record)
 	}
-	return nil
 }
 
 // MoveHubMembers makes every hub follow a site to its new URL or, if that is empty, drop it.

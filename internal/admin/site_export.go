@@ -16,13 +16,8 @@ import (
 
 // ExportSite writes all that is kept of one site to w: first in a form that its owner can read, and then as it is stored.
 func ExportSite(ctx context.Context, req *gateway.Request, w io.Writer) error {
-	if err := req.Check(ctx); err != nil {
+	if err := checkKept(ctx, req); err != nil {
 		return err
-	}
-	if kept, err := req.Keeps(ctx, req.URL); err != nil {
-		return err
-	} else if !kept {
-		return mistake("the store keeps nothing of %s; `caddy wpmcp site list` shows what it keeps", req.URL)
 	}
 	req.Trail.Flush()
 	record := newRecord(req, "site_export", "site")

@@ -113,7 +113,7 @@ func (e *Erased) deletePasswords(ctx context.Context, req *gateway.Request) erro
 func (e *Erased) listEarlier(ctx context.Context, req *gateway.Request) error {
 	earlier, err := req.Earlier(ctx, req.URL)
 	for _, name := range earlier {
-		all, err := (&tokens.Manager{Site: name, Store: req.Store}).All(ctx)
+		all, err := storedConnections(req.Node, name).All(ctx)
 		if err != nil {
 			return err
 		}
@@ -156,13 +156,8 @@ func Rename(ctx context.Context, req *gateway.Request, request Renaming) (Rename
 	case to == req.URL:
 		return Renamed{}, mistake("the site is at %s already", to)
 	}
-	if err := req.Check(ctx); err != nil {
+	if err := checkKept(ctx, req); err != nil {
 		return Renamed{}, err
-	}
-	if kept, err := req.Keeps(ctx, req.URL); err != nil {
-		return Renamed{}, err
-	} else if !kept {
-		return Renamed{}, mistake("the store keeps nothing of %s; `caddy wpmcp site list` shows what it keeps", req.URL)
 	}
 	// The record goes where the trail is afterwards. One of a failure must not make a site of a mistyped URL.
 	record := newRecord(req, "site_rename", "site")
@@ -179,4 +174,15 @@ func Rename(ctx context.Context, req *gateway.Request, request Renaming) (Rename
 	moved := SiteSummary{ID: to}
 	err = moved.countConnections(ctx, req.Node)
 	return Renamed{From: req.URL, Site: to, Connections: moved.Connections}, err
+}
+
+// checkKept refuses a site of which the store has nothing.
+func checkKept(ctx context.Context, req *gateway.Request) error {
+	if err := req.Check(ctx); err != nil {
+		return err
+	}
+	if kept, err := req.Keeps(ctx, req.URL); err != nil || kept {
+		return err
+	}
+	return mistake("the store keeps nothing of %s; `caddy wpmcp site list` shows what it keeps", req.URL)
 }

@@ -2,11 +2,9 @@ package admin
 
 import (
 	"context"
+	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
@@ -45,15 +43,10 @@ func ListSites(ctx context.Context, node *site.Node, urls []string, standing fun
 		return nil, err
 	}
 	list := make([]SiteSummary, len(urls))
-	all, ctx := errgroup.WithContext(ctx)
-	all.SetLimit(sitesAtOnce)
-	for i, url := range urls {
-		all.Go(safe.Task(func() error {
-			list[i] = SiteSummary{ID: url, State: stateOf(standing(ctx, url), switches[url])}
-			return list[i].count(ctx, node)
-		}))
-	}
-	return list, all.Wait()
+	return list, inParallel(ctx, sitesAtOnce, slices.All(urls), func(ctx context.Context, i int, url string) error {
+		list[i] = SiteSummary{ID: url, State: stateOf(standing(ctx, url), switches[url])}
+		return list[i].count(ctx, node)
+	})
 }
 
 func stateOf(standing Standing, switches site.Switches) Standing {
@@ -71,7 +64,7 @@ func stateOf(standing Standing, switches site.Switches) Standing {
 }
 
 func (s *SiteSummary) countConnections(ctx context.Context, node *site.Node) error {
-	connections, err := (&tokens.Manager{Site: s.ID, Store: node.Store}).List(ctx)
+	connections, err := storedConnections(node, s.ID).List(ctx)
 	for i := range connections {
 		if c := &connections[i]; c.Door != tokens.DoorConsole && !c.Ended(time.Now()) {
 			s.Connections++

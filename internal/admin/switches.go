@@ -51,7 +51,7 @@ func setPause(ctx context.Context, req *gateway.Request, action string, pause si
 	if IsOperator(req) {
 		_, _ = req.ReadBans(ctx) // For the pause of all sites. If the store fails, so does the change.
 	}
-	return flip(ctx, req, action, "site", fallback, func(switches *site.Switches) {
+	return changeSwitches(ctx, req, action, "site", fallback, func(switches *site.Switches) {
 		if IsOperator(req) {
 			switches.Operator, switches.Exempt = pause, req.PauseOfAll() != site.Running
 		} else {
@@ -70,7 +70,7 @@ func SwitchTool(ctx context.Context, req *gateway.Request, name string, on bool)
 		}
 		action, fallback = "tool_off", &site.Hold{ToolsOff: []string{name}}
 	}
-	result, err := flip(ctx, req, action, "tool:"+name, fallback, func(switches *site.Switches) {
+	result, err := changeSwitches(ctx, req, action, "tool:"+name, fallback, func(switches *site.Switches) {
 		switches.ToolsOff = slices.DeleteFunc(switches.ToolsOff, func(off string) bool { return off == name })
 		if !on {
 			switches.ToolsOff = append(switches.ToolsOff, name)
@@ -79,8 +79,8 @@ func SwitchTool(ctx context.Context, req *gateway.Request, name string, on bool)
 	return result.Reach, err
 }
 
-// flip changes the switches. A change that takes access away has a fallback, for when the store fails.
-func flip(ctx context.Context, req *gateway.Request, action, target string, fallback *site.Hold, change func(*site.Switches)) (Pauses, error) {
+// changeSwitches changes the switches. A change that takes access away has a fallback, for when the store fails.
+func changeSwitches(ctx context.Context, req *gateway.Request, action, target string, fallback *site.Hold, change func(*site.Switches)) (Pauses, error) {
 	result, run := Pauses{Site: req.URL}, act
 	if fallback != nil {
 		run = restrict

@@ -196,12 +196,10 @@ func SiteOf(ctx context.Context, n *site.Node, id string) (string, error) {
 	}
 	sites, _ := n.Store.Sites(ctx)
 	for _, where := range sites {
-		keeper := tokens.Manager{Site: where, Store: n.Store}
-		if _, err := keeper.Get(ctx, normalID(id)); !errors.Is(err, tokens.ErrNoConnection) {
-			if err != nil {
-				break
-			}
+		if _, err := storedConnections(n, where).Get(ctx, normalID(id)); err == nil {
 			return where, nil
+		} else if !errors.Is(err, tokens.ErrNoConnection) {
+			break
 		}
 	}
 	// While the store is down, the site is the only one or must be named.
