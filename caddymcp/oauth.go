@@ -101,8 +101,7 @@ func (o *OAuth) server(v *values) *oauth.Server {
 	var err error
 	server.RedirectHosts, err = oauth.ParseHostPatterns(policy.Words(o.RedirectHosts...))
 	v.check("redirect_hosts", err)
-	server.OnlyDocuments, err = oauth.ParseURLPatterns(o.OnlyClients...)
-	v.check("only_clients takes the URLs of metadata documents, and pre-registered clients are always allowed", err)
+	server.OnlyDocuments = parseList(v, "only_clients takes the URLs of metadata documents, and pre-registered clients are always allowed", oauth.ParseURLPatterns, o.OnlyClients)
 	if len(o.OnlyClients) > 0 && (server.NoDocuments || !server.NoRegistration) {
 		v.failf("only_clients names metadata documents and turns registration off: remove it, or `metadata_documents off` and `registration on`")
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	caddycmd "github.com/caddyserver/caddy/v2/cmd"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 	"golang.org/x/term"
@@ -51,19 +52,9 @@ func storeCommand(short string, run func(cmd *cobra.Command, path string) error)
 	return cmd
 }
 
-type countingWriter struct {
-	io.Writer
-	written int
-}
-
-func (w *countingWriter) Write(data []byte) (int, error) {
-	w.written += len(data)
-	return w.Writer.Write(data)
-}
-
 func serveExport(app *caddymcp.App, w http.ResponseWriter, r *http.Request) error {
 	w.Header().Set("Content-Type", "application/gzip")
-	body := &countingWriter{Writer: w}
+	body := caddyhttp.NewResponseRecorder(w, nil, nil)
 	var err error
 	if r.URL.Query().Has("site") {
 		var req *gateway.Request
@@ -73,7 +64,7 @@ func serveExport(app *caddymcp.App, w http.ResponseWriter, r *http.Request) erro
 	} else {
 		err = admin.ExportStore(r.Context(), app.Node(), body)
 	}
-	if err != nil && body.written > 0 {
+	if err != nil && body.Size() > 0 {
 		// The status has gone out. Only a broken connection can still say that the file is not whole.
 		app.Logger().Error("an export failed", zap.Error(err))
 		panic(http.ErrAbortHandler)

@@ -4,7 +4,6 @@ package simulate
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -190,7 +189,7 @@ func (r *reader) readPluginTool(n *yaml.Node) (tool pluginTool) {
 		},
 	})
 	if tool.name == "" {
-		r.check(n, errors.New("a plugin's tool needs its `name`, as the plugin or the `route` line spells it"))
+		r.failf(n, "a plugin's tool needs its `name`, as the plugin or the `route` line spells it")
 	}
 	return tool
 }

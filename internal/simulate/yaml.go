@@ -111,7 +111,9 @@ func (r *reader) pairs(n *yaml.Node, what string, read func(key, value *yaml.Nod
 	merge := func(merged *yaml.Node) { r.pairs(merged, what, read) }
 	for pair := range slices.Chunk(n.Content, 2) {
 		if pair[0].Tag == "!!merge" && pair[1].Kind == yaml.SequenceNode {
-			r.each(&yaml.Node{Kind: yaml.SequenceNode, Content: reversed(pair[1].Content)}, merge)
+			for _, merged := range slices.Backward(pair[1].Content) {
+				r.visit(merged, merge)
+			}
 		} else if pair[0].Tag == "!!merge" {
 			r.visit(pair[1], merge)
 		}
@@ -126,12 +128,6 @@ func (r *reader) pairs(n *yaml.Node, what string, read func(key, value *yaml.Nod
 			r.visit(pair[1], func(value *yaml.Node) { read(key, value) })
 		}
 	}
-}
-
-func reversed(nodes []*yaml.Node) []*yaml.Node {
-	nodes = slices.Clone(nodes)
-	slices.Reverse(nodes)
-	return nodes
 }
 
 func (r *reader) object(n *yaml.Node, what string, known keys) {
