@@ -82,7 +82,8 @@ func changesOf(ctx context.Context, req *gateway.Request, request RollbackReques
 		return e.Connection != request.Connection && !recorded[e.ID] || e.Time.Before(request.Since) || !own && !e.VisibleTo(req.Caller.User)
 	})
 	if len(entries)+len(recorded)+len(report.Irreversible) == 0 && request.Since.IsZero() {
-		return nil, mistake("%s has no change by the connection %.40q that you may see; `caddy wpmcp connection list --all` shows the ids", req.URL, request.Connection)
+		return nil, mistake("%s has no change by the connection %.40q that you may see; `caddy wpmcp connection list` shows the ids, "+
+			"and `caddy wpmcp audit list --changes --json` also those that have ended", req.URL, request.Connection)
 	}
 	undos := map[string]bool{}
 	for _, e := range entries {
