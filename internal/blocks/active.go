@@ -97,39 +97,14 @@ func (s scanner) value(name, text string) {
 	s.document(text)
 }
 
-// validJSON accepts what PHP's json_decode does, which includes repeated names.
-func validJSON(text string) bool {
-	return jsontext.Value(text).IsValid(jsontext.AllowDuplicateNames(true))
-}
-
 // json scans each name and string. A string goes by the last name before it.
 func (s scanner) json(name, text string) {
 	if s.depth > maxWrapping {
 		s.found(kindWrapped, text)
 		return
 	}
-	decoder := jsontext.NewDecoder(strings.NewReader(text), jsontext.AllowDuplicateNames(true))
-	names := []string{name}
-	for {
-		token, err := decoder.ReadToken()
-		if err != nil {
-			break
-		}
-		last := len(names) - 1
-		switch token.Kind() {
-		case '{', '[':
-			names = append(names, names[last])
-		case '}', ']':
-			names = names[:last]
-		case '"':
-			str := token.String()
-			if parent, length := decoder.StackIndex(decoder.StackDepth()); parent == '{' && length%2 == 1 {
-				names[last] = Clip(str, 200)
-			}
-			s.value(names[last], str)
-		}
-	}
-	if strings.Trim(text[decoder.InputOffset():], space) != "" {
+	unread := JSONStrings(name, text, func(str JSONString) { s.value(str.Path[len(str.Path)-1], str.Text) })
+	if strings.Trim(unread, space) != "" {
 		s.document(text)
 	}
 }
@@ -139,17 +114,17 @@ func (s scanner) json(name, text string) {
 // Each must therefore be complete by itself.
 func (s scanner) document(text string) {
 	at := 0
-	for d := range delimiters(text) {
-		if !s.piece(text[at:], d.start-at) {
+	for d := range Delimiters(text) {
+		if !s.piece(text[at:], d.Start-at) {
 			return
 		}
-		if strings.Contains(d.attributes, "-->") || strings.Contains(d.attributes, "--!>") {
-			s.found(kindAmbiguous, text[d.start:d.end])
+		if strings.Contains(d.Attributes, "-->") || strings.Contains(d.Attributes, "--!>") {
+			s.found(kindAmbiguous, text[d.Start:d.End])
 		}
-		if d.attributes != "" {
-			s.inside("block "+d.name).json("", d.attributes)
+		if d.Attributes != "" {
+			s.inside("block "+d.Name).json("", d.Attributes)
 		}
-		at = d.end
+		at = d.End
 	}
 	s.piece(text[at:], len(text)-at)
 }

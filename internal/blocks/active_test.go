@@ -146,9 +146,9 @@ func runsScript(text string) bool {
 func withoutDelimiters(text string) string {
 	var out strings.Builder
 	at := 0
-	for d := range delimiters(text) {
-		out.WriteString(text[at:d.start])
-		at = d.end
+	for d := range Delimiters(text) {
+		out.WriteString(text[at:d.Start])
+		at = d.End
 	}
 	return out.String() + text[at:]
 }

@@ -160,8 +160,8 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		var found []string
-		for d := range delimiters(text) {
-			found = append(found, text[d.start:d.end])
+		for d := range Delimiters(text) {
+			found = append(found, text[d.Start:d.End])
 		}
 		if want := grammar.FindAllString(text, -1); !slices.Equal(found, want) {
 			t.Fatalf("found %q, want %q", found, want)

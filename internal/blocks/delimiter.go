@@ -11,18 +11,18 @@ import (
 // space is what \s matches in the pattern of WordPress's WP_Block_Parser.
 const space = " \t\n\v\f\r"
 
-// A delimiter is a comment that opens or closes a block, or is a whole block.
-type delimiter struct {
-	start, end   int
-	name         string // as written, so core blocks have no namespace
-	attributes   string // JSON, or empty
-	closer, void bool
+// A Delimiter is a comment that opens or closes a block, or is a whole block.
+type Delimiter struct {
+	Start, End   int
+	Name         string // as written, so core blocks mostly have no namespace
+	Attributes   string // JSON, or empty
+	Closer, Void bool
 }
 
-// delimiters yields the comments that WordPress takes for block delimiters.
+// Delimiters yields the comments that WordPress takes for block delimiters.
 // Like WordPress, it pays no heed to the HTML around them.
-func delimiters(text string) iter.Seq[delimiter] {
-	return func(yield func(delimiter) bool) {
+func Delimiters(text string) iter.Seq[Delimiter] {
+	return func(yield func(Delimiter) bool) {
 		reader := delimiterReader{text: text}
 		for at := 0; ; {
 			offset := strings.Index(text[at:], "<!--")
@@ -37,7 +37,7 @@ func delimiters(text string) iter.Seq[delimiter] {
 			if !yield(d) {
 				return
 			}
-			at = d.end
+			at = d.End
 		}
 	}
 }
@@ -50,27 +50,27 @@ type delimiterReader struct {
 }
 
 // read reads the comment that begins at start.
-func (r *delimiterReader) read(start int) (delimiter, bool) {
-	d := delimiter{start: start}
+func (r *delimiterReader) read(start int) (Delimiter, bool) {
+	d := Delimiter{Start: start}
 	rest, ok := cutSpace(r.text[start+len("<!--"):])
 	if !ok {
 		return d, false
 	}
-	rest, d.closer = strings.CutPrefix(rest, "/")
+	rest, d.Closer = strings.CutPrefix(rest, "/")
 	if rest, ok = strings.CutPrefix(rest, "wp:"); !ok {
 		return d, false
 	}
-	d.name = rest[:nameLength(rest)]
-	if rest, ok = cutSpace(rest[len(d.name):]); !ok || d.name == "" {
+	d.Name = rest[:nameLength(rest)]
+	if rest, ok = cutSpace(rest[len(d.Name):]); !ok || d.Name == "" {
 		return d, false
 	}
 	if strings.HasPrefix(rest, "{") {
-		d.attributes = rest[:r.attributesLength(rest)]
-		rest, _ = cutSpace(rest[len(d.attributes):])
+		d.Attributes = rest[:r.attributesLength(rest)]
+		rest, _ = cutSpace(rest[len(d.Attributes):])
 	}
-	rest, d.void = strings.CutPrefix(rest, "/")
+	rest, d.Void = strings.CutPrefix(rest, "/")
 	rest, ok = strings.CutPrefix(rest, "-->")
-	d.end = len(r.text) - len(rest)
+	d.End = len(r.text) - len(rest)
 	return d, ok
 }
 

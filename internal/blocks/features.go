@@ -2,9 +2,9 @@ package blocks
 
 import (
 	"iter"
+	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/net/html"
 )
 
@@ -75,7 +75,7 @@ func (found featureScan) tag(token html.Token) {
 }
 
 func (found featureScan) comment(raw string, depth int) {
-	d, ok := delimiter{}, strings.HasPrefix(raw, "<!--")
+	d, ok := Delimiter{}, strings.HasPrefix(raw, "<!--")
 	if ok {
 		d, ok = (&delimiterReader{text: raw}).read(0)
 	}
@@ -84,14 +84,10 @@ func (found featureScan) comment(raw string, depth int) {
 		found.html(strings.ReplaceAll(strings.TrimSuffix(strings.TrimPrefix(raw, "<"), ">"), "-", " "), depth)
 		return
 	}
-	decoder := jsontext.NewDecoder(strings.NewReader(d.attributes), jsontext.AllowDuplicateNames(true))
-	for token, err := decoder.ReadToken(); err == nil; token, err = decoder.ReadToken() {
-		if token.Kind() != '"' {
-			continue
-		}
-		found.html(token.String(), depth)
-		if decoder.StackDepth() == 2 && decoder.StackPointer() == "/style/css" {
+	JSONStrings("", d.Attributes, func(str JSONString) {
+		found.html(str.Text, depth)
+		if slices.Equal(str.Path, []string{"", "style", "css"}) {
 			found(CustomCSS)
 		}
-	}
+	})
 }

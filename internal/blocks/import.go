@@ -333,9 +333,9 @@ func (w *blockWriter) row(row ast.Node, tag string, alignments []east.Alignment)
 func HTML(markup string) string {
 	var out strings.Builder
 	at := 0
-	for d := range delimiters(markup) {
-		piece := markup[at:d.start]
-		if at = d.end; d.closer {
+	for d := range Delimiters(markup) {
+		piece := markup[at:d.Start]
+		if at = d.End; d.Closer {
 			piece = strings.TrimSuffix(piece, "\n")
 		} else if strings.HasPrefix(markup[at:], "\n") {
 			at++
@@ -348,8 +348,8 @@ func HTML(markup string) string {
 // Names lists the kinds of block in markup, sorted.
 func Names(markup string) []string {
 	names := map[string]bool{}
-	for d := range delimiters(markup) {
-		names[shortName(d.name)] = true
+	for d := range Delimiters(markup) {
+		names[shortName(d.Name)] = true
 	}
 	return slices.Sorted(maps.Keys(names))
 }

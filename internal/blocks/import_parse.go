@@ -162,10 +162,10 @@ func (markupParser) Continue(node ast.Node, reader text.Reader, _ mdparser.Conte
 
 func (n *markupNode) take(reader text.Reader) {
 	line, at := reader.PeekLine()
-	for d := range delimiters(string(line)) {
-		if d.closer {
+	for d := range Delimiters(string(line)) {
+		if d.Closer {
 			n.open--
-		} else if !d.void {
+		} else if !d.Void {
 			n.open++
 		}
 	}

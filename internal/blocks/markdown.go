@@ -60,7 +60,7 @@ type attributes struct{ address, title, alt, class, start, colspan, rowspan stri
 // server shows as its name in braces. It stops with the context's error soon after the context ends.
 func Markdown(ctx context.Context, text string) (string, error) {
 	c := converter{markdownWriter: markdownWriter{limit: 2*len(text) + 64<<10}, classic: true}
-	for range delimiters(text) {
+	for range Delimiters(text) {
 		c.classic = false
 		break
 	}
@@ -111,9 +111,9 @@ func (c *converter) token(tokens *html.Tokenizer, kind html.TokenType, raw strin
 		name, _ := tokens.TagName()
 		c.end(atom.Lookup(name))
 	default:
-		for d := range delimiters(raw) {
-			if d.void {
-				c.paragraph("{" + shortName(d.name) + " block}")
+		for d := range Delimiters(raw) {
+			if d.Void {
+				c.paragraph("{" + shortName(d.Name) + " block}")
 			}
 		}
 	}

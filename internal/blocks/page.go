@@ -58,7 +58,7 @@ func ReadHead(page string) (head Head) {
 		case token.DataAtom == atom.Body:
 			return head
 		case inTitle && token.Type == html.TextToken:
-			head.Title = cmp.Or(head.Title, strings.Join(strings.Fields(Clip(token.Data, maxBytes)), " "))
+			head.Title = cmp.Or(head.Title, singleSpaced(Clip(token.Data, maxBytes)))
 		case token.DataAtom == atom.Meta && name == "description":
 			head.Description = cmp.Or(head.Description, text)
 		case token.DataAtom == atom.Meta && name == "robots":

@@ -47,10 +47,10 @@ type parser struct {
 func Parse(text string) (*Document, error) {
 	p := parser{Document: &Document{text: text}}
 	p.open = []*block{&p.root}
-	for d := range delimiters(text) {
-		p.between(d.start)
+	for d := range Delimiters(text) {
+		p.between(d.Start)
 		p.take(d)
-		p.at = d.end
+		p.at = d.End
 		if len(p.open) > MaxDepth+1 {
 			return nil, fmt.Errorf("blocks are nested more than %d deep", MaxDepth)
 		}
@@ -87,20 +87,20 @@ func (p *parser) between(end int) {
 	}
 }
 
-func (p *parser) take(d delimiter) {
-	if d.closer && (d.void || d.attributes != "") {
-		p.fault(d.start, "<!-- /wp:%s --> closes a block, so it takes no attributes and no final slash", d.name)
+func (p *parser) take(d Delimiter) {
+	if d.Closer && (d.Void || d.Attributes != "") {
+		p.fault(d.Start, "<!-- /wp:%s --> closes a block, so it takes no attributes and no final slash", d.Name)
 	}
-	if d.closer && !d.void {
+	if d.Closer && !d.Void {
 		p.close(d)
 		return
 	}
-	if d.attributes != "" && !validJSON(d.attributes) {
-		p.fault(d.start, "the attributes of <!-- wp:%s --> are not valid JSON", d.name)
+	if d.Attributes != "" && !validJSON(d.Attributes) {
+		p.fault(d.Start, "the attributes of <!-- wp:%s --> are not valid JSON", d.Name)
 	}
-	b := &block{name: shortName(d.name), attributes: d.attributes, start: d.start, innerStart: d.end, innerEnd: d.end, end: d.end}
+	b := &block{name: shortName(d.Name), attributes: d.Attributes, start: d.Start, innerStart: d.End, innerEnd: d.End, end: d.End}
 	p.add(b)
-	if !d.void {
+	if !d.Void {
 		p.open = append(p.open, b)
 	}
 }
@@ -112,17 +112,17 @@ func (p *parser) add(b *block) {
 }
 
 // close ends the innermost block, as WordPress does whatever the closer's name.
-func (p *parser) close(d delimiter) {
+func (p *parser) close(d Delimiter) {
 	last := len(p.open) - 1
 	if last == 0 {
-		p.fault(d.start, "<!-- /wp:%s --> closes no block", d.name)
+		p.fault(d.Start, "<!-- /wp:%s --> closes no block", d.Name)
 		return
 	}
 	b := p.open[last]
-	if b.name != shortName(d.name) {
-		p.fault(d.start, "<!-- /wp:%s --> stands where <!-- /wp:%s --> should", d.name, b.name)
+	if b.name != shortName(d.Name) {
+		p.fault(d.Start, "<!-- /wp:%s --> stands where <!-- /wp:%s --> should", d.Name, b.name)
 	}
-	b.innerEnd, b.end = d.start, d.end
+	b.innerEnd, b.end = d.Start, d.End
 	p.open = p.open[:last]
 }
 

@@ -50,14 +50,8 @@ type remark struct {
 
 // ReviewEdit judges the blocks that an edit touches, and leaves out what was wrong with them before.
 func ReviewEdit(before, after string) (review Review) {
-	head, tail := 0, 0
-	shorter := min(len(before), len(after))
-	for head < shorter && before[head] == after[head] {
-		head++
-	}
-	for head+tail < shorter && before[len(before)-1-tail] == after[len(after)-1-tail] {
-		tail++
-	}
+	head := CommonPrefix(before, after)
+	tail := CommonSuffix(before[head:], after[head:])
 	var held map[remark]int
 	references := map[ReferenceKind]int{}
 	remarks(after, head, len(after)-tail, func(r remark, offset int) {

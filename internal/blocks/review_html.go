@@ -62,20 +62,14 @@ func (e *element) read(markup string) bool {
 }
 
 func (e *element) start(token html.Token) {
-	value := func(name string) string {
-		if i := slices.IndexFunc(token.Attr, func(a html.Attribute) bool { return a.Key == name }); i >= 0 {
-			return token.Attr[i].Val
-		}
-		return ""
-	}
 	switch {
 	case e.root == "":
-		e.root, e.class, e.style = Clip(token.Data, 40), value("class"), value("style")
+		e.root, e.class, e.style = Clip(token.Data, 40), attributeOf(token, "class"), attributeOf(token, "style")
 	case token.DataAtom != atom.Div && e.loose == "":
 		e.loose = "<" + Clip(token.Data, 40) + ">"
 	}
 	if token.DataAtom == atom.Img {
-		e.imageClass = value("class")
+		e.imageClass = attributeOf(token, "class")
 	}
 }
 

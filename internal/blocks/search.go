@@ -66,3 +66,19 @@ func ReplaceAll(text, piece, replacement string) string {
 	out.WriteString(text)
 	return out.String()
 }
+
+// CommonPrefix counts the bytes with which both texts begin.
+func CommonPrefix(a, b string) (n int) {
+	for n < len(a) && n < len(b) && a[n] == b[n] {
+		n++
+	}
+	return n
+}
+
+// CommonSuffix counts the bytes with which both texts end.
+func CommonSuffix(a, b string) (n int) {
+	for n < len(a) && n < len(b) && a[len(a)-1-n] == b[len(b)-1-n] {
+		n++
+	}
+	return n
+}

@@ -110,14 +110,8 @@ func (d *Diff) replace(was, is []string) {
 // contrast finds the words in which a line differs from its counterpart. WordPress keeps a whole paragraph on one line.
 func contrast(kind Kind, line, other string) Line {
 	const breaks = " <>\"" // ASCII, so that no character is split
-	head, tail := 0, 0
-	for head < min(len(line), len(other)) && line[head] == other[head] {
-		head++
-	}
-	head = strings.LastIndexAny(line[:head], breaks) + 1
-	for tail < min(len(line), len(other))-head && line[len(line)-1-tail] == other[len(other)-1-tail] {
-		tail++
-	}
+	head := strings.LastIndexAny(line[:blocks.CommonPrefix(line, other)], breaks) + 1
+	tail := blocks.CommonSuffix(line[head:], other[head:])
 	end := len(line)
 	if at := strings.IndexAny(line[end-tail:], breaks); at >= 0 {
 		end += at - tail

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff/lcs"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
 )
 
 // A Loss is a place where markup has less than it had.
@@ -25,10 +27,8 @@ func Losses(before, after string, limit int) []Loss {
 		if size := len(strings.Join(was[edit.Start:edit.End], "")) - len(strings.Join(is[edit.ReplStart:edit.ReplEnd], "")); size > 0 {
 			// A long tag or paragraph may differ only near its end.
 			a, b := wasAt[edit.Start], isAt[edit.ReplStart]
-			for a < wasAt[edit.End] && b < isAt[edit.ReplEnd] && before[a] == after[b] {
-				a, b = a+1, b+1
-			}
-			losses = append(losses, Loss{a, b, size})
+			same := blocks.CommonPrefix(before[a:wasAt[edit.End]], after[b:isAt[edit.ReplEnd]])
+			losses = append(losses, Loss{a + same, b + same, size})
 		}
 	}
 	slices.SortStableFunc(losses, func(a, b Loss) int { return cmp.Compare(b.size, a.size) })

@@ -3,6 +3,8 @@ package diff
 import (
 	"math/bits"
 	"slices"
+
+	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
 )
 
 const (
@@ -16,8 +18,8 @@ type run struct{ before, after, length int }
 
 // sharedRuns covers as much of before as it can, in order, with stretches from anywhere in after.
 func sharedRuns(before, after string) []run {
-	head := commonPrefix(before, after)
-	tail := commonSuffix(before[head:], after[head:])
+	head := blocks.CommonPrefix(before, after)
+	tail := blocks.CommonSuffix(before[head:], after[head:])
 	runs := []run{{0, 0, head}}
 	if middle := before[:len(before)-tail]; len(middle)-head >= blockBytes {
 		runs = searchRuns(runs, middle, after)
@@ -50,7 +52,7 @@ func searchRuns(runs []run, before, after string) []run {
 		ahead, first := index.find(hash, next)
 		best := run{before: at}
 		for _, place := range [...]int{next, min(next+at-covered, len(after)), ahead, first} {
-			if length := commonPrefix(before[at:], after[place:]); length > best.length {
+			if length := blocks.CommonPrefix(before[at:], after[place:]); length > best.length {
 				best.after, best.length = place, length
 			}
 		}
@@ -58,7 +60,7 @@ func searchRuns(runs []run, before, after string) []run {
 			at++
 			continue
 		}
-		back := commonSuffix(before[covered:at], after[:best.after])
+		back := blocks.CommonSuffix(before[covered:at], after[:best.after])
 		runs = append(runs, run{at - back, best.after - back, back + best.length})
 		at += best.length
 		covered, next = at, best.after+best.length
@@ -73,16 +75,16 @@ type blockIndex struct {
 }
 
 func indexBlocks(text string) blockIndex {
-	blocks := len(text) / blockBytes
-	width := bits.Len(uint(blocks)) + 1
-	x := blockIndex{64 - width, make([]int32, 1<<width+1), make([]int32, blocks)}
-	for block := range blocks {
+	count := len(text) / blockBytes
+	width := bits.Len(uint(count)) + 1
+	x := blockIndex{64 - width, make([]int32, 1<<width+1), make([]int32, count)}
+	for block := range count {
 		x.bounds[x.slot(hashBlock(text[block*blockBytes:]))]++
 	}
 	for slot := 1; slot < len(x.bounds); slot++ {
 		x.bounds[slot] += x.bounds[slot-1]
 	}
-	for at := (blocks - 1) * blockBytes; at >= 0; at -= blockBytes {
+	for at := (count - 1) * blockBytes; at >= 0; at -= blockBytes {
 		bound := &x.bounds[x.slot(hashBlock(text[at:]))]
 		*bound--
 		x.starts[*bound] = int32(at)
@@ -108,18 +110,4 @@ func hashBlock(text string) (hash uint64) {
 		hash = hash*hashFactor + uint64(text[i])
 	}
 	return hash
-}
-
-func commonPrefix(a, b string) (n int) {
-	for n < len(a) && n < len(b) && a[n] == b[n] {
-		n++
-	}
-	return n
-}
-
-func commonSuffix(a, b string) (n int) {
-	for n < len(a) && n < len(b) && a[len(a)-1-n] == b[len(b)-1-n] {
-		n++
-	}
-	return n
 }

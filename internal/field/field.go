@@ -172,10 +172,7 @@ func Excerpts(a, b string, limit int) (string, string) {
 	if len(a) <= limit && len(b) <= limit {
 		return a, b
 	}
-	start := 0
-	for start < min(len(a), len(b)) && a[start] == b[start] {
-		start++
-	}
+	start := blocks.CommonPrefix(a, b)
 	return excerptAt(a, start, limit), excerptAt(b, start, limit)
 }
 

@@ -4,9 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 )
 
 // The attributes of WordPress's own blocks that hold text for visitors, and those that hold an address or words of a tag.
@@ -20,7 +19,7 @@ var jsonEscapes = strings.NewReplacer(`\\`, `\u005c`, `\"`, `\u0022`, "--", `\u0
 
 // openBlock is a block whose own HTML is being read.
 type openBlock struct {
-	blocks.Comment
+	blocks.Delimiter
 
 	parent  *openBlock
 	matched map[string]bool // the readings of the passages that matched
@@ -36,12 +35,12 @@ func (b *openBlock) remember(reading string) {
 // blocks matches block markup. A block's attributes come after its HTML, since they may have to follow it.
 func (s *scan) blocks() {
 	at := 0
-	for comment := range blocks.Comments(s.stored) {
-		s.html(span{at, comment.Start})
-		if at = comment.End; !comment.Closer {
-			s.block = &openBlock{Comment: comment, parent: s.block}
+	for d := range blocks.Delimiters(s.stored) {
+		s.html(span{at, d.Start})
+		if at, d.Name = d.End, strings.TrimPrefix(d.Name, "core/"); d.Void || !d.Closer {
+			s.block = &openBlock{Delimiter: d, parent: s.block}
 		}
-		if (comment.Closer || comment.Void) && s.block != nil {
+		if (d.Closer || d.Void) && s.block != nil {
 			s.closeBlock()
 		}
 	}
@@ -57,29 +56,12 @@ func (s *scan) closeBlock() {
 	if s.block = block.parent; block.Attributes == "" {
 		return
 	}
-	decoder := jsontext.NewDecoder(strings.NewReader(block.Attributes), jsontext.AllowDuplicateNames(true))
-	names := []string{""} // for each depth, the last name; a list takes its own
-	for s.err == nil {
-		depth := decoder.StackDepth()
-		if decoder.PeekKind() != '"' {
-			if _, err := decoder.ReadToken(); err != nil {
-				return // The end, or JSON of which WordPress reads nothing.
-			}
-			names = append(names, names[depth])[:decoder.StackDepth()+1]
-			continue
+	at := block.Start + strings.IndexByte(s.stored[block.Start:block.End], '{')
+	blocks.JSONStrings("", block.Attributes, func(str blocks.JSONString) {
+		if path := str.Path[1:]; s.err == nil && !str.IsName && len(path) > 0 && path[0] != "metadata" {
+			s.blockValue(block, path, str.Text, span{at + str.Start, at + str.End})
 		}
-		quoted, err := decoder.ReadValue()
-		if err != nil {
-			return
-		}
-		value, _ := jsontext.AppendUnquote(nil, quoted) // The decoder has checked it.
-		if kind, read := decoder.StackIndex(depth); kind == '{' && read%2 == 1 {
-			names[depth] = string(value)
-		} else if depth > 0 && names[1] != "metadata" {
-			end := block.AttributesAt + int(decoder.InputOffset())
-			s.blockValue(block, names[1:], string(value), span{end - len(quoted), end})
-		}
-	}
+	})
 }
 
 // blockValue matches one string of a block's attributes, which the path of names leads to.
@@ -113,7 +95,6 @@ func (s *scan) blockValue(block *openBlock, path []string, value string, at span
 		inner.value(span{0, len(value)}, inner.role, noEscapes)
 	}
 	if edited := inner.edited(); edited != value {
-		quoted, _ := jsontext.AppendQuote(nil, edited) // It replaces what is not UTF-8, and goes on.
-		s.edits = append(s.edits, edit{at, jsonEscapes.Replace(string(quoted))})
+		s.edits = append(s.edits, edit{at, jsonEscapes.Replace(string(schema.Quote(edited)))})
 	}
 }
