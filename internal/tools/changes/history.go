@@ -155,16 +155,11 @@ func markPrivateNow(ctx context.Context, c *tools.Call, entries []*change.Entry,
 		if at < 0 {
 			continue
 		}
-		found, err := posts.ReadPosts(ctx, c, kinds[at], ids, nil)
-		if _, refused := errors.AsType[*wordpress.Error](err); err != nil && !refused {
+		found, err := posts.Open(ctx, c, kinds[at], ids)
+		if tools.UnlessRefused(err) != nil {
 			return err
 		}
-		for id, p := range found {
-			if err := posts.Classify(ctx, c, p); err != nil {
-				return err
-			}
-			open[id] = !p.Private()
-		}
+		maps.Copy(open, found)
 	}
 	for _, e := range entries {
 		e.Private = !open[e.PostID()]

@@ -104,16 +104,11 @@ func openLinks(ctx context.Context, c *tools.Call, items []field.Map) ([]bool, e
 		if !kind.Public || ids == nil {
 			continue
 		}
-		found, err := posts.ReadPosts(ctx, c, kind, ids, nil)
+		found, err := posts.Open(ctx, c, kind, ids)
 		if err != nil {
 			return open, err
 		}
-		for id, p := range found {
-			if err := posts.Classify(ctx, c, p); err != nil {
-				return open, err
-			}
-			openPosts[id] = !p.Private()
-		}
+		maps.Copy(openPosts, found)
 	}
 	for i, item := range items {
 		switch item.String("type") {

@@ -152,13 +152,13 @@ func pageAddresses(ctx context.Context, c *tools.Call, id int, slugs []string, p
 		if err != nil || level == maxAddresses {
 			return nil, false, tools.UnlessRefused(err)
 		}
-		above, parent = ancestor.Slug+"/"+above, field.Map(ancestor.Others).Int("parent")
+		above, parent = ancestor.Slug+"/"+above, ancestor.Others.Int("parent")
 	}
 	for _, slug := range slugs {
 		paths := map[int]string{id: above + slug}
 		addresses = append(addresses, paths[id])
 		for _, child := range below {
-			if prefix := paths[field.Map(child.Others).Int("parent")]; prefix != "" && child.Slug != "" {
+			if prefix := paths[child.Others.Int("parent")]; prefix != "" && child.Slug != "" {
 				paths[child.ID] = prefix + "/" + child.Slug
 				addresses = append(addresses, paths[child.ID])
 			}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 )
@@ -62,7 +61,7 @@ func (w *postWrite) date() (date string, utc bool) {
 		}
 		return w.sent.String(name)
 	}
-	switch stored := field.Map(w.post.Others).String("date_gmt"); {
+	switch stored := w.post.Others.String("date_gmt"); {
 	case w.sent.Has("date"):
 		return known("date"), false
 	case w.sent.Has("date_gmt"):

@@ -65,7 +65,7 @@ func findPost(ctx context.Context, c *tools.Call, typeName string, id int, read 
 		return nil, errNoPost
 	}
 	p.kind = kind
-	if err = Classify(ctx, c, p); err == nil && p.Private() {
+	if err = classify(ctx, c, p); err == nil && p.private {
 		why := "This post is private or has a password."
 		if p.Status == statusTrash {
 			why = "This post may have been private before it went to the trash."

@@ -132,7 +132,7 @@ func getPosts(ctx context.Context, c *tools.Call, details []string) (tools.Plan,
 		return tools.Plan{}, err
 	}
 	found, err := withRendering(c, kind, details, func(fields []string) (map[int]*Post, error) {
-		return ReadPosts(ctx, c, kind, c.Args.Ints("ids"), withWidgets(c, kind, fields))
+		return readPosts(ctx, c, kind, c.Args.Ints("ids"), withWidgets(c, kind, fields))
 	})
 	if err != nil {
 		return tools.Plan{}, err
@@ -174,22 +174,8 @@ func getPosts(ctx context.Context, c *tools.Call, details []string) (tools.Plan,
 	return tools.Reply(out)
 }
 
-const withheldNote = "Private and password-protected posts are withheld: they need the pii tier, as do those in the trash that may have been private."
-
-// mayShow says whether a list may hold the post, and adds the tier that this takes.
-func mayShow(ctx context.Context, c *tools.Call, p *Post) (bool, error) {
-	if err := Classify(ctx, c, p); err != nil || !p.Private() {
-		return err == nil, err
-	}
-	if !c.Holds(policy.PII) {
-		return false, nil
-	}
-	c.Need(policy.PII, withheldNote)
-	return true, nil
-}
-
-// ReadPosts makes one request, and more only for posts that the user may not edit or that may have a plugin's status.
-func ReadPosts(ctx context.Context, c *tools.Call, kind tools.PostType, ids []int, more []string) (map[int]*Post, error) {
+// readPosts makes one request, and more only for posts that the user may not edit or that may have a plugin's status.
+func readPosts(ctx context.Context, c *tools.Call, kind tools.PostType, ids []int, more []string) (map[int]*Post, error) {
 	found := map[int]*Post{}
 	read := func(query url.Values, status string, rendered bool) (total int, err error) {
 		var wanted []int

@@ -247,17 +247,6 @@ func listShownPosts(ctx context.Context, c *tools.Call, kind tools.PostType, que
 	return list, err
 }
 
-func shownPosts(ctx context.Context, c *tools.Call, posts []*Post) (shown []*Post, err error) {
-	for _, p := range posts {
-		if may, err := mayShow(ctx, c, p); err != nil {
-			return nil, err
-		} else if may {
-			shown = append(shown, p)
-		}
-	}
-	return shown, nil
-}
-
 // searchOpenPosts pages and counts the matches itself. WordPress searches inside password-protected
 // posts for any signed-in user, so its total, or a gap in a page, would tell what they say. It also filters by language, which WordPress cannot.
 func searchOpenPosts(ctx context.Context, c *tools.Call, kind tools.PostType, query url.Values) (tools.List[*Post], error) {

@@ -46,15 +46,15 @@ type Post struct {
 	Content  postText `json:"content"`
 	Excerpt  postText `json:"excerpt"`
 
-	Others map[string]jsontext.Value `json:",embed"`
+	Others field.Map `json:",embed"`
 
 	kind tools.PostType
 	// rendered marks a post that the user may read and not edit, so that it has no raw texts.
 	rendered bool
 	// trashed is set for a post that the gateway itself put in the trash.
 	trashed *trashRecord
-	// privateStatus is set by classify, for a post that has a plugin's private status, or had one before the trash.
-	privateStatus bool
+	// private is set by classify, for a post that needs pii.
+	private bool
 }
 
 type postText struct {
@@ -71,18 +71,7 @@ func (t postText) value() jsontext.Value {
 	return t.Rendered
 }
 
-func (t postText) String() string { return field.Map{"": t.value()}.String("") }
-
-// Private reports whether the post needs pii. The REST API does not say what a post in the trash
-// was, but a private one always has a slug.
-func (p *Post) Private() bool {
-	status := p.Status
-	if p.trashed != nil {
-		status = p.trashed.Status
-	}
-	// The REST API hides the former status of a post in the trash. One that has a slug may have been private.
-	return status == statusPrivate || p.privateStatus || status == statusTrash && p.address() != "" || p.Password != "" || p.Content.Protected
-}
+func (t postText) String() string { return schema.Text(t.value()) }
 
 // address is the slug that the post has outside the trash.
 func (p *Post) address() string {
@@ -135,5 +124,5 @@ func (p *Post) undated() bool {
 // ahead reports whether a field in UTC lies in the future. A new post counts as modified at its date, whenever that is.
 func (p *Post) ahead(name string) bool {
 	const clockSkew = time.Minute
-	return field.Map(p.Others).String(name) > time.Now().UTC().Add(clockSkew).Format(schema.LocalTime)
+	return p.Others.String(name) > time.Now().UTC().Add(clockSkew).Format(schema.LocalTime)
 }

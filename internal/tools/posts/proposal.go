@@ -211,8 +211,8 @@ func (pr *proposal) take(p *Post, sent field.Map) {
 func (pr *proposal) isUnsavedWork(c *tools.Call, p, autosave *Post) bool {
 	texts := field.Digest(autosave.state(slices.Collect(maps.Keys(pr.live))))
 	// The block editor itself throws away an autosave that is older than the post.
-	older := field.Map(autosave.Others).String("modified_gmt") < field.Map(p.Others).String("modified_gmt") && !p.ahead("modified_gmt")
-	return field.Map(autosave.Others).Int("author") == c.User.ID && !older &&
+	older := autosave.Others.String("modified_gmt") < p.Others.String("modified_gmt") && !p.ahead("modified_gmt")
+	return autosave.Others.Int("author") == c.User.ID && !older &&
 		!slices.Contains([]string{pr.Autosave, field.Digest(pr.live), field.Digest(unequalTexts(pr.live))}, texts)
 }
 

@@ -88,7 +88,7 @@ func readProposedPosts(ctx context.Context, c *tools.Call, refs []change.Proposa
 		if ids = slices.DeleteFunc(ids, func(id int) bool { return found[id] != nil }); len(ids) == 0 {
 			break
 		}
-		more, err := ReadPosts(ctx, c, kind, ids, []string{"excerpt"})
+		more, err := readPosts(ctx, c, kind, ids, []string{"excerpt"})
 		if err != nil {
 			if refusals++; !wordpress.Hidden(err) || refusals == len(kinds) {
 				return nil, err
@@ -137,7 +137,7 @@ func (p *Proposal) End(ctx context.Context, c *tools.Call) error {
 func (p *Proposal) WithdrawAutosave(ctx context.Context, wp wordpress.Client) bool {
 	autosaves, err := wordpress.Get[[]Post](ctx, wp, p.Route+"/autosaves", url.Values{"context": {"edit"}, "_fields": {revisionFields}})
 	isCopy := func(autosave Post) bool {
-		return field.Map(autosave.Others).Int("author") == p.User && field.Digest(autosave.state(p.textNames)) == p.autosave
+		return autosave.Others.Int("author") == p.User && field.Digest(autosave.state(p.textNames)) == p.autosave
 	}
 	if err != nil || !slices.ContainsFunc(autosaves, isCopy) {
 		return err == nil
@@ -169,7 +169,7 @@ func unequalTexts(texts field.Map) field.Map {
 // unequalFootnotes spells the post's footnotes otherwise. WordPress keeps the old autosave when a new one equals the post.
 func unequalFootnotes(p *Post) field.Map {
 	footnotes := "[]"
-	if held := field.Map(p.Others).Object("meta").String("footnotes"); held != "" {
+	if held := p.Others.Object("meta").String("footnotes"); held != "" {
 		footnotes = held + " "
 	}
 	return field.Map{"footnotes": schema.Quote(footnotes)}

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
@@ -68,7 +67,7 @@ func readRevision(ctx context.Context, c *tools.Call, p *Post, id int) (*Post, e
 	revision, err := wordpress.Get[Post](ctx, c.WP, p.route()+"/revisions/"+strconv.Itoa(id),
 		url.Values{"context": {"edit"}, "_fields": {revisionFields + ",parent"}})
 	// WordPress 6.1 gives any post's revision under any post that the user may edit.
-	foreign := err == nil && field.Map(revision.Others).Int("parent") != p.ID
+	foreign := err == nil && revision.Others.Int("parent") != p.ID
 	if foreign || wordpress.Refused(err, "rest_post_invalid_id", "rest_revision_parent_id_mismatch") {
 		return nil, fault.BadArgument("revision", "post %d has no revision %d. list_revisions shows those that it has.", p.ID, id)
 	}

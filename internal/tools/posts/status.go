@@ -39,43 +39,27 @@ func pluginStatuses(ctx context.Context, c *tools.Call, maxAge time.Duration) (m
 	})
 }
 
+// statusesWith is pluginStatuses, asked anew if they lack the name, since a plugin may just have added it.
+func statusesWith(ctx context.Context, c *tools.Call, name string) (map[string]pluginStatus, error) {
+	statuses, err := pluginStatuses(ctx, c, tools.ShapeLife)
+	if _, known := statuses[name]; known || err != nil {
+		return statuses, err
+	}
+	return pluginStatuses(ctx, c, tools.ShapeRetry)
+}
+
 // findStatus checks the status that a call names, and reports whether it is a private one. core lists those of
 // WordPress's own that the tool takes.
 func findStatus(ctx context.Context, c *tools.Call, name string, core []string) (private bool, err error) {
 	if slices.Contains(core, name) {
 		return name == statusPrivate, nil
 	}
-	var statuses map[string]pluginStatus
-	for _, maxAge := range []time.Duration{tools.ShapeLife, tools.ShapeRetry} {
-		if statuses, err = pluginStatuses(ctx, c, maxAge); err != nil {
-			return false, err
-		}
-		if status, known := statuses[name]; known {
-			return status.Private, nil
-		}
+	statuses, err := statusesWith(ctx, c, name)
+	if status, known := statuses[name]; known || err != nil {
+		return status.Private, err
 	}
 	known := slices.Concat(core, slices.Sorted(maps.Keys(statuses)))
 	return false, fault.BadArgument("status", "must be one of %s, not %.100q.", strings.Join(known, ", "), name)
-}
-
-// Classify learns what a post's Private method needs to know beyond the post's own fields.
-func Classify(ctx context.Context, c *tools.Call, p *Post) error {
-	if err := recallTrashed(ctx, c, p); err != nil {
-		return err
-	}
-	status := p.Status
-	if p.trashed != nil {
-		status = p.trashed.Status
-	}
-	if slices.Contains(coreStatuses, status) {
-		return nil
-	}
-	statuses, err := pluginStatuses(ctx, c, tools.ShapeLife)
-	if _, known := statuses[status]; err == nil && !known {
-		statuses, err = pluginStatuses(ctx, c, tools.ShapeRetry)
-	}
-	p.privateStatus = statuses[status].Private
-	return err
 }
 
 // everyStatus is a query's status that leaves nothing out. WordPress's "any" skips those that are hidden from search.

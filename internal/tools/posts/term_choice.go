@@ -119,7 +119,7 @@ func fitTerms(choices []*termChoice, p *Post) (fitting []*termChoice, err error)
 		}
 		if !t.request.replaces {
 			named := slices.Concat(t.ids, t.removed)
-			t.ids = append(slices.DeleteFunc(field.Map(p.Others).Ints(t.taxonomy.Field), func(id int) bool { return slices.Contains(named, id) }), t.ids...)
+			t.ids = append(slices.DeleteFunc(p.Others.Ints(t.taxonomy.Field), func(id int) bool { return slices.Contains(named, id) }), t.ids...)
 		}
 		fitting = append(fitting, t)
 	}

@@ -167,10 +167,3 @@ func replaceAsText(ctx context.Context, c *tools.Call, name string) (tools.Plan,
 func errManyMatches(count int, name string) error {
 	return fault.ManyMatches.Errorf("old_text: it occurs %d times in the %s. Add some of the text around it, or pass all: true.", count, name)
 }
-
-// IsPrivate reports whether a post needs pii. The item is from a list in the edit context, with id, status, slug and password.
-func IsPrivate(ctx context.Context, c *tools.Call, item field.Map) (bool, error) {
-	p := &Post{ID: item.Int("id"), Status: item.String("status"), Slug: item.String("slug"), Password: item.String("password")}
-	err := Classify(ctx, c, p)
-	return p.Private(), err
-}

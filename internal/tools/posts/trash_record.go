@@ -34,18 +34,6 @@ type trashRecord struct {
 
 func trashRecordName(p *Post) string { return "trashed " + strconv.Itoa(p.ID) }
 
-// recallTrashed gives a post in the trash its record, if there is one.
-func recallTrashed(ctx context.Context, c *tools.Call, p *Post) error {
-	if p.Status != statusTrash {
-		return nil
-	}
-	record, err := change.LoadKept[trashRecord](ctx, &c.Site.History, trashRecordName(p))
-	if record != nil && record.Modified == p.Modified {
-		p.trashed = record
-	}
-	return err
-}
-
 // restorable reports whether the caller can bring the comments back. An update by anybody but a
 // moderator would overwrite the commenter's address.
 func (r *trashRecord) restorable(c *tools.Call) bool {

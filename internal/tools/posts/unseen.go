@@ -12,6 +12,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/integrations"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
 )
@@ -97,7 +98,7 @@ func (w *postWrite) unseenBody(ctx context.Context, c *tools.Call, stored *Post)
 }
 
 // shown is the text as WordPress renders it.
-func (t postText) shown() string { return postText{Rendered: t.Rendered}.String() }
+func (t postText) shown() string { return schema.Text(t.Rendered) }
 
 // withRendering makes a read of get_post's, with the rendered body where a builder may be in use. A page that breaks
 // when it is rendered can still be read.

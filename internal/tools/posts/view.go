@@ -53,7 +53,7 @@ type postView struct {
 	Outline      []blocks.Entry `json:"outline,omitzero"`
 	Content      jsontext.Value `json:"content,omitzero"`
 
-	Details map[string]jsontext.Value `json:",embed"`
+	Details field.Map `json:",embed"`
 }
 
 func (v *postView) note(sentence string) { v.Note = strings.TrimSpace(v.Note + " " + sentence) }

@@ -50,8 +50,8 @@ func (w *postWrite) movesTrash() bool {
 func deletionShows(ctx context.Context, c *tools.Call, p *Post) (string, error) {
 	why, below, err := draftUses(ctx, c, p, true, false)
 	for _, child := range below {
-		if why == "" && err == nil && p.kind.Name == tools.TypePage.Name && field.Map(child.Others).Int("parent") == p.ID {
-			why, err = pageHides(ctx, c, child.ID, []string{child.Slug}, field.Map(p.Others).Int("parent"), below)
+		if why == "" && err == nil && p.kind.Name == tools.TypePage.Name && child.Others.Int("parent") == p.ID {
+			why, err = pageHides(ctx, c, child.ID, []string{child.Slug}, p.Others.Int("parent"), below)
 		}
 	}
 	return why, err

@@ -213,7 +213,7 @@ func (w *postWrite) result(c *tools.Call, outcomes change.Outcomes, save *change
 	result := postChanged{Changed: c.Changed(o), Type: w.post.kind.Name, Status: stored.Status, Version: stored.version().String(), Link: stored.Link}
 	result.Differences = slices.DeleteFunc(append(result.Differences, w.unasked(stored)...), func(d field.Difference) bool {
 		// A new draft with a date looks like one that has none.
-		return d.Field == "date" && d.Sent == stored.Date || d.Field == "date_gmt" && d.Sent == field.Map(stored.Others).String(d.Field)
+		return d.Field == "date" && d.Sent == stored.Date || d.Field == "date_gmt" && d.Sent == stored.Others.String(d.Field)
 	})
 	for _, term := range outcomes {
 		if term.Kind == "term" && term.State == change.Applied {
