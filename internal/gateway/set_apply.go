@@ -148,7 +148,7 @@ func (r *setRun) plan(verb string, do func(ctx context.Context) (SetReport, erro
 			report.Reason, report.Error = shown.Reason, shown.Message+" The work stopped there, and this result says how far it came. Repeat the call to go on."
 		}
 		if r.sent > 0 && r.Tiers().Has(policy.Publish) {
-			if warning, _ := r.Verify(ctx, tools.Expectation{Shared: true}); warning != "" {
+			if warning := r.Verify(ctx, tools.Expectation{Shared: true}); warning != "" {
 				report.Warnings = slices.Insert(report.Warnings, 0, warning)
 			}
 		}

@@ -59,13 +59,6 @@ func (l Listing) Reply(ctx context.Context, c *Call, note string) (Plan, error) 
 	return Reply(list)
 }
 
-// ReplyAsVisitor is for callers without pii. To an editor, WordPress also lists the comments and
-// files of private posts, with nothing that tells them from the rest.
-func (l Listing) ReplyAsVisitor(ctx context.Context, c *Call, note string) (Plan, error) {
-	result, err := l.Reply(ctx, c.AsVisitor(), note)
-	return result, NeedPIIIfClosed(c, err)
-}
-
 // NeedPIIIfClosed explains the error of a request that was made as a visitor.
 func NeedPIIIfClosed(c *Call, err error) error {
 	if ClosedToVisitors(err) {

@@ -22,41 +22,43 @@ type Expectation struct {
 	Shows func(page *Page) bool
 	// Cause is the warning for a change that WordPress itself does not show there. It is empty if that page need not show it.
 	Cause string
+	// Fallback is the warning if the page cannot be seen.
+	Fallback string
 	// Shared marks a change of many pages, which page caches seldom notice.
 	Shared bool
 }
 
-// Verify visits a page after a change, and gives the warning that the result must begin with, or "". looked is false if
-// the page could not be seen. It takes one request, and one more, past any cache, if the change does not show.
-func (c *Call) Verify(ctx context.Context, e Expectation) (warning string, looked bool) {
+// Verify visits a page after a change, and gives the warning that the result must begin with, or "". It takes one request,
+// and one more, past any cache, if the change does not show.
+func (c *Call) Verify(ctx context.Context, e Expectation) string {
 	const purge = "The change is saved. Ask the site's owner to purge the cache."
 	address, err := c.WP.Home.JoinPath("/").Parse(e.URL)
 	if err != nil {
-		return "", false
+		return e.Fallback
 	}
 	served, err := c.Visit(ctx, http.MethodGet, address)
 	if err != nil || served.Status == 0 {
-		return "", false
+		return e.Fallback
 	}
 	switch {
 	case e.Shows != nil && e.Shows(served):
-		return "", true
+		return ""
 	case !served.isContent():
-		return "", false
+		return e.Fallback
 	case e.Shows != nil:
 		// Caches pass a POST, or else an address that they have not seen.
 		unseen := *address
 		unseen.RawQuery = strings.TrimPrefix(unseen.RawQuery+"&nocache="+rand.Text(), "&")
 		if fresh, err := c.Visit(ctx, http.MethodPost, &unseen); err == nil && fresh.isContent() && e.Shows(fresh) {
 			c.Findings().Cache.Store(true)
-			return fmt.Sprintf("Visitors do not see this change yet: a page cache still serves an old copy of %s. %s", address, purge), true
+			return fmt.Sprintf("Visitors do not see this change yet: a page cache still serves an old copy of %s. %s", address, purge)
 		}
 	}
 	if e.Shared && served.Cached() {
 		c.Findings().Cache.Store(true)
-		return strings.TrimSpace(fmt.Sprintf("%s Visitors may not see this change yet: a page cache serves copies from before it, such as of %s. %s", e.Cause, address, purge)), true
+		return strings.TrimSpace(fmt.Sprintf("%s Visitors may not see this change yet: a page cache serves copies from before it, such as of %s. %s", e.Cause, address, purge))
 	}
-	return e.Cause, true
+	return e.Cause
 }
 
 // isContent tells a page of WordPress's from a login, a fault, or a redirect to elsewhere.

@@ -31,10 +31,9 @@ func verifyMenu(ctx context.Context, c *tools.Call, e *tools.Edit, stored field.
 	if len(items) == 0 {
 		return ""
 	}
-	warning, _ := c.Verify(ctx, tools.Expectation{
+	return c.Verify(ctx, tools.Expectation{
 		Shows: showsItem(field.Flatten(items[0])), Shared: true, Cause: "Visitors do not see this menu on the home page, though it is assigned. " + menuCause,
 	})
-	return warning
 }
 
 func verifyMenuItem(ctx context.Context, c *tools.Call, e *tools.Edit, stored field.Map) string {
@@ -43,8 +42,7 @@ func verifyMenuItem(ctx context.Context, c *tools.Call, e *tools.Edit, stored fi
 		expected.Shows = showsItem(stored)
 		expected.Cause = "Visitors do not see this item on the home page. Its menu needs a location, which save_menu gives it. If it has one: " + menuCause
 	}
-	warning, _ := c.Verify(ctx, expected)
-	return warning
+	return c.Verify(ctx, expected)
 }
 
 // otherMenus matches the classes of a list of pages, and of the items of a menu that has WordPress's own.
@@ -75,8 +73,7 @@ func verifyTemplate(ctx context.Context, c *tools.Call, e *tools.Edit, stored fi
 	if expected.URL != "" && effect.Known() && !effect.Removal {
 		expected.Cause = "Visitors do not see this change at " + expected.URL + ". Most likely another template, or a page builder, makes that page."
 	}
-	warning, _ := c.Verify(ctx, expected)
-	return warning
+	return c.Verify(ctx, expected)
 }
 
 // samplePage is the address of a page that the template should make, or "" if none is known.
@@ -118,7 +115,7 @@ func verifyStyles(ctx context.Context, c *tools.Call, e *tools.Edit, stored fiel
 			expected.Cause = "The home page does not show the new colours yet. WordPress 6.1 keeps styles for a minute, and a plugin may serve them from a file."
 		}
 	}
-	warning, _ := c.Verify(ctx, expected)
+	warning := c.Verify(ctx, expected)
 	if e.Current.Object("_links").Has("version-history") && !hasRevisions(e.Current) && e.Sent.Has("styles") && len(e.Before.Object("styles")) > 0 {
 		warning = "This site keeps no revisions, so WordPress did not show any changes to the theme's section styles, and they are now reset. " + warning
 	}
@@ -148,6 +145,5 @@ func verifyShown(ctx context.Context, c *tools.Call, widget string, shows func(*
 			return "Visitors will not see this widget: the theme does not show the area " + areas[at].ID + "."
 		}
 	}
-	warning, _ := c.Verify(ctx, tools.Expectation{Shows: shows, Shared: true})
-	return warning
+	return c.Verify(ctx, tools.Expectation{Shows: shows, Shared: true})
 }

@@ -79,17 +79,18 @@ func listMedia(ctx context.Context, c *tools.Call) (tools.Plan, error) {
 		Fields:  mediaFields, Shape: shapeMedia,
 	}
 	c.UsePII()
-	open := c.Args.Has("post") && c.Args.Int("post") == 0 || c.Exposure() != policy.Hidden
-	switch missing := c.Args.Bool("missing_alt"); {
-	case missing && open:
-		return listMissingAlt(ctx, c, media)
-	case missing:
-		plan, err := listMissingAlt(ctx, c.AsVisitor(), media)
-		return plan, tools.NeedPIIIfClosed(c, err)
-	case open:
-		return media.Run(ctx, c)
+	list := func(c *tools.Call, note string) (tools.Plan, error) {
+		if c.Args.Bool("missing_alt") {
+			return listMissingAlt(ctx, c, media)
+		}
+		return media.Reply(ctx, c, note)
 	}
-	return media.ReplyAsVisitor(ctx, c, "Without the pii tier, files attached to unpublished or private posts are counted but not listed.")
+	if c.Args.Has("post") && c.Args.Int("post") == 0 || c.Exposure() != policy.Hidden {
+		return list(c, "")
+	}
+	// To an editor, WordPress also lists the files of private posts, with nothing that tells them from the rest.
+	plan, err := list(c.AsVisitor(), "Without the pii tier, files attached to unpublished or private posts are counted but not listed.")
+	return plan, tools.NeedPIIIfClosed(c, err)
 }
 
 func checkMedia(ctx context.Context, c *tools.Call, e *tools.Edit) error {

@@ -52,7 +52,7 @@ func (w *postWrite) unseen(ctx context.Context, c *tools.Call, stored *Post) (wa
 		warning = strings.TrimSpace(w.unseenBody(ctx, c, stored) + " " + warning)
 	} else if w.sent.Has("title") && warning == "" && stored.Status == statusPublish && hasOwnPage(w.post.kind) && c.Findings().Cache.Load() {
 		retitled := blocks.NewEffect(w.before.String("title"), stored.Title.String())
-		warning, _ = c.Verify(ctx, tools.Expectation{URL: stored.Link, Shows: tools.Showing(retitled)})
+		warning = c.Verify(ctx, tools.Expectation{URL: stored.Link, Shows: tools.Showing(retitled)})
 	}
 	return warning
 }
@@ -67,8 +67,7 @@ func (w *postWrite) unseenBody(ctx context.Context, c *tools.Call, stored *Post)
 	}
 	effect := blocks.NewEffect(w.before.String("content"), stored.Content.String())
 	if shared {
-		warning, _ := c.Verify(ctx, tools.Expectation{Shows: tools.Showing(effect), Shared: true})
-		return warning
+		return c.Verify(ctx, tools.Expectation{Shows: tools.Showing(effect), Shared: true})
 	}
 	if !effect.Known() {
 		return ""
@@ -86,9 +85,8 @@ func (w *postWrite) unseenBody(ctx context.Context, c *tools.Call, stored *Post)
 	}
 	cause := warning != "" || kind.Name != tools.TypePost.Name || findings.Builder.Load() || findings.Cache.Load()
 	if cause && live && stored.Password == "" && !strings.Contains(stored.Content.String(), "<!--nextpage-->") {
-		if served, looked := c.Verify(ctx, expected); looked {
-			warning = served
-		}
+		expected.Fallback = warning
+		warning = c.Verify(ctx, expected)
 	}
 	if findings.Unused.Delete(stored.ID); warning == unused {
 		findings.Builder.Store(true)

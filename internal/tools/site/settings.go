@@ -40,8 +40,7 @@ var settingArgs = []schema.Property{
 var settingsResource = tools.DeclareResource(tools.Resource{
 	Kind: "settings", Route: tools.SettingsRoute, Single: true, State: tools.ArgNames(settingArgs), UpdateTiers: policy.Dangerous | policy.Publish,
 	Verify: func(ctx context.Context, c *tools.Call, _ *tools.Edit, _ field.Map) string {
-		warning, _ := c.Verify(ctx, tools.Expectation{Shared: true})
-		return warning
+		return c.Verify(ctx, tools.Expectation{Shared: true})
 	},
 })
 
