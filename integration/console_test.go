@@ -30,7 +30,7 @@ func TestConsoleSignInAndOut(t *testing.T) {
 	})
 	rig.Equal(t, "requests in PHP", len(reached), 0)
 
-	for next, want := range map[string]string{"/approvals/apr_x": "/approvals/apr_x", "//example.com": "", "/../../wp-admin": ""} {
+	for next, want := range map[string]string{"/approvals/apr_x": "/approvals/apr_x", "/sets/set_x": "/sets/set_x", "//example.com": "", "/../../wp-admin": ""} {
 		v, response := consoleKnock(t, node, site.Author, next)
 		rig.Equal(t, "where "+next+" leads", response.Expect(303).Header.Get("Location"), "/blog/mcp/console"+want)
 		rig.Contains(t, response.Header.Get("Set-Cookie"), "__Secure-", "Path=/blog/mcp/console;", "Max-Age=3600", "HttpOnly", "Secure;", "SameSite=Lax")

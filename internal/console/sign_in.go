@@ -18,18 +18,18 @@ import (
 )
 
 type signInView struct {
-	Link     string
-	Approval bool // the visitor is on the way to one
-	Unsent   bool // a form came too late
+	Link   string
+	Review bool // the visitor is on the way to something that waits for a decision
+	Unsent bool // a form came too late
 }
 
 var signInPage = page.New[signInView](asset("sign_in.html"), page.Extras{})
 
 // offerSignIn stands in for any page until the visitor has signed in. It starts no PHP.
 func (v *visit) offerSignIn() error {
-	view := signInView{Link: v.link("/sign-in"), Approval: strings.HasPrefix(Path+v.path, ApprovalPath), Unsent: v.r.Method == http.MethodPost}
-	if returnPath.MatchString(v.path) {
-		view.Link += "?next=" + url.QueryEscape(v.path)
+	view := signInView{Link: v.link("/sign-in"), Review: reviewPath.MatchString(v.path), Unsent: v.r.Method == http.MethodPost}
+	if next := returnPath(v.path); next != "" {
+		view.Link += "?next=" + url.QueryEscape(next)
 	}
 	status := http.StatusOK
 	if view.Unsent {
@@ -39,15 +39,21 @@ func (v *visit) offerSignIn() error {
 	return nil
 }
 
-// returnPath matches the pages to which a sign-in may lead back.
-var returnPath = regexp.MustCompile(`^/(connect|connections|tools|activity|approvals|(approvals|changes)/\w{1,40})$`)
+var (
+	reviewPath = regexp.MustCompile(`^/(approvals|sets|proposals)/.`)
+	// pagePath leaves out an export, which is no page to arrive on, and a preview, which writes an autosave.
+	pagePath = regexp.MustCompile(`^/(connect|connections|link|tools|activity|approvals|(approvals|changes|sets|proposals|rollback)/[\w-]{1,48})$`)
+)
+
+// returnPath gives the path if a sign-in may lead back to it, or else that of the overview, which is empty.
+func returnPath(path string) string { return pagePath.FindString(strings.TrimSuffix(path, "/")) }
 
 func (v *visit) flow() signin.Flow[string] {
 	return signin.Flow[string]{Connections: &v.Connections, Callback: v.EndpointURL() + Path + signin.CallbackSuffix, Capabilities: v.capabilities(), Address: v.Address, Login: v.Endpoint.LoginPage}
 }
 
 func (v *visit) startSignIn(context.Context) error {
-	return v.flow().Start(v.w, v.r, "Console for AI agents", returnPath.FindString(v.r.URL.Query().Get("next")))
+	return v.flow().Start(v.w, v.r, "Console for AI agents", returnPath(v.r.URL.Query().Get("next")))
 }
 
 func (v *visit) finishSignIn(ctx context.Context) error {
