@@ -84,7 +84,7 @@ func ReviewSet(ctx context.Context, req *gateway.Request, id string, from, count
 		return SetReview{}, err
 	}
 	set.Tally()
-	review, exposure := SetReview{Set: *set}, req.Endpoint.Privacy.Exposure(true, false)
+	review := SetReview{Set: *set}
 	for i, item := range items {
 		shown, known := planned[item]
 		if !known && item.ChangeID != "" {
@@ -93,12 +93,7 @@ func ReviewSet(ctx context.Context, req *gateway.Request, id string, from, count
 			}
 		}
 		one := SetItem{Item: *item, Index: from + i}
-		if shown.Before != nil {
-			one.Before = field.Mask(shown.Before, exposure, shown.Personal)
-		}
-		if shown.After != nil {
-			one.After = field.Mask(shown.After, exposure, shown.Personal)
-		}
+		one.Before, one.After = MaskChange(req, &shown, known && set.Waits())
 		review.Page = append(review.Page, one)
 	}
 	return review, nil

@@ -42,8 +42,9 @@ func (v *visit) change(ctx context.Context) error {
 	history.FollowUndos(ctx, made)
 	ch = ch.Shown()
 	words := v.wordsFor(ctx, ch)
+	before, after := admin.MaskChange(v.Request, ch, false)
 	data := changeView{
-		ID: made.ID, Summary: words.Summary(ch), Time: made.Time, Diff: v.compare(words, ch), Links: v.linksOf(ch.Target(), words.Names),
+		ID: made.ID, Summary: words.Summary(ch), Time: made.Time, Diff: compare(words, ch.Kind, before, after), Links: v.linksOf(ch.Target(), words.Names),
 		UndoneBy: made.UndoneBy, Final: ch.Final, Created: ch.Before == nil,
 	}
 	if data.Client, data.User = v.maker(ctx, made); data.Client != "" {

@@ -19,6 +19,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/page"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/describe"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/posts"
+	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
 const itemsPerPage = 25
@@ -29,6 +30,8 @@ type setView struct {
 	Counted                       []tally
 	Open, MayApply                bool // Open: it has changes that may yet be made
 	Working                       bool // it is being applied or undone
+	Stuck                         bool // all that is left of it is in conflict
+	Disconnected                  bool // the connection that staged it was revoked
 	ToApply, ToUndo, Settled      int
 	Path, Self                    string // Self has the page's number
 	Number, Pages, Previous, Next int
@@ -126,6 +129,12 @@ func (v *visit) set(ctx context.Context) error {
 	} else {
 		data.ToUndo = set.Counts[change.ItemApplied] + set.Counts[change.ItemUnknown] + set.Counts[change.ItemSending]
 	}
+	if data.Open {
+		// Only the changes on this page have just been checked, and a conflict on another may be over.
+		data.Stuck = data.Pages == 1 && data.ToApply > 0 && data.ToApply == set.Counts[change.ItemConflict]
+		staging, err := v.Connections.Get(ctx, set.Connection)
+		data.Disconnected = err == nil && staging.Door != tokens.DoorConsole && !staging.Revoked.IsZero()
+	}
 	data.Rows = v.rows(ctx, &review, data.Open)
 	return setScreen.show(ctx, v, data)
 }
@@ -144,7 +153,7 @@ func (v *visit) rows(ctx context.Context, review *admin.SetReview, open bool) (r
 		ch := changes[i]
 		row := itemView{
 			Index: item.Index, Number: item.Index + 1, Summary: words.Summary(ch), Problem: problemOf(&item.Item),
-			ChangeID: item.ChangeID, State: item.State, Due: item.Due(), Diff: v.compare(words, ch), Links: v.linksOf(item.Target, words.Names),
+			ChangeID: item.ChangeID, State: item.State, Due: item.Due(), Diff: compare(words, ch.Kind, ch.Before, ch.After), Links: v.linksOf(item.Target, words.Names),
 		}
 		if open && item.Due() && previewable(ch, words.Names) {
 			row.Links.Preview = v.link(fmt.Sprint("/preview/sets/", review.ID, "/", item.Index))

@@ -54,7 +54,7 @@ func (v *visit) concludeRun(ctx context.Context, report *gateway.SetReport, err 
 	switch {
 	case fault.Is(err, fault.SetConflicts):
 		text := "Nothing was changed, because " + english.Plural(countProblems(report), "change", "") + " cannot go through." + listProblems(report)
-		if report.Applied != nil {
+		if report.Applied != nil && report.Remaining > 0 {
 			text += " To apply the others, tick the box above Apply."
 		}
 		return v.conclude(ctx, v.setPath(), notice{Bad: true, Text: text}, nil)
@@ -90,7 +90,7 @@ func reportNotice(report *gateway.SetReport) notice {
 	}
 	text := verb + " " + english.Plural(*made, "change", "") + "."
 	if others := countProblems(report); others > 0 {
-		return notice{Bad: true, Text: english.Plural(others, "change", "") + " did not go through. " + text + listProblems(report)}
+		return notice{Bad: true, Text: english.Plural(others, "change", "") + " did not go through." + listProblems(report) + " " + text}
 	} else if len(report.Warnings) > 0 {
 		return notice{Bad: true, Text: text + " " + human(strings.Join(report.Warnings, " "))}
 	}

@@ -28,7 +28,7 @@ func TestTheReviewOfALargeSet(t *testing.T) {
 		page := v.open(set, formOn(v.open(set, nil, 200), "do=apply"), 200, "Nothing was changed, because 9 changes", `"Branch 30"`, "There are 4 more")
 		gatewaytest.Equal(t, "how often the cause is given", strings.Count(page, "Edited by somebody since"), 1)
 
-		for _, c := range []struct{ fields, end string }{{"do=apply&skip_conflicts=on", "9 changes did not go through. Applied 46 changes."}, {"do=undo", "Undid 46 changes."}} {
+		for _, c := range []struct{ fields, end string }{{"do=apply&skip_conflicts=on", "There are 4 more. Applied 46 changes."}, {"do=undo", "Undid 46 changes."}} {
 			// The first batch is slow, so a job takes over, and waits in its check of the targets.
 			var release func()
 			g.WP.After("POST /batch/v1", func() {
@@ -44,5 +44,24 @@ func TestTheReviewOfALargeSet(t *testing.T) {
 			time.Sleep(time.Minute)
 			page = v.open(following, nil, 200, c.end, `href="?page=3#change-54"`)
 		}
+	})
+}
+
+func TestASetThatShouldBeDiscarded(t *testing.T) {
+	gatewaytest.Run(t, func(t *testing.T, g *gatewaytest.Gateway) {
+		id := g.WP.AddPost(wptest.Post{Title: "Contact", Content: "Call 555 0100.", Status: "publish"})
+		agent, v := g.Token(g.WP.Editor, "write", "publish"), signIn(t, g, g.WP.Admin)
+		set := "/sets/" + agent.Call("stage_changes", gatewaytest.Args{"title": "Phone", "steps": []gatewaytest.Args{
+			{"tool": "replace_text", "arguments": gatewaytest.Args{"id": id, "old_text": "0100", "new_text": "0199"}},
+		}}).OK().Str("set_id")
+		page := v.open(set, nil, 200, "Apply 1 change")
+		gatewaytest.Equal(t, "whether it warns of the agent", strings.Contains(page, "disconnected"), false)
+
+		agent.Call("replace_text", gatewaytest.Args{"id": id, "old_text": "Call", "new_text": "Ring"}).OK()
+		page = v.open(set, formOn(page, "do=apply"), 200, "Nothing was changed", "None of what is left can be applied", `value="discard"`)
+		gatewaytest.Equal(t, "offers to apply", regexp.MustCompile(`value="apply"|tick the box`).FindString(page), "")
+
+		v.open("/disconnect/"+agent.Connection, formOn(page, ""), 200)
+		v.open(set, nil, 200, "has since been disconnected")
 	})
 }

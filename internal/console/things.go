@@ -43,13 +43,10 @@ func (v *visit) wordsFor(ctx context.Context, changes ...*change.Change) describ
 	return describe.For(ctx, v.Reader(), changes...)
 }
 
-// compare shows what a change does, with names in place of ids and without secrets.
-func (v *visit) compare(words describe.Words, ch *change.Change) diff.Diff {
-	text := func(state field.Map) string {
-		return field.Text(words.Fields(ch.Kind, field.Mask(state, v.Endpoint.Privacy.Exposure(true, false), ch.Personal)))
-	}
-	before, after := field.Differing(ch.Before, ch.After)
-	return diff.Compare(text(before), text(after))
+// compare shows the fields in which two masked states differ, with names in place of ids.
+func compare(words describe.Words, kind string, before, after field.Map) diff.Diff {
+	before, after = field.Differing(before, after)
+	return diff.Compare(field.Text(words.Fields(kind, before)), field.Text(words.Fields(kind, after)))
 }
 
 var (
