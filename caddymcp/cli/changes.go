@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -121,7 +122,8 @@ func setOperation(name, short string, run siteFunc[admin.SetAction, gateway.SetR
 		print: printSetReport,
 		failure: func(report gateway.SetReport) error {
 			if report.Reason != "" || len(report.Failed)+len(report.Unknown) > 0 || report.Undone != nil && len(report.Conflicts) > 0 {
-				return errors.New(cmp.Or(report.Error, "not all of the set's changes were made"))
+				// The message was written for an agent, which has an argument where the command has a flag.
+				return errors.New(cmp.Or(strings.Replace(report.Error, "skip_conflicts: true", "--skip-conflicts", 1), "not all of the set's changes were made"))
 			}
 			return nil
 		},

@@ -82,6 +82,8 @@ type Set struct {
 type Invocation struct {
 	Tool      string         `json:"tool"`
 	Arguments jsontext.Value `json:"arguments"`
+	// Target is what a replacement made the call for. It names a call that is refused before it is planned.
+	Target string `json:"-"`
 }
 
 // Item is one change of a set: one write of one thing, which one or more calls add up to. The calls are planned again when

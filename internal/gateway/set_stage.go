@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -151,7 +152,7 @@ func (c *call) stage(ctx context.Context, set *change.Set, staging tools.Staging
 		case err != nil && !change.OwnFault(err):
 			return 0, err
 		case err != nil:
-			result.report(staging.Step(i), next.calls[0].Target, err)
+			result.report(staging.Step(i), cmp.Or(next.calls[0].Target, invocation.Target), err)
 		case next.steps == nil:
 			result.Unchanged++
 		default:

@@ -117,8 +117,8 @@ func Replacement(ctx context.Context, c *tools.Call, replace schema.Args, limit 
 			s.notSearched = slices.Insert(s.notSearched, 0, fmt.Sprintf("There are more matches than the %d changes that fit in this set. Apply it, then stage the replacement again.", limit))
 			return errEnough
 		}
-		for _, call := range more {
-			size += len(call.Arguments)
+		for i, call := range more {
+			size, more[i].Target = size+len(call.Arguments), found.Target
 		}
 		calls = append(calls, more...)
 		return memory.Need(ctx, memory.Request, size)
