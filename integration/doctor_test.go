@@ -90,7 +90,9 @@ func TestDoctorOnAHealthySite(t *testing.T) {
 		for _, layer := range []string{"authorization_header", "credential", "handshake", "tool_list", "call"} {
 			anonymous.says(layer, "unchecked", "Without a credential", "WPMCP_TOKEN")
 		}
-		rig.Contains(t, node.Wpmcp("doctor").OK().Stdout, site.URL+"/mcp", "unchecked", "Fix: Put a token")
+		printed := node.Wpmcp("doctor").OK().Stdout
+		rig.Contains(t, printed, site.URL+"/mcp", "unchecked")
+		rig.Equal(t, "how often the fix is given", strings.Count(printed, "Fix: Put a token"), 1)
 	})
 }
 
@@ -185,6 +187,23 @@ func TestDoctorOnTheStore(t *testing.T) {
 	redis.Kill()
 	node.Start()
 	visitDoctor(t, node, site.Editor).faults("store", "endpoint").says("rest_root", "ok").says("endpoint", "fault", "store_down")
+}
+
+func TestDoctorNamesWhereAFaultBegins(t *testing.T) {
+	t.Parallel()
+	site, redis := rig.NewSite(t), redistest.Start(t)
+	node := site.Serve(rig.Config{App: "store redis " + redis.URL + "\nsecret " + consoleSecret})
+	visitDoctor(t, node, rig.User{}).faults()
+
+	site.SetPlugin("crash", "undefined_function();")
+	crashed := visitDoctor(t, node, rig.User{}).faults("rest_root")
+	for _, layer := range []string{"application_passwords", "sign_in", "login_page", "authorization_header", "side_doors"} {
+		crashed.says(layer, "unchecked", "until rest_root passes")
+	}
+
+	site.SetPlugin("crash", "")
+	redis.Kill()
+	visitDoctor(t, node, rig.User{}).faults("store").says("sign_in", "unchecked", "until store passes")
 }
 
 func TestDoctorOnThePublicURL(t *testing.T) {

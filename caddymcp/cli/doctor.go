@@ -58,7 +58,7 @@ func registerDoctor() bool {
 				layers = append(layers, report.Layers(doctor.Warning)...)
 			}
 			if len(layers) > 0 {
-				return errors.New("these layers need mending: " + strings.Join(layers, ", "))
+				return errors.New("the doctor found a problem with " + strings.Join(layers, ", "))
 			}
 			return nil
 		},
@@ -67,15 +67,17 @@ func registerDoctor() bool {
 
 func printReport(w io.Writer, report doctor.Report) {
 	fmt.Fprintf(w, "%s\n\n", printable(report.Endpoint))
+	var lastFix string
 	for _, check := range report.Checks {
 		verdict := string(check.Verdict)
 		if check.Verdict == doctor.Fault || check.Verdict == doctor.Warning {
 			verdict = strings.ToUpper(verdict)
 		}
 		printRow(w, verdict, check.Layer, check.Message)
-		if check.Fix != "" {
+		if check.Fix != "" && check.Fix != lastFix {
 			printRow(w, " ", " ", "Fix: "+check.Fix)
 		}
+		lastFix = check.Fix
 	}
 }
 

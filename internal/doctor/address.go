@@ -51,7 +51,7 @@ func openSighting(ctx context.Context, req *gateway.Request, got *answer) (sight
 
 func (e *exam) checkAddress(ctx context.Context) Check {
 	if !e.gateway {
-		return after("endpoint")
+		return e.after("endpoint")
 	}
 	seen, _ := openSighting(ctx, e.Site, e.probe)
 	const fixTrust = "Name the proxy in the global options: `servers { trusted_proxies static %s; trusted_proxies_strict }`, an option to a line."

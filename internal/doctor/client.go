@@ -43,7 +43,7 @@ func (e *exam) presentPassword(ctx context.Context) Check {
 	case errors.Is(err, wordpress.ErrPassword):
 		if e.acceptedInBody(ctx) == yes {
 			e.stripped = yes
-			return after("authorization_header")
+			return e.after("authorization_header")
 		}
 		return broken("WordPress does not accept this application password for %q.", name).
 			fix("Make one under Users, Profile, Application Passwords. An account's own password never works.")
@@ -63,7 +63,7 @@ func (e *exam) presentPassword(ctx context.Context) Check {
 
 func (e *exam) presentToken(ctx context.Context) Check {
 	if !e.carries() {
-		return after("https and endpoint")
+		return e.after("https", "endpoint")
 	}
 	e.authorization = "Bearer " + e.Credential.Token
 	if _, err := rpc[struct{}](ctx, e, ping); err != nil {
@@ -84,9 +84,9 @@ func (e *exam) checkCredential(context.Context) Check {
 	case e.Credential == Credential{}:
 		return needsCredential("signing in")
 	case !e.signIn:
-		return after("application_passwords")
+		return e.after("application_passwords")
 	case e.credential.Verdict == "":
-		return after("authorization_header")
+		return e.after("authorization_header")
 	}
 	return e.credential
 }
@@ -115,7 +115,7 @@ func (e *exam) checkHandshake(ctx context.Context) Check {
 	case e.Credential == Credential{}:
 		return needsCredential("the handshake")
 	case e.authorization == "" || !e.carries():
-		return after("https, endpoint and credential")
+		return e.after("https", "endpoint", "credential")
 	case e.Credential.User != "" && !e.Site.Endpoint.Doors.AppPassword:
 		return unchecked("The site's app_password door is closed.").fix("Leave out --user, and put a token in WPMCP_TOKEN.")
 	}
@@ -141,7 +141,7 @@ func (e *exam) checkToolList(ctx context.Context) Check {
 	case e.Credential == Credential{}:
 		return needsCredential("the list of tools")
 	case !e.shaken:
-		return after("handshake")
+		return e.after("handshake")
 	}
 	result, err := rpc[struct {
 		Tools []struct {
@@ -166,7 +166,7 @@ func (e *exam) checkCall(ctx context.Context) Check {
 	case e.Credential == Credential{}:
 		return needsCredential("a call")
 	case len(e.tools) == 0:
-		return after("tool_list")
+		return e.after("tool_list")
 	case !slices.Contains(e.tools, tool):
 		return unchecked("The credential is not offered %s, the one tool that is tried.", tool)
 	}
@@ -180,7 +180,7 @@ func (e *exam) checkCall(ctx context.Context) Check {
 	case err != nil:
 		return broken("%s gives %v.", tool, err).fix(fixInBetween)
 	case result.IsError:
-		return broken("%s fails: %.500v", tool, result.Content).fix("Mend the cause that the message names. Caddy's log has more under the request's id.")
+		return broken("%s fails: %.500v", tool, result.Content).fix("Fix the cause that the message names. Caddy's log has more under the request's id.")
 	}
 	return ok("%s reaches WordPress, and answers.", tool)
 }

@@ -18,7 +18,7 @@ const fixDiscovery = "Let /.well-known/ reach Caddy unchanged and uncached: many
 // checkDiscovery follows the documents as a client does before it signs in with OAuth.
 func (e *exam) checkDiscovery(ctx context.Context) Check {
 	if !e.gateway {
-		return after("endpoint")
+		return e.after("endpoint")
 	}
 	pointer := resourceMetadata.FindStringSubmatch(e.probe.header.Get("Www-Authenticate"))
 	switch {

@@ -5,9 +5,11 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wordpress"
@@ -31,6 +33,8 @@ type Check struct {
 	Verdict Verdict `json:"verdict"`
 	Message string  `json:"message"`
 	Fix     string  `json:"fix,omitzero"`
+
+	waitsFor string // the layer that keeps this one from being checked
 }
 
 // Report holds every layer's verdict, from the store outward.
@@ -79,6 +83,7 @@ type Target struct {
 type exam struct {
 	Target
 	public *public
+	checks []Check // of the layers so far
 
 	probe    *answer          // to an anonymous POST to the endpoint
 	probeErr error            // why there is none
@@ -133,13 +138,12 @@ var layers = []struct {
 func Examine(ctx context.Context, patient Target) Report {
 	e := &exam{Target: patient, visitor: patient.Site.Visitor, public: newPublic(patient.Site.Origin())}
 	defer e.public.close()
-	report := Report{Site: e.Site.URL, Endpoint: e.Site.EndpointURL()}
 	for _, layer := range layers {
 		check := layer.check(e, ctx)
 		check.Layer = layer.name
-		report.Checks = append(report.Checks, check)
+		e.checks = append(e.checks, check)
 	}
-	return report
+	return Report{Site: e.Site.URL, Endpoint: e.Site.EndpointURL(), Checks: e.checks}
 }
 
 func ok(format string, args ...any) Check        { return verdict(OK, format, args...) }
@@ -156,8 +160,18 @@ func (c Check) fix(format string, args ...any) Check {
 	return c
 }
 
-// after is the verdict of a layer that rests on one that did not pass.
-func after(layer string) Check { return unchecked("This rests on %s.", layer) }
+// after is the verdict of a layer that needs others, of which one did not pass. It names the layer where that began.
+func (e *exam) after(needed ...string) Check {
+	first := needed[0]
+	if at := slices.IndexFunc(e.checks, func(c Check) bool {
+		return slices.Contains(needed, c.Layer) && (c.Verdict == Fault || c.Verdict == Unchecked)
+	}); at >= 0 {
+		first = cmp.Or(e.checks[at].waitsFor, e.checks[at].Layer)
+	}
+	check := unchecked("This cannot be checked until %s passes.", first)
+	check.waitsFor = first
+	return check
+}
 
 func needsCredential(what string) Check {
 	return unchecked("Without a credential, %s cannot be checked.", what).

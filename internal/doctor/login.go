@@ -26,7 +26,7 @@ func (e *exam) checkLogin(ctx context.Context) Check {
 	case !config.Doors.OAuth && config.SetsPage == "":
 		return ok("OAuth and the console are off, so nobody signs in with a browser.")
 	case !e.signIn || e.unaware == yes:
-		return after("wordpress_https and application_passwords")
+		return e.after("wordpress_https", "application_passwords")
 	}
 	check := e.walkLogin(ctx)
 	if check.Verdict == Fault && !config.Doors.OAuth {
@@ -98,7 +98,7 @@ func (e *exam) checkApproval(ctx context.Context, entrance signin.Entrance) Chec
 	page := entrance.Authorize.String()
 	index, err := e.Site.WordPress.Do(ctx, bareIndex)
 	if err != nil {
-		return after("rest_root")
+		return e.after("rest_root")
 	}
 	link := restLink.FindStringSubmatch(strings.Join(index.Header.Values("Link"), ", "))
 	if link == nil || entrance.Headless && e.public.owns(page) { // The gateway switches the script off.

@@ -62,7 +62,7 @@ func (e *exam) checkStore(ctx context.Context) Check {
 func (e *exam) checkSiteStorage(ctx context.Context) Check {
 	usage, err := e.Site.Store.Usage(ctx, e.Site.URL)
 	if err != nil {
-		return after("store")
+		return e.after("store")
 	}
 	budget := e.Site.Store.Budget().Bytes
 	keeps := fmt.Sprintf("The site keeps %s of %s.", humanize.IBytes(uint64(usage.Total)), humanize.IBytes(uint64(budget)))
@@ -84,7 +84,7 @@ func (e *exam) checkSwitches(ctx context.Context) Check {
 	const resume, console = "Run `caddy wpmcp resume`.", "An administrator of the site can resume it in the console."
 	switch {
 	case err != nil:
-		return after("store")
+		return e.after("store")
 	case switches.Operator == site.PauseAll:
 		return broken("The operator has paused the endpoint.").fix(resume)
 	case switches.Owner == site.PauseAll:

@@ -22,7 +22,7 @@ const fixExempt = "Exempt the gateway's own requests from basic_auth, forward_au
 // checkOtherAddresses hands the Caddy server requests from a stranger's address, since the doctor's own come from this machine.
 func (e *exam) checkOtherAddresses(ctx context.Context) Check {
 	if !e.gateway || e.index == nil {
-		return after("rest_root and endpoint")
+		return e.after("rest_root", "endpoint")
 	}
 	address := policy.Address{IP: stranger, Peer: netip.AddrPortFrom(stranger, 0).String()}
 	seen, _ := openSighting(ctx, e.Site, e.probe)
@@ -72,7 +72,7 @@ var agentNames = []string{"Claude-User", "openai-mcp/1.0.0", "python-httpx/0.28.
 
 func (e *exam) checkBotRules(ctx context.Context) Check {
 	if !e.gateway {
-		return after("endpoint")
+		return e.after("endpoint")
 	}
 	for _, name := range agentNames {
 		if got, err := e.reachGateway(ctx, request{url: e.Site.EndpointURL(), body: ping, header: http.Header{"User-Agent": {name}}}); err != nil {

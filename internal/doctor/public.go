@@ -206,7 +206,7 @@ func (e *exam) checkHTTPS(context.Context) Check {
 	case isCertificateError(e.probeErr):
 		return broken("TLS fails: %v.", e.probeErr).fix("Serve a certificate for %s that clients trust. Caddy's log says why it has none; for its internal CA, run `caddy trust`.", home.Hostname())
 	case e.probe == nil:
-		return after("public_url")
+		return e.after("public_url")
 	}
 	leaf := e.probe.tls.PeerCertificates[0]
 	// Caddy renews when a third of a certificate's life is left, and its own CA's last for hours.
@@ -218,7 +218,7 @@ func (e *exam) checkHTTPS(context.Context) Check {
 
 func (e *exam) checkRedirects(ctx context.Context) Check {
 	if e.probe == nil {
-		return after("public_url and https")
+		return e.after("public_url", "https")
 	}
 	target, got := e.Site.EndpointURL(), e.probe
 	if !got.redirects() {
@@ -237,7 +237,7 @@ func (e *exam) checkRedirects(ctx context.Context) Check {
 
 func (e *exam) checkEndpoint(ctx context.Context) Check {
 	if e.probe == nil || e.probe.redirects() {
-		return after("public_url, https and redirects")
+		return e.after("public_url", "https", "redirects")
 	}
 	got, endpoint := e.probe, e.Site.EndpointURL()
 	_, seen := openSighting(ctx, e.Site, got)

@@ -17,7 +17,7 @@ import (
 // checkSideDoors tries the ways around the gateway, as an agent would. It sends no real credential.
 func (e *exam) checkSideDoors(ctx context.Context) Check {
 	if e.index == nil || e.probe == nil || e.probe.redirects() {
-		return after("rest_root and public_url")
+		return e.after("rest_root", "public_url", "https", "redirects")
 	}
 	var open []string
 	// WordPress's own refusal shows that a real password would have reached it.
@@ -42,7 +42,7 @@ func (e *exam) checkSideDoors(ctx context.Context) Check {
 		return ok("Application passwords, XML-RPC and plugins' MCP endpoints do not reach WordPress around the gateway.")
 	}
 	return warning("These ways go around the gateway, its policy and its trail: %s.", strings.Join(open, "; ")).
-		fix("Add `lockdown`, and name plugins' endpoints to it. If it is on, check whether it exempts this machine.")
+		fix("Add `lockdown` inside `wordpress_mcp`, with a `close` line for each plugin's endpoint. If it is there, check whether its `except` has this machine.")
 }
 
 // reaches reports whether a GET of a REST route, from outside, is answered by WordPress.

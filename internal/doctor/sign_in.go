@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -30,7 +31,7 @@ func (e *exam) checkSignIn(ctx context.Context) Check {
 	case !e.Site.Endpoint.Doors.OAuth:
 		return ok("OAuth is off, so no client signs in with a browser.")
 	case e.server.Token == "" || !e.signIn:
-		return after("discovery and application_passwords")
+		return e.after("discovery", "application_passwords")
 	}
 	got, reached, err := e.walkConsent(ctx)
 	if err == nil {
@@ -40,7 +41,13 @@ func (e *exam) checkSignIn(ctx context.Context) Check {
 	if err == nil {
 		got, err = e.step(ctx, "The request for a token", form(e.server.Token, url.Values{"grant_type": {"authorization_code"}, "code": {"doctor"}, "redirect_uri": {returnAddress}}))
 	}
-	if err != nil {
+	switch {
+	case err != nil && got != nil && got.status >= http.StatusInternalServerError && got.pageReason() != "":
+		if got.pageReason() == fault.StoreDown && slices.Contains(Report{Checks: e.checks}.Layers(Fault), "store") {
+			return e.after("store")
+		}
+		return broken("%v.", err).fix("The gateway itself gave that answer, and Caddy's log has the cause. If WordPress or the store has only just come back, run the doctor again.")
+	case err != nil:
 		return broken("%v.", err).fix("%s", got.blame(fixSignIn))
 	}
 	return ok("%s The return from WordPress and the request for a token reach the gateway.", reached)

@@ -83,7 +83,7 @@ func (e *exam) restFix(ctx context.Context, err error) string {
 	case fault.Is(err, fault.Redirected):
 		return "Set `url` to the address that WordPress redirects to, or exempt ?rest_route= from the redirect."
 	case fault.Is(err, fault.Crashed):
-		return "Mend the error in PHP's log."
+		return "Fix the error in PHP's log."
 	}
 	if got, err := e.Site.WordPress.Do(ctx, bareIndex); err == nil && (got.Status == http.StatusUnauthorized || got.Status == http.StatusForbidden) {
 		if e.Upstream {
@@ -132,7 +132,7 @@ func (e *exam) checkWordPressHTTPS(ctx context.Context) Check {
 		return ok("The site is not on HTTPS, so there is nothing for WordPress to know.")
 	}
 	if e.index == nil {
-		return after("rest_root")
+		return e.after("rest_root")
 	}
 	const page = "wp-login.php"
 	got, err := e.fetch(ctx, page, "")
@@ -158,7 +158,7 @@ const fixUnaware = "In wp-config.php, before its last require, add: if (($_SERVE
 
 func (e *exam) checkPasswords(context.Context) Check {
 	if e.index == nil {
-		return after("rest_root")
+		return e.after("rest_root")
 	}
 	const fixPlugin = "Allow them in the security plugin (Wordfence disables them by default), or remove the filter on wp_is_application_passwords_available."
 	if e.hidden && e.index.Home == "" {
@@ -170,7 +170,7 @@ func (e *exam) checkPasswords(context.Context) Check {
 	case e.signIn:
 		return ok("Application passwords are on.")
 	case e.unaware == yes:
-		return after("wordpress_https")
+		return e.after("wordpress_https")
 	case slices.Contains(e.index.Namespaces, "wordfence/v1"):
 		return broken("Application passwords are off, and the site has Wordfence, which disables them by default.").
 			fix("Under Wordfence, All Options, Brute Force Protection, clear \"Disable WordPress application passwords\".")
@@ -197,7 +197,7 @@ func (e *exam) checkHeader(ctx context.Context) Check {
 	}
 	switch {
 	case !e.signIn:
-		return after("application_passwords")
+		return e.after("application_passwords")
 	case e.Credential == Credential{}:
 		return needsCredential("whether the header reaches PHP")
 	}
@@ -216,7 +216,7 @@ func (e *exam) checkPluginTools(ctx context.Context) Check {
 		return ok("No plugin's tools are configured.")
 	}
 	if e.index == nil {
-		return after("rest_root")
+		return e.after("rest_root")
 	}
 	problems := e.Site.Plugins(ctx).Problems
 	if len(problems) == 0 {
