@@ -77,6 +77,7 @@ func (c *Cache) remove(key string) {
 
 // Clear forgets every credential, so that WordPress is asked about each again.
 func (c *Cache) Clear() {
+	c.bearers.sweep(time.Now().Add(recheckEvery)) // None is kept for longer.
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	clear(c.entries)
