@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/store"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
@@ -41,11 +40,6 @@ func (h *Hub) Put(member Member) {
 	} else {
 		h.Members = slices.Insert(h.Members, at, member)
 	}
-}
-
-// AddHub stores a new hub.
-func (m *Manager) AddHub(ctx context.Context, c *Connection) error {
-	return store.Save(ctx, m.Store, m.key(c.ID), c, c.ttl())
 }
 
 // EnterMember makes a caller of a hub's member, under every check that the connection's own token would meet.

@@ -14,7 +14,7 @@ import (
 )
 
 // A roster holds the ids of one user's connections, oldest first, under the login name in lower case. With it a page
-// reads only the connections that it shows. Sign-ins to the console are on none.
+// reads only the connections that it shows. Sign-ins to the console and hubs are on none.
 const rosterKind = "roster"
 
 func (m *Manager) rosterKey(user string) store.Key {
@@ -24,16 +24,20 @@ func (m *Manager) rosterKey(user string) store.Key {
 // Add stores a new connection.
 func (m *Manager) Add(ctx context.Context, c *Connection) error {
 	// The roster comes second, since an id without a connection is struck off.
-	if err := store.Save(ctx, m.Store, m.key(c.ID), c, 0); err != nil || c.Door == DoorConsole {
+	if err := store.Save(ctx, m.Store, m.key(c.ID), c, c.ttl()); err != nil || c.Door == DoorConsole || c.Hub != nil {
 		return err
 	}
-	return m.enrol(ctx, c.User, c.ID)
+	return m.updateRoster(ctx, c.User, c.ID)
 }
 
-func (m *Manager) enrol(ctx context.Context, user string, more ...string) error {
+// updateRoster strikes off the ids whose connections are gone, and puts others at the end.
+func (m *Manager) updateRoster(ctx context.Context, user string, more ...string) error {
 	_, err := store.Update(ctx, m.Store, m.rosterKey(user), func(ids *[]string, _ bool) (time.Duration, error) {
 		_, gone, err := m.getAll(ctx, *ids)
-		*ids = append(without(*ids, slices.Concat(gone, more)), more...)
+		kept := slices.DeleteFunc(*ids, func(id string) bool { return slices.Contains(gone, id) || slices.Contains(more, id) })
+		if *ids = append(kept, more...); len(*ids) == 0 {
+			return -1, err
+		}
 		return 0, err
 	})
 	return err
@@ -51,7 +55,7 @@ func MendRosters(ctx context.Context, s store.Store, site string) error {
 	}
 	for user, ids := range byUser {
 		if err == nil {
-			err = m.enrol(ctx, user, ids...)
+			err = m.updateRoster(ctx, user, ids...)
 		}
 	}
 	return err
@@ -65,13 +69,7 @@ func (m *Manager) OfUser(ctx context.Context, user string) ([]Connection, error)
 	}
 	listed, gone, err := m.getAll(ctx, ids)
 	if len(gone) > 0 {
-		// If this fails, the next reader strikes them off.
-		_, _ = store.Update(ctx, m.Store, m.rosterKey(user), func(ids *[]string, _ bool) (time.Duration, error) {
-			if *ids = without(*ids, gone); len(*ids) == 0 {
-				return -1, nil
-			}
-			return 0, nil
-		})
+		_ = m.updateRoster(ctx, user) // If this fails, the next reader strikes them off.
 	}
 	return listed, err
 }
@@ -124,8 +122,4 @@ func (m *Manager) getAll(ctx context.Context, ids []string) (listed []Connection
 		}
 	}
 	return listed, gone, err
-}
-
-func without(ids, gone []string) []string {
-	return slices.DeleteFunc(ids, func(id string) bool { return slices.Contains(gone, id) })
 }

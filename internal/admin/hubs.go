@@ -93,7 +93,7 @@ func CreateHub(ctx context.Context, req *gateway.Request, request NewHub) (Hub, 
 	token := c.NewToken()
 	err = act(ctx, req, "hub_create", "hub:"+c.ID, func(ctx context.Context, record *audit.Record) error {
 		record.Connection, record.Client, record.Detail = c.ID, c.Name, fmt.Sprint(len(members), " sites")
-		return req.Connections.AddHub(ctx, &c)
+		return req.Connections.Add(ctx, &c)
 	})
 	if err != nil {
 		return Hub{}, err
