@@ -31,8 +31,8 @@ func checkLiterals(tree *ast.AST) (err error) {
 		case strings.HasPrefix(name, "get") && len(operands) == 1:
 			err = cmp.Or(err, checkZone(operands[0]))
 		}
-		for subject, literal := range comparisons(e) {
-			err = cmp.Or(err, checkCalendar(subject, literal))
+		for _, c := range comparisons(e) {
+			err = cmp.Or(err, checkCalendar(c.subject, c.literal))
 		}
 	}))
 	return err

@@ -54,8 +54,8 @@ func mentionsIn(e ast.NavigableExpr, scope policy.Patterns) (all []Mention) {
 	for _, child := range e.Children() {
 		all = append(all, mentionsIn(child, scope)...)
 	}
-	for subject, literal := range comparisons(e) {
-		if path, value := argumentPath(subject), asJSON(literal); path != "" && value != nil {
+	for _, c := range comparisons(e) {
+		if path, value := argumentPath(c.subject), asJSON(c.literal); path != "" && value != nil {
 			all = append(all, Mention{Tools: scope, Argument: path, Value: value})
 		}
 	}
@@ -91,25 +91,20 @@ func textOf(e ast.Expr) string {
 	return string(text)
 }
 
-// comparisons yields what ==, != or `in` compares with a literal, and that literal. A list stands for its items.
-func comparisons(e ast.Expr) func(yield func(subject, literal ast.Expr) bool) {
-	return func(yield func(subject, literal ast.Expr) bool) {
-		name, operands := e.AsCall().FunctionName(), e.AsCall().Args()
-		var pairs [][2]ast.Expr
-		switch name {
-		case operators.Equals, operators.NotEquals:
-			pairs = [][2]ast.Expr{{operands[0], operands[1]}, {operands[1], operands[0]}}
-		case operators.In:
-			for _, item := range operands[1].AsList().Elements() {
-				pairs = append(pairs, [2]ast.Expr{operands[0], item})
-			}
-		}
-		for _, pair := range pairs {
-			if pair[1].Kind() == ast.LiteralKind && !isPresenceTest(pair[0]) && !yield(pair[0], pair[1]) {
-				return
-			}
+// comparison is what ==, != or `in` compares with a literal, and that literal.
+type comparison struct{ subject, literal ast.Expr }
+
+// comparisons lists those that e makes. A list stands for its items.
+func comparisons(e ast.Expr) (all []comparison) {
+	switch operands := e.AsCall().Args(); e.AsCall().FunctionName() {
+	case operators.Equals, operators.NotEquals:
+		all = []comparison{{operands[0], operands[1]}, {operands[1], operands[0]}}
+	case operators.In:
+		for _, item := range operands[1].AsList().Elements() {
+			all = append(all, comparison{operands[0], item})
 		}
 	}
+	return slices.DeleteFunc(all, func(c comparison) bool { return c.literal.Kind() != ast.LiteralKind || isPresenceTest(c.subject) })
 }
 
 func isPresenceTest(e ast.Expr) bool {
@@ -147,9 +142,9 @@ func toolsNamed(e ast.Expr) (patterns policy.Patterns) {
 	if call.FunctionName() == overloads.Matches && len(operands) == 2 && operands[0].AsIdent() == "tool" {
 		return policy.Patterns{patternFor(textOf(operands[1]))}
 	}
-	for subject, literal := range comparisons(e) {
-		if subject.AsIdent() == "tool" && textOf(literal) != "" {
-			patterns = append(patterns, textOf(literal))
+	for _, c := range comparisons(e) {
+		if c.subject.AsIdent() == "tool" && textOf(c.literal) != "" {
+			patterns = append(patterns, textOf(c.literal))
 		}
 	}
 	return patterns
