@@ -120,7 +120,7 @@ func (a *App) shareNode() (*sharedNode, error) {
 	}
 	local := path + ".node"
 	if a.Redis != nil {
-		local = filepath.Join(caddy.AppDataDir(), moduleName, fmt.Sprintf("redis-%.8x.node", sha256.Sum256([]byte(options.Place()))))
+		local = filepath.Join(caddy.AppDataDir(), moduleName, fmt.Sprintf("redis-%.8x.node", sha256.Sum256([]byte(options.Location()))))
 	}
 	shared.openLocal = sync.OnceFunc(func() { shared.node.OpenLocal(local, shared.fileIsGone) })
 	nodes.byStore[key] = shared

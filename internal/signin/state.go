@@ -28,7 +28,7 @@ func (s *state[T]) check(r *http.Request, callback string) error {
 // lineOfState is how much of the state stands between two hyphens.
 const lineOfState = 32
 
-// hyphenate gives the state places to break at. WordPress's page shows it, and would grow wider than the window.
+// hyphenate gives the state points to break at. WordPress's page shows it, and would grow wider than the window.
 func hyphenate(sealed string) string {
 	var text []byte
 	for line := range slices.Chunk([]byte(sealed), lineOfState) {

@@ -178,11 +178,7 @@ func (n *Node) setAside(ctx context.Context, site string, ending installation) e
 		return err
 	}
 	// The operator's pause is of the URL, and stays. The owner's switches go with the owner.
-	switches, _, err := n.getSwitches(ctx, site)
-	if err == nil {
-		_, err = n.changeSwitches(ctx, aside, (&Hold{Owner: switches.Owner, ToolsOff: switches.ToolsOff}).apply)
-	}
-	if err == nil {
+	if err = n.copyOwnerSwitches(ctx, site, aside); err == nil {
 		_, err = n.changeSwitches(ctx, site, func(s *Switches) {
 			s.Owner, s.ToolsOff = Running, nil
 			s.startOver()
@@ -197,10 +193,7 @@ func (n *Node) setAside(ctx context.Context, site string, ending installation) e
 }
 
 func (n *Node) bringBack(ctx context.Context, site string, back *installation) error {
-	switches, _, err := n.getSwitches(ctx, back.Arriving)
-	if err == nil {
-		_, err = n.changeSwitches(ctx, site, (&Hold{Owner: switches.Owner, ToolsOff: switches.ToolsOff}).apply)
-	}
+	err := n.copyOwnerSwitches(ctx, back.Arriving, site)
 	if err == nil {
 		err = n.move(ctx, back.Arriving, site, nil)
 	}
@@ -216,6 +209,14 @@ func (n *Node) bringBack(ctx context.Context, site string, back *installation) e
 	back.Arriving = ""
 	n.Trail.Write(audit.Record{Site: site, Event: audit.EventAdmin, Tool: "site_restored", Target: "site", Outcome: audit.OK})
 	return store.Save(ctx, n.Store, installationKey(site), back, 0)
+}
+
+func (n *Node) copyOwnerSwitches(ctx context.Context, from, to string) error {
+	switches, _, err := n.getSwitches(ctx, from)
+	if err == nil {
+		_, err = n.changeSwitches(ctx, to, (&Hold{Owner: switches.Owner, ToolsOff: switches.ToolsOff}).apply)
+	}
+	return err
 }
 
 // madeSince picks the connections, changes, sets and proposals that were made at or after a time. A new installation has

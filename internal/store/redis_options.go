@@ -143,8 +143,8 @@ func (o RedisOptions) client() (redis.UniversalClient, string, error) {
 	}
 }
 
-// Place names where the data is, and holds no password.
-func (o RedisOptions) Place() string {
+// Location names where the data is, and holds no password.
+func (o RedisOptions) Location() string {
 	parsed, err := o.parseURL()
 	if err != nil {
 		return ""
