@@ -152,7 +152,7 @@ var presetAttributes = []struct {
 }
 
 func (j blockJudge) references() {
-	if !everySite[j.name] && !strings.HasPrefix(j.name, "core-embed/") {
+	if !slices.Contains(everySite, j.name) && !strings.HasPrefix(j.name, "core-embed/") {
 		j.refer(BlockType, j.name)
 	}
 	if strings.Contains(j.name, "/") {
@@ -180,18 +180,12 @@ func (j blockJudge) references() {
 }
 
 // everySite holds the blocks that need no look-up: those of WordPress 6.1 that the newest still has, and old names that the editor converts.
-var everySite = func() map[string]bool {
-	names := map[string]bool{}
-	for name := range strings.FieldsSeq(`archives audio avatar block button buttons calendar categories code column columns comment-author-name
-		comment-content comment-date comment-edit-link comment-reply-link comment-template comments comments-pagination comments-pagination-next
-		comments-pagination-numbers comments-pagination-previous comments-title cover cover-image embed file freeform gallery group heading home-link
-		html image latest-comments latest-posts legacy-widget list list-item loginout media-text missing more navigation navigation-link
-		navigation-submenu nextpage page-list paragraph pattern post-author post-author-biography post-comments-form post-content post-date
-		post-excerpt post-featured-image post-navigation-link post-template post-terms post-title preformatted pullquote query query-no-results
-		query-pagination query-pagination-next query-pagination-numbers query-pagination-previous query-title quote read-more rss search separator
-		shortcode site-logo site-tagline site-title social-link social-links spacer table tag-cloud template-part term-description text
-		text-columns verse video widget-group`) {
-		names[name] = true
-	}
-	return names
-}()
+var everySite = strings.Fields(`archives audio avatar block button buttons calendar categories code column columns comment-author-name
+	comment-content comment-date comment-edit-link comment-reply-link comment-template comments comments-pagination comments-pagination-next
+	comments-pagination-numbers comments-pagination-previous comments-title cover cover-image embed file freeform gallery group heading home-link
+	html image latest-comments latest-posts legacy-widget list list-item loginout media-text missing more navigation navigation-link
+	navigation-submenu nextpage page-list paragraph pattern post-author post-author-biography post-comments-form post-content post-date
+	post-excerpt post-featured-image post-navigation-link post-template post-terms post-title preformatted pullquote query query-no-results
+	query-pagination query-pagination-next query-pagination-numbers query-pagination-previous query-title quote read-more rss search separator
+	shortcode site-logo site-tagline site-title social-link social-links spacer table tag-cloud template-part term-description text
+	text-columns verse video widget-group`)

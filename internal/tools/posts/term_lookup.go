@@ -27,17 +27,18 @@ const (
 // termEscaper spells a name as WordPress stores it.
 var termEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
-// termFinder fills a pool with as few requests as it can.
+// termFinder holds, by id, every term of a taxonomy that a call's names could mean. It makes as few requests as it can.
 type termFinder struct {
-	termPool
-	wp    wordpress.Client
-	whole bool // the pool holds the whole taxonomy
+	wp       wordpress.Client
+	taxonomy tools.Taxonomy
+	terms    map[int]foundTerm
+	whole    bool // terms holds the whole taxonomy
 }
 
 // newTermFinder reads the whole taxonomy if that costs no more than a search for each name. Otherwise it reads
 // at once the terms that the names' slugs and ids lead to.
 func newTermFinder(ctx context.Context, c *tools.Call, taxonomy tools.Taxonomy, refs []termRef) (*termFinder, error) {
-	f := &termFinder{termPool: termPool{taxonomy, map[int]pooledTerm{}}, wp: c.WP}
+	f := &termFinder{wp: c.WP, taxonomy: taxonomy, terms: map[int]foundTerm{}}
 	size, _ := memo.Remember(c.Site.Memo, "size of "+taxonomy.Name, memo.Life, func() (*atomic.Int64, error) { return new(atomic.Int64), nil })
 	if affordable := len(refs) * tools.MaxPerPage; size.Load() <= int64(affordable) {
 		total, err := f.read(ctx, url.Values{}, affordable)
@@ -67,7 +68,7 @@ func newTermFinder(ctx context.Context, c *tools.Call, taxonomy tools.Taxonomy, 
 	return f, nil
 }
 
-// read adds the terms that the query finds to the pool, and returns their number. Past limit, it stops after one page.
+// read adds the terms that the query finds, and returns their number. Past limit, it stops after one page.
 func (f *termFinder) read(ctx context.Context, query url.Values, limit int) (total int, err error) {
 	maps.Copy(query, url.Values{"per_page": {strconv.Itoa(tools.MaxPerPage)}, "orderby": {"id"}, "_fields": {"id,name,slug,parent"}})
 	for number := 1; ; number++ {

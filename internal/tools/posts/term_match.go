@@ -14,7 +14,6 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 )
 
 type foundTerm struct {
@@ -22,6 +21,8 @@ type foundTerm struct {
 	Name   string `json:"name"`
 	Slug   string `json:"slug"`
 	Parent int    `json:"parent"`
+
+	folded, loose string // its name by foldName and looseName
 }
 
 // termRef is how a call names a term.
@@ -59,29 +60,19 @@ func looseName(name string) string {
 	}, norm.NFD.String(foldName(name)))
 }
 
-// termPool holds, by id, every term of a taxonomy that a call's names could mean.
-type termPool struct {
-	taxonomy tools.Taxonomy
-	terms    map[int]pooledTerm
-}
-
-type pooledTerm struct {
-	foundTerm
-	folded, loose string
-}
-
-func (p termPool) add(terms []foundTerm) {
+func (f *termFinder) add(terms []foundTerm) {
 	for _, term := range terms {
 		term.Name = plainName(term.Name)
 		if slug, err := url.PathUnescape(term.Slug); err == nil {
 			term.Slug = slug // WordPress stores a slug in another script percent-encoded.
 		}
-		p.terms[term.ID] = pooledTerm{term, foldName(term.Name), looseName(term.Name)}
+		term.folded, term.loose = foldName(term.Name), looseName(term.Name)
+		f.terms[term.ID] = term
 	}
 }
 
-func (p termPool) where(fits func(pooledTerm) bool) (ids []int) {
-	for id, term := range p.terms {
+func (f *termFinder) where(fits func(foundTerm) bool) (ids []int) {
+	for id, term := range f.terms {
 		if fits(term) {
 			ids = append(ids, id)
 		}
@@ -91,93 +82,93 @@ func (p termPool) where(fits func(pooledTerm) bool) (ids []int) {
 }
 
 // named returns the terms that have the name, or else those at the end of that path.
-func (p termPool) named(name string) []int {
+func (f *termFinder) named(name string) []int {
 	folded := foldName(name)
-	if ids := p.where(func(t pooledTerm) bool { return t.folded == folded }); ids != nil {
+	if ids := f.where(func(t foundTerm) bool { return t.folded == folded }); ids != nil {
 		return ids
 	}
-	path := p.path(folded)
+	path := f.path(folded)
 	if path == nil {
 		return nil
 	}
-	return p.where(func(t pooledTerm) bool {
+	return f.where(func(t foundTerm) bool {
 		for _, part := range slices.Backward(path) {
 			if t.ID == 0 || t.folded != part {
 				return false
 			}
-			t = p.terms[t.Parent]
+			t = f.terms[t.Parent]
 		}
 		return true
 	})
 }
 
 // path splits a name such as "Coats > Winter". It is nil for any other, and where terms have no parents.
-func (p termPool) path(name string) []string {
-	if parts := pathMarks.Split(name, -1); p.taxonomy.Hierarchical && len(parts) > 1 && !slices.Contains(parts, "") {
+func (f *termFinder) path(name string) []string {
+	if parts := pathMarks.Split(name, -1); f.taxonomy.Hierarchical && len(parts) > 1 && !slices.Contains(parts, "") {
 		return parts
 	}
 	return nil
 }
 
 // slugged returns the term whose slug the text is. It is unsure where the name is the slug and signs, as C# is c.
-func (p termPool) slugged(text string) (ids []int, sure bool) {
+func (f *termFinder) slugged(text string) (ids []int, sure bool) {
 	if decoded, err := url.PathUnescape(text); err == nil {
 		text = decoded
 	}
 	// "C" is a name, and only "c" or "C-2" may be a slug.
-	if ids = p.where(func(t pooledTerm) bool {
+	if ids = f.where(func(t foundTerm) bool {
 		return t.Slug == text || strings.Contains(text, "-") && strings.EqualFold(t.Slug, text)
 	}); ids == nil {
 		return nil, false
 	}
 	sign := func(r rune) bool { return unicode.IsPunct(r) || unicode.IsSymbol(r) }
-	return ids, strings.TrimFunc(p.terms[ids[0]].folded, sign) != text
+	return ids, strings.TrimFunc(f.terms[ids[0]].folded, sign) != text
 }
 
 // match returns the id of the term that a person means, 0 for a new name, or an error that asks.
-func (p termPool) match(ref termRef) (int, error) {
-	ids, sure := p.named(ref.text), true
+func (f *termFinder) match(ref termRef) (int, error) {
+	ids, sure := f.named(ref.text), true
 	if ids == nil {
-		ids, sure = p.slugged(ref.text)
+		ids, sure = f.slugged(ref.text)
 	}
 	digits, year := termDigits.MatchString(ref.text), termYear.MatchString(ref.text)
-	if id, _ := strconv.Atoi(ref.text); digits && p.terms[id].ID != 0 && !slices.Contains(ids, id) {
+	if id, _ := strconv.Atoi(ref.text); digits && f.terms[id].ID != 0 && !slices.Contains(ids, id) {
 		ids, sure = append(ids, id), ref.number || !year
 	}
 	if loose := looseName(ref.text); ids == nil && loose != "" {
-		ids, sure = p.where(func(t pooledTerm) bool { return t.loose == loose }), false
+		ids, sure = f.where(func(t foundTerm) bool { return t.loose == loose }), false
 	}
-	field := p.taxonomy.Field
+	field := f.taxonomy.Field
 	switch {
 	case len(ids) == 1 && sure:
 		return ids[0], nil
 	case len(ids) == 1:
-		return 0, fault.BadArgument(field, "%q could be %s or a new term. Give that name, or make the new one with create_term and give its id.", ref.text, p.describe(ids))
+		return 0, fault.BadArgument(field, "%q could be %s or a new term. Give that name, or make the new one with create_term and give its id.", ref.text, f.describe(ids))
 	case len(ids) > 1:
-		return 0, fault.BadArgument(field, "%q could be %s. Give one by an id, name or slug that only it has.", ref.text, p.describe(ids))
+		return 0, fault.BadArgument(field, "%q could be %s. Give one by an id, name or slug that only it has.", ref.text, f.describe(ids))
 	case strings.Contains(ref.text, ","):
 		return 0, fault.BadArgument(field, "there is no term %q. Give several as a list, or make one with a comma in its name with create_term.", ref.text)
 	case digits && !year:
 		return 0, fault.BadArgument(field, "no term has the id or name %s. list_terms shows the ids, and create_term makes a term of that name.", ref.text)
-	case p.path(strings.ReplaceAll(ref.text, "/", "")) != nil || p.belowKnown(ref.text): // AC/DC is a name.
+	case f.path(strings.ReplaceAll(ref.text, "/", "")) != nil || f.belowKnown(ref.text): // AC/DC is a name.
 		return 0, fault.BadArgument(field, "there is no term at %q. list_terms shows each term's parent, and create_term makes one under a parent.", ref.text)
 	}
 	return 0, nil
 }
 
 // belowKnown reports whether a name reads as a path that starts at a term.
-func (p termPool) belowKnown(name string) bool {
-	path := p.path(name)
-	return path != nil && p.named(path[0]) != nil
+func (f *termFinder) belowKnown(name string) bool {
+	path := f.path(name)
+	return path != nil && f.named(path[0]) != nil
 }
 
-func (p termPool) describe(ids []int) string {
+func (f *termFinder) describe(ids []int) string {
 	const most = 10
 	var options []string
 	for _, id := range ids[:min(len(ids), most)] {
-		term := p.terms[id]
+		term := f.terms[id]
 		name := term.Name
-		if parent, known := p.terms[term.Parent]; known {
+		if parent, known := f.terms[term.Parent]; known {
 			name = parent.Name + " > " + name
 		}
 		options = append(options, fmt.Sprintf("%q (id %d, slug %s)", name, id, term.Slug))
