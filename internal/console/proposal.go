@@ -59,7 +59,7 @@ func (v *visit) decideProposal(ctx context.Context) error {
 		var set string
 		var report gateway.SetReport
 		if set, report, err = admin.ApplyProposal(ctx, v.Request, action); err == nil {
-			return v.conclude(ctx, "/sets/"+set, reportNotice(&report), nil)
+			return v.conclude(ctx, "/sets/"+set, v.reportNotice(ctx, &report), nil)
 		}
 	case "discard":
 		var withdrawn bool

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gateway"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/jobs"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/describe"
 )
 
 func (v *visit) setPath() string {
@@ -61,7 +63,7 @@ func (v *visit) concludeRun(ctx context.Context, report *gateway.SetReport, err 
 	case report.JobID != "":
 		return v.conclude(ctx, v.setPath()+"&job="+report.JobID, notice{}, nil)
 	}
-	return v.conclude(ctx, v.setPath(), reportNotice(report), forPerson(err))
+	return v.conclude(ctx, v.setPath(), v.reportNotice(ctx, report), forPerson(err))
 }
 
 // followJob reports whether the job that the page follows is at work. Once that has ended, it answers the request.
@@ -80,7 +82,7 @@ func (v *visit) followJob(ctx context.Context) (working, answered bool, err erro
 }
 
 // reportNotice says first what did not happen.
-func reportNotice(report *gateway.SetReport) notice {
+func (v *visit) reportNotice(ctx context.Context, report *gateway.SetReport) notice {
 	verb, made := "Applied", report.Applied
 	if made == nil {
 		verb, made = "Undid", report.Undone
@@ -92,9 +94,43 @@ func reportNotice(report *gateway.SetReport) notice {
 	if others := countProblems(report); others > 0 {
 		return notice{Bad: true, Text: english.Plural(others, "change", "") + " did not go through." + listProblems(report) + " " + text}
 	} else if len(report.Warnings) > 0 {
-		return notice{Bad: true, Text: text + " " + human(strings.Join(report.Warnings, " "))}
+		var targets []string
+		for _, warning := range report.Warnings {
+			target, _ := cutTarget(warning)
+			targets = append(targets, target)
+		}
+		return notice{Bad: true, Text: text + listWarnings(report.Warnings, v.names(ctx, targets...))}
 	}
 	return notice{Text: text}
+}
+
+var warningTarget = regexp.MustCompile(`^[a-z_]+(:\S+)?: `)
+
+// cutTarget splits a report's warning. One that is about the whole set has no target.
+func cutTarget(warning string) (target, message string) {
+	prefix := warningTarget.FindString(warning)
+	return strings.TrimSuffix(prefix, ": "), warning[len(prefix):]
+}
+
+// listWarnings gives each warning once, after the names of what it is about.
+func listWarnings(warnings []string, names describe.Names) (text string) {
+	var distinct []string
+	about := map[string][]string{}
+	for _, warning := range warnings {
+		target, message := cutTarget(warning)
+		if target == "" {
+			text += " " + human(message)
+			continue
+		}
+		if about[message] == nil {
+			distinct = append(distinct, message)
+		}
+		about[message] = append(about[message], "“"+cmp.Or(names.Of(target).Name, target)+"”")
+	}
+	for _, message := range distinct {
+		text += " " + strings.Join(slices.Compact(about[message]), ", ") + ": " + human(message)
+	}
+	return text
 }
 
 func countProblems(report *gateway.SetReport) int {

@@ -3,15 +3,19 @@ package console
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/diff"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/field"
+	"github.com/caddywpmcp/caddy-wpmcp/internal/schema"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/builtin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools/describe"
 )
@@ -46,7 +50,21 @@ func (v *visit) wordsFor(ctx context.Context, changes ...*change.Change) describ
 // compare shows the fields in which two masked states differ, with names in place of ids.
 func compare(words describe.Words, kind string, before, after field.Map) diff.Diff {
 	before, after = field.Differing(before, after)
-	return diff.Compare(field.Text(words.Fields(kind, before)), field.Text(words.Fields(kind, after)))
+	return diff.Compare(field.Text(inLines(words.Fields(kind, before))), field.Text(inLines(words.Fields(kind, after))))
+}
+
+// inLines gives each member of a plugin's structured field a line, since a page builder keeps a whole page in one.
+// Indenting them would take room that grows with the square of their depth.
+func inLines(state field.Map) field.Map {
+	shown := maps.Clone(state)
+	for name := range state {
+		value := jsontext.Value(state.String(name))
+		if kind := value.Kind(); strings.HasPrefix(name, field.PluginPrefix) && (kind == '{' || kind == '[') &&
+			value.Format(jsontext.WithIndent(""), jsontext.SpaceAfterColon(true)) == nil {
+			shown[name] = schema.Quote(string(value))
+		}
+	}
+	return shown
 }
 
 var (
