@@ -86,6 +86,9 @@ func (all *allSites[Request, Response]) serve(ctx context.Context, app *caddymcp
 			return err
 		}
 	}
+	if all.ownTrails {
+		app.Node().Trail.Flush() // A trail whose first record is still queued would not be listed.
+	}
 	// Without the store there are still the sites of the configuration, which the operator must be able to pause.
 	sites, unlisted := app.Sites(ctx)
 	if all.takes != nil {
