@@ -26,58 +26,85 @@ const (
 )
 
 func TestStoreOfTheFirstReleaseOpensWhole(t *testing.T) {
+	onEachFixtureStore(t, fixtureFolder, fixtureHolds)
+}
+
+// onEachFixtureStore runs a test on a copy of a fixture's file, and on Redis. store is the global option for that. The
+// test calls fill on its running node, which imports the fixture's export where the store needs it.
+func onEachFixtureStore(t *testing.T, folder string, test func(t *testing.T, store string, fill func(*rig.Node))) {
+	t.Helper()
 	t.Parallel()
 	t.Run("its file", func(t *testing.T) {
 		t.Parallel()
 		dir := rig.TempDir(t, "fixture")
-		rig.Equal(t, "copying the store", os.CopyFS(dir, os.DirFS(fixtureFolder)), nil)
-		fixtureHolds(t, "store file "+filepath.Join(dir, "store.db"), func(*rig.Node) {})
+		rig.Equal(t, "copying the store", os.CopyFS(dir, os.DirFS(folder)), nil)
+		test(t, "store file "+filepath.Join(dir, "store.db"), func(*rig.Node) {})
 	})
 	t.Run("its export, into Redis", func(t *testing.T) {
 		t.Parallel()
-		dir := filepath.Join(rig.Checkout(t), "integration", fixtureFolder)
-		fixtureHolds(t, "store redis "+redistest.Start(t).URL+"\nsecret {file."+dir+"/store.db.secret}", func(node *rig.Node) {
+		dir := filepath.Join(rig.Checkout(t), "integration", folder)
+		test(t, "store redis "+redistest.Start(t).URL+"\nsecret {file."+dir+"/store.db.secret}", func(node *rig.Node) {
 			node.Wpmcp("store", "import", filepath.Join(dir, "export.gz")).OK()
 		})
 	})
 }
 
-// fixtureServe puts the site at the fixture's URL, whatever port it really has, and returns an identity provider's JWT.
-func fixtureServe(t *testing.T, site *rig.Site, store string) (node *rig.Node, signed string) {
+func fixtureFile(t *testing.T, folder, name string) string {
 	t.Helper()
-	provider, key := newOAuthHost(t), jwtEC("key")
-	provider.documents.Store("/keys", rig.Encode(t, rig.Args{"keys": []rig.Args{key.public}}))
-	token := jwt.NewWithClaims(key.method, jwt.MapClaims{"iss": fixtureIssuer, "aud": fixtureURL + "/mcp", "sub": "linked", "exp": time.Now().Add(time.Hour).Unix()})
-	token.Header["kid"] = key.id
-	signed, err := token.SignedString(key.private)
-	rig.Equal(t, "signing", err, nil)
+	text, err := os.ReadFile(filepath.Join(folder, name))
+	rig.Equal(t, "reading "+name, err, nil)
+	return string(text)
+}
 
+// fixtureSite is a WordPress with the rows of the one that a fixture's store was used with.
+func fixtureSite(t *testing.T, folder string) *rig.Site {
+	t.Helper()
+	site := rig.NewSite(t, rig.Oldest)
+	site.PHP(`foreach (json_decode($args[0], true) as $table => $rows) foreach ($rows as $row) $wpdb->replace($wpdb->$table, $row);
+		return true;`, fixtureFile(t, folder, "rows.json"))
+	return site
+}
+
+// fixtureConfig puts the site at the fixtures' URL, whatever port it really has.
+func fixtureConfig(site *rig.Site, store, options string) rig.Config {
 	site.Define(rig.Args{"WP_HOME": fixtureURL, "WP_SITEURL": fixtureURL})
-	return site.Serve(rig.Config{Env: provider.env, App: store + "\naudit_retention 36500d", File: `http://:` + strconv.Itoa(site.Port) + ` {
-		wordpress_mcp {
-			url ` + fixtureURL + `
-			lockdown
-			require_approval create_post
-			jwt {
-				issuer ` + fixtureIssuer + `
-				jwks ` + provider.URL + `/keys
-			}
-			` + allowAll + `
-		}
-		` + site.Block() + `
-	}`}), signed
+	return rig.Config{App: store + "\naudit_retention 36500d", File: "http://:" + strconv.Itoa(site.Port) + " {\nwordpress_mcp {\nurl " + fixtureURL + "\n" +
+		allowAll + "\n" + options + "\n}\n" + site.Block() + "\n}"}
+}
+
+// fixtureProvider is the identity provider of the fixtures' links.
+type fixtureProvider struct {
+	option string // the jwt block
+	env    []string
+	sign   func(claims jwt.MapClaims) string
+}
+
+func newFixtureProvider(t *testing.T) fixtureProvider {
+	t.Helper()
+	host, key := newOAuthHost(t), jwtEC("key")
+	host.documents.Store("/keys", rig.Encode(t, rig.Args{"keys": []rig.Args{key.public}}))
+	return fixtureProvider{"jwt {\nissuer " + fixtureIssuer + "\njwks " + host.URL + "/keys\n}", host.env, func(claims jwt.MapClaims) string {
+		claims["iss"], claims["aud"], claims["exp"] = fixtureIssuer, fixtureURL+"/mcp", time.Now().Add(time.Hour).Unix()
+		token := jwt.NewWithClaims(key.method, claims)
+		token.Header["kid"] = key.id
+		signed, err := token.SignedString(key.private)
+		rig.Equal(t, "signing", err, nil)
+		return signed
+	}}
 }
 
 func fixtureHolds(t *testing.T, store string, fill func(*rig.Node)) {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join(fixtureFolder, "facts.json"))
-	rig.Equal(t, "reading the facts", err, nil)
-	facts, site := rig.ParseJSON(t, string(text)), rig.NewSite(t)
+	text := fixtureFile(t, fixtureFolder, "facts.json")
+	facts, site := rig.ParseJSON(t, text), rig.NewSite(t)
 	site.PHP(`$facts = json_decode($args[0], true);
 		update_user_meta($args[1], '_application_passwords', $facts['passwords']);
 		$GLOBALS['wpdb']->insert($GLOBALS['wpdb']->posts, $facts['post']);
-		return wp_set_post_categories($facts['post']['ID'], [1]);`, string(text), site.Editor.ID)
-	node, signed := fixtureServe(t, site, store)
+		return wp_set_post_categories($facts['post']['ID'], [1]);`, text, site.Editor.ID)
+	provider := newFixtureProvider(t)
+	config := fixtureConfig(site, store, "lockdown\nrequire_approval create_post\n"+provider.option)
+	config.Env = provider.env
+	node := site.Serve(config)
 	fill(node)
 	client := node.Client().Header("Host", fixtureHost)
 
@@ -88,7 +115,7 @@ func fixtureHolds(t *testing.T, store string, fill func(*rig.Node)) {
 
 	agent := client.Bearer(facts.Str("token"))
 	readsFirstPost(t, agent)
-	readsFirstPost(t, client.Bearer(signed))
+	readsFirstPost(t, client.Bearer(provider.sign(jwt.MapClaims{"sub": "linked"})))
 	client.Bearer(facts.Str("revoked_token")).RPC("ping", nil).Expect(http.StatusUnauthorized, "revoked")
 	endpoint := client.Get("/.well-known/oauth-authorization-server").JSON().Str("token_endpoint")
 	refreshed := client.Header("Content-Type", "application/x-www-form-urlencoded").Send(http.MethodPost, strings.TrimPrefix(endpoint, fixtureURL), url.Values{

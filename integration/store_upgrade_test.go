@@ -2,15 +2,11 @@ package integration
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
-	"strconv"
 	"testing"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/caddywpmcp/caddy-wpmcp/integration/rig"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/redistest"
 )
 
 // The first release wrote this store too. When a test here fails, mend the code, and never the store.
@@ -37,41 +33,15 @@ type workFacts struct {
 }
 
 func TestWorkBegunOnTheFirstReleaseGoesOn(t *testing.T) {
-	t.Parallel()
-	t.Run("its file", func(t *testing.T) {
-		t.Parallel()
-		dir := rig.TempDir(t, "fixture")
-		rig.Equal(t, "copying the store", os.CopyFS(dir, os.DirFS(workFolder)), nil)
-		workGoesOn(t, "store file "+filepath.Join(dir, "store.db"), func(*rig.Node) {})
-	})
-	t.Run("its export, into Redis", func(t *testing.T) {
-		t.Parallel()
-		dir, err := filepath.Abs(workFolder)
-		rig.Equal(t, "finding the store", err, nil)
-		workGoesOn(t, "store redis "+redistest.Start(t).URL+"\nsecret {file."+dir+"/store.db.secret}", func(node *rig.Node) {
-			node.Wpmcp("store", "import", filepath.Join(dir, "export.gz")).OK()
-		})
-	})
-}
-
-func workConfig(site *rig.Site, store, options string) rig.Config {
-	site.Define(rig.Args{"WP_HOME": fixtureURL, "WP_SITEURL": fixtureURL})
-	return rig.Config{App: store, File: "http://:" + strconv.Itoa(site.Port) + " {\nwordpress_mcp {\nurl " + fixtureURL + "\n" +
-		allowAll + "\n" + options + "\n}\n" + site.Block() + "\n}"}
+	onEachFixtureStore(t, workFolder, workGoesOn)
 }
 
 func workGoesOn(t *testing.T, store string, fill func(*rig.Node)) {
 	t.Helper()
 	var facts workFacts
-	text, err := os.ReadFile(filepath.Join(workFolder, "facts.json"))
-	rig.Equal(t, "reading the facts", err, nil)
-	rig.Equal(t, "decoding the facts", json.Unmarshal(text, &facts), nil)
-	rows, err := os.ReadFile(filepath.Join(workFolder, "rows.json"))
-	rig.Equal(t, "reading the rows", err, nil)
-	site := rig.NewSite(t, rig.Oldest)
-	site.PHP(`foreach (json_decode($args[0], true) as $table => $rows) foreach ($rows as $row) $wpdb->replace($wpdb->$table, $row);
-		return true;`, string(rows))
-	node := site.Serve(workConfig(site, store, "require_approval write publish dangerous"))
+	rig.Equal(t, "decoding the facts", json.Unmarshal([]byte(fixtureFile(t, workFolder, "facts.json")), &facts), nil)
+	site := fixtureSite(t, workFolder)
+	node := site.Serve(fixtureConfig(site, store, "require_approval write publish dangerous"))
 	fill(node)
 	as := func(who string) rig.Client {
 		return node.Client().AcrossReloads().Header("Host", fixtureHost).Bearer(facts.Tokens[who])
@@ -92,7 +62,7 @@ func workGoesOn(t *testing.T, store string, fill func(*rig.Node)) {
 	site.PHP(`return wp_update_post(['ID' => $args[0], 'post_content' => 'Not what was approved']);`, target(overtaken))
 	as(overtaken.As).CallError(overtaken.Tool, overtaken.Arguments, "approval_required", "new approval")
 
-	node.Reload(workConfig(site, store, ""))
+	node.Reload(fixtureConfig(site, store, ""))
 	// The approved call has changed the same setting since.
 	site.PHP(`return update_option('blogdescription', 'Tagline undo');`)
 	for _, call := range facts.Changes {
