@@ -36,7 +36,8 @@ func (s *History) listProposal(ctx context.Context, name string, edited time.Tim
 	if n, _ := fmt.Sscanf(name, proposalFormat, &ref.Post, &ref.User); n < 2 {
 		return nil
 	}
-	return store.Save(store.Unlimited(ctx), s.Store, s.Key(proposalKind, name), ref, time.Until(edited.Add(Life)))
+	// The store still has the proposal, so it is listed even if it is older than Life. Whoever reads the list drops those that have ended.
+	return store.Save(store.Unlimited(ctx), s.Store, s.Key(proposalKind, name), ref, max(time.Until(edited.Add(Life)), time.Hour))
 }
 
 // Proposals lists those that may still wait, newest first. Only the post can tell whether one does.
