@@ -98,7 +98,7 @@ func TestOAuthWithTheGoSDK(t *testing.T) {
 		if len(names) != 2 || !strings.HasPrefix(names[1], "MCP: Go client") {
 			t.Fatalf("the passwords are %q", names)
 		}
-		rig.Contains(t, node.Log(), "/mcp/oauth/authorize?")
+		node.Logged("/mcp/oauth/authorize?")
 		rig.Lacks(t, node.Log(), "password=")
 		for _, request := range site.Requests() {
 			rig.Lacks(t, request.Header.Get("Authorization"), "Bearer")

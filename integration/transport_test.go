@@ -172,7 +172,7 @@ func TestTransportJudgesEachElementOfABatch(t *testing.T) {
 	rig.Contains(t, answers.Str("0.result.content.0.text"), "Hello world!")
 	rig.Contains(t, answers.Str("3.result.content.0.text"), "Hello world!")
 	node.Record(rig.Args{"tool": "create_post", "outcome": "refused"})
-	rig.Equal(t, "records of the reads", len(node.Audit(rig.Args{"tool": "get_post", "outcome": "ok"})), 2)
+	rig.Eventually(t, "a record of each read", func() bool { return len(node.Audit(rig.Args{"tool": "get_post", "outcome": "ok"})) == 2 })
 	agent.Post([]any{notification, notification}).Expect(http.StatusAccepted)
 }
 
