@@ -5,12 +5,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/change"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/sources"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/tools"
 	"github.com/caddywpmcp/caddy-wpmcp/policy"
 	"github.com/caddywpmcp/caddy-wpmcp/policy/rule"
+	"github.com/caddywpmcp/caddy-wpmcp/tokens"
 )
 
 // authorize holds every check of a call, in the order in which refusals win. It does no I/O. With no plan it judges what
@@ -21,6 +23,9 @@ func (c *call) authorize(plan *tools.Plan) (waits bool, err error) {
 	}
 	if err := c.checkAccess(plan); err != nil {
 		return false, err
+	}
+	if c.manySites && !c.Tool.Hints.ReadOnly {
+		return false, notARead(c.name)
 	}
 	// A caller who may not use the tool has been told so, and not what is wrong with its arguments.
 	if plan == nil {
@@ -40,12 +45,46 @@ func (c *call) authorize(plan *tools.Plan) (waits bool, err error) {
 	if err := c.checkRules(); err != nil {
 		return false, err
 	}
+	if c.inSet && (!c.Tool.Stageable() || c.Tool.Name == tools.UndoChange && change.IsSetID(c.Args.String("change_id"))) {
+		return false, fault.NotStageable.Errorf("A change set takes only built-in tools that change WordPress, and %s is none.", c.Tool.Name)
+	}
 	if plan != nil && plan.Steps.Write() && c.req.Actor != Person {
 		if err := c.req.seen.Refusal(site.PauseWrites); err != nil {
 			return false, err
 		}
 	}
 	return c.checkApproval(plan)
+}
+
+// Access gathers all that bears on what the caller may do from the site's Address. Switches or Resume comes first.
+func (req *Request) Access(caller *tokens.Caller) policy.Access {
+	access := policy.Access{
+		Allowed: req.Endpoint.Allow, SiteTools: req.Endpoint.Tools, SwitchedOff: req.seen.ToolsOff,
+		Granted: caller.Tiers, Capabilities: policy.Capabilities(caller.User.Capabilities),
+		Address: req.Address, Trusted: req.Endpoint.Trusts(req.Address, caller.Connection),
+	}
+	if caller.Connection != nil {
+		access.CredentialTools = caller.Connection.Tools
+	}
+	access.Cap(req.Endpoint.Roles, caller.User.Roles)
+	if provider := req.Endpoint.Doors.JWT; provider != nil && caller.Door == tokens.DoorJWT {
+		access.Cap(provider.Groups, caller.JWT.Groups)
+	}
+	return access
+}
+
+// accessTo is Access for a call of the tool. Tiers bind agents: a person has all that their WordPress user may do, and can
+// apply and undo whichever tools agents are offered.
+func (req *Request) accessTo(tool string) policy.Access {
+	access := req.Access(req.Caller)
+	if req.Actor != Person {
+		return access
+	}
+	access.Allowed, access.Granted, access.Trusted = policy.All, policy.All, true
+	if slices.Contains([]string{tools.StageChanges, tools.ApplyChanges, tools.UndoChange, rollbackTool}, tool) {
+		access.SiteTools, access.SwitchedOff = policy.Switch{}, nil
+	}
+	return access
 }
 
 // checkAccess decides by the switches, the tiers, the address and the user's capabilities.
@@ -66,6 +105,10 @@ func (c *call) checkAccess(plan *tools.Plan) error {
 	default:
 		return reason.Errorf("%s%s", why, c.access.Explain(reason, need))
 	}
+}
+
+func notARead(name string) error {
+	return fault.NotARead.Errorf("%s can change a site, so it takes one site at a time. Nothing was done. Call it with site, once for each.", name)
 }
 
 // checkGuards shows the call's arguments to the guards on them.
@@ -158,4 +201,20 @@ func (c *call) checkApproval(plan *tools.Plan) (waits bool, err error) {
 			"since they may quote private data and this site asks a person's approval for that. Check the arguments against `reason`, or read the target first.")
 	}
 	return false, nil
+}
+
+// checkShown holds back a change that needs approval and was not in the list that was approved, such as one that was in conflict then.
+func (r *setRun) checkShown(one *planned) error {
+	if one.waits && (r.approved == 0 && !r.continues || !r.wasShown(one.Position)) {
+		return fault.TargetChanged.Errorf("This change needs a person's approval, and was not among those that were approved. Repeat the call.")
+	}
+	return nil
+}
+
+// checkJobResult holds a job's result to the tiers that the job needed, which its caller may have lost since.
+func (c *call) checkJobResult(tiers policy.Tiers) error {
+	if reason := c.access.Lacks(tiers); reason != "" {
+		return reason.Errorf("The job's result needs the tiers that the job did. %s", c.access.Explain(reason, policy.Need{Base: tiers}))
+	}
+	return nil
 }

@@ -30,6 +30,8 @@ type call struct {
 	access    policy.Access
 	began     time.Time
 	meter     wordpress.Meter
+	// The call is one of a change set, or one that a hub makes on many sites.
+	inSet, manySites bool
 
 	ruled       policy.Tiers // the tiers with which the rules have seen the call
 	approved    policy.Tiers // those for which a person has approved the call

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -56,30 +55,20 @@ func (req *Request) callHub(ctx context.Context, name string, arguments jsontext
 }
 
 // callSite makes a call on one site. Every failure is a result: a client would take a site's 401 or 429 for the hub's.
-func (req *Request) callSite(ctx context.Context, text, name string, arguments jsontext.Value, readsOnly bool) tools.Result {
-	member, refusal := req.enterSite(ctx, text, &mcp.Request{Method: "tools/call", Name: name, Arguments: arguments})
+func (req *Request) callSite(ctx context.Context, text, name string, arguments jsontext.Value, manySites bool) tools.Result {
+	member, refusal := req.enterSite(ctx, text, &mcp.Request{ID: jsontext.Value("0"), Method: "tools/call", Name: name, Arguments: arguments})
 	if refusal != nil {
 		return req.failed(refusal)
 	}
 	c := member.newCall(ctx, name, arguments)
-	var result tools.Result
-	var err error
-	if c.Tool != nil {
-		if c.arguments = c.Tool.OwnArguments(arguments); readsOnly && !c.Tool.Hints.ReadOnly {
-			err = cmp.Or(c.checkAccess(nil), notARead(name))
-		}
+	if c.manySites = manySites; c.Tool != nil {
+		c.arguments = c.Tool.OwnArguments(arguments)
 	}
-	if err == nil {
-		result, err = c.run(ctx)
-	}
-	if result, err = c.finish(result, err); fault.Is(err, fault.ToolNotOffered, fault.UnknownTool) {
+	result, err := c.finish(c.run(ctx))
+	if fault.Is(err, fault.ToolNotOffered, fault.UnknownTool) {
 		return req.failed(fault.UnknownTool.Errorf("%s offers no tool %.100q. site_info says what you may do there.", member.URL, name))
 	}
 	return result
-}
-
-func notARead(name string) error {
-	return fault.NotARead.Errorf("%s can change a site, so it takes one site at a time. Nothing was done. Call it with site, once for each.", name)
 }
 
 // enterSite takes a message through the checks of a request to one of the hub's sites. A refusal has its record.
@@ -98,39 +87,13 @@ func (req *Request) enterSite(ctx context.Context, text string, message *mcp.Req
 	}
 	err = opened.enter(ctx)
 	if err == nil {
-		err = opened.admit(ctx, message.Method == "tools/call")
-	}
-	if err == nil && int64(len(message.Arguments)) > opened.bodyLimit() {
-		err = fault.TooLarge.Errorf("The request is larger than this site's limit of %d bytes for this caller. Send less.", opened.bodyLimit())
+		err = opened.admitMessage(ctx, message, false)
 	}
 	if err != nil {
 		return nil, opened.refused(message, err)
 	}
 	opened.hub = new(*req) // Only now, since the hub's own request has just been admitted.
 	return opened, nil
-}
-
-// checkHub fails once the hub that the request came through no longer stands for its connection. So a change or a job
-// under way stops when the hub's token is revoked or rotated, as it does for a site's.
-func (req *Request) checkHub(ctx context.Context) error {
-	if req.hub == nil {
-		return nil
-	}
-	hub, was := *req.hub, req.hub.Caller // A job and its watcher share it.
-	hub.authenticate = func(ctx context.Context, auth *tokens.AuthRequest) (*tokens.Caller, error) {
-		return hub.Connections.Resume(ctx, auth, was) // A token that was rotated is no guess.
-	}
-	err := hub.admit(ctx, false)
-	if err == nil && hub.Caller.Connection.Ended(time.Now()) {
-		err = hub.enter(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	if member, _, _ := hub.Caller.Connection.Hub.Find(req.URL); member.Connection != req.Caller.ID {
-		return fault.Revoked.Errorf("The connection was taken out of the hub.").Of(req.Caller.Connection.Credential())
-	}
-	return nil
 }
 
 // findMember takes a site as people write it: in any letter case, and with or without its scheme, a final slash or /mcp.

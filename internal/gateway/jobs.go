@@ -138,8 +138,8 @@ func (c *call) report(ctx context.Context, job jobs.Job, err error) (tools.Resul
 		return tools.Result{}, err
 	}
 	c.Target = "job:" + job.ID
-	if reason := c.access.Lacks(kept.Tiers); reason != "" {
-		return tools.Result{}, reason.Errorf("The job's result needs the tiers that the job did. %s", c.access.Explain(reason, policy.Need{Base: kept.Tiers}))
+	if err := c.checkJobResult(kept.Tiers); err != nil {
+		return tools.Result{}, err
 	}
 	reply, err := tools.Reply(struct {
 		ID         string         `json:"id"`

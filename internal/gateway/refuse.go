@@ -115,3 +115,8 @@ func (req *Request) answerUnchecked(w http.ResponseWriter, r *http.Request, err 
 	reply.Send(w)
 	return nil
 }
+
+func (req *Request) forbidden(reason fault.Reason, format string, args ...any) error {
+	return reason.Errorf(format, args...).WithStatus(http.StatusForbidden).
+		Of(fault.Credential{Door: req.Caller.Door, User: req.Caller.User.Login, Connection: req.Caller.ID})
+}

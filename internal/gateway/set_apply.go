@@ -162,14 +162,6 @@ func (r *setRun) wasShown(position int) bool {
 	return found
 }
 
-// checkShown holds back a change that needs approval and was not in the list that was approved, such as one that was in conflict then.
-func (r *setRun) checkShown(one *planned) error {
-	if one.waits && (r.approved == 0 && !r.continues || !r.wasShown(one.Position)) {
-		return fault.TargetChanged.Errorf("This change needs a person's approval, and was not among those that were approved. Repeat the call.")
-	}
-	return nil
-}
-
 func (r *setRun) continueAsJob(ctx context.Context, report *SetReport) error {
 	job, err := r.StartJob(ctx, r.Tool.Name, r.Args.JSON())
 	if r.Target = "set:" + r.set.ID; err == nil {

@@ -54,13 +54,10 @@ func (p *planner) planCall(ctx context.Context, invocation change.Invocation) (*
 	inner := p.req.newCall(ctx, invocation.Tool, invocation.Arguments)
 	inner.WP.Meter, inner.WP.Snapshot, inner.Locks, inner.wanted = &p.meter, p.snapshot, p.locks, p.wanted
 	inner.access.Allowed, inner.access.Granted, inner.access.Trusted = p.access.Allowed|p.lend, p.access.Granted|p.lend, p.access.Trusted
-	inner.AnyChange = p.AnyChange
+	inner.AnyChange, inner.inSet = p.AnyChange, true
 	one := &planned{Item: new(change.Item), calls: []*call{inner}}
 	if _, err := inner.authorize(nil); err != nil {
 		return one, err
-	}
-	if !inner.Tool.Stageable() || inner.Tool.Name == tools.UndoChange && change.IsSetID(inner.Args.String("change_id")) {
-		return one, fault.NotStageable.Errorf("A change set takes only built-in tools that change WordPress, and %s is none.", inner.Tool.Name)
 	}
 	plan := inner.Plan(ctx)
 	waits, err := inner.authorize(plan)

@@ -3,7 +3,6 @@ package gateway
 import (
 	"net/http"
 	"regexp"
-	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -11,27 +10,15 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/fault"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/mcp"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/memory"
-	"github.com/caddywpmcp/caddy-wpmcp/internal/site"
-	"github.com/caddywpmcp/caddy-wpmcp/policy"
 )
 
-// checkOrigin refuses pages that the operator has not named, and answers CORS for the others.
-// It compares with the site's own origin and never with Host, which DNS rebinding would match.
-func (req *Request) checkOrigin(w http.ResponseWriter, r *http.Request) (preflight bool, err error) {
-	sent := r.Header["Origin"]
-	if sent == nil {
-		return false, nil
-	}
+// answerCORS lets a page from an origin that has passed read the reply. It reports whether that was all that was asked.
+func (req *Request) answerCORS(w http.ResponseWriter, r *http.Request) (preflight bool) {
 	header := w.Header()
-	header.Add("Vary", "Origin")
-	origin, _ := site.CanonicalURL(sent[0])
-	if len(sent) > 1 || origin != req.Origin() && !slices.Contains(req.Endpoint.Origins, origin) && !slices.Contains(req.Endpoint.Origins, "any") {
-		return false, fault.BadOrigin.Errorf("Pages from %.100q may not use this endpoint. The operator can add it to `origins`.", sent[0])
-	}
-	header.Set("Access-Control-Allow-Origin", sent[0])
+	header.Set("Access-Control-Allow-Origin", r.Header.Get("Origin"))
 	if r.Method != http.MethodOptions || r.Header.Get("Access-Control-Request-Method") == "" {
 		header.Set("Access-Control-Expose-Headers", "WWW-Authenticate, Retry-After")
-		return false, nil
+		return false
 	}
 	header.Set("Access-Control-Allow-Methods", "POST, GET, DELETE")
 	header.Set("Access-Control-Allow-Headers",
@@ -41,17 +28,7 @@ func (req *Request) checkOrigin(w http.ResponseWriter, r *http.Request) (preflig
 	}
 	header.Set("Access-Control-Max-Age", "7200")
 	w.WriteHeader(http.StatusNoContent)
-	return true, nil
-}
-
-// smallBody is all that a caller needs who can store nothing.
-const smallBody = 1 << 20
-
-func (req *Request) bodyLimit() int64 {
-	if access := req.Access(req.Caller); access.Held()&(policy.Write|policy.Publish|policy.Dangerous) == 0 {
-		return min(smallBody, req.Endpoint.MaxBody)
-	}
-	return req.Endpoint.MaxBody
+	return true
 }
 
 // read reads and parses the request's body, once. From here on the request draws on its caller's share of memory.
@@ -71,6 +48,36 @@ func (req *Request) read(w http.ResponseWriter, r *http.Request) (requests []mcp
 		return nil, false, refusal
 	}
 	return requests, batch, nil
+}
+
+// dispatch adds to the reply the answer to a message that has been admitted.
+func (req *Request) dispatch(w http.ResponseWriter, r *http.Request, message *mcp.Request, reply *mcp.Reply) *fault.Error {
+	ctx := r.Context()
+	switch {
+	case message.Err != nil:
+		return message.Err
+	case message.ID == nil:
+		return nil // A notification. None matters to a server without sessions.
+	case message.Method == "tools/list" && req.OpenMember != nil:
+		return reply.Tools(message, req.hubDeclarations(ctx))
+	case message.Method == "tools/list":
+		access := req.Access(req.Caller)
+		return reply.Tools(message, req.Catalogue(ctx).Declarations(&access))
+	case !message.IsCall():
+		return reply.Answer(message, &req.Endpoint.Server)
+	}
+	req.WordPress.Header = traceContext(message, r.Header)
+	run := req.Call
+	if req.OpenMember != nil {
+		run = req.callHub
+	}
+	if result, err := run(ctx, message.Name, message.Arguments); err != nil { // It has its record.
+		reply.Error(message.ID, req.tell(w, message, fault.From(err)))
+	} else {
+		reply.ToolResult(message, result.JSON, result.Content, result.IsError)
+		result.Recycle()
+	}
+	return nil
 }
 
 var traceparent = regexp.MustCompile(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
