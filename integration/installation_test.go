@@ -175,3 +175,19 @@ func TestANetworksSiteThatIsMadeAgainSeesNothingOfTheOld(t *testing.T) {
 		node.Client().Bearer(left.token.Token).TryCall("list_changes", nil).Expect(http.StatusUnauthorized)
 	})
 }
+
+func TestAHubSeesNothingOfANetworksSiteThatIsMadeAgain(t *testing.T) {
+	t.Parallel()
+	network := rig.NewSite(t, rig.Multisite)
+	shop := network.AddBlog("shop", network.Editor)
+	node := network.Serve(rig.Config{File: fmt.Sprintf("http://hub.localhost:%d {\nwordpress_mcp_hub\n}\n%s {\nwordpress_mcp {\n%s\nurl %s\n}\n%s\n}\n",
+		network.Port, network.Address(), leavingOptions, shop.URL, network.Block())})
+	node.Site = shop
+	_, agent := hubOf(node, leaveThings(node, network.Admin).token)
+	history := rig.Args{"site": shop.URL}
+	rig.Contains(t, agent.Call("list_changes", history).String(), "Secret")
+
+	network.PHP(`wp_delete_site(get_id_from_blogname('shop')); return time_sleep_until(time() + 1.01);`)
+	network.AddBlog("shop", network.Editor)
+	agent.CallError("list_changes", history, string(fault.Revoked))
+}

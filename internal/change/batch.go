@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -67,11 +68,12 @@ func Batch(ctx context.Context, members []*Member, made map[string]*Outcome) (re
 		m.entry, err = m.Engine.prepare(ctx, m.outcome)
 		return err
 	})
-	if sendable := unfailed(ready); len(sendable) > 0 {
-		batched := sendable[0].Steps.Bulk() == InBatch
-		left, err := sendBatch(ctx, sendable, batched)
-		refused = batched && len(left) > 1 && len(left) == len(sendable)
-		sendInTurn(ctx, left, !batched, err)
+	if sendable := unfailed(ready); len(sendable) > 0 && sendable[0].Steps.Bulk() == InBatch {
+		left, err := sendBatch(ctx, sendable)
+		refused = len(left) > 1 && len(left) == len(sendable)
+		_ = sendInTurn(ctx, left, false, err) // Each member keeps its error.
+	} else if len(sendable) > 0 {
+		sendInLanes(ctx, sendable)
 	}
 	conclude := func(m *Member) error {
 		m.outcome.Err = m.Engine.conclude(context.WithoutCancel(ctx), m.outcome, m.entry, m.Err)
@@ -130,13 +132,13 @@ func (m *Member) begin(ctx context.Context, made map[string]*Outcome) error {
 
 // sendBatch checks the members' targets, and sends those that WordPress takes in a batch. It returns the others that are
 // still to be sent, unless its error keeps them from it.
-func sendBatch(ctx context.Context, members []*Member, batched bool) (left []*Member, err error) {
+func sendBatch(ctx context.Context, members []*Member) (left []*Member, err error) {
 	wp, release, err := members[0].Engine.WP.Reserve(ctx)
 	if err != nil {
 		return members, err
 	}
 	defer release()
-	if members, err = checkTargets(ctx, wp, members); err != nil || len(members) == 0 || !batched {
+	if members, err = checkTargets(ctx, wp, members); err != nil || len(members) == 0 {
 		return members, err
 	}
 	if err := members[0].Engine.Allowed(ctx); err != nil {
@@ -186,9 +188,45 @@ func checkTargets(ctx context.Context, wp wordpress.Client, members []*Member) (
 // long for a batch.
 const Turn = time.Second
 
-// sendInTurn sends each member's own request, until one of them or stop ends that. Side by side, comments on one post would
-// overwrite each other's count of them. oneRead lets the read of all the targets stand for a Turn.
-func sendInTurn(ctx context.Context, members []*Member, oneRead bool, stop error) {
+// sendInLanes checks the members' targets, and sends each its own request. Only comments on different posts go side by side,
+// as visitors' do: those on one post would overwrite each other's count of them, and a plugin that saves one post with
+// another, such as its translation, would overwrite what was saved there meanwhile.
+func sendInLanes(ctx context.Context, members []*Member) {
+	wp := members[0].Engine.WP
+	members, stop := checkTargets(ctx, wp, members)
+	var lanes [][]*Member
+	var mu sync.Mutex // Each Allowed uses the request of the whole set.
+	places := map[string]int{}
+	for _, m := range members {
+		post, allowed := "", m.Engine.Allowed
+		if m.outcome.Kind == "comment" {
+			post = m.outcome.Before.String("post")
+		}
+		if _, known := places[post]; !known {
+			places[post], lanes = len(lanes), append(lanes, nil)
+		}
+		lanes[places[post]] = append(lanes[places[post]], m)
+		m.Engine.Allowed = func(ctx context.Context) error {
+			mu.Lock()
+			defer mu.Unlock()
+			return allowed(ctx)
+		}
+		m.Err = cmp.Or[error](stop, ErrNotSent) // unless its lane begins
+	}
+	if stop != nil {
+		return
+	}
+	_ = wp.SideBySide(ctx, len(lanes), func(wp wordpress.Client, i int) error { // Each member keeps its error.
+		for _, m := range lanes[i] {
+			m.Engine.WP = wp
+		}
+		return sendInTurn(ctx, lanes[i], true, nil)
+	})
+}
+
+// sendInTurn sends each member's own request, until one of them or stop ends that, and returns what did. oneRead lets the
+// read of all the targets stand for a Turn.
+func sendInTurn(ctx context.Context, members []*Member, oneRead bool, stop error) error {
 	for _, m := range members {
 		if m.Err = stop; stop != nil {
 			continue
@@ -202,12 +240,14 @@ func sendInTurn(ctx context.Context, members []*Member, oneRead bool, stop error
 			m.Err = m.Engine.send(ctx, m.outcome, m.request, nil)
 		}
 		if stopsAll(m.Err) {
-			stop = errNotSent
+			stop = ErrNotSent
 		}
 	}
+	return stop
 }
 
-var errNotSent = fault.Busy.Errorf("This change was not sent, since the one before it failed.").WithStatus(http.StatusServiceUnavailable)
+// ErrNotSent is the error of a change that was held back because another failed.
+var ErrNotSent = fault.Busy.Errorf("This change was not sent, since another one failed.").WithStatus(http.StatusServiceUnavailable)
 
 // stopsAll reports whether an error is not the fault of one thing, so that the next request would meet it too.
 func stopsAll(err error) bool { return err != nil && !OwnFault(err) }

@@ -194,7 +194,7 @@ func (r *setRun) batch(ctx context.Context, changes []*planned) error {
 		}
 	}
 	for i, m := range members {
-		if err := r.end(changes[i], m.Outcomes, m.Err); stop == nil {
+		if err := r.end(changes[i], m.Outcomes, m.Err); stop == nil || err != nil && errors.Is(stop, change.ErrNotSent) {
 			stop = err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/caddywpmcp/caddy-wpmcp/internal/admin"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/gatewaytest"
 	"github.com/caddywpmcp/caddy-wpmcp/internal/wptest"
 )
@@ -66,6 +67,53 @@ func TestAFailingSiteStopsTheCommentsThatFollow(t *testing.T) {
 		ended := agent.Call("apply_changes", set).OK()
 		equal(t, "applied in the end, and the one in doubt", []any{ended.Int("applied"), ended.Str("unknown.0.target")}, []any{3, fmt.Sprint("comment:", ids[1])})
 		equal(t, "the statuses", commentStatuses(g, ids), []string{"approved", "hold", "approved"})
+	})
+}
+
+// stageOnPosts stages the approval of two comments on each of six posts.
+func stageOnPosts(g *gw) (agent gatewaytest.Agent, ids []int, set args) {
+	agent = g.Token(g.WP.Editor, "write", "publish")
+	for _, post := range livePosts(g, 6) {
+		for range 2 {
+			ids = append(ids, g.WP.AddComment(wptest.Comment{Post: post, Status: "hold", Content: "Hello"}))
+		}
+	}
+	return agent, ids, setOf(stage(agent, step("moderate_comment", args{"ids": ids, "status": "approved"})))
+}
+
+func TestOnlyCommentsOnDifferentPostsAreSavedSideBySide(t *testing.T) {
+	const save = 100 * time.Millisecond
+	took := func(g *gw, agent gatewaytest.Agent, ids []int, set args) time.Duration {
+		for range ids {
+			g.WP.Before(saveComment, func() { time.Sleep(save) })
+		}
+		began := time.Now()
+		equal(t, "applied", agent.Call("apply_changes", set).OK().Int("applied"), len(ids))
+		equal(t, "the statuses", commentStatuses(g, ids), []string{"approved"})
+		return time.Since(began).Truncate(save)
+	}
+	run(t, func(t *testing.T, g *gw) {
+		agent, ids, set := stageModeration(g, 12, "approved")
+		equal(t, "the time on one post", took(g, agent, ids, set), 12*save)
+		// The first four are on two posts, and the other eight on four, of which three go at once.
+		agent, ids, set = stageOnPosts(g)
+		equal(t, "the time on six posts", took(g, agent, ids, set), 6*save)
+	})
+}
+
+func TestAPauseStopsEveryLane(t *testing.T) {
+	run(t, func(t *testing.T, g *gw) {
+		agent, ids, set := stageOnPosts(g)
+		g.WP.Before(saveComment, func() {
+			time.Sleep(time.Millisecond)
+			g.Must(admin.Pause(t.Context(), g.Operator(), admin.Pausing{Writes: true}))
+		})
+		g.WP.Before(saveComment, func() { time.Sleep(time.Second) })
+		stopped := agent.Call("apply_changes", set).Fails("writes_paused")
+		equal(t, "applied, remaining and the saves", []int{stopped.Int("applied"), stopped.Int("remaining"), g.WP.Count(saveComment)}, []int{2, 10, 2})
+		g.Must(admin.Resume(t.Context(), g.Operator(), struct{}{}))
+		equal(t, "applied in the end", agent.Call("apply_changes", set).OK().Int("applied"), 12)
+		equal(t, "the statuses", commentStatuses(g, ids), []string{"approved"})
 	})
 }
 

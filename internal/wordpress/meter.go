@@ -31,12 +31,17 @@ func (c Client) admit(ctx context.Context, change bool) error {
 	if change && c.readOnly {
 		return ErrReadOnly
 	}
-	if c.Meter != nil && c.Meter.Permit != nil {
-		if err := c.Meter.Permit(ctx); err != nil {
-			return err
-		}
+	if err := c.Meter.permit(ctx); err != nil {
+		return err
 	}
 	return c.acquireSlot(ctx)
+}
+
+func (m *Meter) permit(ctx context.Context) error {
+	if m == nil || m.Permit == nil {
+		return nil
+	}
+	return m.Permit(ctx)
 }
 
 func (c Client) count(change bool, err error) {

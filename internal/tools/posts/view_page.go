@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/caddywpmcp/caddy-wpmcp/internal/blocks"
@@ -155,32 +156,35 @@ type checkedLinks struct {
 // Things has the trail count the links. It names none, since a link may hold anything.
 func (l checkedLinks) Things() []tools.Thing { return make([]tools.Thing, len(l.Items)) }
 
-// checkLinks asks for one link at a time, so that it takes no more of PHP than any other call.
 func checkLinks(ctx context.Context, c *tools.Call, links []string) (tools.Plan, error) {
+	items, deadline := make([]checkedLink, len(links)), time.Now().Add(c.WP.Timeout)
+	var whole sync.Mutex
+	err := c.WP.SideBySide(ctx, len(links), func(wp wordpress.Client, i int) (err error) {
+		if slices.Index(links, links[i]) == i && (i == 0 || time.Now().Before(deadline)) {
+			items[i], err = checkLink(ctx, &tools.Call{Site: c.Site, WP: wp}, links[i], &whole)
+		}
+		return err
+	})
+	if err != nil {
+		return tools.Plan{}, err
+	}
 	var out checkedLinks
-	deadline := time.Now().Add(c.WP.Timeout)
-	for i, link := range links {
-		if i > 0 && time.Now().After(deadline) {
-			out.Note, out.Remaining = "Time ran out. Call again with the links in remaining.", links[i:]
-			break
+	for _, link := range links {
+		if item := items[slices.Index(links, link)]; item != (checkedLink{}) {
+			out.Items = append(out.Items, item)
+		} else {
+			out.Note, out.Remaining = "Time ran out. Call again with the links in remaining.", append(out.Remaining, link)
 		}
-		if at := slices.Index(links, link); at < i {
-			out.Items = append(out.Items, out.Items[at])
-			continue
-		}
-		item, err := checkLink(ctx, c, link)
-		if err != nil {
-			return tools.Plan{}, err
-		}
-		out.Items = append(out.Items, item)
 	}
 	return tools.Reply(out)
 }
 
-// checkLink uses HEAD, at which WordPress stops before it renders the page.
-func checkLink(ctx context.Context, c *tools.Call, link string) (checkedLink, error) {
+// checkLink uses HEAD, at which WordPress stops before it renders the page. whole keeps a call to one whole page in memory.
+func checkLink(ctx context.Context, c *tools.Call, link string, whole *sync.Mutex) (checkedLink, error) {
 	page, err := visitLink(ctx, c, http.MethodHead, link)
 	if err == nil && (page.Status == http.StatusMethodNotAllowed || page.Status == http.StatusNotImplemented) {
+		whole.Lock()
+		defer whole.Unlock()
 		page, err = visitLink(ctx, c, http.MethodGet, link)
 	}
 	item := checkedLink{URL: link}
