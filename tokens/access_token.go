@@ -67,7 +67,7 @@ func (m *Manager) ReadAccessToken(ctx context.Context, token string) (id string,
 func (m *Manager) verifyAccessToken(ctx context.Context, auth *AuthRequest, token string) (*bearer, error) {
 	claims, issuedAt, err := m.openAccessToken(ctx, token)
 	if errors.Is(err, keyring.ErrInvalid) {
-		return nil, m.wrongGuess(ctx, auth, errBadAccessToken())
+		return nil, m.wrongGuess(ctx, auth, errBadAccessToken)
 	} else if err != nil {
 		return nil, err
 	}
@@ -84,6 +84,4 @@ func (m *Manager) verifyAccessToken(ctx context.Context, auth *AuthRequest, toke
 	return found, nil
 }
 
-func errBadAccessToken() *fault.Error {
-	return deny(DoorOAuth, fault.BadToken, "The token is not valid for this site. Connect again.")
-}
+var errBadAccessToken = deny(DoorOAuth, fault.BadToken, "The token is not valid for this site. Connect again.")

@@ -97,6 +97,8 @@ func unexpanded(token string) bool {
 	return token == "" || token == "undefined" || token == "null" || strings.ContainsAny(token[:1], "$%{<")
 }
 
+var errBadToken = deny(DoorToken, fault.BadToken, "The token is not valid for this site. Check that it was copied whole, or ask for a new one.")
+
 func (m *Manager) token(ctx context.Context, auth *AuthRequest, token string) (*Caller, error) {
 	id, ok := idOf(token)
 	if ok && !auth.Doors.Token {
@@ -111,7 +113,7 @@ func (m *Manager) token(ctx context.Context, auth *AuthRequest, token string) (*
 		})
 	}
 	if errors.Is(err, ErrNoConnection) {
-		return nil, m.wrongGuess(ctx, auth, deny(DoorToken, fault.BadToken, "The token is not valid for this site. Check that it was copied whole, or ask for a new one."))
+		return nil, m.wrongGuess(ctx, auth, errBadToken)
 	}
 	return caller, err
 }

@@ -17,7 +17,7 @@ const MaxJWT = 16 << 10
 // jwt lets in the bearer of one of the gateway's own access tokens, or of an identity provider's JWT.
 func (m *Manager) jwt(ctx context.Context, auth *AuthRequest, token string) (*Caller, error) {
 	if len(token) > MaxJWT {
-		return nil, m.wrongGuess(ctx, auth, errBadAccessToken())
+		return nil, m.wrongGuess(ctx, auth, errBadAccessToken)
 	}
 	digest := sha256.Sum256([]byte(token))
 	if found := m.Cache.bearers.find(digest, auth); found != nil {

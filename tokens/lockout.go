@@ -59,8 +59,7 @@ func (m *Manager) wrongGuess(ctx context.Context, auth *AuthRequest, denial *fau
 	case wait > 0:
 		return lockedOut(denial.Credential.Door, wait)
 	}
-	denial.Credential.Lockouts = names(began)
-	return denial
+	return denial.Of(fault.Credential{Door: denial.Credential.Door, Lockouts: names(began)})
 }
 
 // holdPlace waits until each of the counters has room for one more guess.

@@ -95,7 +95,7 @@ func TestSweepRemovesOnlyWhatHasExpired(t *testing.T) {
 
 	equal(t, f.sweep(f.handle.Load()), true)
 	equal(t, f.sweep(f.handle.Load()), false)
-	ok(t, f.view(func(tx fileTx) { equal(t, [2]int{tx.values.Stats().KeyN, tx.expiry.Stats().KeyN}, [2]int{2, 1}) }))
+	ok(t, f.view(func(tx fileTx) { equal(t, [2]int{tx.values.Stats().KeyN, tx.expiry().Stats().KeyN}, [2]int{2, 1}) }))
 	equal(t, scan(t, f, siteA, "code"), []string{"1=x", "2=x"})
 }
 

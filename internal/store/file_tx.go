@@ -17,18 +17,24 @@ import (
 //
 // Buckets are shared by all sites, so that a write to thousands of them touches few pages.
 type fileTx struct {
-	tx                   *bbolt.Tx
-	values, expiry, logs *bbolt.Bucket
-	now                  int64
+	tx     *bbolt.Tx
+	values *bbolt.Bucket
+	now    int64
 }
 
 const numberBytes = 8
 
+// newFileTx opens only the values, which are all that most transactions need.
 func newFileTx(tx *bbolt.Tx) fileTx {
-	t := fileTx{tx, tx.Bucket(valuesBucket), tx.Bucket(expiryBucket), tx.Bucket(logsBucket), time.Now().UnixMilli()}
-	// Logs grow only at their ends, so pages need no room for later inserts.
-	t.logs.FillPercent = 1
-	return t
+	return fileTx{tx, tx.Bucket(valuesBucket), time.Now().UnixMilli()}
+}
+
+func (t fileTx) expiry() *bbolt.Bucket { return t.tx.Bucket(expiryBucket) }
+
+func (t fileTx) logs() *bbolt.Bucket {
+	logs := t.tx.Bucket(logsBucket)
+	logs.FillPercent = 1 // Logs grow only at their ends, so pages need no room for later inserts.
+	return logs
 }
 
 func groupKey(site, name string) []byte {
@@ -95,13 +101,13 @@ func (t fileTx) apply(c *Change) error {
 		return err
 	}
 	for _, entry := range c.Add {
-		if err := t.logs.Put(entryKey(c.Key.Site, entry.Log, entry.Seq), entry.Value); err != nil {
+		if err := t.logs().Put(entryKey(c.Key.Site, entry.Log, entry.Seq), entry.Value); err != nil {
 			return err
 		}
 	}
 	for _, trim := range c.Trim {
-		for _, key := range keysBetween(t.logs, groupKey(c.Key.Site, trim.Log), entryKey(c.Key.Site, trim.Log, trim.Through), MaxSeq) {
-			if err := t.logs.Delete(key); err != nil {
+		for _, key := range keysBetween(t.logs(), groupKey(c.Key.Site, trim.Log), entryKey(c.Key.Site, trim.Log, trim.Through), MaxSeq) {
+			if err := t.logs().Delete(key); err != nil {
 				return err
 			}
 		}
@@ -121,7 +127,7 @@ func keysBetween(bucket *bbolt.Bucket, first, last []byte, most uint64) (keys []
 func (t fileTx) set(c *Change) error {
 	key := valueKey(c.Key)
 	if stored := t.values.Get(key); stored != nil && expiryOf(stored) != 0 {
-		if err := t.expiry.Delete(withExpiry(expiryOf(stored), key)); err != nil {
+		if err := t.expiry().Delete(withExpiry(expiryOf(stored), key)); err != nil {
 			return err
 		}
 	}
@@ -131,7 +137,7 @@ func (t fileTx) set(c *Change) error {
 	var expiry int64
 	if c.TTL > 0 {
 		expiry = t.now + Milliseconds(c.TTL)
-		if err := t.expiry.Put(withExpiry(expiry, key), nil); err != nil {
+		if err := t.expiry().Put(withExpiry(expiry, key), nil); err != nil {
 			return err
 		}
 	}
@@ -142,9 +148,9 @@ func (t fileTx) set(c *Change) error {
 const sweptAtOnce = 2000
 
 func (t fileTx) sweep() (more bool, err error) {
-	due := keysBetween(t.expiry, nil, withExpiry(t.now, nil), sweptAtOnce)
+	due := keysBetween(t.expiry(), nil, withExpiry(t.now, nil), sweptAtOnce)
 	for _, key := range due {
-		if err := errors.Join(t.values.Delete(key[numberBytes:]), t.expiry.Delete(key)); err != nil {
+		if err := errors.Join(t.values.Delete(key[numberBytes:]), t.expiry().Delete(key)); err != nil {
 			return false, err
 		}
 	}
@@ -175,7 +181,7 @@ func (t fileTx) page(site, kind, from string) (page []item) {
 
 func (t fileTx) read(site, log string, span Span) (entries []Entry) {
 	first, last := entryKey(site, log, span.From), entryKey(site, log, span.To)
-	cursor := t.logs.Cursor()
+	cursor := t.logs().Cursor()
 	step := cursor.Next
 	key, value := cursor.Seek(first)
 	if span.Reverse {
@@ -195,7 +201,7 @@ func (t fileTx) read(site, log string, span Span) (entries []Entry) {
 func (t fileTx) groups(logs bool) (groups []group) {
 	cursor := t.values.Cursor()
 	if logs {
-		cursor = t.logs.Cursor()
+		cursor = t.logs().Cursor()
 	}
 	afterAnyID := bytes.Repeat([]byte{0xff}, maxKeyBytes+1)
 	var past []byte

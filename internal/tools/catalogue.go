@@ -22,8 +22,9 @@ type Catalogue struct {
 
 // declarations are one tool's as tools/list gives them, for each set of the tiers that its arguments need.
 type declarations struct {
+	need   policy.Need // of the tool
 	needed policy.Tiers
-	byHeld map[policy.Tiers]jsontext.Value
+	byHeld []jsontext.Value
 }
 
 // With returns a catalogue that also holds more. A name that is taken keeps its first tool.
@@ -40,10 +41,10 @@ func (c *Catalogue) With(more []*Tool) *Catalogue {
 }
 
 func (t *Tool) declarations() (all declarations, err error) {
-	all.byHeld = map[policy.Tiers]jsontext.Value{}
 	for _, arg := range t.Input.Properties {
 		all.needed |= arg.Tiers
 	}
+	all.need, all.byHeld = t.Need(), make([]jsontext.Value, all.needed+1)
 	for held := range all.needed + 1 {
 		if all.needed.Has(held) && err == nil {
 			all.byHeld[held], err = t.declaration(held)
@@ -81,8 +82,8 @@ func (c *Catalogue) Matches(patterns policy.Patterns) bool {
 func (c *Catalogue) Declarations(access *policy.Access) iter.Seq[jsontext.Value] {
 	return func(yield func(jsontext.Value) bool) {
 		held := access.Held()
-		for i, tool := range c.tools {
-			if all := c.declarations[i]; access.Decide(tool.Need()) == "" && !yield(all.byHeld[held&all.needed]) {
+		for i := range c.declarations {
+			if all := &c.declarations[i]; access.Decide(all.need) == "" && !yield(all.byHeld[held&all.needed]) {
 				return
 			}
 		}
