@@ -81,6 +81,9 @@ func TestCaddyStartsWhileTheDocumentedCollectorIsDown(t *testing.T) {
 		return tools
 	}
 	agent.Call("get_post", firstPost)
+	unkept := node.Wpmcp("audit", "list", "--cursor-file", filepath.Join(cursor, "no such folder", "cursor"))
+	unkept.Fails("--cursor-file cannot be written")
+	rig.Equal(t, "what is printed with no place for the cursor", unkept.Stdout, "")
 	rig.Equal(t, "the first records", ship(), []string{"token_create", "get_post"})
 	rig.Equal(t, "records that came again", ship(), nil)
 	agent.Call("list_posts", nil)

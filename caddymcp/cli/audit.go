@@ -123,6 +123,12 @@ func (l *auditList) run(*cobra.Command, []string) error {
 	if err := l.prepare(); err != nil {
 		return err
 	}
+	if l.cursorFile != "" {
+		// Records that were printed with no place to note it would come again each time.
+		if err := cmp.Or(os.WriteFile(l.cursorFile+".new", nil, 0o600), os.Remove(l.cursorFile+".new")); err != nil {
+			return fmt.Errorf("--cursor-file cannot be written, so nothing was printed: %w", err)
+		}
+	}
 	if wantsAllSites(l.cmd) {
 		return l.runOnAll()
 	}
