@@ -9,7 +9,7 @@ import (
 	"github.com/caddywpmcp/caddy-wpmcp/internal/safe"
 )
 
-// maxLanes is the most requests that one call has in PHP at once.
+// maxLanes is the most requests that one call has in PHP at once. Debian's PHP pool has five workers, which visitors share.
 const maxLanes = 3
 
 // Lanes is how many requests one call may have in PHP at once. That leaves one of the site's slots to other calls.
