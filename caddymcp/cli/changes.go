@@ -54,6 +54,12 @@ var _ = operation[admin.SetFilter, []listedSet]{
 			for _, item := range set.List {
 				printRow(w, item.Target, string(item.State), item.Summary, item.Error+item.Warning)
 			}
+			if set.List != nil && set.Omitted != nil {
+				fmt.Fprintf(w, "\nNot covered:\n")
+				for _, sentence := range set.Omitted {
+					fmt.Fprintf(w, "  %s\n", printable(sentence))
+				}
+			}
 		}
 	},
 }.register()

@@ -62,6 +62,10 @@ type Set struct {
 	Connection string `json:"connection"`
 	Client     string `json:"client"`
 
+	// Omitted says, a sentence each, what was asked for and is not in the set: steps that were refused, and places that a
+	// replacement did not search.
+	Omitted []string `json:"omitted,omitempty"`
+
 	Decided   time.Time `json:"decided,omitzero"`
 	DecidedBy string    `json:"decided_by,omitzero"` // a login name
 	// Approved names the work that a person has approved, so that it can be continued without asking again. Shown are the

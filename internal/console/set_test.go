@@ -65,3 +65,21 @@ func TestASetThatShouldBeDiscarded(t *testing.T) {
 		v.open(set, nil, 200, "has since been disconnected")
 	})
 }
+
+func TestTheReviewSaysWhatWasNotStaged(t *testing.T) {
+	gatewaytest.Run(t, func(t *testing.T, g *gatewaytest.Gateway) {
+		found := g.WP.AddPost(wptest.Post{Title: "Contact", Content: "Call 555 0100.", Status: "publish"})
+		lacking := g.WP.AddPost(wptest.Post{Title: "About", Content: "Write to us.", Status: "publish"})
+		agent, v := g.Token(g.WP.Editor, "write"), signIn(t, g, g.WP.Admin)
+		replace := func(ids ...int) []gatewaytest.Args {
+			return []gatewaytest.Args{{"tool": "replace_text", "arguments": gatewaytest.Args{"ids": ids, "old_text": "555", "new_text": "555 1"}}}
+		}
+		id := agent.Call("stage_changes", gatewaytest.Args{"title": "Phone", "steps": replace(found)}).OK().Str("set_id")
+		gatewaytest.Equal(t, "whether anything is omitted", strings.Contains(v.open("/sets/"+id, nil, 200), "does not cover"), false)
+		for range 2 {
+			agent.Call("stage_changes", gatewaytest.Args{"title": "Phone", "set_id": id, "steps": replace(found, lacking)}).OK()
+		}
+		page := v.open("/sets/"+id, nil, 200, "does not cover")
+		gatewaytest.Equal(t, "how often the post is named", strings.Count(page, fmt.Sprintf("<li>post:%d: ", lacking)), 1)
+	})
+}

@@ -92,6 +92,7 @@ func (c *call) PlanStaging(ctx context.Context, staging tools.Staging) (tools.Pl
 		plan.IsError = true
 		return plan, err
 	}
+	set.Omitted = result.addOmitted(set.Omitted)
 	result.SetID, result.Version, result.Changes, result.Needs, result.ReviewURL = set.ID, set.Version, set.Changes, set.Needs, c.req.ReviewURL(set.ID)
 	result.Note = "Nothing has changed yet. Call apply_changes, or ask the person to review the set."
 	if !c.Holds(set.Needs) {
@@ -205,6 +206,27 @@ func (s *staged) report(step int, target string, err error) {
 		item.Reason = string(fault.UnknownTool) // To a caller, a tool that is not offered does not exist.
 	}
 	s.Problems = append(s.Problems, Problem{Step: step, Target: target, Reason: item.Reason, Error: item.Error})
+}
+
+// addOmitted adds to a set's list what this staging left out, so that its reviewer need not take the agent's word for it.
+func (s *staged) addOmitted(omitted []string) []string {
+	const most, more = 100, "There is more, which only the agent was told."
+	var found []string
+	for _, problem := range s.Problems {
+		found = append(found, cmp.Or(problem.Target, fmt.Sprint("Step ", problem.Step))+": "+problem.Error)
+	}
+	if s.MoreProblems > 0 {
+		found = append(found, fmt.Sprintf("%d more could not be staged.", s.MoreProblems))
+	}
+	for _, sentence := range append(found, s.NotSearched...) {
+		if sentence = blocks.Clip(sentence, 2*maxSummary); !slices.Contains(omitted, sentence) {
+			omitted = append(omitted, sentence)
+		}
+	}
+	if len(omitted) > most {
+		return append(omitted[:most], more)
+	}
+	return omitted
 }
 
 // add puts a call into the last item of its target, or else into a new one. It returns that item.
