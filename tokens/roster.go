@@ -34,8 +34,8 @@ func (m *Manager) Add(ctx context.Context, c *Connection) error {
 func (m *Manager) updateRoster(ctx context.Context, user string, more ...string) error {
 	_, err := store.Update(ctx, m.Store, m.rosterKey(user), func(ids *[]string, _ bool) (time.Duration, error) {
 		_, gone, err := m.getAll(ctx, *ids)
-		kept := slices.DeleteFunc(*ids, func(id string) bool { return slices.Contains(gone, id) || slices.Contains(more, id) })
-		if *ids = append(kept, more...); len(*ids) == 0 {
+		*ids = slices.DeleteFunc(*ids, func(id string) bool { return slices.Contains(gone, id) || slices.Contains(more, id) })
+		if *ids = append(*ids, more...); len(*ids) == 0 {
 			return -1, err
 		}
 		return 0, err

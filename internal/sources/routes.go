@@ -180,16 +180,17 @@ func (b *boundRoute) input(args jsontext.Value) (*schema.Schema, error) {
 }
 
 func (b *boundRoute) send(ctx context.Context, c *tools.Call, args schema.Args) (tools.Result, error) {
-	route := b.pattern.literals[0]
+	pieces := []string{b.pattern.literals[0]}
 	maps.Copy(args, b.always)
 	for i, part := range b.pattern.parts {
 		value := cmp.Or(b.fixed[part.name], args.String(part.name))
 		if !part.takes(value) {
 			return tools.Result{}, fault.BadArgument(part.name, "%.60q cannot be this part of the route's path, which must match %s.", value, part.pattern)
 		}
-		route += value + b.pattern.literals[i+1]
+		pieces = append(pieces, value, b.pattern.literals[i+1])
 		delete(args, part.name)
 	}
+	route := strings.Join(pieces, "")
 	if slices.ContainsFunc(b.earlier, func(other *regexp.Regexp) bool { return other.MatchString(route) }) {
 		return tools.Result{}, fault.BadArguments.Errorf("These arguments make the path %.200s, which is another route than this tool's.", route)
 	}
