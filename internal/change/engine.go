@@ -131,8 +131,11 @@ func (e *Engine) apply(ctx context.Context, o *Outcome, earlier Outcomes) error 
 	if err == nil {
 		err = e.send(ctx, o, request, body)
 	}
-	if request.File != nil && o.State == NotApplied {
-		_ = request.File.Close() // The client closes only one that it was given.
+	if file := request.File; file != nil {
+		safe.Go(func() {
+			wordpress.Settled(err) // After a timeout, PHP may still be reading.
+			_ = file.Close()       // It was only read.
+		})
 	}
 	return e.conclude(context.WithoutCancel(ctx), o, entry, err)
 }
@@ -206,6 +209,14 @@ func (e *Engine) longestWrite() time.Duration { return e.WP.Timeout + wordpress.
 
 // send makes the step, and sets the outcome's State.
 func (e *Engine) send(ctx context.Context, o *Outcome, request wordpress.Request, body field.Map) error {
+	err := e.sendOnce(ctx, o, request, body)
+	if o.State == NotApplied && errors.Is(err, wordpress.ErrOtherForm) {
+		return e.sendOnce(ctx, o, request, body)
+	}
+	return err
+}
+
+func (e *Engine) sendOnce(ctx context.Context, o *Outcome, request wordpress.Request, body field.Map) error {
 	step := o.Step
 	if step.Auxiliary || step.Undoes != "" {
 		ctx = store.Unlimited(ctx) // What such a step keeps belongs to a change that was given room.

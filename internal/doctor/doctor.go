@@ -119,6 +119,7 @@ var layers = []struct {
 	{"endpoint", (*exam).checkEndpoint},
 	{"discovery", (*exam).checkDiscovery},
 	{"bot_rules", (*exam).checkBotRules},
+	{"firewall", (*exam).checkFirewall},
 	{"client_address", (*exam).checkAddress},
 	{"other_addresses", (*exam).checkOtherAddresses},
 	{"sign_in", (*exam).checkSignIn},

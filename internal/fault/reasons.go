@@ -55,5 +55,6 @@ var (
 	InternalError     = failure("internal_error", "The gateway failed. Its log has the cause, under the request's id.")
 	StorageFull       = refusal("storage_full", "The site, or this user, has stored all that `site_storage` allows.")
 	NoTrash           = failure("no_trash", "The site has no trash, so this would delete for good.")
+	Firewall          = failure("firewall_refused", "A firewall in front of WordPress refused what the change holds. Its log names the rule.")
 	WouldStripMarkup  = refusal("would_strip_markup", "WordPress would strip markup that the edit does not touch, since this user may not store any HTML.")
 )

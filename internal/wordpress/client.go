@@ -2,7 +2,6 @@
 package wordpress
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/base64"
@@ -55,8 +54,9 @@ type Request struct {
 	Query  url.Values
 	Header http.Header // Content-Type defaults to JSON when there is a body
 	Body   []byte
-	// File is sent in place of Body, without being read into memory. Do closes it, once WordPress is done with it.
-	File File
+	File   File // is sent in place of Body, without being read into memory
+	// Filename marks the body as an upload. It must be safe in a header.
+	Filename string
 
 	// Safe marks a request that changes nothing although its method is not GET or OPTIONS.
 	Safe bool
@@ -68,18 +68,6 @@ type Request struct {
 	// envelope has WordPress put its status and headers in the body.
 	envelope bool
 	layout   layout
-}
-
-// File is a body of a known size.
-type File interface {
-	io.ReadCloser
-	Size() int64
-}
-
-func (r *Request) closeFile() {
-	if r.File != nil {
-		_ = r.File.Close() // It was only read.
-	}
 }
 
 // Basic is the Authorization value for an application password.
@@ -137,7 +125,6 @@ func (c Client) Do(ctx context.Context, req Request) (*Response, error) {
 
 func (c Client) send(ctx context.Context, req Request, change bool) (*Response, error) {
 	if err := c.admit(ctx, change); err != nil {
-		req.closeFile()
 		return nil, err
 	}
 	if change {
@@ -179,7 +166,6 @@ func (c Client) exchange(ctx context.Context, req Request, change bool) (*Respon
 	background(func() {
 		var resp *Response
 		err := safe.Do(func() (err error) { resp, err = roundTrip(c.Transport, out); return err })
-		req.closeFile()
 		c.releaseSlot()
 		end()
 		done <- answer{resp, err}
@@ -226,7 +212,7 @@ func (c Client) build(ctx context.Context, req Request) *http.Request {
 	if len(req.Query) > 0 {
 		target.RawQuery += "&" + req.Query.Encode()
 	}
-	header := http.Header{"Accept": {"application/json"}, "User-Agent": {"caddy-wpmcp"}, "Content-Length": {strconv.Itoa(len(req.Body))}}
+	header := http.Header{"Accept": {"application/json"}, "User-Agent": {"caddy-wpmcp"}, "Content-Length": {"0"}}
 	if c.Authorization != "" {
 		header["Authorization"] = []string{c.Authorization}
 	}
@@ -238,13 +224,10 @@ func (c Client) build(ctx context.Context, req Request) *http.Request {
 		Method: http.MethodPost, URL: &target, Host: target.Host, Header: header, Body: http.NoBody,
 		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
 	}
-	if len(req.Body) > 0 {
-		header.Set("Content-Type", "application/json")
-		out.Body, out.ContentLength = io.NopCloser(bytes.NewReader(req.Body)), int64(len(req.Body))
-	}
-	if req.File != nil {
-		header.Set("Content-Length", strconv.FormatInt(req.File.Size(), 10))
-		out.Body, out.ContentLength = io.NopCloser(req.File), req.File.Size()
+	if len(req.Body) > 0 || req.File != nil {
+		body, size := req.body(header)
+		header.Set("Content-Length", strconv.FormatInt(size, 10))
+		out.Body, out.ContentLength = io.NopCloser(body), size
 	}
 	maps.Copy(header, c.Header)
 	maps.Copy(header, req.Header)

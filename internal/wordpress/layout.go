@@ -3,6 +3,7 @@ package wordpress
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"net/http"
 	"net/url"
@@ -21,8 +22,9 @@ type Layout struct{ learnt atomic.Pointer[layout] }
 
 // layout is zero for an ordinary site. Its map is never changed.
 type layout struct {
-	viaIndex bool              // a cache, a static file or a redirect answers at the site's root, so requests go to index.php
-	moved    map[string]string // from the usual route of a collection to the site's own
+	viaIndex   bool              // a cache, a firewall, a static file or a redirect answers at the site's root, so requests go to index.php
+	fileInForm bool              // a firewall refuses a body that is the file itself, to which PHP's upload_max_filesize does not apply
+	moved      map[string]string // from the usual route of a collection to the site's own
 }
 
 func (l *Layout) load() layout {
@@ -68,20 +70,26 @@ func (c Client) Route(usual string) string { return c.Layout.load().route(usual)
 
 // sendAnotherWay repeats a request whose failure shows that it reached none of WordPress's routes, if there is another way there.
 func (c Client) sendAnotherWay(ctx context.Context, req Request, change bool, failure error) (*Response, error) {
-	// A change that got a page may have been made. A read comes before it, and has found the way.
+	if change && errors.Is(failure, errBlocked) {
+		return nil, c.explainBlock(ctx, req, failure)
+	}
+	// A change that got another page may have been made. A read comes before it, and has found the way.
 	if !change && fault.Is(failure, fault.NotJSON, fault.Redirected) && (req.Route == "/" || !c.leadsToWordPress(ctx, req.layout)) {
 		req.layout.viaIndex = !req.layout.viaIndex
 		resp, err := c.send(ctx, req, change)
-		if err != nil && !isRefusal(err) {
+		if !reached(err) {
 			return nil, failure
 		}
 		if c.Layout.store(req.layout); err == nil {
 			return resp, nil
 		}
 		failure = err
+	} else if errors.Is(failure, errBlocked) && errors.Is(c.Probe(ctx, req), ErrOtherForm) {
+		req.layout = c.Layout.load()
+		return c.send(ctx, req, change)
 	}
 	usual := collectionOf(req.Route)
-	if usual == "" || req.File != nil || !Refused(failure, noRoute) {
+	if usual == "" || !Refused(failure, noRoute) {
 		return nil, failure
 	}
 	described, err := Get[Collection](ctx, c, describedAt[usual], nil)

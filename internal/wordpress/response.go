@@ -82,8 +82,9 @@ func (r *Response) notJSON() *fault.Error {
 			r.Status, http.StatusText(r.Status))
 	case http.StatusRequestEntityTooLarge:
 		return fault.WordPressTooBig.Errorf("The web server in front of WordPress refused the request as too large (HTTP 413). Send less, or ask the operator to raise its limit.")
-	case http.StatusUnauthorized, http.StatusForbidden:
-		return fault.NotJSON.Errorf("Something in front of WordPress, such as basic_auth or a firewall, refused the gateway (HTTP %d). The operator must let it through.", r.Status)
+	case http.StatusUnauthorized, http.StatusForbidden, http.StatusNotAcceptable:
+		return fault.NotJSON.Errorf("Something in front of WordPress, such as basic_auth or a firewall, refused the gateway (HTTP %d). The operator must let it through.", r.Status).
+			Because(errBlocked)
 	}
 	return fault.NotJSON.Errorf("WordPress answered with %s (HTTP %d). It may be in maintenance, have a PHP error, or not be at this address.", what, r.Status)
 }

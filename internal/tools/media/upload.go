@@ -235,7 +235,7 @@ func (u *upload) load(ctx context.Context, c *tools.Call, request *wordpress.Req
 	return nil
 }
 
-// finish names the file in the request's headers, and takes the position out of a photo.
+// finish names the file in the request, and takes the position out of a photo.
 func (u *upload) finish(request *wordpress.Request, content editable, size int64) (err error) {
 	if fileExtension(u.name) == "" {
 		head := make([]byte, 512)
@@ -246,11 +246,7 @@ func (u *upload) finish(request *wordpress.Request, content editable, size int64
 		}
 		u.name += "." + extension
 	}
-	// WordPress finds the real type itself, and would read a body labelled as JSON or a form as arguments.
-	request.Header = http.Header{
-		"Content-Type":        {"application/octet-stream"},
-		"Content-Disposition": {`attachment; filename="` + u.name + `"`},
-	}
+	request.Filename = u.name
 	u.hadLocation, err = removeLocation(u.name, content, size)
 	return err
 }
