@@ -34,18 +34,18 @@ func Fuzz(f *testing.F, perByte uint64, work func(input string), shapes ...strin
 	f.Fuzz(func(t *testing.T, shape string) {
 		if raceDetector {
 			work(expand(shape, small/32))
-		} else if err := check(shape, perByte, work); err != nil {
+		} else if err := check(shape, perByte, work, threadTime); err != nil {
 			t.Fatalf("%q: %v", shape, err)
 		}
 	})
 }
 
 // check measures again before it fails, since the collector or another goroutine can add to one measure.
-func check(shape string, perByte uint64, work func(string)) (err error) {
+func check(shape string, perByte uint64, work func(string), clock func() time.Duration) (err error) {
 	less, more := expand(shape, small), expand(shape, large)
 	for range 3 {
-		base, _ := measure(less, work)
-		switch took, allocated := measure(more, work); {
+		base, _ := measure(less, work, clock)
+		switch took, allocated := measure(more, work, clock); {
 		case allocated > perByte*uint64(len(more))+spareBytes:
 			err = fmt.Errorf("%d bytes allocated %d bytes, over %d for each", len(more), allocated, perByte)
 		case took > maxGrowth*base+spareTime:
@@ -75,16 +75,21 @@ func expand(shape string, size int) string {
 	return out.String()
 }
 
-// measure reads the thread's processor time, which does not run while a loaded machine does other things.
-func measure(input string, work func(string)) (took time.Duration, allocated uint64) {
+func measure(input string, work func(string), clock func() time.Duration) (took time.Duration, allocated uint64) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	var before, after runtime.MemStats
-	var start, end unix.Timespec
 	runtime.ReadMemStats(&before)
-	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &start) // It fails only for an unknown clock.
+	start := clock()
 	work(input)
-	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &end)
+	took = clock() - start
 	runtime.ReadMemStats(&after)
-	return time.Duration(end.Nano() - start.Nano()), after.TotalAlloc - before.TotalAlloc
+	return took, after.TotalAlloc - before.TotalAlloc
+}
+
+// threadTime is the thread's processor time, which does not run while a loaded machine does other things.
+func threadTime() time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &now) // It fails only for an unknown clock.
+	return time.Duration(now.Nano())
 }

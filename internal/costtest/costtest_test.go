@@ -3,6 +3,7 @@ package costtest
 import (
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestExpand(t *testing.T) {
@@ -16,18 +17,25 @@ func TestExpand(t *testing.T) {
 var sink int
 
 func TestCheckTellsLinearFromNot(t *testing.T) {
-	if err := check("a ", 100, func(input string) { sink = len(strings.Fields(input)) }); err != nil {
+	var now time.Duration
+	clock := func() time.Duration { return now }
+	linear := func(input string) {
+		sink = len(strings.Fields(input))
+		now += time.Duration(len(input)) * time.Microsecond
+	}
+	if err := check("a ", 100, linear, clock); err != nil {
 		t.Error(err)
 	}
-	if err := check("a", 100, func(input string) { sink = len(strings.Repeat(input, 200)) }); err == nil {
+	if err := check("a", 100, func(input string) { sink = len(strings.Repeat(input, 200)) }, clock); err == nil {
 		t.Error("200 bytes for each byte passed")
 	}
-	quadratic := func(input string) {
-		for at := 0; at < len(input); at += 4 {
-			sink += strings.Count(input[at:], "b")
-		}
-	}
-	if err := check("a", 100, quadratic); err == nil {
+	if err := check("a", 100, func(input string) { now += time.Duration(len(input) * len(input) / 1000) }, clock); err == nil {
 		t.Error("quadratic time passed")
+	}
+}
+
+func TestWorkTakesThreadTime(t *testing.T) {
+	if took, _ := measure(expand("a ", large), func(input string) { sink = len(strings.Fields(input)) }, threadTime); took <= 0 {
+		t.Errorf("the work took %v", took)
 	}
 }
